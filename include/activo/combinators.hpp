@@ -1,0 +1,184 @@
+// Futures of several futures. Cancelling one passes up to each input that has no other
+// continuation; in no other case is an input cancelled.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <stdexcept>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "activo/future.hpp"
+
+namespace activo {
+namespace detail {
+
+using Inputs = std::vector<Ref<State>>;
+
+// A state with one link for each input.
+template <class R>
+class Join : public Value<R> {
+ public:
+  Link* input(std::size_t index) noexcept final {
+    return index < links_.size() ? &links_[index] : nullptr;
+  }
+
+ protected:
+  explicit Join(std::size_t count) : links_(count) {}
+
+  void attach(Inputs inputs, Link::Fire fire) noexcept {
+    const Deferral deferral;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      this->follow(links_[i], std::move(inputs[i]), fire);
+    }
+    if (this->ended()) cut_all();  // It ended on another thread, before all links were there.
+  }
+
+  // Cuts the links that are left, so that an input that lives long gathers none.
+  void finish(FutureState phase) noexcept {
+    this->end(phase);
+    cut_all();
+  }
+
+  std::size_t index_of(const Link& link) const noexcept {
+    return static_cast<std::size_t>(&link - links_.data());
+  }
+
+ private:
+  void cut_all() noexcept {
+    for (Link& link : links_) this->cut(link);
+  }
+
+  std::vector<Link> links_;
+};
+
+// `Gather` makes the result of inputs that have all succeeded.
+template <class R, class Gather>
+class All final : public Join<R>, public Pooled<All<R, Gather>> {
+ public:
+  All(const Inputs& inputs, Gather gather)
+      : Join<R>(inputs.size()), inputs_(inputs), gather_(gather), left_(inputs.size() + 1) {}
+
+  static Future<R> make(Inputs inputs, Gather gather) {
+    Ref<All> all = make_ref<All>(inputs, gather);
+    all->attach(std::move(inputs), &on_input);
+    all->count_down();
+    return Access::future<R>(std::move(all));
+  }
+
+  bool withdraw() noexcept override {
+    if (!this->claim_to_end()) return false;
+    inputs_.clear();
+    return true;
+  }
+
+ private:
+  static void on_input(Link& link, Ref<State> input) noexcept {
+    auto& self = static_cast<All&>(*link.owner);
+    if (input->phase() == FutureState::succeeded) {
+      input = {};
+      self.count_down();
+    } else if (self.withdraw()) {
+      const FutureState phase = self.copy_error(*input);
+      input = {};
+      self.finish(phase);
+    }
+  }
+
+  void count_down() noexcept {
+    // acq_rel: the last to arrive sees the values that the others saw.
+    if (left_.fetch_sub(1, std::memory_order_acq_rel) != 1 || !this->claim_to_end()) return;
+    const FutureState phase = this->store([&] { return gather_(inputs_); });
+    inputs_.clear();
+    this->end(phase);
+  }
+
+  Inputs inputs_;  // For whoever has the claim.
+  Gather gather_;
+  std::atomic<std::size_t> left_;  // One more than the inputs, until all are attached.
+};
+
+class Any final : public Join<std::size_t>, public Pooled<Any> {
+ public:
+  explicit Any(std::size_t count) : Join(count) {}
+
+  static Future<std::size_t> make(Inputs inputs) {
+    if (inputs.empty()) throw std::invalid_argument("activo::when_any: there are no futures");
+    Ref<Any> any = make_ref<Any>(inputs.size());
+    any->attach(std::move(inputs), &on_input);
+    return Access::future<std::size_t>(std::move(any));
+  }
+
+  bool needs_any_input() const noexcept override { return true; }
+
+ private:
+  static void on_input(Link& link, Ref<State> input) noexcept {
+    input = {};
+    auto& self = static_cast<Any&>(*link.owner);
+    if (self.claim_to_end()) self.finish(self.store([&] { return self.index_of(link); }));
+  }
+};
+
+template <class T>
+Inputs inputs_of(std::vector<Future<T>>& futures) {
+  Inputs inputs;
+  inputs.reserve(futures.size());
+  for (Future<T>& future : futures) inputs.emplace_back(std::move(Access::inside(future)));
+  return inputs;
+}
+
+template <class... Ts>
+Inputs inputs_of(Future<Ts>&... futures) {
+  Inputs inputs;
+  (inputs.emplace_back(std::move(Access::inside(futures))), ...);
+  return inputs;
+}
+
+template <class T>
+Stored<T> value_of(const Ref<State>& input) {
+  return static_cast<Value<T>&>(*input).copy_or_take();
+}
+
+}  // namespace detail
+
+/// The values in the order given, as a Future<std::vector<T>>, or a Future<void>. It fails or is
+/// cancelled as soon as one input is. Values that cannot be copied are taken.
+template <class T>
+auto when_all(std::vector<Future<T>> futures) {
+  const auto gather = []([[maybe_unused]] const detail::Inputs& inputs) {
+    if constexpr (!std::is_void_v<T>) {
+      std::vector<T> values;
+      values.reserve(inputs.size());
+      for (const auto& input : inputs) values.push_back(detail::value_of<T>(input));
+      return values;
+    }
+  };
+  using R = decltype(gather({}));
+  return detail::All<R, decltype(gather)>::make(detail::inputs_of(futures), gather);
+}
+
+/// Likewise, as a tuple. A Future<void> gives a std::monostate.
+template <class... Ts>
+Future<std::tuple<detail::Stored<Ts>...>> when_all(Future<Ts>... futures) {
+  using R = std::tuple<detail::Stored<Ts>...>;
+  const auto gather = [](const detail::Inputs& inputs) {
+    [[maybe_unused]] auto next = inputs.begin();
+    return R{detail::value_of<Ts>(*next++)...};
+  };
+  return detail::All<R, decltype(gather)>::make(detail::inputs_of(futures...), gather);
+}
+
+/// The index of the first future to end, in whichever way. There must be at least one.
+template <class T>
+Future<std::size_t> when_any(std::vector<Future<T>> futures) {
+  return detail::Any::make(detail::inputs_of(futures));
+}
+
+template <class T, class... Ts>
+Future<std::size_t> when_any(Future<T> first, Future<Ts>... others) {
+  return detail::Any::make(detail::inputs_of(first, others...));
+}
+
+}  // namespace activo

@@ -1,0 +1,267 @@
+// What a scheduler has to do, and in which order. Single-threaded: all of it is under the
+// scheduler's lock, and the only user code that it calls is the strategy.
+//
+// A message is in exactly one of: the inbox, the timers (asleep), its object's queue, the arrivals
+// of the worker that runs its object, its object's held messages, or a worker's hands. A message
+// with a deadline is in the timers as well.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "activo/detail/object.hpp"
+#include "activo/detail/pairing_heap.hpp"
+
+namespace activo::detail {
+
+class Agenda {
+ public:
+  // What can be asked of an object from outside its turn.
+  static constexpr std::uint8_t ask_guards = 1U << 0U;
+  static constexpr std::uint8_t release_held = 1U << 1U;
+  static constexpr std::uint8_t cancel_held = 1U << 2U;
+
+  Agenda(std::size_t workers, Order order) : order_(std::move(order)), arrivals_(workers) {}
+
+  const Order& order() const noexcept { return order_; }
+  std::uint64_t admitted() const noexcept { return sequence_; }
+  Object* first_ready() const noexcept { return ready_.top(); }
+  bool has_reviews() const noexcept { return !reviews_.empty(); }
+  Clock::time_point next_timer() const noexcept {
+    return timers_.top() ? timers_.top()->alarm : never;
+  }
+
+  // Messages
+
+  void admit(Envelope& message) noexcept {
+    message.sequence = sequence_++;
+    if (!message.terms() || !falls_asleep(*message.terms())) enqueue(message);
+  }
+
+  // Hands the first ready object, and its queue, to a worker.
+  Object& lend(std::size_t worker) noexcept {
+    Object& object = *ready_.top();
+    ready_.erase(object, ByFront{order_});
+    object.worker = static_cast<std::uint16_t>(worker);
+    return object;
+  }
+
+  // `order` is the one that the worker used.
+  void take_back(Object& object, const Order& order) noexcept {
+    Chain<Envelope>& arrivals = arrivals_[std::exchange(object.worker, Object::no_worker)];
+    if (order != order_) sort_again(object);
+    object.queue.push_all(std::exchange(arrivals, {}), order_);
+    if (!object.queue.empty()) ready_.push(object, ByFront{order_});
+    if (object.notes != 0 || object.orphan) note(object, 0);
+  }
+
+  // Returns the old order. Objects that are running are sorted again as they come back.
+  Order set_order(Order order) noexcept {
+    std::swap(order_, order);
+    PairingHeap<Object> was_ready = std::exchange(ready_, {});
+    was_ready.take_all([&](Object& object) {
+      sort_again(object);
+      ready_.push(object, ByFront{order_});
+    });
+    note_all(release_held);
+    return order;
+  }
+
+  // Timers
+
+  // Queues the messages that are due. Stops at the first whose deadline has passed, and returns
+  // it with a user's share, to be discarded outside the lock.
+  Envelope* fire_timers(Clock::time_point now) noexcept {
+    while (next_timer() <= now) {
+      Terms& terms = *timers_.top();
+      const bool late = terms.expires && terms.deadline <= now;
+      if (late) {
+        terms.expired = true;
+        terms.users.fetch_add(1, std::memory_order_relaxed);
+        abandon(terms);
+        return terms.message;
+      }
+      wake(terms);
+      if (terms.expires) arm(terms, terms.deadline);
+    }
+    return nullptr;
+  }
+
+  void disarm(Terms& terms) noexcept {
+    if (timers_.contains(terms)) timers_.erase(terms, ByAlarm{});
+  }
+
+  // The message has ended from outside. Gets it to a worker soon, which throws it away.
+  void abandon(Terms& terms) noexcept {
+    terms.over.store(true, std::memory_order_relaxed);
+    if (terms.asleep) return wake(terms);
+    disarm(terms);
+    ++terms.object.annex()->dead;
+    note(terms.object, 0);
+  }
+
+  // Cuts a message's sleep short, or its next one. Returns true if it must now be sent again.
+  bool nudge(Terms& terms) noexcept {
+    terms.nudged = true;
+    note(terms.object, ask_guards);
+    if (!terms.asleep) return false;
+    end_sleep(terms);
+    return true;
+  }
+
+  // From now on no message sleeps, and no sender waits for room.
+  void stop(Clock::time_point now) noexcept {
+    stopping_ = true;
+    std::exchange(timers_, {}).take_all([&](Terms& terms) {
+      if (terms.asleep) {
+        terms.doomed = terms.due > now;
+        wake(terms);
+      }
+      if (terms.expires) arm(terms, terms.deadline);
+    });
+    for (Annex* annex = annexes_.front(); annex; annex = annex->next) {
+      if (annex->capacity) annex->capacity->close();
+    }
+    note_all(release_held);
+  }
+
+  // Objects
+
+  void add(Annex& annex) noexcept { annexes_.push(annex); }
+
+  // Has `object` reviewed before the next choice, or as soon as its worker lets go of it.
+  void note(Object& object, std::uint8_t notes) noexcept {
+    object.notes |= notes | look;
+    if (object.dead || object.worker != Object::no_worker) return;
+    if (!std::exchange(object.listed, true)) reviews_.push(object);
+  }
+
+  // Asks every object that is not running to cancel what it holds. Returns whether any holds some.
+  bool cancel_all_held() noexcept {
+    for (Annex* annex = annexes_.front(); annex; annex = annex->next) {
+      if (annex->object.worker == Object::no_worker && annex->held.size() > 0) {
+        note(annex->object, cancel_held);
+      }
+    }
+    return has_reviews();
+  }
+
+  // Acts on the notes. Stops at the first object that is finished, and returns it to be destroyed.
+  // The inbox must have been emptied since the last note, so that no message is overlooked.
+  Object* review() noexcept {
+    while (Object* const object = reviews_.pop()) {
+      object->listed = false;
+      if (object->worker != Object::no_worker) continue;
+      const std::uint8_t notes = std::exchange(object->notes, std::uint8_t{0});
+      Annex* const annex = object->annex();
+      const bool silent =
+          object->orphan && object->queue.empty() && !(annex && annex->sleepers > 0);
+      if (annex) review_held(*annex, silent ? notes | cancel_held : notes);
+      if (silent && object->queue.empty()) return &retire(*object);
+    }
+    return nullptr;
+  }
+
+  Object& retire(Object& object) noexcept {
+    object.dead = true;
+    if (object.annex()) annexes_.erase(*object.annex());
+    return object;
+  }
+
+ private:
+  static constexpr std::uint8_t look = 1U << 3U;
+
+  struct ByFront {
+    const Order& order;
+    bool operator()(const Object& a, const Object& b) const noexcept {
+      return order(a.queue.front(), b.queue.front());
+    }
+  };
+
+  struct ByAlarm {
+    bool operator()(const Terms& a, const Terms& b) const noexcept { return a.alarm < b.alarm; }
+  };
+
+  void enqueue(Envelope& message) noexcept {
+    Object& object = message.object();
+    if (object.worker != Object::no_worker) return arrivals_[object.worker].push(message);
+    const bool was_ready = !object.queue.empty();
+    object.queue.push(message, order_);
+    if (&object.queue.front() == &message) rank(object, was_ready);
+  }
+
+  // Puts an object in its place among the ready ones, after its first message has changed.
+  void rank(Object& object, bool was_ready) noexcept {
+    if (was_ready) ready_.erase(object, ByFront{order_});
+    ready_.push(object, ByFront{order_});
+  }
+
+  ACTIVO_DETAIL_NOINLINE bool falls_asleep(Terms& terms) noexcept {
+    if (terms.over.load(std::memory_order_relaxed)) return false;
+    const bool nudged = std::exchange(terms.nudged, false);
+    const bool early = !nudged && terms.due != at_once && terms.due > Clock::now();
+    terms.doomed = early && stopping_;
+    terms.asleep = early && !stopping_;
+    if (terms.asleep) {
+      ++terms.object.annex()->sleepers;
+      arm(terms, terms.expires ? (std::min)(terms.due, terms.deadline) : terms.due);
+    } else if (terms.expires) {
+      arm(terms, terms.deadline);
+    }
+    return terms.asleep;
+  }
+
+  void arm(Terms& terms, Clock::time_point alarm) noexcept {
+    terms.alarm = alarm;
+    timers_.push(terms, ByAlarm{});
+  }
+
+  void end_sleep(Terms& terms) noexcept {
+    disarm(terms);
+    terms.asleep = false;
+    --terms.object.annex()->sleepers;
+  }
+
+  void wake(Terms& terms) noexcept {
+    end_sleep(terms);
+    enqueue(*terms.message);
+  }
+
+  void note_all(std::uint8_t notes) noexcept {
+    for (Annex* annex = annexes_.front(); annex; annex = annex->next) note(annex->object, notes);
+  }
+
+  void sort_again(Object& object) noexcept {
+    object.queue.push_all(object.queue.take_all(), order_);
+    if (Annex* const annex = object.annex()) annex->held.release_all(object.queue, order_);
+  }
+
+  void review_held(Annex& annex, unsigned notes) noexcept {
+    Queue& queue = annex.object.queue;
+    const bool was_ready = !queue.empty();
+    if ((notes & cancel_held) != 0) annex.closing = annex.held.size() > 0;
+    // Ended messages are swept out once they may be half of all, which costs O(1) for each.
+    const bool sweep = annex.dead > annex.held.size() / 2;
+    if (sweep) annex.dead = 0;
+    if (sweep || (notes & (release_held | cancel_held)) != 0) {
+      annex.held.release_all(queue, order_);
+    } else if ((notes & ask_guards) != 0) {
+      annex.held.reopen(queue, order_);
+    }
+    if (!queue.empty()) rank(annex.object, was_ready);
+  }
+
+  Order order_;
+  std::uint64_t sequence_ = 0;
+  PairingHeap<Object> ready_;              // Objects with a queue and no worker, by first message.
+  std::vector<Chain<Envelope>> arrivals_;  // For each worker, new messages for its object.
+  PairingHeap<Terms> timers_;
+  Chain<Object> reviews_;
+  List<Annex> annexes_;
+  bool stopping_ = false;
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,139 @@
+// A callable with its arguments, stored until its turn comes.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace activo::detail {
+
+// How one argument is kept, and what the method gets.
+template <class Arg>
+struct Kept {
+  using Passed = Arg&&;
+  template <class Given>
+  Kept(std::in_place_t /*unused*/, Given&& given) : value(std::forward<Given>(given)) {}
+  Passed pass() noexcept { return std::move(value); }
+  Arg value;
+};
+
+template <class Target>
+struct Kept<std::reference_wrapper<Target>> {
+  using Passed = Target&;
+  Kept(std::in_place_t /*unused*/, Target& given) noexcept : target(given) {}
+  Passed pass() noexcept { return target; }
+  Target& target;
+};
+
+template <>
+struct Kept<std::string_view> {
+  using Passed = std::string_view;
+  Kept(std::in_place_t /*unused*/, std::string_view given) : text(given) {}
+  Passed pass() const noexcept { return text; }
+  std::string text;
+};
+
+// A C string for which the method accepts a std::string.
+struct KeptText {
+  using Passed = std::string&&;
+  KeptText(std::in_place_t /*unused*/, const char* given) {
+    if (!given) throw std::invalid_argument("activo: a null char pointer was passed for a string");
+    text = given;
+  }
+  Passed pass() noexcept { return std::move(text); }
+  std::string text;
+};
+
+template <class Arg>
+inline constexpr bool is_c_string = std::is_same_v<Arg, char*> || std::is_same_v<Arg, const char*>;
+
+template <class T, class F, class Indices, class... Args>
+struct Binding;
+
+template <class T, class F, std::size_t... Is, class... Args>
+struct Binding<T, F, std::index_sequence<Is...>, Args...> {
+  template <std::size_t At, class Arg>
+  static constexpr bool copies_text() {
+    if constexpr (is_c_string<Arg>) {
+      return std::is_invocable_v<
+          F&, T&, std::conditional_t<Is == At, std::string, typename Kept<Args>::Passed>...>;
+    } else {
+      return false;
+    }
+  }
+
+  template <std::size_t At, class Arg>
+  using Keeper = std::conditional_t<copies_text<At, Arg>(), KeptText, Kept<Arg>>;
+
+  static constexpr bool callable =
+      std::is_invocable_v<F&, T&, typename Keeper<Is, Args>::Passed...>;
+
+  template <std::size_t At, class Arg>
+  struct Slot : Keeper<At, Arg> {
+    template <class Given>
+    Slot(std::in_place_t in_place, Given&& given)
+        : Keeper<At, Arg>(in_place, std::forward<Given>(given)) {}
+  };
+
+  class Bound : Slot<Is, Args>... {
+   public:
+    template <class GivenF, class... Given>
+    Bound([[maybe_unused]] std::in_place_t in_place, GivenF&& fn, Given&&... given)
+        : Slot<Is, Args>(in_place, std::forward<Given>(given))..., fn_(std::forward<GivenF>(fn)) {}
+
+    decltype(auto) operator()(T& object) {
+      return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+    }
+
+   private:
+    F fn_;
+  };
+};
+
+template <class T, class F, class... Args>
+using BindingFor =
+    Binding<T, std::decay_t<F>, std::index_sequence_for<Args...>, std::decay_t<Args>...>;
+
+template <class Method>
+inline constexpr bool takes_mutable_reference = false;
+template <class R, class... Parameters>
+inline constexpr bool takes_mutable_reference<R(Parameters...)> =
+    ((std::is_lvalue_reference_v<Parameters> &&
+      !std::is_const_v<std::remove_reference_t<Parameters>>) ||
+     ...);
+template <class Function, class Class>
+inline constexpr bool takes_mutable_reference<Function Class::*> =
+    takes_mutable_reference<Function>;
+
+// Whether the call can be made. If not, exactly one assertion says why.
+template <class T, class F, class... Args>
+constexpr bool check_call() {
+  constexpr bool storable = std::is_constructible_v<std::decay_t<F>, F> &&
+                            (std::is_constructible_v<std::decay_t<Args>, Args> && ...);
+  static_assert(storable,
+                "activo: arguments are copied, so pass one that cannot be with std::move, or with "
+                "std::ref");
+  if constexpr (!storable) {
+    return false;
+  } else if constexpr (BindingFor<T, F, Args...>::callable) {
+    return true;
+  } else {
+    constexpr bool needs_ref =
+        std::is_invocable_v<std::decay_t<F>&, T&, std::remove_reference_t<Args>&...> ||
+        takes_mutable_reference<std::decay_t<F>>;
+    static_assert(!needs_ref,
+                  "activo: a non-const reference parameter needs std::ref, and its target must "
+                  "outlive the call");
+    static_assert(needs_ref,
+                  "activo: pass a method of the object, or a callable that takes the object by "
+                  "reference, and then arguments that it accepts");
+    return false;
+  }
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,57 @@
+// Two intrusive lists. Neither owns its nodes, allocates, or is safe between threads.
+#pragma once
+
+namespace activo::detail {
+
+// First in, first out, through the node's `next`.
+template <class Node>
+class Chain {
+ public:
+  bool empty() const noexcept { return front_ == nullptr; }
+
+  void push(Node& node) noexcept {
+    node.next = nullptr;
+    (front_ ? back_->next : front_) = &node;
+    back_ = &node;
+  }
+
+  // Null when empty.
+  Node* pop() noexcept {
+    Node* node = front_;
+    if (node) front_ = node->next;
+    return node;
+  }
+
+ private:
+  Node* front_ = nullptr;
+  Node* back_ = nullptr;
+};
+
+// In order of arrival, through `next` and `previous`, and any node can leave. It is one word: the
+// first node's `previous` is the last node.
+template <class Node>
+class List {
+ public:
+  Node* front() const noexcept { return front_; }
+
+  void push(Node& node) noexcept {
+    node.next = nullptr;
+    if (front_) {
+      node.previous = front_->previous;
+      node.previous->next = &node;
+    } else {
+      front_ = &node;
+    }
+    front_->previous = &node;
+  }
+
+  void erase(Node& node) noexcept {
+    (node.next ? node.next : front_)->previous = node.previous;
+    (&node == front_ ? front_ : node.previous->next) = node.next;
+  }
+
+ private:
+  Node* front_ = nullptr;
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,83 @@
+// What the current thread is doing for a scheduler. This is all that futures know of schedulers.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <string>
+
+#include "activo/detail/chain.hpp"
+#include "activo/detail/failure.hpp"
+
+namespace activo::detail {
+
+class State;
+struct Link;
+
+// A scheduler, as its own workers see it.
+class Host {
+ public:
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+
+  // The Scheduler, each worker thread and each object have a reference.
+  void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept {
+    // acq_rel, with itself: the last to let go sees what the others did.
+    if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+  }
+
+  virtual std::size_t workers() const noexcept = 0;
+  virtual bool is_cancelling() const noexcept = 0;
+  virtual void report(const std::exception_ptr& error) noexcept = 0;
+  // The calling worker is about to wait, so another should take over what it has sent.
+  virtual void hand_over() noexcept = 0;
+  // The calling worker starts (+1) or stops (-1) waiting for this scheduler's own work.
+  virtual void count_stalled(int change) noexcept = 0;
+
+ protected:
+  Host() = default;
+  virtual ~Host() = default;
+
+ private:
+  std::atomic<std::size_t> references_{1};
+};
+
+// An active object, as error messages see it.
+class Named {
+ public:
+  virtual std::string name() const = 0;
+
+ protected:
+  ~Named() = default;
+};
+
+// Where a call runs.
+struct Place {
+  Host* host = nullptr;
+  const Named* object = nullptr;
+};
+
+struct Context {
+  Place place;                  // Null outside a worker.
+  const State* call = nullptr;  // The future of the running call or step.
+  Chain<Link> deferred;         // Continuations that wait for the running one to return.
+  bool deferring = false;
+};
+
+ACTIVO_DETAIL_SHARED inline Context& context() noexcept {
+  static thread_local Context current;
+  return current;
+}
+
+// For a failure that no future can show.
+inline void report_unseen(const std::exception_ptr& error) noexcept {
+  if (is_cancellation(error)) return;
+  if (Host* const host = context().place.host) {
+    host->report(error);
+  } else {
+    print_failure(error);
+  }
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,352 @@
+// The scheduler behind the public handle: the inbox, the agenda under one lock, and the workers'
+// loop. Objects keep it alive, so it can outlast both the Scheduler and the threads.
+//
+// Senders never take the lock, except to wake a sleeping worker. A worker takes it once for each
+// turn: it empties the inbox into the agenda, picks the first ready object, and runs a batch of
+// that object's messages with the lock released.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "activo/detail/agenda.hpp"
+#include "activo/detail/inbox.hpp"
+#include "activo/detail/parking.hpp"
+#include "activo/detail/turn.hpp"
+
+namespace activo::detail {
+
+class Dispatcher final : public Host {
+ public:
+  enum class Phase { open, draining, cancelling };
+  using ErrorHandler = std::function<void(std::exception_ptr)>;
+
+  Dispatcher(std::size_t workers, Order order)
+      : workers_(workers), agenda_(workers, std::move(order)) {}
+
+  static Dispatcher& of(const Object& object) noexcept {
+    return static_cast<Dispatcher&>(object.host());
+  }
+
+  // Sending. Any thread that has a proxy.
+
+  // Returns false, and leaves the message with the caller, once shutdown refuses it.
+  bool send(Envelope& message) noexcept {
+    if (is_stopping() && (is_cancelling() || !is_own_worker())) return false;
+    const bool timed =
+        message.terms() && (message.terms()->expires || message.terms()->due != at_once);
+    const Inbox::Level level = timed ? Inbox::above_all : Inbox::level_of(message.priority);
+    const Inbox::Pushed pushed = inbox_.push(message);
+    inbox_.alert(level);
+    if (pushed == Inbox::Pushed::first && parking_.wanted()) summon();
+    return pushed != Inbox::Pushed::refused;
+  }
+
+  Annex& annex_of(Object& object) {
+    if (Annex* const annex = object.annex()) return *annex;
+    auto fresh = std::make_unique<Annex>(object);
+    return add_annex(std::move(fresh));
+  }
+
+  // Keeps the annex that the object has, if another thread was first.
+  Annex& add_annex(std::unique_ptr<Annex> annex) {
+    Object& object = annex->object;
+    const Lock lock = locked();
+    if (!object.annex()) {
+      agenda_.add(*annex);
+      object.set_annex(std::move(annex));
+    }
+    return *object.annex();
+  }
+
+  // Changes from outside. Any thread.
+
+  void recheck(Object& object) noexcept {
+    change([&] { agenda_.note(object, Agenda::ask_guards); });
+  }
+
+  void abandon(Terms& terms) noexcept {
+    change([&] { agenda_.abandon(terms); });
+  }
+
+  // It goes through the inbox, so that it comes after all that was sent before.
+  void nudge(Terms& terms) noexcept {
+    change([&] {
+      if (agenda_.nudge(terms)) inbox_.push(*terms.message);
+    });
+  }
+
+  // The last proxy is gone. The caller must keep the object's shell alive.
+  void orphan(Object& object) noexcept {
+    Lock lock = locked();
+    if (stopped_) {
+      agenda_.retire(object);
+      lock.unlock();
+      return destroy(object);
+    }
+    object.orphan = true;
+    agenda_.note(object, 0);
+    unlock_and_alert(lock);
+  }
+
+  void set_suspended(bool suspended) noexcept {
+    change([&] { suspended_ = suspended; });
+  }
+
+  void set_order(Order order) noexcept {
+    change([&] { order = agenda_.set_order(std::move(order)); });
+  }
+
+  void set_error_handler(ErrorHandler handler) {
+    auto shared = handler ? std::make_shared<ErrorHandler>(std::move(handler)) : nullptr;
+    const Lock lock = locked();
+    on_error_.swap(shared);
+  }
+
+  // A later call can only make the phase stricter.
+  void stop(Phase phase) noexcept {
+    change([&] {
+      if (phase <= phase_.load(std::memory_order_relaxed)) return;
+      phase_.store(phase, std::memory_order_relaxed);
+      agenda_.stop(Clock::now());
+    });
+  }
+
+  void wait_idle() {
+    Lock lock = locked();
+    if (stopped_ || is_idle()) return;
+    if (parking_.summon()) parking_.notify_one();
+    const std::uint64_t seen = times_idle_;
+    idle_wanted_ = true;
+    idle_.wait(lock, [&] { return times_idle_ != seen; });
+  }
+
+  // Relaxed: only advice. Under the lock it is exact, and a send that misses it meets a closed
+  // inbox or a worker that has seen it.
+  bool is_stopping() const noexcept {
+    return phase_.load(std::memory_order_relaxed) != Phase::open;
+  }
+  bool is_cancelling() const noexcept override {
+    return phase_.load(std::memory_order_relaxed) == Phase::cancelling;
+  }
+
+  bool is_own_worker() const noexcept { return context().place.host == this; }
+  std::size_t workers() const noexcept override { return workers_; }
+
+  void report(const std::exception_ptr& error) noexcept override {
+    Lock lock = locked();
+    const std::shared_ptr<ErrorHandler> handler = on_error_;
+    lock.unlock();
+    if (!handler) return print_failure(error);
+    try {
+      (*handler)(error);
+    } catch (...) {
+      print_failure(std::current_exception());
+    }
+  }
+
+  void hand_over() noexcept override {
+    if (workers_ > 1 && inbox_.has_mail()) summon();
+  }
+
+  void count_stalled(int step) noexcept override {
+    Lock lock = locked();
+    stalled_ += static_cast<std::size_t>(step);
+    if (is_stopping()) unlock_and_alert(lock);
+  }
+
+  // The body of a worker thread. Returns once the scheduler has stopped.
+  void work(std::size_t index) noexcept {
+    context().place.host = this;
+    Worker worker{index};
+    Lock lock = locked();
+    for (bool was_busy = false; !stopped_;) {
+      if (do_next(worker, lock)) {
+        was_busy = true;
+      } else if (!is_stopping() || !wind_down()) {
+        if (running_ == 0) announce_idle();
+        rest(worker, lock, std::exchange(was_busy, false));
+      }
+    }
+    // The handler may hold a proxy, which would keep this scheduler alive for ever.
+    const std::shared_ptr<ErrorHandler> handler = std::move(on_error_);
+    lock.unlock();
+    context().place = {};
+  }
+
+ private:
+  using Lock = Parking::Lock;
+
+  // A turn ends after this many messages, so that the inbox is emptied now and then.
+  static constexpr std::size_t longest_turn = 1024;
+  // With several workers, another object of the same priority waits this many messages at most.
+  static constexpr std::size_t contested_turn = 32;
+
+  struct Worker {
+    std::size_t index;
+    Order order{};               // Its own copy, for use outside the lock.
+    std::uint64_t admitted = 0;  // As of its last rest.
+  };
+
+  Lock locked() noexcept {
+    lock_eagerly(mutex_);
+    return Lock{mutex_, std::adopt_lock};
+  }
+
+  template <class Change>
+  void change(Change apply) noexcept {
+    Lock lock = locked();
+    if (stopped_) return;
+    apply();
+    unlock_and_alert(lock);
+  }
+
+  // Makes every worker, busy or free, look at the agenda again.
+  void unlock_and_alert(Lock& lock) noexcept {
+    inbox_.alert();
+    const bool notify = parking_.summon();
+    lock.unlock();
+    if (notify) parking_.notify_one();
+  }
+
+  ACTIVO_DETAIL_NOINLINE void summon() noexcept {
+    Lock lock = locked();
+    const bool notify = parking_.summon();
+    lock.unlock();
+    if (notify) parking_.notify_one();
+  }
+
+  static void destroy(Object& object) noexcept {
+    object.destroy_instance();
+    object.release();
+  }
+
+  bool can_run() const noexcept { return agenda_.first_ready() && (!suspended_ || is_stopping()); }
+
+  bool is_idle() const noexcept {
+    return running_ == 0 && !inbox_.has_mail() && !agenda_.has_reviews() && !can_run() &&
+           agenda_.next_timer() > Clock::now();
+  }
+
+  void announce_idle() noexcept {
+    if (!std::exchange(idle_wanted_, false)) return;
+    ++times_idle_;
+    idle_.notify_all();
+  }
+
+  // `again` was sent last, by a step that has just ended.
+  void collect(Envelope* again = nullptr) noexcept {
+    const Clock::time_point timer = agenda_.next_timer();
+    for (Envelope* next = inbox_.take_all(); next;) agenda_.admit(*std::exchange(next, next->next));
+    if (again) agenda_.admit(*again);
+    if (agenda_.next_timer() < timer) inbox_.alert();  // Turns in progress know only the old one.
+  }
+
+  // Does the most urgent thing that there is, and returns false if there is none.
+  bool do_next(Worker& worker, Lock& lock) noexcept {
+    const Inbox::Watch watch = inbox_.watch();
+    collect();
+    if (agenda_.next_timer() != never) {
+      if (Envelope* const late = agenda_.fire_timers(Clock::now())) {
+        unlocked(lock, nullptr, [&] { late->discard(make_error<Timeout>()); });
+        return true;
+      }
+    }
+    if (Object* const finished = agenda_.review()) {
+      unlocked(lock, finished, [&] { destroy(*finished); });
+    } else if (!can_run()) {
+      return false;
+    } else if (worker.order != agenda_.order()) {
+      // The old strategy's destructor is user code.
+      Order old = std::exchange(worker.order, agenda_.order());
+      unlocked(lock, nullptr, [&] { old = {}; });
+    } else {
+      take_turn(worker, lock, watch);
+    }
+    return true;
+  }
+
+  void take_turn(Worker& worker, Lock& lock, Inbox::Watch watch) noexcept {
+    Turn turn{agenda_.lend(worker.index), worker.order, inbox_, mutex_, agenda_, is_cancelling()};
+    const Object* const rival = agenda_.first_ready();
+    if (rival && workers_ > 1) inbox_.alert(Inbox::level_of(rival->queue.front().priority));
+    if (turn.object.queue.has_several()) plan_batch(turn, rival, watch);
+    unlocked(lock, &turn.object, [&] { turn.run(); });
+    agenda_.take_back(turn.object, worker.order);
+    if (turn.again) collect(turn.again);
+  }
+
+  void plan_batch(Turn& turn, const Object* rival, Inbox::Watch watch) noexcept {
+    const bool by_priority = turn.order.is_default();
+    turn.floor = by_priority ? turn.object.queue.front().priority
+                             : Priority{(std::numeric_limits<int>::min)()};
+    if (!inbox_.watch_above(by_priority ? Inbox::level_of(turn.floor) : Inbox::below_all, watch)) {
+      return;
+    }
+    turn.watch = watch;
+    turn.next_timer = agenda_.next_timer();
+    const bool may_lag = rival && by_priority && workers_ > 1;
+    turn.allowance = may_lag ? contested_turn : longest_turn;
+    if (rival && !may_lag) turn.rival = rival->queue.front().info();
+  }
+
+  // Runs user code with the lock released, on the turn of `object` if that is not null.
+  template <class Work>
+  void unlocked(Lock& lock, const Object* object, Work work) noexcept {
+    ++running_;
+    parking_.delegate(can_run() || agenda_.has_reviews(), agenda_.next_timer());
+    lock.unlock();
+    context().place.object = object;
+    work();
+    context().place.object = nullptr;
+    Parking::relock(lock);
+    --running_;
+  }
+
+  void rest(Worker& worker, Lock& lock, bool was_busy) noexcept {
+    const bool traffic = std::exchange(worker.admitted, agenda_.admitted()) != agenda_.admitted();
+    if (was_busy && !parking_.has_spinner() && has_several_cores()) return parking_.spin(lock);
+    const bool others_busy = running_ > 0 || suspended_;
+    const bool nap = traffic && (others_busy || parking_.has_spinner()) && !parking_.has_napper();
+    parking_.sleep(lock, nap, others_busy, agenda_.next_timer());
+  }
+
+  // For a worker that finds nothing to do during shutdown. Returns false if it should rest.
+  bool wind_down() noexcept {
+    if (running_ > stalled_) return false;  // A call that is running may yet open a guard.
+    if (agenda_.cancel_all_held()) return true;
+    if (running_ > 0) return false;
+    if (inbox_.close()) {
+      stopped_ = true;
+      announce_idle();
+      parking_.notify_all();
+    }
+    return true;
+  }
+
+  // Senders read these.
+  Inbox inbox_;
+  alignas(2 * cache_line) std::atomic<Phase> phase_{Phase::open};
+  const std::size_t workers_;
+
+  alignas(2 * cache_line) std::mutex mutex_;  // Guards the rest.
+  Agenda agenda_;
+  std::size_t running_ = 0;  // Workers that are in user code.
+  std::size_t stalled_ = 0;  // Those of them that wait for this scheduler.
+  bool suspended_ = false;
+  bool stopped_ = false;
+  bool idle_wanted_ = false;
+  std::uint64_t times_idle_ = 0;
+  std::condition_variable idle_;
+  std::shared_ptr<ErrorHandler> on_error_;
+  Parking parking_{inbox_};
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,44 @@
+// Making, telling apart and printing exception pointers, without ever throwing.
+#pragma once
+
+#include <cstdio>
+#include <exception>
+
+#include "activo/errors.hpp"
+
+namespace activo::detail {
+
+// If the error itself cannot be made, the reason for that stands in for it.
+template <class E>
+std::exception_ptr make_error() noexcept {
+  try {
+    return std::make_exception_ptr(E{});
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+inline bool is_cancellation(const std::exception_ptr& error) noexcept {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Cancelled&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+inline void print_failure(const std::exception_ptr& error) noexcept {
+  const auto print = [](const char* what) {
+    static_cast<void>(std::fprintf(stderr, "activo: unhandled failure: %s\n", what));
+  };
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& e) {
+    print(e.what());
+  } catch (...) {
+    print("an exception that is no std::exception");
+  }
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,131 @@
+// What a proxy is without its type: a counted reference to an object, and the way to send to it.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/dispatcher.hpp"
+#include "activo/options.hpp"
+
+namespace activo::detail {
+
+class PlainTerms final : public Terms, public Pooled<PlainTerms> {
+ public:
+  using Terms::Terms;
+};
+
+template <class T, class Guard>
+bool ask([[maybe_unused]] Guard& guard, [[maybe_unused]] const T& subject) {
+  constexpr bool fits = std::is_invocable_v<Guard&, const T&>;
+  static_assert(fits || std::is_same_v<Guard, NoGuard>,
+                "activo: a guard must be a const member function, or take a const T&");
+  if constexpr (fits) {
+    return static_cast<bool>(std::invoke(guard, subject));
+  } else {
+    return true;
+  }
+}
+
+template <class T, class Guard>
+class GuardedTerms final : public Terms, public Pooled<GuardedTerms<T, Guard>> {
+ public:
+  GuardedTerms(Object& target, Guard&& guard) : Terms(target), guard_(std::move(guard)) {}
+
+  GuardKey guard_key() const noexcept override { return GuardKey::of(*guard_); }
+  bool allows() override { return ask(*guard_, Instance<T>::in(object)); }
+  void drop_guard() noexcept override { guard_.reset(); }
+
+ private:
+  std::optional<Guard> guard_;
+};
+
+class Handle {
+ public:
+  Handle() = default;
+
+  // Takes over a proxy count that the object has already.
+  explicit Handle(Object& object) noexcept : object_(&object) {
+    if (!object.annex() || !object.annex()->capacity) direct_ = &dispatcher();
+  }
+
+  Handle(const Handle& other) noexcept : object_(other.object_), direct_(other.direct_) {
+    if (object_) object_->add_proxy();
+  }
+  Handle(Handle&& other) noexcept
+      : object_(std::exchange(other.object_, nullptr)),
+        direct_(std::exchange(other.direct_, nullptr)) {}
+  Handle& operator=(Handle other) noexcept {
+    std::swap(object_, other.object_);
+    std::swap(direct_, other.direct_);
+    return *this;
+  }
+  ~Handle() {
+    if (!object_ || !object_->drop_proxy()) return;
+    const Ref<Object> shell = Ref<Object>::share(object_);
+    dispatcher().orphan(*shell);
+  }
+
+  explicit operator bool() const noexcept { return object_ != nullptr; }
+  Object& object() const noexcept { return *object_; }
+  Dispatcher& dispatcher() const noexcept { return Dispatcher::of(*object_); }
+
+  // The dispatcher, if a call with no options needs no Terms. Having it here keeps a sender off
+  // the object's memory, which its worker writes.
+  Dispatcher* direct() const noexcept { return direct_; }
+
+  // Only on the first handle, before it is shared.
+  void configure(const ObjectOptions& options) {
+    auto annex = std::make_unique<Annex>(*object_);
+    annex->name = options.name_;
+    if (options.capacity_ > 0) {
+      annex->capacity.emplace(options.capacity_, options.overflow_, object_->place());
+      direct_ = nullptr;
+    }
+    dispatcher().add_annex(std::move(annex));
+  }
+
+ private:
+  Object* object_ = nullptr;
+  Dispatcher* direct_ = nullptr;
+};
+
+inline void apply(const OptionValues& options, Terms& terms) {
+  Dispatcher::of(terms.object).annex_of(terms.object);
+  const bool delayed = options.delay > Clock::duration::zero();
+  const Clock::time_point now = delayed || options.timeout != endless ? Clock::now() : never;
+  if (delayed) terms.due = later(now, options.delay);
+  terms.deadline = (std::min)(options.deadline, later(now, options.timeout));
+  terms.expires = terms.deadline != never;
+  terms.tag = options.tag;
+}
+
+template <class T, unsigned Kinds, class Guard>
+std::unique_ptr<Terms> make_terms(Object& object, Options<Kinds, Guard>& options) {
+  std::unique_ptr<Terms> terms;
+  if constexpr ((Kinds & has_guard) != 0) {
+    terms = std::make_unique<GuardedTerms<T, Guard>>(object, std::move(options.guard));
+  } else {
+    terms = std::make_unique<PlainTerms>(object);
+  }
+  apply(options.values, *terms);
+  return terms;
+}
+
+// Takes a slot for a message if its object has a capacity. Returns the reason if it gets none.
+inline std::exception_ptr take_slot(Terms& terms) noexcept {
+  std::optional<Capacity>& capacity = terms.object.annex()->capacity;
+  if (!capacity) return nullptr;
+  try {
+    std::exception_ptr refusal;
+    terms.lane = capacity->enter(terms.guard_key(), terms.deadline, refusal);
+    return refusal;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace activo::detail

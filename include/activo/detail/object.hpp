@@ -1,0 +1,163 @@
+// An active object as the scheduler sees it: a queue, and a shell around the user's instance.
+//
+// The instance dies on its scheduler, once no proxy and no message is left. The shell stays for as
+// long as weak proxies and Terms refer to it. Plain messages count as neither: the last proxy
+// tells the scheduler, which by then has been sent all that there will be.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/capacity.hpp"
+#include "activo/detail/context.hpp"
+#include "activo/detail/held.hpp"
+
+namespace activo::detail {
+
+// What only some objects need, kept apart so that an idle object is small. An object has one
+// before any message with Terms is sent to it.
+struct Annex {
+  explicit Annex(Object& owner) noexcept : object(owner) {}
+
+  // Fixed before the first proxy is handed out.
+  Object& object;
+  std::string name;
+  std::optional<Capacity> capacity;
+
+  // Owned like the object's queue.
+  Held held;
+  bool closing = false;  // Nothing is left that could open a guard, so a no is final.
+
+  // Under the scheduler's lock.
+  std::size_t sleepers = 0;  // Messages that only the timers have.
+  std::size_t dead = 0;      // Messages that may have ended while held.
+  Annex* next = nullptr;
+  Annex* previous = nullptr;
+};
+
+// The heap links are for the scheduler's heap of objects that are ready to run.
+class Object : public Named, public HeapLinks {
+ public:
+  static constexpr std::uint16_t no_worker = 0xffff;
+
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+
+  // References to the shell. The instance has one.
+  void retain() noexcept { shells_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept {
+    // acq_rel, with itself: the last to let go sees what the others did.
+    if (shells_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+  }
+
+  void add_proxy() noexcept { proxies_.fetch_add(1, std::memory_order_relaxed); }
+
+  bool add_proxy_unless_none() noexcept {
+    std::uint32_t count = proxies_.load(std::memory_order_relaxed);
+    while (count != 0 &&
+           !proxies_.compare_exchange_weak(count, count + 1, std::memory_order_relaxed)) {
+    }
+    return count != 0;
+  }
+
+  // Returns true for the last. acq_rel, with itself: that one follows every send of the others.
+  bool drop_proxy() noexcept { return proxies_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
+
+  virtual void destroy_instance() noexcept = 0;
+
+  Host& host() const noexcept { return *host_; }
+  Place place() const noexcept { return {host_.get(), this}; }
+
+  // The acquire pairs with the release in set_annex().
+  Annex* annex() const noexcept { return annex_.load(std::memory_order_acquire); }
+  void set_annex(std::unique_ptr<Annex> annex) noexcept {
+    annex_.store(annex.release(), std::memory_order_release);
+  }
+
+  std::string name() const final {
+    return annex() && !annex()->name.empty() ? annex()->name : std::string{class_name()};
+  }
+
+  // Owned by the worker that runs the object, and by the scheduler's lock while none does.
+  Queue queue;
+
+  // Under the scheduler's lock.
+  Object* next = nullptr;            // In the list of objects to review.
+  std::uint16_t worker = no_worker;  // The one that runs it.
+  std::uint8_t notes = 0;            // What the review is to do.
+  bool listed = false;
+  bool orphan = false;  // No proxy is left.
+  bool dead = false;    // The instance is destroyed, or about to be.
+
+ protected:
+  explicit Object(Host& host) noexcept : host_(Ref<Host>::share(&host)) {}
+  virtual ~Object() { delete annex(); }
+  virtual std::string_view class_name() const noexcept = 0;
+
+ private:
+  std::atomic<std::uint32_t> proxies_{1};
+  std::atomic<std::uint32_t> shells_{1};
+  Ref<Host> host_;
+  std::atomic<Annex*> annex_{nullptr};
+};
+
+// Cut out of the compiler's own description of this function, so that it needs no RTTI.
+template <class T>
+const char* signature_with() noexcept {
+  return ACTIVO_DETAIL_SIGNATURE;
+}
+
+template <class T>
+std::string_view type_name() noexcept {
+  const std::string_view sample = signature_with<double>();
+  const std::string_view known = "double";
+  const std::string_view text = signature_with<T>();
+  return text.substr(sample.rfind(known), text.size() - (sample.size() - known.size()));
+}
+
+template <class T>
+class Instance final : public Object {
+ public:
+  template <class... Args>
+  explicit Instance(Host& scheduler, Args&&... args) : Object(scheduler) {
+    void* const memory = std::addressof(value_);
+    if constexpr (std::is_constructible_v<T, Args...>) {
+      ::new (memory) T(std::forward<Args>(args)...);
+    } else {
+      ::new (memory) T{std::forward<Args>(args)...};
+    }
+  }
+
+  // Only on the object's turn.
+  static T& in(Object& object) noexcept { return static_cast<Instance&>(object).value_; }
+
+ private:
+  ~Instance() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
+  void destroy_instance() noexcept override { value_.~T(); }
+  std::string_view class_name() const noexcept override { return type_name<T>(); }
+
+  union {
+    T value_;
+  };
+};
+
+inline Terms::Terms(Object& target) noexcept : object(target) { object.retain(); }
+
+inline Terms::~Terms() { object.release(); }
+
+inline void Terms::free_slot() noexcept {
+  // Relaxed: the lane was set before the message was shared, and has a mutex of its own.
+  if (!lane.load(std::memory_order_relaxed)) return;
+  if (Capacity::Lane* const taken = lane.exchange(nullptr, std::memory_order_relaxed)) {
+    object.annex()->capacity->leave(*taken);
+  }
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,101 @@
+// The priority queue for objects and timers, which must be able to leave from the middle.
+// Intrusive and single-threaded; it never allocates. Sorted input costs O(1) a node.
+#pragma once
+
+#include <utility>
+
+namespace activo::detail {
+
+struct HeapLinks {
+  HeapLinks* child = nullptr;
+  HeapLinks* sibling = nullptr;
+  HeapLinks* back = nullptr;  // The sibling before this one, or else the parent.
+};
+
+// `Node` derives from HeapLinks. `before(a, b)` compares two nodes.
+template <class Node>
+class PairingHeap {
+ public:
+  // Null when empty.
+  Node* top() const noexcept { return static_cast<Node*>(root_); }
+
+  bool contains(const Node& node) const noexcept { return node.back || &node == root_; }
+
+  template <class Before>
+  void push(Node& node, const Before& before) noexcept {
+    if (newest_ && !before(node, *newest_)) {
+      adopt(*newest_, node);
+    } else {
+      root_ = meld(root_, &node, before);
+    }
+    newest_ = &node;
+  }
+
+  // Does not compare `node`, so its key may have changed.
+  template <class Before>
+  void erase(Node& node, const Before& before) noexcept {
+    if (&node == newest_) newest_ = nullptr;
+    if (&node == root_) {
+      root_ = nullptr;
+    } else {
+      (node.back->child == &node ? node.back->child : node.back->sibling) = node.sibling;
+      if (node.sibling) node.sibling->back = node.back;
+    }
+    if (node.child) root_ = meld(root_, meld_siblings(node.child, before), before);
+    static_cast<HeapLinks&>(node) = {};
+  }
+
+  // Hands every node to `visit` without comparing any. `visit` may push it again.
+  template <class Visit>
+  void take_all(Visit visit) noexcept {
+    newest_ = nullptr;
+    for (HeapLinks* todo = std::exchange(root_, nullptr); todo;) {
+      if (HeapLinks* const child = todo->child) {
+        todo->child = std::exchange(child->sibling, todo);
+        todo = child;
+      } else {
+        HeapLinks& leaf = *std::exchange(todo, todo->sibling);
+        leaf = {};
+        visit(static_cast<Node&>(leaf));
+      }
+    }
+  }
+
+ private:
+  static void adopt(HeapLinks& parent, HeapLinks& node) noexcept {
+    node.back = &parent;
+    node.sibling = std::exchange(parent.child, &node);
+    if (node.sibling) node.sibling->back = &node;
+  }
+
+  // Joins two trees, of which the first may be null, and returns the new root.
+  template <class Before>
+  static HeapLinks* meld(HeapLinks* a, HeapLinks* b, const Before& before) noexcept {
+    if (a) {
+      if (before(static_cast<Node&>(*a), static_cast<Node&>(*b))) std::swap(a, b);
+      adopt(*b, *a);
+    }
+    b->back = b->sibling = nullptr;
+    return b;
+  }
+
+  // The usual two passes: pair up from the left, then fold from the right.
+  template <class Before>
+  static HeapLinks* meld_siblings(HeapLinks* next, const Before& before) noexcept {
+    HeapLinks* pairs = nullptr;
+    while (HeapLinks* const first = next) {
+      HeapLinks* const second = first->sibling;
+      next = second ? second->sibling : nullptr;
+      HeapLinks* const pair = meld(second, first, before);
+      pair->sibling = std::exchange(pairs, pair);
+    }
+    HeapLinks* root = nullptr;
+    while (pairs) root = meld(root, std::exchange(pairs, pairs->sibling), before);
+    return root;
+  }
+
+  HeapLinks* root_ = nullptr;
+  Node* newest_ = nullptr;  // A node that follows it hangs below it, which forms a plain list.
+};
+
+}  // namespace activo::detail

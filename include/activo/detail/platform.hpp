@@ -1,0 +1,79 @@
+// All that differs between compilers, processors and systems.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <thread>
+
+#if defined(__linux__)
+#include <sched.h>
+#endif
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
+// Marks what must exist once in a process, even where shared libraries hide their symbols.
+#if defined(__GNUC__) && !defined(_WIN32)
+#define ACTIVO_DETAIL_SHARED __attribute__((visibility("default")))
+#else
+#define ACTIVO_DETAIL_SHARED
+#endif
+
+// Keeps a slow path out of the fast function that calls it.
+#if defined(_MSC_VER)
+#define ACTIVO_DETAIL_NOINLINE __declspec(noinline)
+#define ACTIVO_DETAIL_SIGNATURE __FUNCSIG__
+#else
+#define ACTIVO_DETAIL_NOINLINE __attribute__((noinline))
+#define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
+#endif
+
+#if defined(__SANITIZE_ADDRESS__)
+#define ACTIVO_DETAIL_ASAN
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define ACTIVO_DETAIL_ASAN
+#endif
+#endif
+
+namespace activo::detail {
+
+inline constexpr std::size_t cache_line = 64;
+
+// Tells the processor that this is one round of a spin loop.
+inline void relax() noexcept {
+#if defined(_MSC_VER) && defined(_M_ARM64)
+  __yield();
+#elif defined(_MSC_VER)
+  _mm_pause();
+#elif defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ __volatile__("yield");
+#endif
+}
+
+// The index of the lowest set bit. `bits` must not be zero.
+inline unsigned lowest_bit(std::uint64_t bits) noexcept {
+#if defined(_MSC_VER)
+  unsigned long index = 0;
+  _BitScanForward64(&index, bits);
+  return index;
+#else
+  return static_cast<unsigned>(__builtin_ctzll(bits));
+#endif
+}
+
+// Whether another thread of this process can make progress while this one spins.
+inline bool has_several_cores() noexcept {
+  static const bool several = [] {
+#if defined(__linux__)
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed) > 1;
+#endif
+    return std::thread::hardware_concurrency() > 1;
+  }();
+  return several;
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,57 @@
+// An intrusive smart pointer.
+#pragma once
+
+#include <utility>
+
+namespace activo::detail {
+
+// One counted reference to a T, which has `retain()` and `release()`.
+template <class T>
+class Ref {
+ public:
+  Ref() = default;
+  Ref(const Ref& other) noexcept : target_(other.target_) {
+    if (target_) target_->retain();
+  }
+  Ref(Ref&& other) noexcept : target_(other.leak()) {}
+  template <class Derived>
+  Ref(Ref<Derived> other) noexcept : target_(other.leak()) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(target_, other.target_);
+    return *this;
+  }
+  ~Ref() {
+    if (target_) target_->release();
+  }
+
+  // Takes over a reference that has been counted already.
+  static Ref adopt(T* target) noexcept {
+    Ref ref;
+    ref.target_ = target;
+    return ref;
+  }
+
+  static Ref share(T* target) noexcept {
+    if (target) target->retain();
+    return adopt(target);
+  }
+
+  // Gives the reference up without releasing it.
+  T* leak() noexcept { return std::exchange(target_, nullptr); }
+
+  T* get() const noexcept { return target_; }
+  T& operator*() const noexcept { return *target_; }
+  T* operator->() const noexcept { return target_; }
+  explicit operator bool() const noexcept { return target_ != nullptr; }
+
+ private:
+  T* target_ = nullptr;
+};
+
+// Makes a T whose count starts at one.
+template <class T, class... Args>
+Ref<T> make_ref(Args&&... args) {
+  return Ref<T>::adopt(new T(std::forward<Args>(args)...));
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,125 @@
+// Options for one call, given through with(...), and settings for one object.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/call_options.hpp"
+#include "activo/detail/time.hpp"
+#include "activo/message.hpp"
+
+namespace activo {
+
+/// Runs only while `guard(const T&)` is true. It is asked on the object's turn, and must have no
+/// side effects. Calls that share a member function or a captureless callable cost one question.
+template <class Guard>
+detail::Options<detail::has_guard, Guard> when(Guard guard) {
+  if constexpr (std::is_pointer_v<Guard> || std::is_member_pointer_v<Guard>) {
+    if (!guard) throw std::invalid_argument("activo::when: the guard is null");
+  }
+  return {{}, std::move(guard)};
+}
+
+/// Does not start before `delay` has passed.
+template <class Rep, class Period>
+detail::Options<detail::has_delay> after(std::chrono::duration<Rep, Period> delay) noexcept {
+  detail::Options<detail::has_delay> option;
+  option.values.delay = detail::saturate(delay);
+  return option;
+}
+
+/// Fails with Timeout unless it starts within `span` of being sent.
+template <class Rep, class Period>
+detail::Options<detail::has_deadline> timeout(std::chrono::duration<Rep, Period> span) noexcept {
+  detail::Options<detail::has_deadline> option;
+  option.values.timeout = detail::saturate(span);
+  return option;
+}
+
+/// Fails with Timeout unless it starts before `time`.
+template <class Duration>
+detail::Options<detail::has_deadline> deadline(
+    std::chrono::time_point<Clock, Duration> time) noexcept {
+  detail::Options<detail::has_deadline> option;
+  option.values.deadline = Clock::time_point{detail::saturate(time.time_since_epoch())};
+  return option;
+}
+
+/// A number for a custom strategy to read.
+inline detail::Options<detail::has_tag> tag(std::int64_t number) noexcept {
+  detail::Options<detail::has_tag> option;
+  option.values.tag = number;
+  return option;
+}
+
+/// For tasks: repeats a step that threw, `attempts` times in all. The wait starts at `first_delay`
+/// and doubles up to a minute, with up to half as much again of jitter. The count resets when
+/// report() passes its highest `done` so far or, in a task that never reports, on a good step.
+template <class Rep, class Period>
+detail::Options<detail::has_retry> retry(int attempts,
+                                         std::chrono::duration<Rep, Period> first_delay) {
+  if (attempts < 1) throw std::invalid_argument("activo::retry: attempts must be at least 1");
+  detail::Options<detail::has_retry> option;
+  option.values.retry = {attempts, detail::saturate(first_delay)};
+  return option;
+}
+
+/// Bundles a Priority and any of the options above, as the first argument of call, post or start.
+/// Of two of one kind, the later wins.
+template <class... Given>
+auto with(Given... given) {
+  constexpr bool fits = ((std::is_same_v<Given, Priority> || detail::is_options<Given>)&&...);
+  static_assert(fits,
+                "activo: with(...) takes only a Priority and the results of when, after, timeout, "
+                "deadline, tag and retry");
+  if constexpr (fits) {
+    return detail::combine(detail::Options<0>{}, detail::as_options(std::move(given))...);
+  } else {
+    return detail::Options<0>{};
+  }
+}
+
+/// What happens to a call that finds its object's queue at capacity.
+enum class Overflow {
+  reject,  ///< It fails with QueueFull.
+  block,   ///< The sender waits for room, or gets Stopped, Deadlock or the call's own Timeout.
+};
+
+namespace detail {
+class Handle;
+}
+
+/// Settings for one object, given to make_active after the scheduler.
+class ObjectOptions {
+ public:
+  /// Shown in error messages. The default is the name of the class.
+  ObjectOptions& name(std::string text) {
+    name_ = std::move(text);
+    return *this;
+  }
+
+  /// Limits the calls that wait. Unguarded calls and those of each guard are counted apart, so
+  /// that held calls cannot lock out the one that would release them. The default is no limit.
+  ObjectOptions& capacity(std::size_t calls, Overflow overflow = Overflow::reject) {
+    if (calls == 0) {
+      throw std::invalid_argument("activo::ObjectOptions::capacity: it must be at least 1");
+    }
+    capacity_ = calls;
+    overflow_ = overflow;
+    return *this;
+  }
+
+ private:
+  friend class detail::Handle;
+
+  std::string name_;
+  std::size_t capacity_ = 0;
+  Overflow overflow_ = Overflow::reject;
+};
+
+}  // namespace activo

@@ -1,0 +1,146 @@
+// What a long task is written with: the servant, and what each of its steps returns.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "activo/future.hpp"
+
+namespace activo {
+
+struct Progress {
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+};
+
+/// A step's way to its task. Good only during that step.
+class StepContext {
+ public:
+  StepContext(const StepContext&) = delete;
+  StepContext& operator=(const StepContext&) = delete;
+
+  /// Sets the task's progress, and runs its progress handler.
+  virtual void report(std::uint64_t done, std::uint64_t total) = 0;
+
+  /// Whether the task has been asked to cancel. A long step may look, and throw Cancelled.
+  bool cancellation_requested() const noexcept { return this_call::cancellation_requested(); }
+
+ protected:
+  StepContext() = default;
+  ~StepContext() = default;
+};
+
+namespace detail {
+
+// What a step says, less its values.
+struct Verdict {
+  bool done = false;
+  Clock::duration delay{};
+  Ref<State> awaited{};
+  std::exception_ptr error{};
+};
+
+template <class Partial>
+struct MoreWith {
+  Partial partial;
+};
+
+template <class Result>
+struct DoneWith {
+  Result result;
+};
+
+template <class Result, class Partial>
+class TypedTask;
+
+}  // namespace detail
+
+/// What a step returns. Make one with more, more_after, more_when, done or fail.
+template <class Result, class Partial = void>
+class Step {
+ public:
+  Step(detail::Verdict verdict) noexcept : verdict_(std::move(verdict)) {}
+
+  template <class P>
+  Step(detail::MoreWith<P> more) {
+    constexpr bool fits = std::is_convertible_v<P, Partial>;
+    static_assert(fits, "activo: more(partial) needs a Step<Result, Partial> of that type");
+    if constexpr (fits) partial_.emplace(std::move(more.partial));
+  }
+
+  template <class R>
+  Step(detail::DoneWith<R> done) {
+    constexpr bool fits = std::is_convertible_v<R, detail::Stored<Result>>;
+    static_assert(fits, "activo: done(...) needs the task's result, or nothing if that is void");
+    if constexpr (fits) result_.emplace(std::move(done.result));
+    verdict_.done = true;
+  }
+
+ private:
+  friend class detail::TypedTask<Result, Partial>;
+
+  detail::Verdict verdict_;
+  std::optional<detail::Stored<Partial>> partial_;
+  std::optional<detail::Stored<Result>> result_;
+};
+
+/// There is more to do. The next step is a new message.
+inline detail::Verdict more() noexcept { return {}; }
+
+/// Likewise, with an intermediate result for Task::take_partials().
+template <class Partial>
+detail::MoreWith<Partial> more(Partial partial) {
+  return {std::move(partial)};
+}
+
+/// The next step comes after `delay`. No thread waits.
+template <class Rep, class Period>
+detail::Verdict more_after(std::chrono::duration<Rep, Period> delay) noexcept {
+  return {false, detail::saturate(delay)};
+}
+
+/// The next step comes once `future` has ended, in whichever way. No thread waits.
+template <class T>
+detail::Verdict more_when(const Future<T>& future) {
+  return {false, {}, detail::Access::inside(future)};
+}
+
+template <class Result>
+detail::DoneWith<Result> done(Result result) {
+  return {std::move(result)};
+}
+
+inline detail::DoneWith<std::monostate> done() noexcept { return {}; }
+
+/// Fails the task at once. Unlike an exception, this is not retried.
+inline detail::Verdict fail(std::exception_ptr error) {
+  if (!error) throw std::invalid_argument("activo::fail: the error is null");
+  return {false, {}, {}, std::move(error)};
+}
+
+/// A long piece of work, cut into steps. Its methods run one at a time, on the scheduler. It keeps
+/// its state through a cancel or a failure, so that Task::resume() can go on from there.
+template <class Result, class Partial = void>
+class Servant {
+ public:
+  virtual ~Servant() = default;
+
+  /// The guard, asked before each step. After a no, it is asked again on Task::recheck().
+  virtual bool allow_invoke() const { return true; }
+
+  /// One short piece of the work. It may throw.
+  virtual Step<Result, Partial> invoke(StepContext& step) = 0;
+
+  /// A step or the guard failed, and no retry is left. The future ends after this returns.
+  virtual void failed(std::exception_ptr /*error*/) noexcept {}
+
+  /// The task was cancelled. The future ends after this returns.
+  virtual void cancelled() noexcept {}
+};
+
+}  // namespace activo

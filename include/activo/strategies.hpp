@@ -1,0 +1,99 @@
+// Strategies: the order in which waiting messages run.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "activo/message.hpp"
+
+namespace activo {
+
+/// Highest priority first, then oldest. The default.
+struct PriorityAndFIFO {
+  bool operator()(const MessageInfo& a, const MessageInfo& b) const noexcept {
+    return a.priority != b.priority ? a.priority > b.priority : a.sequence < b.sequence;
+  }
+};
+
+/// Highest priority first, then newest. A busy task stays ahead of all else at its priority.
+struct PriorityAndLIFO {
+  bool operator()(const MessageInfo& a, const MessageInfo& b) const noexcept {
+    return a.priority != b.priority ? a.priority > b.priority : a.sequence > b.sequence;
+  }
+};
+
+/// Earliest deadline first, then as PriorityAndFIFO. Messages with no deadline come last.
+struct EarliestDeadline {
+  bool operator()(const MessageInfo& a, const MessageInfo& b) const noexcept {
+    return a.deadline != b.deadline ? a.deadline < b.deadline : PriorityAndFIFO{}(a, b);
+  }
+};
+
+/// Highest priority first, but a message gains one point of priority for every
+/// `messages_per_point` that are sent after it, so nothing starves.
+class PriorityWithAging {
+ public:
+  PriorityWithAging() = default;
+  explicit PriorityWithAging(int messages_per_point) : rate_(messages_per_point) {
+    if (rate_ < 1) {
+      throw std::invalid_argument("activo::PriorityWithAging: messages_per_point must be positive");
+    }
+  }
+
+  bool operator()(const MessageInfo& a, const MessageInfo& b) const noexcept {
+    const auto lead = static_cast<std::int64_t>(a.priority) - static_cast<std::int64_t>(b.priority);
+    return lead * rate_ > static_cast<std::int64_t>(a.sequence - b.sequence);
+  }
+
+ private:
+  int rate_ = 1;
+};
+
+namespace detail {
+class Order;
+}
+
+/// Holds any callable `bool(const MessageInfo& a, const MessageInfo& b)` that says whether `a`
+/// runs before `b`. Ties run oldest first. Copies share the callable.
+///
+/// It may be called from several threads at once, and under the scheduler's lock: it must not use
+/// the scheduler, and its answer for a pair must not change. One that throws or contradicts itself
+/// may spoil the order, but loses no message.
+class SortStrategy {
+ public:
+  SortStrategy(PriorityAndFIFO /*the default*/ = {}) noexcept {}
+
+  template <class F, class = std::enable_if_t<!std::is_same_v<F, SortStrategy> &&
+                                              (std::is_class_v<F> || std::is_pointer_v<F>)>>
+  SortStrategy(F before) {
+    constexpr bool fits = std::is_invocable_r_v<bool, F&, const MessageInfo&, const MessageInfo&>;
+    static_assert(fits,
+                  "activo: a strategy must take two const MessageInfo& and return whether the "
+                  "first runs before the second");
+    if constexpr (fits) {
+      // Function pointers and std::function can be empty.
+      if constexpr (std::is_assignable_v<F&, std::nullptr_t>) {
+        if (!before) throw std::invalid_argument("activo::SortStrategy: the callable is empty");
+      }
+      callable_ = std::make_shared<F>(std::move(before));
+      invoke_ = [](void* callable, const MessageInfo& a, const MessageInfo& b) -> bool {
+        return (*static_cast<F*>(callable))(a, b);
+      };
+    }
+  }
+
+  bool operator()(const MessageInfo& a, const MessageInfo& b) const {
+    return callable_ ? invoke_(callable_.get(), a, b) : PriorityAndFIFO{}(a, b);
+  }
+
+ private:
+  friend class detail::Order;
+
+  std::shared_ptr<void> callable_;  // Null for the default, which the scheduler has inline.
+  bool (*invoke_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;
+};
+
+}  // namespace activo

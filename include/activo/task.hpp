@@ -1,0 +1,163 @@
+// Long tasks: starting one, and the handle that watches and steers it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "activo/detail/typed_task.hpp"
+#include "activo/proxy.hpp"
+#include "activo/servant.hpp"
+
+namespace activo {
+
+/// A copyable handle to a task. Any thread may use it, also the task's own steps. It keeps the
+/// servant and its object alive. A default-made or moved-from one throws std::logic_error.
+///
+/// With its last handle gone a task runs on. It is cancelled if it is suspended, or if its guard
+/// is closed and no proxy or message remains that could open it.
+template <class Result, class Partial = void>
+class Task {
+ public:
+  Task() = default;
+
+  /// The outcome of the current run. Its cancel() cancels the task, and returns false.
+  Future<Result> future() const { return typed(task().current()); }
+
+  Progress progress() const { return task().progress(); }
+
+  /// `handler` runs inside each later report(), on the task's turn. It replaces the one before.
+  /// What it throws goes to the scheduler's error handler.
+  void on_progress(std::function<void(Progress)> handler) const {
+    task().on_progress(std::move(handler));
+  }
+
+  /// The intermediate results since the last take, in order. They pile up until taken.
+  std::vector<detail::Stored<Partial>> take_partials() const { return task().take_partials(); }
+
+  /// No step starts after the current one. Once that has returned, the state is `suspended`.
+  void suspend() const { task().suspend(); }
+
+  /// No step starts after the current one, and any wait is dropped. The servant's cancelled()
+  /// runs, and then the future ends. If the current step returns `done`, the task succeeds.
+  void cancel() const { task().cancel(); }
+
+  /// Continues a suspended task. Continues a cancelled or failed one from the servant's own state,
+  /// under a new future. For a running or succeeded task it only returns the current future. After
+  /// shutdown, an unfinished task gives a future that has failed with Stopped.
+  Future<Result> resume() const { return typed(task().resume()); }
+
+  /// Has the guards asked again, after something outside has changed.
+  void recheck() const { task().nudge(); }
+
+ private:
+  friend struct detail::Access;
+  using Owner = detail::TaskOwner<Result, Partial>;
+
+  explicit Task(std::shared_ptr<Owner> owner) noexcept : owner_(std::move(owner)) {}
+
+  detail::TypedTask<Result, Partial>& task() const {
+    if (!owner_) throw std::logic_error("activo::Task: the handle is empty");
+    return *owner_->task;
+  }
+
+  static Future<Result> typed(detail::Ref<detail::State> run) noexcept {
+    using Value = detail::Value<Result>;
+    return detail::Access::future(detail::Ref<Value>::adopt(static_cast<Value*>(run.leak())));
+  }
+
+  std::shared_ptr<Owner> owner_;
+};
+
+namespace detail {
+
+// `subject` is what the `when` option is asked about.
+template <class Result, class Partial, unsigned Kinds, class Guard, class Subject>
+Task<Result, Partial> launch(Handle object, Options<Kinds, Guard> options, const Subject& subject,
+                             std::unique_ptr<Servant<Result, Partial>> servant) {
+  auto guard = [asks = std::move(options.guard), &subject]() mutable { return ask(asks, subject); };
+  auto owner = std::make_shared<TaskOwner<Result, Partial>>();
+  auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(std::move(servant),
+                                                                              std::move(guard));
+  owner->object = std::move(object);
+  task->begin(owner->object.object(), options.values);
+  owner->task = std::move(task);
+  return Access::wrap<Task<Result, Partial>>(std::move(owner));
+}
+
+template <class T, class F, class Returns>
+struct FunctionServant {
+  static_assert(sizeof(F) == 0,
+                "activo: a step must take (T&, activo::StepContext&), and state its return type, "
+                "as in -> activo::Step<int>");
+
+  template <class Options>
+  static Task<void> start(const Handle& /*object*/, Options /*options*/, F /*step*/) {
+    return {};
+  }
+};
+
+template <class T, class F, class Result, class Partial>
+struct FunctionServant<T, F, Step<Result, Partial>> final : Servant<Result, Partial> {
+  FunctionServant(T& target, F function) : object(target), fn(std::move(function)) {}
+
+  Step<Result, Partial> invoke(StepContext& step) override { return std::invoke(fn, object, step); }
+
+  template <class Options>
+  static Task<Result, Partial> start(const Handle& handle, Options options, F step) {
+    T& target = Instance<T>::in(handle.object());
+    return launch<Result, Partial>(handle, std::move(options), target,
+                                   std::make_unique<FunctionServant>(target, std::move(step)));
+  }
+
+  T& object;
+  F fn;
+};
+
+template <class T, class F>
+std::invoke_result_t<F&, T&, StepContext&> step_result(int);
+template <class T, class F>
+void step_result(...);
+
+template <class T, class F>
+struct StepFunction {
+  template <class Options>
+  static auto start(const Handle& handle, Options options, F step) {
+    return FunctionServant<T, F, decltype(step_result<T, F>(0))>::start(handle, std::move(options),
+                                                                        std::move(step));
+  }
+};
+
+// The object that gives a free-standing servant its turns.
+template <class S>
+struct TaskOf {};
+
+template <class Result, class Partial, class S, class Options>
+Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, Host& host,
+                                    Options options, std::unique_ptr<S> servant) {
+  if (!servant) throw std::invalid_argument("activo::start: the servant is null");
+  const S& subject = *servant;
+  return launch<Result, Partial>(make_object<TaskOf<S>>(host), std::move(options), subject,
+                                 std::move(servant));
+}
+
+}  // namespace detail
+
+/// Runs `servant` step by step, and returns its Task. The options apply to each step, except that
+/// `after`, `timeout` and `deadline` apply to the first. A `when` guard is asked about the servant.
+template <unsigned Kinds, class Guard, class S>
+auto start(Scheduler& scheduler, detail::Options<Kinds, Guard> options,
+           std::unique_ptr<S> servant) {
+  return detail::start_servant(static_cast<const S*>(nullptr), *detail::Access::inside(scheduler),
+                               std::move(options), std::move(servant));
+}
+
+template <class S>
+auto start(Scheduler& scheduler, std::unique_ptr<S> servant) {
+  return start(scheduler, with(), std::move(servant));
+}
+
+}  // namespace activo
