@@ -1,0 +1,41 @@
+# Settings for activo's own programs. None of them reaches a project that uses the library.
+option(ACTIVO_WERROR "Treat warnings as errors" OFF)
+set(ACTIVO_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+if(NOT CMAKE_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD 17)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+if(NOT MSVC)
+  string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+  add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow
+                      $<$<BOOL:${ACTIVO_WERROR}>:-Werror>)
+endif()
+if(ACTIVO_SANITIZE)
+  add_compile_options(-fsanitize=${ACTIVO_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ACTIVO_SANITIZE})
+endif()
+
+# Finds the packages that `part` needs. Sets `found`, and says so if the part is left out.
+macro(activo_needs found part)
+  set(missing "")
+  foreach(package ${ARGN})
+    find_package(${package} QUIET)
+    if(NOT ${package}_FOUND)
+      list(APPEND missing ${package})
+    endif()
+  endforeach()
+  set(${found} TRUE)
+  if(missing)
+    set(${found} FALSE)
+    list(JOIN missing ", " missing)
+    message(STATUS "activo: leaving out ${part}; not found: ${missing}")
+  endif()
+endmacro()

@@ -1,0 +1,18 @@
+# Installs the headers, the CMake package and the pkg-config file. All can be moved afterwards.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/activo)
+install(DIRECTORY include/activo DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(TARGETS activo EXPORT activo-targets)
+install(EXPORT activo-targets NAMESPACE activo:: DESTINATION ${package_dir})
+
+write_basic_package_version_file(activo-config-version.cmake COMPATIBILITY AnyNewerVersion
+                                 ARCH_INDEPENDENT)
+install(FILES cmake/activo-config.cmake ${PROJECT_BINARY_DIR}/activo-config-version.cmake
+        DESTINATION ${package_dir})
+
+file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/activo.pc.in activo.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/activo.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)

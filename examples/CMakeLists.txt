@@ -1,0 +1,6 @@
+set(single_file_examples chunked_upload custom_strategy guarded_buffer wrap_a_class)
+foreach(example ${single_file_examples})
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE activo::activo)
+endforeach()
+set(single_file_examples ${single_file_examples} PARENT_SCOPE)

@@ -1,0 +1,94 @@
+activo_needs(has_catch "the tests" Catch2)
+if(NOT has_catch)
+  return()
+endif()
+include(${Catch2_DIR}/Catch.cmake)
+
+set(time_limit 120)
+
+function(activo_test_program name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE activo::activo Catch2::Catch2WithMain)
+  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit})
+endfunction()
+
+function(activo_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${time_limit})
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+activo_test_program(core_tests ${core_sources})
+
+add_executable(static_lifetime process/static_lifetime.cpp)
+target_link_libraries(static_lifetime PRIVATE activo::activo)
+activo_test("a static proxy outlives a static scheduler" static_lifetime)
+
+foreach(example ${single_file_examples})
+  activo_test("example: ${example}" ${example})
+endforeach()
+
+if(TARGET activo-upload)
+  add_subdirectory(upload)
+endif()
+
+# The rest tests the build, or replaces what a sanitizer replaces too.
+if(ACTIVO_SANITIZE OR MSVC)
+  return()
+endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  activo_test_program(resource_tests process/resources_test.cpp)
+endif()
+
+# With no case chosen it must compile, which shows that each case fails for its own reason.
+add_library(misuse OBJECT misuse.cpp)
+target_link_libraries(misuse PRIVATE activo::activo)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS misuse.cpp)
+file(STRINGS misuse.cpp cases REGEX "MISUSE == ")
+foreach(case ${cases})
+  string(REGEX MATCH "== ([0-9]+) +// (.*)" matched "${case}")
+  activo_test("misuse: ${CMAKE_MATCH_2}" ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER}
+              -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DCASE=${CMAKE_MATCH_1}
+              "-DWORDS=${CMAKE_MATCH_2}" -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
+endforeach()
+
+# Each public header must compile alone.
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+     ${PROJECT_SOURCE_DIR}/include/activo/*.hpp)
+add_library(headers_alone OBJECT)
+target_link_libraries(headers_alone PRIVATE activo::activo)
+foreach(header ${headers})
+  file(GENERATE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
+  target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
+endforeach()
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+foreach(page ${pages})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(STRINGS ${page} blocks REGEX "^```cpp$")
+  if(NOT blocks)
+    continue()
+  endif()
+  get_filename_component(name ${page} NAME_WE)
+  add_custom_command(OUTPUT docs/${name}.cpp DEPENDS ${page} docs.cmake
+                     COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DPROGRAM=docs/${name}.cpp
+                             -P ${CMAKE_CURRENT_SOURCE_DIR}/docs.cmake)
+  add_executable(docs_${name} docs/${name}.cpp)
+  target_compile_options(docs_${name} PRIVATE -O0 -Wno-unused -Wno-shadow)
+  target_link_libraries(docs_${name} PRIVATE activo::activo)
+  activo_test("docs: ${name}" docs_${name})
+endforeach()
+
+set(ways find_package add_subdirectory FetchContent plain)
+activo_needs(has_pkg_config "the pkg-config test" PkgConfig)
+if(has_pkg_config)
+  list(APPEND ways pkg-config)
+endif()
+foreach(how ${ways})
+  activo_test("package: ${how}" ${CMAKE_COMMAND} -DHOW=${how} -DSOURCE=${PROJECT_SOURCE_DIR}
+              -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package/${how} -DCXX=${CMAKE_CXX_COMPILER}
+              -DPKG_CONFIG=${PKG_CONFIG_EXECUTABLE}
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+endforeach()

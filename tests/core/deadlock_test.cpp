@@ -1,0 +1,86 @@
+#include "support/support.hpp"
+
+namespace {
+
+Proxy<Log> named(Scheduler& scheduler, const std::string& name) {
+  return make_active<Log>(scheduler, ObjectOptions{}.name(name));
+}
+
+}  // namespace
+
+TEST_CASE("a call that waits on its own object gets Deadlock") {
+  Scheduler scheduler{GENERATE(1U, 3U)};
+  const auto log = make_active<Log>(scheduler);
+  const auto other = make_active<Log>(scheduler);
+  const Promise<void> unset;
+  const int form = GENERATE(range(0, 6));
+  const auto outcome = log.call([&](Log&) {
+    const auto own = [&] { return log.call(&Log::add, 1); };
+    if (form == 0) own().get();
+    if (form == 1) own().then([] {}).wait();
+    if (form == 2) when_all(own(), unset.future().recover([](const std::exception_ptr&) {})).wait();
+    if (form == 3) when_any(own(), own()).wait();
+    if (form == 4) other.call([log](Log&) { return log.call(&Log::add, 1); }).wait();
+    if (form == 5)
+      log.start([](Log&, StepContext&) -> Step<void> { return done(); }).future().take();
+  });
+  CHECK_THROWS_AS(outcome.get(), Deadlock);
+  CHECK(contains(text_of(outcome.error()), "a call on 'Log' waits"));
+  unset.set_value();
+}
+
+TEST_CASE("one wait in a cycle gets Deadlock, which names the objects") {
+  Scheduler first{3};
+  Scheduler second;
+  const std::vector<Proxy<Log>> ring{named(first, "a"), named(first, "b"), named(second, "c")};
+  std::atomic<std::size_t> entered{0};
+  std::vector<Future<void>> outcomes(ring.size());
+  for (std::size_t i = 0; i < ring.size(); ++i) {
+    outcomes[i] = ring[i].call([&, i](Log&) {
+      ++entered;
+      eventually([&] { return entered == ring.size(); });
+      ring[(i + 1) % ring.size()].call(&Log::add, 1).get();
+    });
+  }
+  std::vector<std::string> texts;
+  for (const auto& outcome : outcomes) {
+    outcome.wait();
+    if (outcome.error()) texts.push_back(text_of(outcome.error()));
+  }
+  REQUIRE(texts.size() == 1);
+  for (const char* name : {"'a'", "'b'", "'c'"}) CHECK(contains(texts[0], name));
+}
+
+TEST_CASE("the last free worker may not wait on its own scheduler") {
+  Scheduler scheduler;
+  const auto other = named(scheduler, "other");
+  const auto outcome = named(scheduler, "one").call([&](Log&) { other.call(&Log::add, 1).get(); });
+  CHECK(thrown_by([&] { outcome.get(); }) ==
+        "activo: deadlock: a call on 'one' waits for 'other', but every worker of its scheduler is "
+        "waiting");
+}
+
+TEST_CASE("wait_idle on a worker gets Deadlock") {
+  Scheduler scheduler{2};
+  const auto outcome = named(scheduler, "one").call([&](Log&) { scheduler.wait_idle(); });
+  CHECK_THROWS_AS(outcome.get(), Deadlock);
+  CHECK(contains(text_of(outcome.error()), "'one'"));
+}
+
+TEST_CASE("waits that can end are left alone") {
+  Scheduler scheduler{2};
+  Scheduler elsewhere;
+  const auto log = make_active<Log>(scheduler);
+  const auto neighbour = make_active<Log>(scheduler);
+  const auto distant = make_active<Log>(elsewhere);
+  const auto outcome = log.call([&](Log&) {
+    for (int i = 0; i < 200; ++i) {
+      const auto pause = after(std::chrono::microseconds{i});
+      neighbour.call(with(pause), [&](Log&) { distant.call(with(pause), &Log::add, 1).get(); })
+          .get();
+    }
+    when_any(log.call(&Log::add, 1), distant.call(with(after(2ms)), &Log::add, 1)).get();
+    return log.call(&Log::add, 1).wait_for(1ms);
+  });
+  CHECK(!outcome.get());
+}

@@ -1,0 +1,111 @@
+#include <limits>
+
+#include "support/support.hpp"
+
+TEST_CASE("a delayed call does not start early, and does not hold up wait_idle") {
+  Scheduler scheduler{GENERATE(1U, 3U)};
+  const auto log = make_active<Log>(scheduler);
+  const auto distant = log.call(with(after(1h)), &Log::add, 0);
+  const auto start = Clock::now();
+  const auto ran_at = log.call(with(after(20ms)), [](Log&) { return Clock::now(); });
+  CHECK(ran_at.get() - start >= 20ms);
+  scheduler.wait_idle();
+  CHECK(distant.state() == FutureState::pending);
+}
+
+TEST_CASE("a call fails at its deadline wherever it waits") {
+  Scheduler scheduler{2};
+  const auto log = make_active<Log>(scheduler);
+  const Gate gate;
+  Future<void> late;
+  SECTION("behind a running call") {
+    gate.occupy(log);
+    late = log.call(with(timeout(5ms)), &Log::add, 1);
+  }
+  SECTION("behind a guard") {
+    late = log.call(with(timeout(5ms), when(&Log::is_open)), &Log::add, 1);
+  }
+  SECTION("behind its own delay") { late = log.call(with(timeout(5ms), after(1h)), &Log::add, 1); }
+  SECTION("on a suspended scheduler") {
+    scheduler.suspend();
+    late = log.call(with(deadline(Clock::now() + 5ms)), &Log::add, 1);
+  }
+  SECTION("in the past") { late = log.call(with(deadline(Clock::now() - 1h)), &Log::add, 1); }
+  CHECK_THROWS_AS(late.get(), Timeout);
+  CHECK(late.state() == FutureState::failed);
+  gate.open();
+  scheduler.resume();
+  log.post(&Log::set_open, true);
+  CHECK(log.call(&Log::all).get().empty());
+}
+
+TEST_CASE("a post or a dropped call that times out is reported once") {
+  Scheduler scheduler{2};
+  const Errors errors{scheduler};
+  const auto log = make_active<Log>(scheduler);
+  const Gate first;
+  const Gate second;
+  first.occupy(log);
+  second.occupy(make_active<Log>(scheduler));
+  log.post(with(timeout(0ms)), &Log::add, 1);
+  log.call(with(timeout(0ms)), &Log::add, 2);
+  second.open();
+  first.open();
+  scheduler.wait_idle();
+  CHECK(errors.texts() == std::vector<std::string>(2, Timeout{}.what()));
+}
+
+TEST_CASE("a deadline does not touch a call that has started") {
+  Scheduler scheduler{2};
+  const auto log = make_active<Log>(scheduler);
+  CHECK(log.call(with(timeout(1h)), [](Log&) { return 1; }).get() == 1);
+}
+
+TEST_CASE("huge and odd durations saturate") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  const std::chrono::duration<double> infinite{std::numeric_limits<double>::infinity()};
+  const std::vector<Future<void>> waiting{
+      log.call(with(after(1'000'000h)), &Log::add, 0),
+      log.call(with(after(std::chrono::hours::max())), &Log::add, 0),
+      log.call(with(after(Clock::duration::max())), &Log::add, 0),
+      log.call(with(after(infinite)), &Log::add, 0)};
+  log.post(with(timeout(1'000'000h)), &Log::add, 1);
+  log.post(with(timeout(std::chrono::hours::max())), &Log::add, 2);
+  log.post(with(deadline(Clock::time_point::max())), &Log::add, 3);
+  log.post(with(after(std::chrono::hours::min())), &Log::add, 4);
+  const auto all = log.call(with(after(1ms)), &Log::all);
+  CHECK(all.wait_for(std::chrono::hours::max()));
+  CHECK(all.get() == Ints{1, 2, 3, 4});
+  for (const auto& future : waiting) CHECK(!future.wait_for(-1s));
+}
+
+TEST_CASE("cancel frees a delayed call's arguments at once, and lets its object go") {
+  Scheduler scheduler;
+  Life object;
+  Life argument;
+  const auto future = make_active<Log>(scheduler, object.token())
+                          .call(with(after(1h)), [token = argument.token()](Log&) {});
+  scheduler.wait_idle();
+  CHECK(!object.over());
+  CHECK(future.cancel());
+  CHECK(argument.over());
+  scheduler.wait_idle();
+  CHECK(object.over());
+}
+
+TEST_CASE("when cancel races with a timer there is one outcome, and cancel tells which") {
+  Scheduler scheduler{2};
+  const auto log = make_active<Log>(scheduler);
+  std::size_t ran = 0;
+  for (int i = 0; i < 2000; ++i) {
+    const auto delay = std::chrono::microseconds{i % 100};
+    const auto future = log.call(with(after(delay), timeout(delay * (i % 5))), &Log::add, i);
+    future.wait_for(delay);
+    const bool cancelled = future.cancel();
+    future.wait();
+    REQUIRE(cancelled == (future.state() == FutureState::cancelled));
+    if (future.state() == FutureState::succeeded) ++ran;
+  }
+  CHECK(log.call(&Log::all).get().size() == ran);
+}

@@ -1,0 +1,48 @@
+// Each case must fail to compile with one error, which holds the words that follow its number.
+#include <memory>
+#include <string>
+
+#include <activo/activo.hpp>
+
+using namespace activo;
+
+struct Thing {
+  Thing() = default;
+  Thing(const Thing&) = delete;
+  Thing& operator=(const Thing&) = delete;
+  void set(int value) { number = value; }
+  void copy_to(int& out) const { out = number; }
+  void keep(std::unique_ptr<int> box) { number = *box; }
+  bool toggle() { return (number ^= 1) != 0; }
+  Thing& self() { return *this; }
+  int number = 0;
+};
+
+void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& out,
+            [[maybe_unused]] std::unique_ptr<int>& box) {
+#if MISUSE == 1  // needs std::ref
+  thing.call(&Thing::copy_to, out);
+#elif MISUSE == 2   // arguments that it accepts
+  thing.call(&Thing::set, std::string{"one"}).get();
+#elif MISUSE == 3   // with std::move
+  thing.post(&Thing::keep, box);
+#elif MISUSE == 4   // a guard must be a const member function
+  thing.post(with(when(&Thing::toggle)), &Thing::set, 1);
+#elif MISUSE == 5   // options go in with
+  thing.call(Priority::high, &Thing::set, 1);
+#elif MISUSE == 6   // a callable that takes the object
+  thing.post([] {});
+#elif MISUSE == 7   // a returned reference is copied
+  thing.call(&Thing::self);
+#elif MISUSE == 8   // a continuation must take the future's value
+  thing.call(&Thing::toggle).then([](const std::string&) {});
+#elif MISUSE == 9   // state its return type
+  thing.start([](Thing&, StepContext&) { return more(); });
+#elif MISUSE == 10  // retry is for tasks
+  thing.post(with(retry(2, std::chrono::seconds{1})), &Thing::set, 1);
+#elif MISUSE == 11  // takes only a Priority
+  thing.post(with(5), &Thing::set, 1);
+#elif MISUSE == 12  // a strategy must take two
+  Scheduler scheduler{1, [](int, int) { return true; }};
+#endif
+}

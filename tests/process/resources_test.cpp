@@ -1,0 +1,179 @@
+// Tests that replace the allocator and the wall clock, so they have a program of their own.
+#include <malloc.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <new>
+
+#include "support/support.hpp"
+
+namespace {
+
+std::atomic<long> allocations{0};
+std::atomic<long> live_bytes{0};
+std::atomic<long> wall_clock_shift{0};
+
+constexpr long mebibyte = 1024L * 1024;
+
+void* allocate(std::size_t size, std::size_t alignment) {
+  void* block = nullptr;
+  if (posix_memalign(&block, std::max(alignment, sizeof(void*)), size) != 0) throw std::bad_alloc{};
+  ++allocations;
+  live_bytes += static_cast<long>(malloc_usable_size(block));
+  return block;
+}
+
+void deallocate(void* block) noexcept {
+  live_bytes -= static_cast<long>(malloc_usable_size(block));
+  std::free(block);
+}
+
+struct Usage {
+  long wake_ups;
+  std::chrono::microseconds cpu;
+};
+
+// Of all threads but this one.
+Usage usage_of_others() {
+  rusage all{};
+  rusage own{};
+  getrusage(RUSAGE_THREAD, &own);
+  getrusage(RUSAGE_SELF, &all);
+  const auto cpu = [](const rusage& r) {
+    return std::chrono::seconds{r.ru_utime.tv_sec + r.ru_stime.tv_sec} +
+           std::chrono::microseconds{r.ru_utime.tv_usec + r.ru_stime.tv_usec};
+  };
+  return {all.ru_nvcsw - own.ru_nvcsw, cpu(all) - cpu(own)};
+}
+
+}  // namespace
+
+void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  return allocate(size, static_cast<std::size_t>(alignment));
+}
+void operator delete(void* block) noexcept { deallocate(block); }
+void operator delete(void* block, std::size_t /*size*/) noexcept { deallocate(block); }
+void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { deallocate(block); }
+void operator delete(void* block, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
+  deallocate(block);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  const long result = syscall(SYS_clock_gettime, clock, time);
+  if (clock == CLOCK_REALTIME) time->tv_sec += wall_clock_shift;
+  return static_cast<int>(result);
+}
+
+TEST_CASE("steady posts and calls allocate nothing") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  const auto traffic = [&](int rounds, int window) {
+    for (int round = 0; round < rounds; ++round) {
+      scheduler.suspend();
+      for (int i = 0; i < window; ++i) {
+        log.post(with(Priority{i % 3}), &Log::set_open, true);
+        log.call(&Log::is_open);
+      }
+      scheduler.resume();
+      scheduler.wait_idle();
+    }
+  };
+  traffic(1, 10000);
+  const long before = allocations;
+  traffic(500, 100);
+  const long after_traffic = allocations;
+  CHECK(after_traffic == before);
+}
+
+TEST_CASE("memory goes back after a burst, and from threads that end") {
+  const long before = live_bytes;
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  scheduler.suspend();
+  for (int i = 0; i < 1000000; ++i) log.post(&Log::set_open, true);
+  CHECK(live_bytes - before > 50 * mebibyte);
+  scheduler.resume();
+  scheduler.wait_idle();
+  for (int i = 0; i < 3000; ++i) std::thread{[&] { log.call(&Log::is_open).get(); }}.join();
+  CHECK(live_bytes - before < 4 * mebibyte);
+}
+
+TEST_CASE("memory stays flat") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(100));
+  const auto task = log.start([](Log&, StepContext&) -> Step<void> { return more_after(1h); });
+  const Promise<void> never_set;
+  const Gate gate;
+  std::function<void()> act;
+  bool settles = true;
+  SECTION("when senders outrun an object with a capacity") {
+    gate.occupy(log);
+    settles = false;
+    act = [&] { log.post(&Log::add, 1); };
+  }
+  SECTION("when delayed calls are cancelled") {
+    act = [&] { log.call(with(after(1h)), &Log::add, 1).cancel(); };
+  }
+  SECTION("when held calls are cancelled") {
+    log.post(with(when(&Log::is_open)), &Log::add, 1);
+    act = [&] {
+      const auto held = log.call(with(when(&Log::is_open), timeout(1h)), &Log::add, 1);
+      scheduler.wait_idle();
+      held.cancel();
+    };
+  }
+  SECTION("when a task is paused and cancelled and resumed") {
+    act = [&] {
+      task.suspend();
+      task.resume();
+      task.cancel();
+      task.resume();
+    };
+  }
+  SECTION("when a future that lives long is raced against others") {
+    act = [&] { when_any(never_set.future(), log.call(&Log::is_open)).get(); };
+  }
+  const long before = live_bytes;
+  for (int i = 0; i < 30000; ++i) {
+    act();
+    if (settles && i % 1000 == 0) scheduler.wait_idle();
+  }
+  const long grown = live_bytes - before;
+  gate.open();
+  CHECK(grown < mebibyte);
+}
+
+TEST_CASE("an idle scheduler neither wakes nor spins") {
+  Scheduler scheduler{GENERATE(1U, 4U)};
+  const auto log = make_active<Log>(scheduler);
+  log.post(with(after(1'000'000h)), &Log::add, 1);
+  log.post(with(when(&Log::is_open), timeout(1'000'000h)), &Log::add, 1);
+  for (int i = 0; i < 10000; ++i) log.post(&Log::add, i);
+  scheduler.wait_idle();
+  // Workers take a moment to fall asleep. A poll of any useful rate would never leave this long.
+  CHECK(eventually([] {
+    const Usage before = usage_of_others();
+    std::this_thread::sleep_for(1100ms);
+    const Usage later = usage_of_others();
+    return later.wake_ups == before.wake_ups && later.cpu - before.cpu < 1ms;
+  }));
+}
+
+TEST_CASE("a jump of the wall clock changes nothing") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  const auto distant = log.call(with(after(1h), timeout(2h)), &Log::add, 1);
+  const auto before = std::chrono::system_clock::now();
+  wall_clock_shift = GENERATE(-86400L, 86400L);
+  const auto jump = std::chrono::abs(std::chrono::system_clock::now() - before);
+  const bool fired = log.call(with(after(10ms)), &Log::add, 2).wait_for(60s);
+  const bool early = distant.wait_for(10ms);
+  wall_clock_shift = 0;
+  CHECK(jump > 23h);
+  CHECK((fired && !early));
+}
