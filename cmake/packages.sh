@@ -1,0 +1,35 @@
+# shellcheck shell=bash disable=SC2034
+# What each job needs, as PROBE=DEBIAN_PACKAGE. A probe is a program, or a header if it has a slash
+# or a dot. Sourced by ./run and .ci/run.
+for_core=(c++=g++ cmake=cmake make=make)
+for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev)
+for_tests=(catch2/=catch2 pkg-config=pkg-config)
+for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev)
+
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+has() {
+  [[ $1 == *[/.]* ]] || { command -v "$1" >/dev/null; return; }
+  local folder
+  for folder in /usr/include /usr/include/* /usr/local/include /opt/homebrew/include; do
+    [[ ! -e $folder/$1 ]] || return 0
+  done
+  compgen -G "$1" >/dev/null
+}
+
+# Installs what is missing on Debian and Ubuntu. Elsewhere it lists it, and goes on in case the
+# build finds it in another place.
+need() {
+  local entry missing=() as_root=()
+  for entry in "$@"; do has "${entry%=*}" || missing+=("${entry##*=}"); done
+  [[ ${#missing[@]} -gt 0 ]] || return 0
+  if ! has apt-get; then
+    echo "Please install what Debian calls: ${missing[*]}" >&2
+    return
+  fi
+  echo "Installing with apt: ${missing[*]}" >&2
+  [[ $EUID == 0 ]] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}

@@ -1,0 +1,7 @@
+add_library(upload STATIC file.cpp folder.cpp journal.cpp sizes.cpp source.cpp)
+target_include_directories(upload PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(upload PUBLIC _FILE_OFFSET_BITS=64)
+target_link_libraries(upload PUBLIC activo::activo nlohmann_json::nlohmann_json)
+
+add_executable(activo-upload console.cpp main.cpp options.cpp status.cpp)
+target_link_libraries(activo-upload PRIVATE upload CLI11::CLI11)

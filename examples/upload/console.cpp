@@ -1,0 +1,84 @@
+#include "console.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "file.hpp"
+
+namespace upload {
+namespace {
+
+// The pipe stays open to the end, since a signal may come at any time.
+std::array<int, 2> wake_pipe{-1, -1};
+std::atomic<int> first_signal{0};
+
+extern "C" void on_signal(int number) {
+  first_signal = number;
+  Console::wake();
+}
+
+void handle(int number, void (*handler)(int), unsigned flags = 0) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(flags | SA_RESTART);
+  sigaction(number, &action, nullptr);
+}
+
+bool owns_terminal() { return tcgetpgrp(STDIN_FILENO) == getpgrp(); }
+
+}  // namespace
+
+Console::Console() {
+  if (pipe2(wake_pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw_errno("make", "a pipe");
+  for (const int number : {SIGINT, SIGTERM}) handle(number, on_signal, SA_RESETHAND);
+  // These become errors that name their cause.
+  for (const int number : {SIGPIPE, SIGXFSZ}) handle(number, SIG_IGN);
+}
+
+Console::~Console() {
+  if (original_ && owns_terminal()) tcsetattr(STDIN_FILENO, TCSANOW, &*original_);
+}
+
+void Console::wake() noexcept {
+  const int interrupted_errno = errno;
+  // A full pipe wakes the reader just as well.
+  [[maybe_unused]] const ssize_t written = write(wake_pipe[1], "", 1);
+  errno = interrupted_errno;
+}
+
+int Console::stop_signal() noexcept { return first_signal; }
+
+// Asked before each wait, since the shell resets the terminal when the job is stopped or moved.
+bool Console::takes_keys() {
+  termios mode{};
+  if (input_ended_ || !owns_terminal() || tcgetattr(STDIN_FILENO, &mode) != 0) return false;
+  if ((mode.c_lflag & ICANON) == 0) return true;
+  original_ = mode;
+  mode.c_lflag &= ~tcflag_t{ICANON | ECHO};
+  mode.c_cc[VMIN] = 1;
+  mode.c_cc[VTIME] = 0;
+  return tcsetattr(STDIN_FILENO, TCSANOW, &mode) == 0;
+}
+
+Console::Event Console::wait_until(activo::Clock::time_point limit) {
+  using std::chrono::milliseconds;
+  const auto left = std::chrono::ceil<milliseconds>(limit - activo::Clock::now()).count();
+  std::array<pollfd, 2> inputs{
+      {{wake_pipe[0], POLLIN, 0}, {takes_keys() ? STDIN_FILENO : -1, POLLIN, 0}}};
+  poll(inputs.data(), inputs.size(), static_cast<int>(std::clamp<long long>(left, 0, 60'000)));
+  char byte = 0;
+  while (read(wake_pipe[0], &byte, 1) > 0) {
+  }
+  if (inputs[1].revents == 0 || !owns_terminal()) return Event::none;
+  input_ended_ = read(STDIN_FILENO, &byte, 1) != 1;
+  return !input_ended_ && byte == ' ' ? Event::space : Event::none;
+}
+
+}  // namespace upload

@@ -1,0 +1,217 @@
+// The bytes go to a hidden partial file, which is synced and then renamed. A helper thread syncs
+// it along the way, and records how far that got. What lies beyond that mark survives a kill but
+// perhaps not a power cut, so a resumed upload compares it with the source and keeps what matches.
+#include "folder.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <stdexcept>
+#include <vector>
+
+#include "sizes.hpp"
+
+namespace upload {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
+constexpr std::uint64_t largest_piece = mebibyte / 2;  // Keeps a step short, and in the cache.
+constexpr std::uint64_t sync_after = 32 * mebibyte;
+constexpr std::uint64_t most_unsynced = 256 * mebibyte;
+
+[[noreturn]] void throw_in_the_way(const fs::path& path) {
+  throw std::runtime_error{"a different file " + path.string() +
+                           " exists; use --overwrite to replace it"};
+}
+
+void rename_unless_taken(const fs::path& from, const fs::path& to) {
+#ifdef RENAME_NOREPLACE
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
+#endif
+  // Not every file system can do both in one step.
+  if (fs::exists(fs::symlink_status(to))) throw_in_the_way(to);
+  fs::rename(from, to);
+}
+
+// What both folder targets do: walk through the source in pieces, comparing where they can.
+class Walk : public Target {
+ public:
+  std::string location() const final { return final_.string(); }
+
+ protected:
+  Walk(Transfer transfer, fs::path final_path, fs::path partial_path)
+      : transfer_(transfer),
+        final_(std::move(final_path)),
+        partial_path_(std::move(partial_path)) {}
+
+  std::uint64_t size() const { return transfer_.source.size(); }
+
+  const std::vector<char>& read_piece(std::uint64_t most) {
+    piece_.resize(std::min(most, largest_piece));
+    transfer_.source.read(offset_, piece_.data(), piece_.size());
+    return piece_;
+  }
+
+  // Moves on if `file` has the source's next piece, which ends by `end`.
+  bool pass_if_same(const File& file, std::uint64_t end) {
+    std::vector<char> theirs(read_piece(end - offset_).size());
+    theirs.resize(file.read(offset_, theirs.data(), theirs.size()));
+    if (theirs != piece_) return false;
+    offset_ += piece_.size();
+    return true;
+  }
+
+  Transfer transfer_;
+  fs::path final_;
+  fs::path partial_path_;
+  std::uint64_t offset_ = 0;
+
+ private:
+  std::vector<char> piece_;
+};
+
+// The name is taken. That is fine if the bytes are the same, as after a kill at the very end.
+class Comparison final : public Walk {
+ public:
+  Comparison(Transfer transfer, const fs::path& final_path, const fs::path& partial_path)
+      : Walk(transfer, final_path, partial_path), existing_(final_, O_RDONLY) {}
+
+  Advance advance(std::uint64_t /*allowance*/) override {
+    if (!pass_if_same(existing_, size())) throw_in_the_way(final_);
+    if (offset_ < size()) return {offset_};
+    transfer_.notify("the same file is already there");
+    fs::remove(partial_path_);
+    transfer_.journal.clear();
+    return {offset_, 0, true};
+  }
+
+  std::uint64_t resumed_from() const override { return size(); }
+
+ private:
+  File existing_;
+};
+
+class Copy final : public Walk {
+ public:
+  Copy(Transfer transfer, const fs::path& final_path, const fs::path& partial_path, bool overwrite,
+       const std::optional<Checkpoint>& checkpoint)
+      : Walk(transfer, final_path, partial_path),
+        overwrite_(overwrite),
+        partial_(File::locked(partial_path_, transfer.source.permissions() | 0600U)),
+        unchecked_end_(partial_.size()) {
+    if (checkpoint && checkpoint->offset <= unchecked_end_ && unchecked_end_ <= size()) {
+      offset_ = synced_ = checkpoint->offset;
+      return;
+    }
+    if (checkpoint) transfer_.notify("the partial file is missing or damaged; starting anew");
+    partial_.truncate(unchecked_end_ = 0);
+    transfer_.journal.save({transfer_.source.version()});
+  }
+
+  Advance advance(std::uint64_t allowance) override {
+    if (offset_ < unchecked_end_) {
+      if (!pass_if_same(partial_, unchecked_end_)) unchecked_end_ = offset_;
+      return {offset_};
+    }
+    if (!resumed_from_) announce_start();
+    if (sync_ && sync_->ready()) collect_sync();
+    if (offset_ == size() && synced_ == size() && has_synced_) return publish();
+
+    const bool must_wait = offset_ == size() || offset_ - synced_ >= most_unsynced;
+    const bool sync_is_due =
+        offset_ - synced_ >= sync_after || activo::Clock::now() - last_sync_ >= 1s;
+    if (!sync_ && (must_wait || sync_is_due)) start_sync();
+    if (must_wait) return {offset_, 0, false, sync_};
+
+    const std::vector<char>& piece = read_piece(std::min(allowance, size() - offset_));
+    partial_.write(offset_, piece.data(), piece.size());
+    offset_ += piece.size();
+    return {offset_, piece.size()};
+  }
+
+  std::uint64_t resumed_from() const override { return resumed_from_.value_or(0); }
+
+ private:
+  void announce_start() {
+    resumed_from_ = offset_;
+    if (offset_ > 0) transfer_.notify("resuming at " + format_size(static_cast<double>(offset_)));
+  }
+
+  void start_sync() {
+    last_sync_ = activo::Clock::now();
+    syncing_ = offset_;
+    sync_ = background_.run([this, offset = offset_] {
+      partial_.sync();
+      transfer_.journal.save({transfer_.source.version(), offset});
+    });
+  }
+
+  void collect_sync() {
+    if (const std::exception_ptr error = std::exchange(sync_, std::nullopt)->error()) {
+      // After a failed sync the cache may hold bytes that the disk never got.
+      offset_ = unchecked_end_ = synced_;
+      partial_.truncate(synced_);
+      std::rethrow_exception(error);
+    }
+    synced_ = syncing_;
+    has_synced_ = true;
+  }
+
+  Advance publish() {
+    transfer_.source.check_unchanged();
+    if (overwrite_) {
+      fs::rename(partial_path_, final_);
+    } else {
+      rename_unless_taken(partial_path_, final_);
+    }
+    File{final_.parent_path(), O_RDONLY}.sync();
+    transfer_.journal.clear();
+    return {offset_, 0, true};
+  }
+
+  bool overwrite_;
+  File partial_;
+  std::uint64_t unchecked_end_;  // An earlier run wrote up to here.
+  std::optional<std::uint64_t> resumed_from_;
+  std::uint64_t synced_ = 0;
+  std::uint64_t syncing_ = 0;
+  bool has_synced_ = false;
+  activo::Clock::time_point last_sync_ = activo::Clock::now();
+  std::optional<activo::Future<void>> sync_;  // While it runs, the journal is the helper's.
+  Background background_;
+};
+
+}  // namespace
+
+Folder::Folder(fs::path path, bool overwrite) : path_(std::move(path)), overwrite_(overwrite) {
+  struct stat status {};
+  if (stat(path_.c_str(), &status) != 0) throw_errno("use the destination folder", path_);
+  if (!S_ISDIR(status.st_mode)) {
+    throw std::runtime_error{"the destination " + path_.string() + " is not a folder"};
+  }
+}
+
+std::string Folder::key(const fs::path& file) const {
+  return upload_key(file, fs::canonical(path_).string());
+}
+
+std::unique_ptr<Target> Folder::open(const fs::path& file, Transfer transfer) const {
+  const fs::path final_path = path_ / transfer.source.name();
+  const fs::path partial_path = path_ / (".activo-" + key(file) + ".part");
+  const fs::file_status there = fs::symlink_status(final_path);
+  if (fs::is_directory(there)) throw std::runtime_error{final_path.string() + " is a folder"};
+  if (fs::exists(there) && !overwrite_) {
+    if (!fs::is_regular_file(final_path) || fs::file_size(final_path) != transfer.source.size()) {
+      throw_in_the_way(final_path);
+    }
+    return std::make_unique<Comparison>(transfer, final_path, partial_path);
+  }
+  return std::make_unique<Copy>(transfer, final_path, partial_path, overwrite_,
+                                transfer.journal.load_for(transfer.source, transfer.notify));
+}
+
+}  // namespace upload
