@@ -1,0 +1,31 @@
+activo_needs(has_benchmark "the benchmarks" benchmark)
+if(NOT has_benchmark OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+# The peers are slow to compile, so only `--target benchmarks` builds these.
+add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp harness.cpp textbook.cpp)
+target_link_libraries(benchmarks PRIVATE activo::activo benchmark::benchmark)
+
+# Adds PEER.cpp if its header is there. Further arguments are its libraries.
+function(activo_peer peer header)
+  find_path(${peer}_include ${header})
+  if(NOT ${peer}_include)
+    message(STATUS "activo: leaving out the ${peer} benchmarks; not found: ${header}")
+    return()
+  endif()
+  target_sources(benchmarks PRIVATE ${peer}.cpp)
+  target_include_directories(benchmarks SYSTEM PRIVATE ${${peer}_include})
+  target_link_libraries(benchmarks PRIVATE ${ARGN})
+endfunction()
+
+activo_peer(asio asio.hpp)
+activo_peer(caf caf/all.hpp caf_core)
+activo_peer(moodycamel concurrentqueue/blockingconcurrentqueue.h)
+activo_peer(tbb oneapi/tbb/flow_graph.h tbb)
+
+if(TARGET activo-upload)
+  target_sources(benchmarks PRIVATE upload.cpp)
+  target_link_libraries(benchmarks PRIVATE upload)
+  add_dependencies(benchmarks activo-upload)
+endif()

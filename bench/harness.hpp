@@ -1,0 +1,50 @@
+// What every benchmark shares. A benchmark is named "work/contender", runs once for each
+// repetition, and gives its result as the counter "value", where less is better.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+using Figures = std::map<std::string, double>;
+
+// Returns true, so that it can initialise a static.
+bool add(const std::string& name, std::function<Figures()> run);
+
+// `count`, or a hundredth of it under --brief.
+long scaled(long count);
+
+// Stops the program if a result is wrong.
+void check(bool holds);
+
+double resident_bytes();
+double cpu_nanoseconds();
+// How often the heap is asked for memory, on any thread, while `work` runs.
+long allocations_in(const std::function<void()>& work);
+
+template <class Work>
+double nanoseconds_for(Work work) {
+  const auto start = Clock::now();
+  work();
+  return std::chrono::duration<double, std::nano>{Clock::now() - start}.count();
+}
+
+template <class Work>
+Figures per_operation(long count, Work work) {
+  return {{"value", nanoseconds_for(work) / static_cast<double>(count)}};
+}
+
+inline double percentile(std::vector<double> samples, std::size_t percent) {
+  check(!samples.empty());
+  std::sort(samples.begin(), samples.end());
+  return samples[samples.size() * percent / 100];
+}
+
+}  // namespace bench
