@@ -76,7 +76,7 @@ foreach(page ${pages})
                      COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DPROGRAM=docs/${name}.cpp
                              -P ${CMAKE_CURRENT_SOURCE_DIR}/docs.cmake)
   add_executable(docs_${name} docs/${name}.cpp)
-  target_compile_options(docs_${name} PRIVATE -O0 -Wno-unused -Wno-shadow)
+  target_compile_options(docs_${name} PRIVATE -O0 -UNDEBUG -Wno-unused -Wno-shadow)
   target_link_libraries(docs_${name} PRIVATE activo::activo)
   activo_test("docs: ${name}" docs_${name})
 endforeach()

@@ -34,6 +34,12 @@ auto split_options(Act act, First&& first, Rest&&... rest) {
   }
 }
 
+// A named method may hide `call` itself.
+template <class T>
+const Proxy<T>& base_of(const Proxy<T>& proxy) noexcept {
+  return proxy;
+}
+
 // The body of a named method.
 template <class P, class Defaults, class F, class... Args>
 auto call_named(const P& proxy, Defaults defaults, F fn, Args&&... args) {
@@ -179,7 +185,7 @@ Proxy<T> make_active(Scheduler& scheduler, Args&&... args) {
   template <class... ActivoArgs>                                                                   \
   auto name(ActivoArgs&&... activo_args) const {                                                   \
     return ::activo::detail::call_named(                                                           \
-        *this, ::activo::with(__VA_ARGS__),                                                        \
+        ::activo::detail::base_of(*this), ::activo::with(__VA_ARGS__),                             \
         [](auto& activo_object, auto&&... activo_passed) -> decltype(activo_object.name(           \
                                                              static_cast<decltype(activo_passed)>( \
                                                                  activo_passed)...)) {             \

@@ -77,6 +77,7 @@ class Scheduler {
   /// calls fail with Stopped, and post returns false.
   void shutdown(Shutdown how = Shutdown::drain) noexcept {
     using Phase = detail::Dispatcher::Phase;
+    if (!impl_->is_own_worker()) detail::Deferral::run_deferred();
     impl_->stop(how == Shutdown::drain ? Phase::draining : Phase::cancelling);
     if (impl_->is_own_worker()) return;
     const std::lock_guard lock{joining_};

@@ -137,7 +137,7 @@ class Servant {
   virtual Step<Result, Partial> invoke(StepContext& step) = 0;
 
   /// A step or the guard failed, and no retry is left. The future ends after this returns.
-  virtual void failed(std::exception_ptr /*error*/) noexcept {}
+  virtual void failed(std::exception_ptr) noexcept {}  // NOLINT(performance-*): theirs to keep.
 
   /// The task was cancelled. The future ends after this returns.
   virtual void cancelled() noexcept {}

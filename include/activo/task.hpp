@@ -27,12 +27,12 @@ class Task {
   /// The outcome of the current run. Its cancel() cancels the task, and returns false.
   Future<Result> future() const { return typed(task().current()); }
 
-  Progress progress() const { return task().progress(); }
+  Progress progress() const { return task().meter().progress(); }
 
   /// `handler` runs inside each later report(), on the task's turn. It replaces the one before.
   /// What it throws goes to the scheduler's error handler.
   void on_progress(std::function<void(Progress)> handler) const {
-    task().on_progress(std::move(handler));
+    task().meter().on_progress(std::move(handler));
   }
 
   /// The intermediate results since the last take, in order. They pile up until taken.
@@ -76,13 +76,14 @@ namespace detail {
 
 // `subject` is what the `when` option is asked about.
 template <class Result, class Partial, unsigned Kinds, class Guard, class Subject>
-Task<Result, Partial> launch(Handle object, Options<Kinds, Guard> options, const Subject& subject,
+Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options,
+                             const Subject& subject,
                              std::unique_ptr<Servant<Result, Partial>> servant) {
   auto guard = [asks = std::move(options.guard), &subject]() mutable { return ask(asks, subject); };
   auto owner = std::make_shared<TaskOwner<Result, Partial>>();
   auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(std::move(servant),
                                                                               std::move(guard));
-  owner->object = std::move(object);
+  owner->object = object;
   task->begin(owner->object.object(), options.values);
   owner->task = std::move(task);
   return Access::wrap<Task<Result, Partial>>(std::move(owner));

@@ -84,3 +84,16 @@ TEST_CASE("waits that can end are left alone") {
   });
   CHECK(!outcome.get());
 }
+
+TEST_CASE("a worker may wait on a deep nest of when_any") {
+  Scheduler scheduler;
+  Scheduler elsewhere;
+  const Promise<void> first;
+  Future<std::size_t> nest = when_any(first.future());
+  for (int i = 0; i < 50000; ++i) nest = when_any(nest, nest);
+  const auto outcome = make_active<Log>(scheduler).call([&](Log&) {
+    make_active<Log>(elsewhere).post(with(after(5ms)), [&](Log&) { first.set_value(); });
+    return nest.get();
+  });
+  CHECK(outcome.get() == 0);
+}

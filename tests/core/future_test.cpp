@@ -64,7 +64,8 @@ TEST_CASE("get copies or moves, and take moves once") {
 
   auto only = log.call([](Log&) { return Ints{1}; });
   const int* const address = only.get().data();
-  CHECK(std::move(only).get().data() == address);
+  const Ints moved = std::move(only).get();
+  CHECK(moved.data() == address);
 
   using Boxes = std::vector<std::unique_ptr<int>>;
   struct ClaimsToBeCopyable {

@@ -256,3 +256,21 @@ TEST_CASE("bad arguments and empty handles are named") {
   CHECK_THROWS_AS(Task<int>{}.cancel(), std::logic_error);
   CHECK(!WeakProxy<Log>{}.lock());
 }
+
+namespace {
+struct Phone {
+  int call(int number) const { return number; }
+};
+struct PhoneProxy : Proxy<Phone> {
+  ACTIVO_METHOD(call)
+};
+}  // namespace
+
+TEST_CASE("a named method may be called call, and a proxy may move into its own message") {
+  Scheduler scheduler;
+  Proxy<Phone> phone = make_active<Phone>(scheduler);
+  CHECK(PhoneProxy{phone}.call(7).get() == 7);
+  const Proxy<Phone>& same = phone;
+  const auto moved = same.call([](Phone&, const Proxy<Phone>&) { return 1; }, std::move(phone));
+  CHECK(moved.get() == 1);
+}

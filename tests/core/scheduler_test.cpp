@@ -220,3 +220,56 @@ TEST_CASE("an error handler may throw, and may hold a proxy") {
   }
   CHECK(life.over());
 }
+
+TEST_CASE("a drain leaves a guard to a call whose wait has just ended") {
+  for (int round = 0; round < 20; ++round) {
+    Scheduler scheduler{2};
+    const auto slow = make_active<Log>(scheduler);
+    const auto log = make_active<Log>(scheduler);
+    const auto held = log.call(with(when(&Log::is_open)), &Log::add, 1);
+    make_active<Log>(scheduler).post([&](Log&) {
+      // Long enough for the waiter to fall asleep.
+      slow.call([](Log&) { std::this_thread::sleep_for(2ms); }).get();
+      log.post(&Log::set_open, true);
+    });
+    scheduler.shutdown();
+    REQUIRE(held.state() == FutureState::succeeded);
+  }
+}
+
+TEST_CASE("a drain frees a worker whose wait leads back to it only later") {
+  Scheduler elsewhere;
+  Scheduler scheduler{2};
+  const auto held = make_active<Log>(scheduler);
+  const auto closed = held.call(with(when(&Log::is_open)), &Log::add, 1);
+  const auto detour =
+      make_active<Log>(elsewhere).call(with(after(5ms)), [&](Log&) { return closed; });
+  const auto outcome = make_active<Log>(scheduler).call([&](Log&) { detour.get(); });
+  scheduler.shutdown();
+  CHECK(outcome.state() == FutureState::cancelled);
+}
+
+TEST_CASE("a shutdown inside a continuation runs the deferred ones first") {
+  Scheduler scheduler;
+  const Promise<void> first;
+  const Promise<void> second;
+  const auto deferred = second.future().then([] {});
+  const auto outcome = make_active<Log>(scheduler).call([&](Log&) { deferred.get(); });
+  first.future().then([&] {
+    second.set_value();
+    scheduler.shutdown();
+  });
+  first.set_value();
+  CHECK(outcome.state() == FutureState::succeeded);
+}
+
+TEST_CASE("an error handler may own its scheduler") {
+  Life life;
+  auto owner = std::make_shared<std::pair<Life::Token, Scheduler>>();
+  owner->first = life.token();
+  Scheduler& scheduler = owner->second;
+  const auto log = make_active<Log>(scheduler);
+  scheduler.on_error([kept = std::move(owner)](const std::exception_ptr&) {});
+  log.post([&](Log&) { scheduler.shutdown(); });
+  CHECK(eventually([&] { return life.over(); }));
+}

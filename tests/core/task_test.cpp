@@ -40,7 +40,7 @@ struct Tasks {
   }
 
   // Counts to `last`. Step number `gated` waits at the gate.
-  Scripted::Script count_to(int last, int gated = 0) {
+  Scripted::Script count_to(int last, int gated = 0) const {
     return [=, held = gate](int n, StepContext& step) -> Counting {
       if (n == gated) held.pass();
       step.report(static_cast<std::uint64_t>(n), static_cast<std::uint64_t>(last));
@@ -371,4 +371,29 @@ TEST_CASE("a task keeps its object alive, and its guard follows the object") {
   CHECK(*future.take() == 1);
   scheduler.wait_idle();
   CHECK(life.over());
+}
+
+TEST_CASE_METHOD(Tasks, "who sees a task suspended sees what its steps wrote") {
+  int written = 0;
+  const auto task = run([&](int n, StepContext&) -> Counting {
+    written = n;
+    return more();
+  });
+  for (int i = 0; i < 500; ++i) {
+    task.suspend();
+    while (task.future().state() != FutureState::suspended) std::this_thread::yield();
+    REQUIRE(written == record.steps.load(std::memory_order_relaxed));
+    task.resume();
+    std::this_thread::yield();
+  }
+  scheduler.shutdown();
+}
+
+TEST_CASE_METHOD(Tasks, "a progress handler may hold its own task") {
+  auto task = run(count_to(2, 1));
+  task.on_progress([task](Progress) {});
+  task = {};
+  gate.open();
+  scheduler.wait_idle();
+  CHECK(record.servant.over());
 }

@@ -109,3 +109,15 @@ TEST_CASE("when cancel races with a timer there is one outcome, and cancel tells
   }
   CHECK(log.call(&Log::all).get().size() == ran);
 }
+
+TEST_CASE("a post that times out frees its arguments at once") {
+  Scheduler scheduler{2};
+  const Errors errors{scheduler};
+  const auto log = make_active<Log>(scheduler);
+  const Gate gate;
+  gate.occupy(log);
+  Life argument;
+  log.post(with(timeout(1ms)), [token = argument.token()](Log&) {});
+  CHECK(eventually([&] { return argument.over(); }));
+  gate.open();
+}

@@ -27,11 +27,14 @@ class Post final : public Envelope, public Pooled<Post<T, Bound>> {
     } catch (...) {
       report_unseen(std::current_exception());
     }
+    bound_.~Bound();
     delete this;
     return false;
   }
 
+  // With no future to race with, this is called once at most.
   void abort(std::exception_ptr error) noexcept override {
+    bound_.~Bound();
     if (error) report_unseen(error);
   }
 
@@ -41,7 +44,12 @@ class Post final : public Envelope, public Pooled<Post<T, Bound>> {
   void refuse(const std::exception_ptr& /*reason*/) noexcept { discard(); }
 
  private:
-  Bound bound_;
+  ~Post() {}  // NOLINT(modernize-use-equals-default): the union would delete that.
+
+  // Lives until the message is run or aborted.
+  union {
+    Bound bound_;
+  };
 };
 
 // A message with a future. `Bound` is called with the object and returns an R.
@@ -112,7 +120,8 @@ class Call final : public BasicCall<T, R, Bound>, public Pooled<Call<T, R, Bound
 template <class T, class Message, unsigned Kinds, class Guard, class Prepare, class... Given>
 bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare, Given&&... given) {
   static_assert((Kinds & has_retry) == 0, "activo: retry is for tasks, so use start, not a call");
-  // The proxy itself may be moved into the message, so it is read first.
+  // The proxy itself may be moved into the message, so it is read first, and in that case the
+  // scheduler is kept alive without it.
   Object& object = handle.object();
   Dispatcher* dispatcher = handle.direct();
   std::unique_ptr<Terms> terms;
@@ -122,6 +131,7 @@ bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare,
   }
   auto& message = *new Message(std::in_place, std::forward<Given>(given)...);
   prepare(message, *dispatcher);
+  const Ref<Host> kept = Ref<Host>::share(handle ? nullptr : dispatcher);
   if (terms) {
     message.address(std::move(terms), options.values.priority);
     if (std::exception_ptr refusal = take_slot(*message.terms())) {
@@ -148,7 +158,9 @@ bool post(const Handle& handle, Options options, F&& fn, Args&&... args) {
 
 template <class Raw>
 constexpr bool check_result() {
-  constexpr bool fits = !std::is_reference_v<Raw> || std::is_constructible_v<Returned<Raw>, Raw>;
+  constexpr bool fits =
+      !std::is_reference_v<Raw> || (std::is_constructible_v<Returned<Raw>, Raw> &&
+                                    !std::is_array_v<std::remove_reference_t<Raw>>);
   static_assert(fits,
                 "activo: a returned reference is copied and this one cannot be, so use post, or "
                 "call a lambda that returns a value");

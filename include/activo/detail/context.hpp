@@ -14,6 +14,12 @@ namespace activo::detail {
 class State;
 struct Link;
 
+struct Stall {
+  State& awaited;
+  Stall* next = nullptr;
+  Stall* previous = nullptr;
+};
+
 // A scheduler, as its own workers see it.
 class Host {
  public:
@@ -32,8 +38,8 @@ class Host {
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another should take over what it has sent.
   virtual void hand_over() noexcept = 0;
-  // The calling worker starts (+1) or stops (-1) waiting for this scheduler's own work.
-  virtual void count_stalled(int change) noexcept = 0;
+  // The calling worker starts or stops waiting for this scheduler's own work.
+  virtual void set_stalled(Stall& stall, bool stalled) noexcept = 0;
 
  protected:
   Host() = default;

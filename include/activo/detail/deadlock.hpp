@@ -13,8 +13,9 @@
 namespace activo::detail {
 
 // Returns a place that satisfies `matches` and without which `state` cannot end, or a null one.
+// Each when_any is a level of recursion, so the search gives up after `budget` of them.
 template <class Matches>
-Place find_need(State& state, const Matches& matches) {
+Place find_need(State& state, const Matches& matches, int& budget) {
   std::vector<Ref<State>> todo{Ref<State>::share(&state)};
   std::set<const State*> seen;  // Chains can fork and join.
   while (!todo.empty()) {
@@ -24,11 +25,12 @@ Place find_need(State& state, const Matches& matches) {
     if (const Place place = next->place(); place.host && next->needs_turn() && matches(place)) {
       return place;
     }
+    if (next->needs_any_input() && --budget < 0) return {};
     Place needed_by_all;
     for (std::size_t i = 0; Link* const link = next->input(i); ++i) {
       Ref<State> source = next->source_of(*link);
       if (next->needs_any_input()) {
-        needed_by_all = source ? find_need(*source, matches) : Place{};
+        needed_by_all = source ? find_need(*source, matches, budget) : Place{};
         if (!needed_by_all.host) break;
       } else if (source) {
         todo.push_back(std::move(source));
@@ -39,22 +41,33 @@ Place find_need(State& state, const Matches& matches) {
   return {};
 }
 
+template <class Matches>
+Place find_need(State& state, const Matches& matches) {
+  int budget = 256;
+  return find_need(state, matches, budget);
+}
+
 // A worker that sleeps on a future, listed process-wide for as long as this object lives. None
 // can leave the list while another examines it, so the objects that they occupy stand still.
 class BlockedWorker {
  public:
-  explicit BlockedWorker(State& awaited) : awaited_(awaited), at_(context().place) {
-    stalled_ = find_need(awaited, [&](Place place) { return place.host == at_.host; }).host;
-    if (stalled_) at_.host->count_stalled(1);
+  explicit BlockedWorker(State& awaited) : stall_{awaited}, at_(context().place) {
     const std::lock_guard lock{registry().mutex};
     registry().blocked.push(*this);
   }
   BlockedWorker(const BlockedWorker&) = delete;
   BlockedWorker& operator=(const BlockedWorker&) = delete;
   ~BlockedWorker() {
-    if (stalled_) at_.host->count_stalled(-1);
+    if (stalled_) at_.host->set_stalled(stall_, false);
     const std::lock_guard lock{registry().mutex};
     registry().blocked.erase(*this);
+  }
+
+  // Tells the scheduler whether this waits for its work, which a drain has to know.
+  void update_stall() {
+    const auto is_own = [&](Place place) { return place.host == at_.host; };
+    const bool stalled = find_need(stall_.awaited, is_own).host != nullptr;
+    if (std::exchange(stalled_, stalled) != stalled) at_.host->set_stalled(stall_, stalled);
   }
 
   void throw_if_deadlocked() {
@@ -67,7 +80,7 @@ class BlockedWorker {
       changed = false;
       for (BlockedWorker* worker = first(); worker; worker = worker->next) {
         if (!worker->stuck_) continue;
-        worker->needs_ = find_need(worker->awaited_, is_unreachable);
+        worker->needs_ = find_need(worker->stall_.awaited, is_unreachable);
         worker->stuck_ = worker->needs_.host != nullptr;
         changed = changed || !worker->stuck_;
       }
@@ -123,7 +136,7 @@ class BlockedWorker {
     return text;
   }
 
-  State& awaited_;
+  Stall stall_;
   Place at_;
   bool stalled_ = false;
   bool giving_up_ = false;

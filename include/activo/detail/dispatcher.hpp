@@ -156,9 +156,9 @@ class Dispatcher final : public Host {
     if (workers_ > 1 && inbox_.has_mail()) summon();
   }
 
-  void count_stalled(int step) noexcept override {
+  void set_stalled(Stall& stall, bool stalled) noexcept override {
     Lock lock = locked();
-    stalled_ += static_cast<std::size_t>(step);
+    stalled ? stalls_.push(stall) : stalls_.erase(stall);
     if (is_stopping()) unlock_and_alert(lock);
   }
 
@@ -176,8 +176,11 @@ class Dispatcher final : public Host {
       }
     }
     // The handler may hold a proxy, which would keep this scheduler alive for ever.
-    const std::shared_ptr<ErrorHandler> handler = std::move(on_error_);
+    std::shared_ptr<ErrorHandler> handler = std::move(on_error_);
     lock.unlock();
+    // These may own the Scheduler, so they go while this still counts as its worker.
+    handler = nullptr;
+    worker.order = {};
     context().place = {};
   }
 
@@ -320,7 +323,11 @@ class Dispatcher final : public Host {
 
   // For a worker that finds nothing to do during shutdown. Returns false if it should rest.
   bool wind_down() noexcept {
-    if (running_ > stalled_) return false;  // A call that is running may yet open a guard.
+    std::size_t stalled = 0;
+    for (const Stall* stall = stalls_.front(); stall; stall = stall->next) {
+      if (!stall->awaited.ended()) ++stalled;
+    }
+    if (running_ > stalled) return false;  // A call that is running may yet open a guard.
     if (agenda_.cancel_all_held()) return true;
     if (running_ > 0) return false;
     if (inbox_.close()) {
@@ -339,7 +346,7 @@ class Dispatcher final : public Host {
   alignas(2 * cache_line) std::mutex mutex_;  // Guards the rest.
   Agenda agenda_;
   std::size_t running_ = 0;  // Workers that are in user code.
-  std::size_t stalled_ = 0;  // Those of them that wait for this scheduler.
+  List<Stall> stalls_;       // Those of them that wait for this scheduler.
   bool suspended_ = false;
   bool stopped_ = false;
   bool idle_wanted_ = false;

@@ -5,9 +5,11 @@
 #include <cstring>
 #include <type_traits>
 
+#include "activo/detail/platform.hpp"
+
 namespace activo::detail {
 
-struct GuardKey {
+struct ACTIVO_DETAIL_SHARED GuardKey {
   const void* type = nullptr;    // Null stands for no guard.
   std::array<char, 24> value{};  // Room for the widest pointer to a member.
   bool shared = false;           // Whether guards with this key always give the same answer.

@@ -7,7 +7,7 @@
 // Handles never act. They write a wish under the mutex, raise `attention`, and nudge the message.
 // The task then looks at everything afresh on its turn, so a needless nudge does no harm. A step
 // with no wish pending takes no lock: it swaps `stepping` in, which fails if attention is raised.
-// The flags are relaxed, since they only order themselves and the mutex carries the data.
+// The mutex carries the wishes, so the flags need order only for the writes of a step.
 //
 // A run is the span from start() or resume() to the end of its future. After cancel() and resume()
 // there can be several that have not ended; all but the last are cancelled and wait for the turn.
@@ -16,25 +16,21 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <utility>
 
-#include "activo/detail/backoff.hpp"
 #include "activo/detail/handle.hpp"
 #include "activo/detail/task_alarms.hpp"
-#include "activo/servant.hpp"
+#include "activo/detail/task_meter.hpp"
 
 namespace activo::detail {
 
 class TaskCore : public Envelope,
-                 protected StepContext,
+
                  public std::enable_shared_from_this<TaskCore> {
  public:
-  using ProgressHandler = std::function<void(Progress)>;
-
   // For the handles. Any thread.
 
   void begin(Object& target, const OptionValues& options) {
@@ -51,6 +47,7 @@ class TaskCore : public Envelope,
     self_ = shared_from_this();
     if (watchdog_) watchdog_->start(self_);
     if (dispatcher().send(*this)) return;
+    meter_.close();
     Lock lock{mutex_};
     retired_ = true;
     self_ = nullptr;
@@ -62,16 +59,7 @@ class TaskCore : public Envelope,
     return current_;
   }
 
-  Progress progress() const {
-    const Lock lock{mutex_};
-    return progress_;
-  }
-
-  void on_progress(ProgressHandler handler) {
-    auto shared = handler ? std::make_shared<ProgressHandler>(std::move(handler)) : nullptr;
-    const Lock lock{mutex_};
-    on_progress_.swap(shared);
-  }
+  TaskMeter& meter() noexcept { return meter_; }
 
   void suspend() noexcept {
     const Lock lock{mutex_};
@@ -143,6 +131,7 @@ class TaskCore : public Envelope,
   virtual Verdict invoke() = 0;
   virtual void failed(const std::exception_ptr& error) noexcept = 0;
   virtual void cancelled() noexcept = 0;
+  virtual void drop_servant() noexcept = 0;
   // Ends each run with the result of the last invoke().
   virtual void succeed(Runs runs) noexcept = 0;
 
@@ -182,8 +171,9 @@ class TaskCore : public Envelope,
 
   bool is_live() const noexcept { return runs_.size() > cancelled_; }
 
+  // The acquire pairs with the release that ends a step: who sees `suspended` sees its writes.
   std::uint8_t raise_attention() noexcept {
-    return flags_.fetch_or(attention, std::memory_order_relaxed);
+    return flags_.fetch_or(attention, std::memory_order_acquire);
   }
 
   void add_run() {
@@ -241,7 +231,7 @@ class TaskCore : public Envelope,
     } else if (may_step_ &&
                flags_.compare_exchange_strong(quiet, stepping, std::memory_order_relaxed)) {
       step();
-      if (flags_.fetch_and(attention, std::memory_order_relaxed) != stepping) attend();
+      if (flags_.fetch_and(attention, std::memory_order_release) != stepping) attend();
     }
     if (!finished_) return true;
     dispose();
@@ -252,11 +242,19 @@ class TaskCore : public Envelope,
     Lock lock{mutex_};
     retired_ = true;
     lock.unlock();
+    meter_.close();
     while (finish_oldest_run(nullptr)) {
     }
   }
 
-  void dispose() noexcept final { const auto last = std::move(self_); }
+  // With no handle left the servant dies here, on the turn and before its object.
+  void dispose() noexcept final {
+    const auto last = std::move(self_);
+    Lock lock{mutex_};
+    if (!abandoned_) return;
+    lock.unlock();
+    drop_servant();
+  }
 
   // Acts on the wishes, and says when the message is next due. Returns whether that is now.
   bool attend() noexcept {
@@ -287,12 +285,11 @@ class TaskCore : public Envelope,
     try {
       verdict = invoke();
       if (verdict.awaited) waker_ = Waker<TaskCore>::make(std::move(verdict.awaited), self_);
-      if (!has_reported_) failures_ = 0;
+      meter_.count_good_step();
     } catch (...) {
       verdict.error = std::current_exception();
-      if (++failures_ < retry_.attempts && !is_cancellation(verdict.error)) {
-        verdict = {false, backoff(retry_.first_delay, failures_)};
-      }
+      const auto delay = meter_.count_failure(retry_);
+      if (delay && !is_cancellation(verdict.error)) verdict = {false, *delay};
     }
     context().call = nullptr;
     if (verdict.done) {
@@ -314,21 +311,6 @@ class TaskCore : public Envelope,
     running_->show(FutureState::running);
   }
 
-  void report(std::uint64_t done, std::uint64_t total) final {
-    has_reported_ = true;
-    if (done > highest_done_) failures_ = 0;
-    highest_done_ = (std::max)(highest_done_, done);
-    Lock lock{mutex_};
-    progress_ = {done, total};
-    const std::shared_ptr<ProgressHandler> handler = on_progress_;
-    lock.unlock();
-    try {
-      if (handler) (*handler)({done, total});
-    } catch (...) {
-      report_unseen(std::current_exception());
-    }
-  }
-
   void stop_waiting() noexcept {
     if (waker_) std::exchange(waker_, {})->stop();
     terms()->due = not_before_ = at_once;
@@ -344,7 +326,7 @@ class TaskCore : public Envelope,
     if (watchdog_) watchdog_->stop();
     stop_waiting();
     running_ = nullptr;
-    failures_ = 0;
+    meter_.forget_failures();
     if (error && !is_cancellation(error)) {
       failed(error);
     } else {
@@ -363,10 +345,12 @@ class TaskCore : public Envelope,
     raise_attention();
     Runs runs = std::exchange(runs_, {});
     lock.unlock();
+    meter_.close();
     succeed(std::move(runs));
   }
 
   std::atomic<std::uint8_t> flags_{0};
+  TaskMeter meter_;
 
   // Fixed by begin().
   Retry retry_;
@@ -378,9 +362,6 @@ class TaskCore : public Envelope,
   Ref<Waker<TaskCore>> waker_;
   Clock::time_point not_before_ = at_once;
   std::exception_ptr guard_error_;
-  std::uint64_t highest_done_ = 0;
-  int failures_ = 0;
-  bool has_reported_ = false;
   bool waiting_ = false;  // For `waker_` or `not_before_`.
   bool may_step_ = false;
   bool finished_ = false;
@@ -389,8 +370,6 @@ class TaskCore : public Envelope,
   Runs runs_;                  // Those that have not ended, oldest first.
   std::size_t cancelled_ = 0;  // How many of them are cancelled.
   Ref<State> current_;         // The newest run, ended or not, while there are handles.
-  Progress progress_;
-  std::shared_ptr<ProgressHandler> on_progress_;
   bool suspended_ = false;
   bool may_expire_ = false;
   bool succeeded_ = false;

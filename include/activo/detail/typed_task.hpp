@@ -50,7 +50,7 @@ class TypedTask : public TaskCore {
   Ref<State> make_run() final { return make_ref<Run<Result>>(weak_from_this(), object().place()); }
 
   Verdict invoke() final {
-    Step<Result, Partial> step = servant_->invoke(*this);
+    Step<Result, Partial> step = servant_->invoke(meter());
     if (step.result_) result_.emplace(std::move(*step.result_));
     if (step.partial_) {
       const Lock lock = locked();
@@ -61,6 +61,7 @@ class TypedTask : public TaskCore {
 
   void failed(const std::exception_ptr& error) noexcept final { servant_->failed(error); }
   void cancelled() noexcept final { servant_->cancelled(); }
+  void drop_servant() noexcept final { servant_.reset(); }
 
   // Runs that resume() added while the last step was in flight share the first one's value.
   void succeed(Runs runs) noexcept final {

@@ -1,7 +1,9 @@
 // A future's state with room for its value, and the rules for reading that.
 #pragma once
 
+#include <array>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <tuple>
 #include <type_traits>
@@ -24,6 +26,12 @@ template <class A, class B>
 struct IsCopyable<std::pair<A, B>> : std::conjunction<IsCopyable<A>, IsCopyable<B>> {};
 template <class... Ts>
 struct IsCopyable<std::tuple<Ts...>> : std::conjunction<IsCopyable<Ts>...> {};
+template <class... Ts>
+struct IsCopyable<std::variant<Ts...>> : std::conjunction<IsCopyable<Ts>...> {};
+template <class T>
+struct IsCopyable<std::optional<T>> : IsCopyable<T> {};
+template <class T, std::size_t N>
+struct IsCopyable<std::array<T, N>> : IsCopyable<T> {};
 
 // What stands for a T where void cannot.
 template <class T>

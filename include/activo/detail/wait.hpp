@@ -46,6 +46,7 @@ ACTIVO_DETAIL_NOINLINE inline void wait(State& state) {
   constexpr Clock::duration longest = std::chrono::seconds{1};
   for (Clock::duration span = longest / 64;; span = (std::min)(span * 2, longest)) {
     blocked.throw_if_deadlocked();
+    blocked.update_stall();
     if (sleep_until(state, Clock::now() + span)) return;
   }
 }
