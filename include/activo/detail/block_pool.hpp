@@ -13,9 +13,10 @@
 #include <new>
 #include <utility>
 
+#include "activo/detail/brief_mutex.hpp"
 #include "activo/detail/chain.hpp"
 #include "activo/detail/platform.hpp"
-#include "activo/detail/time.hpp"
+#include "activo/message.hpp"
 
 namespace activo::detail {
 
@@ -26,6 +27,19 @@ inline constexpr std::uint64_t whole_strip = ~std::uint64_t{0};
 struct Strip {
   char* start = nullptr;
   std::uint64_t free = 0;
+};
+
+// Blocks of one track come from the same strips. Messages get a track by their priority, so that a
+// backlog lies in memory as it will run.
+struct Track {
+  static constexpr std::size_t count = 8;
+  std::size_t index = 0;
+
+  // Small priorities differ in their tracks, and so do the named ones.
+  static constexpr Track of(Priority priority) noexcept {
+    const int level = static_cast<int>(priority);
+    return {static_cast<unsigned>(level % 100 + level / 100) % count};
+  }
 };
 
 inline std::size_t offset_in(const void* address, std::size_t alignment) noexcept {
@@ -44,8 +58,7 @@ class ACTIVO_DETAIL_SHARED Depot {
   }
 
   Strip take() {
-    lock_eagerly(mutex_);
-    const std::lock_guard lock{mutex_, std::adopt_lock};
+    const std::lock_guard lock{mutex_};
     if (!in_use_.front()) in_use_.push(spare_slab());
     Slab& slab = *in_use_.front();
     const unsigned index = lowest_bit(slab.strips_with_free);
@@ -59,8 +72,7 @@ class ACTIVO_DETAIL_SHARED Depot {
     if (strip.free == 0) return;
     const std::size_t offset = offset_in(strip.start, slab_size);
     Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
-    lock_eagerly(mutex_);
-    std::unique_lock lock{mutex_, std::adopt_lock};
+    std::unique_lock lock{mutex_};
     if (slab.strips_with_free == 0) in_use_.push(slab);
     slab.strips_with_free |= std::uint64_t{1} << offset / strip_size;
     slab.free[offset / strip_size] |= strip.free;
@@ -103,7 +115,7 @@ class ACTIVO_DETAIL_SHARED Depot {
     return *std::exchange(spare_, spare_->next);
   }
 
-  std::mutex mutex_;       // Guards the rest, and every slab's header.
+  BriefMutex mutex_;       // Guards the rest, and every slab's header.
   List<Slab> in_use_;      // Slabs with both free and used blocks. Their holes are filled first.
   Slab* spare_ = nullptr;  // Wholly free slabs.
   std::size_t spares_ = 0;
@@ -118,16 +130,16 @@ class ACTIVO_DETAIL_SHARED BlockCache {
     return cache;
   }
 
-  void* allocate() {
-    if (current_.free == 0) return refill();
-    return next_block();
+  void* allocate(Track track) {
+    Strip& strip = current_[track.index];
+    return strip.free == 0 ? refill(strip) : next_block(strip);
   }
 
   void deallocate(void* block) noexcept {
     const std::size_t offset = offset_in(block, strip_size);
     const Strip freed{static_cast<char*>(block) - offset, std::uint64_t{1} << offset / Size};
-    if (freed.start == current_.start) {
-      current_.free |= freed.free;
+    if (freed.start == current_[0].start) {
+      current_[0].free |= freed.free;
       return;
     }
     Strip& gathered = freed_[offset_in(block, strip_size * gathered_strips) / strip_size];
@@ -142,21 +154,20 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   static constexpr std::size_t strip_size = Size * strip_blocks;
   static constexpr std::size_t gathered_strips = 8;
 
-  void* next_block() noexcept {
-    char* const block = current_.start + lowest_bit(current_.free) * Size;
-    current_.free &= current_.free - 1;
+  static void* next_block(Strip& strip) noexcept {
+    char* const block = strip.start + lowest_bit(strip.free) * Size;
+    strip.free &= strip.free - 1;
     return block;
   }
 
-  ACTIVO_DETAIL_NOINLINE void* refill() {
-    current_ = {};
+  ACTIVO_DETAIL_NOINLINE void* refill(Strip& empty) {
     for (Strip& strip : freed_) {
       if (strip.free == 0) continue;
-      current_ = std::exchange(strip, {});
+      empty = std::exchange(strip, {});
       break;
     }
-    if (current_.free == 0) current_ = Depot<Size>::instance().take();
-    void* const block = next_block();
+    if (empty.free == 0) empty = Depot<Size>::instance().take();
+    void* const block = next_block(empty);
     flush_at_exit();
     return block;
   }
@@ -181,11 +192,11 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   }
 
   void flush() noexcept {
-    Depot<Size>::instance().give(std::exchange(current_, {}));
+    for (Strip& strip : current_) Depot<Size>::instance().give(std::exchange(strip, {}));
     for (Strip& strip : freed_) Depot<Size>::instance().give(std::exchange(strip, {}));
   }
 
-  Strip current_;                               // Where blocks come from.
+  std::array<Strip, Track::count> current_{};   // Where blocks come from.
   std::array<Strip, gathered_strips> freed_{};  // Frees, gathered by strip until displaced.
   bool exited_ = false;                         // From now on, keep nothing.
 };
@@ -194,10 +205,11 @@ class ACTIVO_DETAIL_SHARED BlockCache {
 // the heap, as does everything under AddressSanitizer, which could not see into a slab.
 template <class Self>
 struct Pooled {
-#ifndef ACTIVO_DETAIL_ASAN
-  static void* operator new(std::size_t size) {
+  static void* operator new(std::size_t size) { return operator new (size, Track{}); }
+
+  static void* operator new(std::size_t size, [[maybe_unused]] Track track) {
     if constexpr (block_size() <= largest_block) {
-      return BlockCache<block_size()>::instance().allocate();
+      return BlockCache<block_size()>::instance().allocate(track);
     } else {
       return ::operator new (size, std::align_val_t{alignof(Self)});
     }
@@ -211,8 +223,14 @@ struct Pooled {
     }
   }
 
+  static void operator delete(void* block, Track /*track*/) noexcept { operator delete(block); }
+
  private:
+#ifdef ACTIVO_DETAIL_ASAN
+  static constexpr std::size_t largest_block = 0;
+#else
   static constexpr std::size_t largest_block = 512;
+#endif
 
   // A block is aligned to its size, and no type's alignment exceeds its size.
   static constexpr std::size_t block_size() noexcept {
@@ -220,7 +238,6 @@ struct Pooled {
     while (size < sizeof(Self)) size *= 2;
     return size;
   }
-#endif
 };
 
 }  // namespace activo::detail

@@ -129,7 +129,8 @@ bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare,
     dispatcher = &handle.dispatcher();
     terms = make_terms<T>(object, options);
   }
-  auto& message = *new Message(std::in_place, std::forward<Given>(given)...);
+  auto& message = *new (Track::of(options.values.priority))
+                      Message(std::in_place, std::forward<Given>(given)...);
   prepare(message, *dispatcher);
   const Ref<Host> kept = Ref<Host>::share(handle ? nullptr : dispatcher);
   if (terms) {

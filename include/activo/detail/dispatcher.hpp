@@ -7,11 +7,9 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -125,7 +123,7 @@ class Dispatcher final : public Host {
     if (parking_.summon()) parking_.notify_one();
     const std::uint64_t seen = times_idle_;
     idle_wanted_ = true;
-    idle_.wait(lock, [&] { return times_idle_ != seen; });
+    while (times_idle_ == seen) idle_.wait_until(lock, never);
   }
 
   // Relaxed: only advice. Under the lock it is exact, and a send that misses it meets a closed
@@ -187,21 +185,13 @@ class Dispatcher final : public Host {
  private:
   using Lock = Parking::Lock;
 
-  // A turn ends after this many messages, so that the inbox is emptied now and then.
-  static constexpr std::size_t longest_turn = 1024;
-  // With several workers, another object of the same priority waits this many messages at most.
-  static constexpr std::size_t contested_turn = 32;
-
   struct Worker {
     std::size_t index;
     Order order{};               // Its own copy, for use outside the lock.
     std::uint64_t admitted = 0;  // As of its last rest.
   };
 
-  Lock locked() noexcept {
-    lock_eagerly(mutex_);
-    return Lock{mutex_, std::adopt_lock};
-  }
+  Lock locked() noexcept { return Lock{mutex_}; }
 
   template <class Change>
   void change(Change apply) noexcept {
@@ -277,27 +267,15 @@ class Dispatcher final : public Host {
   }
 
   void take_turn(Worker& worker, Lock& lock, Inbox::Watch watch) noexcept {
-    Turn turn{agenda_.lend(worker.index), worker.order, inbox_, mutex_, agenda_, is_cancelling()};
-    const Object* const rival = agenda_.first_ready();
-    if (rival && workers_ > 1) inbox_.alert(Inbox::level_of(rival->queue.front().priority));
-    if (turn.object.queue.has_several()) plan_batch(turn, rival, watch);
-    unlocked(lock, &turn.object, [&] { turn.run(); });
-    agenda_.take_back(turn.object, worker.order);
-    if (turn.again) collect(turn.again);
-  }
-
-  void plan_batch(Turn& turn, const Object* rival, Inbox::Watch watch) noexcept {
-    const bool by_priority = turn.order.is_default();
-    turn.floor = by_priority ? turn.object.queue.front().priority
-                             : Priority{(std::numeric_limits<int>::min)()};
-    if (!inbox_.watch_above(by_priority ? Inbox::level_of(turn.floor) : Inbox::below_all, watch)) {
-      return;
+    Object& object = agenda_.lend(worker.index);
+    if (const Object* const rival = agenda_.first_ready(); rival && workers_ > 1) {
+      inbox_.alert(Inbox::level_of(rival->queue.front().priority));
     }
-    turn.watch = watch;
-    turn.next_timer = agenda_.next_timer();
-    const bool may_lag = rival && by_priority && workers_ > 1;
-    turn.allowance = may_lag ? contested_turn : longest_turn;
-    if (rival && !may_lag) turn.rival = rival->queue.front().info();
+    Turn turn{object, worker.order, is_cancelling(), inbox_, mutex_, agenda_};
+    if (object.queue.has_several()) turn.plan_batch(watch, workers_ > 1);
+    unlocked(lock, &object, [&] { turn.run(); });
+    agenda_.take_back(object, worker.order);
+    if (turn.again()) collect(turn.again());
   }
 
   // Runs user code with the lock released, on the turn of `object` if that is not null.
@@ -309,7 +287,7 @@ class Dispatcher final : public Host {
     context().place.object = object;
     work();
     context().place.object = nullptr;
-    Parking::relock(lock);
+    lock.lock();
     --running_;
   }
 
@@ -343,7 +321,7 @@ class Dispatcher final : public Host {
   alignas(2 * cache_line) std::atomic<Phase> phase_{Phase::open};
   const std::size_t workers_;
 
-  alignas(2 * cache_line) std::mutex mutex_;  // Guards the rest.
+  alignas(2 * cache_line) BriefMutex mutex_;  // Guards the rest.
   Agenda agenda_;
   std::size_t running_ = 0;  // Workers that are in user code.
   List<Stall> stalls_;       // Those of them that wait for this scheduler.
@@ -351,7 +329,7 @@ class Dispatcher final : public Host {
   bool stopped_ = false;
   bool idle_wanted_ = false;
   std::uint64_t times_idle_ = 0;
-  std::condition_variable idle_;
+  BriefCondition idle_;
   std::shared_ptr<ErrorHandler> on_error_;
   Parking parking_{inbox_};
 };

@@ -45,6 +45,7 @@ class Terms : public HeapLinks {
   Clock::time_point deadline = never;
   std::int64_t tag = 0;
   std::atomic<Capacity::Lane*> lane{nullptr};
+  bool guarded = false;  // Whether guard_key() and drop_guard() do anything.
   bool expires = false;  // Whether the scheduler enforces the deadline.
 
   // Under the scheduler's lock.

@@ -33,7 +33,9 @@ bool ask([[maybe_unused]] Guard& guard, [[maybe_unused]] const T& subject) {
 template <class T, class Guard>
 class GuardedTerms final : public Terms, public Pooled<GuardedTerms<T, Guard>> {
  public:
-  GuardedTerms(Object& target, Guard&& guard) : Terms(target), guard_(std::move(guard)) {}
+  GuardedTerms(Object& target, Guard&& guard) : Terms(target), guard_(std::move(guard)) {
+    guarded = true;
+  }
 
   GuardKey guard_key() const noexcept override { return GuardKey::of(*guard_); }
   bool allows() override { return ask(*guard_, Instance<T>::in(object)); }

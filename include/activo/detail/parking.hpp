@@ -8,12 +8,13 @@
 // All but wanted() is for the holder of the scheduler's lock.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <mutex>
 
+#include "activo/detail/brief_mutex.hpp"
 #include "activo/detail/inbox.hpp"
 #include "activo/detail/time.hpp"
 
@@ -21,7 +22,7 @@ namespace activo::detail {
 
 class Parking {
  public:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<BriefMutex>;
 
   // The longest that a message waits for a worker that is free.
   static constexpr std::chrono::microseconds nap_time{400};
@@ -65,7 +66,7 @@ class Parking {
     lock.unlock();
     // Relaxed: the lock is taken before anything is read.
     spin_until([&] { return inbox_.has_mail() || poked_.load(std::memory_order_relaxed); });
-    relock(lock);
+    lock.lock();
     spinning_ = false;
   }
 
@@ -78,23 +79,13 @@ class Parking {
       // One sleeper keeps the time, and the others wait without a limit.
       const bool keeps_time = !nap && next_timer < alarm_;
       if (keeps_time) alarm_ = next_timer;
-      if (nap) {
-        woken_.wait_until(lock, (std::min)(next_timer, Clock::now() + nap_time));
-      } else if (keeps_time) {
-        woken_.wait_until(lock, next_timer);
-      } else {
-        woken_.wait(lock);
-      }
+      const Clock::time_point nap_ends = nap ? Clock::now() + nap_time : never;
+      woken_.wait_until(lock, nap || keeps_time ? (std::min)(next_timer, nap_ends) : never);
       if (keeps_time && alarm_ == next_timer) alarm_ = never;
       summoned_ = false;
     }
     --sleepers_;
     napping_ = napping_ && !nap;
-  }
-
-  static void relock(Lock& lock) noexcept {
-    lock_eagerly(*lock.mutex());
-    lock = Lock{*lock.mutex(), std::adopt_lock};
   }
 
  private:
@@ -104,7 +95,7 @@ class Parking {
   }
 
   const Inbox& inbox_;
-  std::condition_variable woken_;
+  BriefCondition woken_;
   std::size_t sleepers_ = 0;  // The napper is one of them.
   bool spinning_ = false;
   bool napping_ = false;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <mutex>
 
 #include "activo/detail/platform.hpp"
 #include "activo/message.hpp"
@@ -44,12 +43,6 @@ bool spin_until(Done done, Clock::duration span = spin_time) noexcept {
     if (now >= limit) return false;
     if (limit == never) limit = now + span;
   }
-}
-
-// For a mutex that is held far more briefly than a sleep would take.
-inline void lock_eagerly(std::mutex& mutex) noexcept {
-  if (mutex.try_lock()) return;
-  if (!spin_until([&] { return mutex.try_lock(); }, spin_time / 10)) mutex.lock();
 }
 
 }  // namespace activo::detail

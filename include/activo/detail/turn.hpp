@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <limits>
 #include <mutex>
 #include <optional>
 
@@ -11,85 +12,119 @@
 
 namespace activo::detail {
 
-// All that is fixed under the lock, so that the worker can tell when it must choose afresh.
-struct Turn {
-  Object& object;
-  const Order& order;
-  const Inbox& inbox;
-  std::mutex& mutex;
-  Agenda& agenda;  // Only under `mutex`.
+class Turn {
+ public:
+  Turn(Object& object, const Order& order, bool cancelling, Inbox& inbox, BriefMutex& mutex,
+       Agenda& agenda) noexcept
+      : object_(object),
+        order_(order),
+        inbox_(inbox),
+        mutex_(mutex),
+        agenda_(agenda),
+        cancelling_(cancelling) {}
 
-  bool cancelling = false;
-  std::size_t allowance = 1;          // Messages that it may still take.
-  Inbox::Watch watch = 0;             // Ends the turn by changing.
-  Priority floor = Priority::normal;  // What the watch covers under the default order.
-  Clock::time_point next_timer = never;
-  std::optional<MessageInfo> rival{};  // The first message of another object, if it must not lag.
+  // Under the lock. Without this, the turn is one message. `watch` was read before the inbox was
+  // last emptied.
+  void plan_batch(Inbox::Watch watch, bool several_workers) noexcept {
+    const bool by_priority = order_.is_default();
+    const Priority first = object_.queue.front().priority;
+    if (!inbox_.watch_above(by_priority ? Inbox::level_of(first) : Inbox::below_all, watch)) return;
+    const Object* const rival = agenda_.first_ready();
+    const bool may_lag = rival && by_priority && several_workers;
+    allowance_ = may_lag ? contested_turn : longest_turn;
+    watch_ = watch;
+    floor_ = by_priority ? first : Priority{(std::numeric_limits<int>::min)()};
+    next_timer_ = agenda_.next_timer();
+    if (rival && !may_lag) rival_ = rival->queue.front().info();
+  }
 
-  Envelope* again = nullptr;  // A task's next step, which ends the turn.
+  // A task's next step, which has ended the turn, or null.
+  Envelope* again() const noexcept { return again_; }
 
   void run() noexcept {
     do {
-      Envelope& message = object.queue.pop(order);
+      Envelope& message = object_.queue.pop(order_);
       if (message.terms()) {
         serve_on_terms(message, *message.terms());
-      } else if (cancelling) {
+      } else if (cancelling_) {
         message.discard();
       } else {
         serve(message);
       }
-    } while (--allowance > 0 && may_go_on());
-    if (Annex* const annex = object.annex(); annex && object.queue.empty()) annex->closing = false;
+    } while (--allowance_ > 0 && may_go_on());
+    if (Annex* const annex = object_.annex(); annex && object_.queue.empty())
+      annex->closing = false;
   }
 
  private:
+  // A turn ends after this many messages, so that the inbox is emptied now and then.
+  static constexpr std::size_t longest_turn = 1024;
+  // With several workers, another object of the same priority waits this many messages at most.
+  static constexpr std::size_t contested_turn = 32;
+
   bool may_go_on() const noexcept {
-    if (again || object.queue.empty() || inbox.watch() != watch) return false;
-    const Envelope& next = object.queue.front();
-    if (next.priority < floor) return false;
-    if (rival && !order.before(next.info(), *rival, next.sequence < rival->sequence)) return false;
-    return next_timer == never || Clock::now() < next_timer;
+    if (again_ || object_.queue.empty() || inbox_.watch() != watch_) return false;
+    const Envelope& next = object_.queue.front();
+    if (next.priority < floor_) return false;
+    if (rival_ && !order_.before(next.info(), *rival_, next.sequence < rival_->sequence))
+      return false;
+    return next_timer_ == never || Clock::now() < next_timer_;
   }
 
   void serve(Envelope& message) noexcept {
-    if (message.run(object)) again = &message;
-    if (Annex* const annex = object.annex()) {
+    if (message.run(object_)) again_ = &message;
+    if (Annex* const annex = object_.annex()) {
       annex->closing = false;
-      annex->held.reopen(object.queue, order);
+      annex->held.reopen(object_.queue, order_);
     }
   }
 
   ACTIVO_DETAIL_NOINLINE void serve_on_terms(Envelope& message, Terms& terms) noexcept {
-    Annex& annex = *object.annex();
-    Held::Group* const group = annex.held.group_for(terms.guard_key());
-    bool runs = !cancelling && !terms.doomed && !terms.over.load(std::memory_order_relaxed);
+    Annex& annex = *object_.annex();
+    Held::Group* const group = terms.guarded ? annex.held.group_for(terms.guard_key()) : nullptr;
+    bool runs = !cancelling_ && !terms.doomed && !terms.over.load(std::memory_order_relaxed);
     std::exception_ptr error;
     if (runs) {
       try {
         runs = !(group && group->closed) && terms.allows();
-        if (!runs && !annex.closing) return annex.held.hold(message, group, order);
+        if (!runs && !annex.closing) return annex.held.hold(message, group, order_);
       } catch (...) {
         runs = false;
         error = std::current_exception();
       }
     }
-    if (group) annex.held.replace_scout(*group, object.queue, order);
+    if (group) annex.held.replace_scout(*group, object_.queue, order_);
     if (terms.expires) {
       if (!take_from_timers(terms)) return message.leave();
       if (terms.deadline <= Clock::now()) return message.discard(make_error<Timeout>());
     }
     if (!runs) return message.discard(std::exchange(error, nullptr));
     terms.free_slot();
-    terms.drop_guard();
+    if (terms.guarded) terms.drop_guard();
     serve(message);
   }
 
   // Returns false if the timers were first, in which case another worker is failing the message.
   bool take_from_timers(Terms& terms) noexcept {
-    const std::lock_guard lock{mutex};
-    agenda.disarm(terms);
+    const std::lock_guard lock{mutex_};
+    agenda_.disarm(terms);
     return !terms.expired;
   }
+
+  Object& object_;
+  const Order& order_;
+  Inbox& inbox_;
+  BriefMutex& mutex_;
+  Agenda& agenda_;  // Only under `mutex_`.
+  bool cancelling_;
+  Envelope* again_ = nullptr;
+
+  // Fixed under the lock, so that the worker can tell when it must choose afresh.
+  std::size_t allowance_ = 1;          // Messages that it may still take.
+  Inbox::Watch watch_ = 0;             // Ends the turn by changing.
+  Priority floor_ = Priority::normal;  // What the watch covers.
+  Clock::time_point next_timer_ = never;
+  std::optional<MessageInfo> rival_;  // The first message of another object, if it must not lag.
 };
 
 }  // namespace activo::detail

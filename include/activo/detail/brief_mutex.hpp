@@ -1,0 +1,79 @@
+// A lock for sections that are far shorter than a sleep.
+//
+// Unlocking is a plain store, which halves the cost of std::mutex. In return nobody wakes a waiter:
+// it spins, then yields in case the holder has lost its core, and then polls in short sleeps.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "activo/detail/platform.hpp"
+#include "activo/detail/time.hpp"
+
+namespace activo::detail {
+
+class BriefMutex {
+ public:
+  // The acquires pair with the release in unlock().
+  void lock() noexcept {
+    if (held_.exchange(true, std::memory_order_acquire)) contend();
+  }
+
+  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+ private:
+  ACTIVO_DETAIL_NOINLINE void contend() noexcept {
+    const auto taken = [&] {
+      return !held_.load(std::memory_order_relaxed) &&
+             !held_.exchange(true, std::memory_order_acquire);
+    };
+    if (spin_until(taken, spin_time / 10)) return;
+    constexpr int yields = 8;
+    for (int i = 0; i < yields; ++i) {
+      std::this_thread::yield();
+      if (taken()) return;
+    }
+    while (!taken()) std::this_thread::sleep_for(spin_time);
+  }
+
+  std::atomic<bool> held_{false};
+};
+
+// A condition variable for a BriefMutex. Unlike std::condition_variable_any it notifies with no
+// lock held, so that the woken thread does not fall asleep again on that lock.
+class BriefCondition {
+ public:
+  // May return early.
+  void wait_until(std::unique_lock<BriefMutex>& lock, Clock::time_point limit) noexcept {
+    std::unique_lock asleep{mutex_};
+    lock.unlock();
+    if (limit == never) {
+      woken_.wait(asleep);
+    } else {
+      woken_.wait_until(asleep, limit);
+    }
+    asleep.unlock();
+    lock.lock();
+  }
+
+  void notify_one() noexcept {
+    let_waiters_fall_asleep();
+    woken_.notify_one();
+  }
+
+  void notify_all() noexcept {
+    let_waiters_fall_asleep();
+    woken_.notify_all();
+  }
+
+ private:
+  void let_waiters_fall_asleep() noexcept { const std::lock_guard lock{mutex_}; }
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+};
+
+}  // namespace activo::detail
