@@ -20,6 +20,10 @@ function(activo_peer peer header)
 endfunction()
 
 activo_peer(asio asio.hpp)
+if(asio_include)
+  # The report compiles this itself. The target gives clang-tidy its flags.
+  add_library(asio_account OBJECT EXCLUDE_FROM_ALL compile/asio_account.cpp)
+endif()
 activo_peer(caf caf/all.hpp caf_core)
 activo_peer(moodycamel concurrentqueue/blockingconcurrentqueue.h)
 activo_peer(tbb oneapi/tbb/flow_graph.h tbb)

@@ -34,7 +34,7 @@ Figures post(int senders) {
 template <class Contender>
 Figures pipelined_calls() {
   constexpr long window = 1000;
-  const long windows = scaled(500);
+  const long windows = scaled(300);
   Contender counter;
   auto sender = counter.sender();
   std::vector<decltype(sender.call(1))> futures;
@@ -51,7 +51,7 @@ template <class Contender>
 Figures round_trips() {
   Contender counter;
   auto sender = counter.sender();
-  std::vector<double> times(static_cast<std::size_t>(scaled(10'000)));
+  std::vector<double> times(static_cast<std::size_t>(scaled(5000)));
   const double cpu = cpu_nanoseconds();
   long total = 0;
   for (double& time : times)

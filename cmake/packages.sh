@@ -1,10 +1,11 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash disable=SC2034,SC2191
 # What each job needs, as PROBE=DEBIAN_PACKAGE. A probe is a program, or a header if it has a slash
 # or a dot. Sourced by ./run and .ci/run.
 for_core=(c++=g++ cmake=cmake make=make)
 for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev)
 for_tests=(catch2/=catch2 pkg-config=pkg-config)
-for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev)
+for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev asio.hpp=libasio-dev caf/all.hpp=libcaf-dev
+  oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time)
 
 jobs=$(getconf _NPROCESSORS_ONLN)
 

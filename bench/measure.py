@@ -1,0 +1,116 @@
+"""Takes the measurements. Each is a list of samples named "work/contender[:figure]"."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MIB = 1 << 20
+
+
+class Session:
+    def __init__(self, programs: Path, brief: bool) -> None:
+        self.programs = programs
+        self.brief = brief
+        self.samples: dict[str, list[float]] = defaultdict(list)
+
+    def rounds(self, count: int) -> range:
+        return range(1 if self.brief else count)
+
+    def library(self, pattern: str, repetitions: int, one_core: bool = False) -> None:
+        """Runs the Google Benchmark program, with the repetitions shuffled together."""
+        pin = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
+        output = subprocess.check_output([
+            *pin,
+            str(self.programs / "benchmarks"),
+            f"--benchmark_filter={pattern}",
+            f"--benchmark_repetitions={len(self.rounds(repetitions))}",
+            "--benchmark_enable_random_interleaving=true",
+            "--benchmark_format=json",
+            *(["--brief"] if self.brief else []),
+        ])
+        for run in json.loads(output)["benchmarks"]:
+            if run["run_type"] != "iteration":
+                continue
+            name = ("one_core_" if one_core else "") + "/".join(run["run_name"].split("/")[:2])
+            self.samples[name].append(run["value"])
+            for figure in {"p99", "cpu", "step"} & run.keys():
+                self.samples[f"{name}:{figure}"].append(run[figure])
+
+    def process(self, name: str, command: Sequence[str | Path]) -> str:
+        """Records a command's wall time, CPU time and peak memory, and returns its output."""
+        start = time.perf_counter()
+        # GNU time, since a child of this process would inherit its peak memory.
+        done = subprocess.run(["time", "-f", "%U %S %M", *command], capture_output=True, text=True)
+        self.samples[name].append((time.perf_counter() - start) * 1e9)
+        if done.returncode != 0:
+            sys.exit(f"{name} failed:\n{done.stderr}")
+        user, system, kibibytes = map(float, done.stderr.splitlines()[-1].split())
+        self.samples[f"{name}:cpu"].append((user + system) * 1e9)
+        self.samples[f"{name}:memory"].append(kibibytes * 1024)
+        return done.stdout
+
+    def compile_times(self, scratch: Path) -> None:
+        readme = scratch / "readme.cpp"
+        readme.write_text(re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[0])
+        sources = {"activo": readme, "asio": ROOT / "bench/compile/asio_account.cpp"}
+        for _ in self.rounds(3):
+            for name, source in sources.items():
+                flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT / 'include'}"]
+                self.process(f"compile/{name}", ["c++", *flags, source, "-o", scratch / name])
+                assert subprocess.check_output([scratch / name]) == b"80\n"
+
+    def make_sample(self, scratch: Path) -> Path:
+        sample = scratch / "sample"
+        with sample.open("wb") as file:
+            file.writelines([os.urandom(MIB)] * (8 if self.brief else 1024))
+        os.sync()
+        return sample
+
+    def upload(self, sample: Path) -> list[str | Path]:
+        state = sample.parent / "state"
+        return [self.programs / "activo-upload", "--quiet", "--state-dir", state, sample]
+
+    def folder_uploads(self, sample: Path) -> None:
+        folder = sample.parent / "folder"
+        copy = 'cp --reflink=never "$1" "$2" && sync "$2"/* "$2"'
+        commands: dict[str, list[str | Path]] = {
+            "activo": [*self.upload(sample), folder],
+            "cp": ["sh", "-c", copy, "sh", sample, folder],
+        }
+        for _ in self.rounds(5):
+            for name, command in commands.items():
+                folder.mkdir()
+                self.process(f"folder/{name}", command)
+                subprocess.check_call(["cmp", sample, folder / sample.name])
+                shutil.rmtree(folder)
+                os.sync()
+
+
+def measure_all(programs: Path, brief: bool) -> dict[str, list[float]]:
+    session = Session(programs, brief)
+
+    def announce(what: str) -> None:
+        print(f"Measuring {what}...", file=sys.stderr)
+
+    announce("the library and its peers")
+    session.library(".", 5)
+    announce("on one core")
+    session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 5, one_core=True)
+    with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
+        announce("compile times")
+        session.compile_times(Path(scratch))
+        announce("uploads")
+        sample = session.make_sample(Path(scratch))
+        session.folder_uploads(sample)
+    return session.samples
