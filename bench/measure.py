@@ -18,6 +18,11 @@ ROOT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
 
 
+def warm_memory(sample: Path) -> None:
+    """A virtual machine hands idle memory back, and whoever touches it next pays for that."""
+    os.remove(shutil.copy(sample, sample.with_name("warm")))
+
+
 class Session:
     def __init__(self, programs: Path, brief: bool) -> None:
         self.programs = programs
@@ -90,6 +95,7 @@ class Session:
         }
         for _ in self.rounds(5):
             for name, command in commands.items():
+                warm_memory(sample)
                 folder.mkdir()
                 self.process(f"folder/{name}", command)
                 subprocess.check_call(["cmp", sample, folder / sample.name])

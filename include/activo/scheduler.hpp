@@ -30,7 +30,8 @@ enum class Shutdown {
 class Scheduler {
  public:
   /// `workers` is 1 to 4,096.
-  explicit Scheduler(std::size_t workers = 1, SortStrategy strategy = PriorityAndFIFO{})
+  ACTIVO_DETAIL_RARE explicit Scheduler(std::size_t workers = 1,
+                                        SortStrategy strategy = PriorityAndFIFO{})
       : impl_(detail::make_ref<detail::Dispatcher>(checked(workers),
                                                    detail::Order{std::move(strategy)})) {
     try {
@@ -75,7 +76,7 @@ class Scheduler {
 
   /// Gives every future an outcome, and waits for the workers unless it is called by one. Later
   /// calls fail with Stopped, and post returns false.
-  void shutdown(Shutdown how = Shutdown::drain) noexcept {
+  ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
     using Phase = detail::Dispatcher::Phase;
     if (!impl_->is_own_worker()) detail::Deferral::run_deferred();
     impl_->stop(how == Shutdown::drain ? Phase::draining : Phase::cancelling);

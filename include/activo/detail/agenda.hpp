@@ -59,7 +59,7 @@ class Agenda {
   }
 
   // Returns the old order. Objects that are running are sorted again as they come back.
-  Order set_order(Order order) noexcept {
+  ACTIVO_DETAIL_RARE Order set_order(Order order) noexcept {
     std::swap(order_, order);
     PairingHeap<Object> was_ready = std::exchange(ready_, {});
     was_ready.take_all([&](Object& object) {
@@ -90,7 +90,7 @@ class Agenda {
     return nullptr;
   }
 
-  void disarm(Terms& terms) noexcept {
+  ACTIVO_DETAIL_NOINLINE void disarm(Terms& terms) noexcept {
     if (timers_.contains(terms)) timers_.erase(terms, ByAlarm{});
   }
 
@@ -113,7 +113,7 @@ class Agenda {
   }
 
   // From now on no message sleeps, and no sender waits for room.
-  void stop(Clock::time_point now) noexcept {
+  ACTIVO_DETAIL_RARE void stop(Clock::time_point now) noexcept {
     stopping_ = true;
     std::exchange(timers_, {}).take_all([&](Terms& terms) {
       if (terms.asleep) {
@@ -140,7 +140,7 @@ class Agenda {
   }
 
   // Asks every object that is not running to cancel what it holds. Returns whether any holds some.
-  bool cancel_all_held() noexcept {
+  ACTIVO_DETAIL_RARE bool cancel_all_held() noexcept {
     for (Annex* annex = annexes_.front(); annex; annex = annex->next) {
       if (annex->object.worker == Object::no_worker && annex->held.size() > 0) {
         note(annex->object, cancel_held);
@@ -214,7 +214,7 @@ class Agenda {
     return terms.asleep;
   }
 
-  void arm(Terms& terms, Clock::time_point alarm) noexcept {
+  ACTIVO_DETAIL_NOINLINE void arm(Terms& terms, Clock::time_point alarm) noexcept {
     terms.alarm = alarm;
     timers_.push(terms, ByAlarm{});
   }
@@ -225,21 +225,21 @@ class Agenda {
     --terms.object.annex()->sleepers;
   }
 
-  void wake(Terms& terms) noexcept {
+  ACTIVO_DETAIL_NOINLINE void wake(Terms& terms) noexcept {
     end_sleep(terms);
     enqueue(*terms.message);
   }
 
-  void note_all(std::uint8_t notes) noexcept {
+  ACTIVO_DETAIL_RARE void note_all(std::uint8_t notes) noexcept {
     for (Annex* annex = annexes_.front(); annex; annex = annex->next) note(annex->object, notes);
   }
 
-  void sort_again(Object& object) noexcept {
+  ACTIVO_DETAIL_RARE void sort_again(Object& object) noexcept {
     object.queue.push_all(object.queue.take_all(), order_);
     if (Annex* const annex = object.annex()) annex->held.release_all(object.queue, order_);
   }
 
-  void review_held(Annex& annex, unsigned notes) noexcept {
+  ACTIVO_DETAIL_NOINLINE void review_held(Annex& annex, unsigned notes) noexcept {
     Queue& queue = annex.object.queue;
     const bool was_ready = !queue.empty();
     if ((notes & cancel_held) != 0) annex.closing = annex.held.size() > 0;

@@ -191,7 +191,7 @@ class ACTIVO_DETAIL_SHARED BlockCache {
     }
   }
 
-  void flush() noexcept {
+  ACTIVO_DETAIL_RARE void flush() noexcept {
     for (Strip& strip : current_) Depot<Size>::instance().give(std::exchange(strip, {}));
     for (Strip& strip : freed_) Depot<Size>::instance().give(std::exchange(strip, {}));
   }

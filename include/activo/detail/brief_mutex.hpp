@@ -25,7 +25,7 @@ class BriefMutex {
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:
-  ACTIVO_DETAIL_NOINLINE void contend() noexcept {
+  ACTIVO_DETAIL_RARE void contend() noexcept {
     const auto taken = [&] {
       return !held_.load(std::memory_order_relaxed) &&
              !held_.exchange(true, std::memory_order_acquire);
@@ -47,7 +47,8 @@ class BriefMutex {
 class BriefCondition {
  public:
   // May return early.
-  void wait_until(std::unique_lock<BriefMutex>& lock, Clock::time_point limit) noexcept {
+  ACTIVO_DETAIL_RARE void wait_until(std::unique_lock<BriefMutex>& lock,
+                                     Clock::time_point limit) noexcept {
     std::unique_lock asleep{mutex_};
     lock.unlock();
     if (limit == never) {

@@ -1,11 +1,10 @@
 // The limit on an object's waiting calls. Any thread may use it.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
-#include <deque>
 #include <exception>
 #include <forward_list>
+#include <list>
 #include <mutex>
 
 #include "activo/detail/guard_key.hpp"
@@ -15,20 +14,34 @@
 
 namespace activo::detail {
 
+// An interface, so that a program with no capacity does not compile one.
 class Capacity {
  public:
   // The calls of one guard, or those with none.
   struct Lane {
     GuardKey key;
     std::size_t used = 0;
-    std::deque<Ref<State>> senders;  // Those who wait for room, oldest first.
+    std::list<Ref<State>> senders;  // Those who wait for room, oldest first.
   };
 
-  Capacity(std::size_t limit, Overflow overflow, Place place)
-      : limit_(limit), overflow_(overflow), place_(place) {}
+  virtual ~Capacity() = default;
 
   // Takes a slot and returns its lane, or returns null and sets `refusal`.
-  Lane* enter(const GuardKey& key, Clock::time_point deadline, std::exception_ptr& refusal) {
+  virtual Lane* enter(const GuardKey& key, Clock::time_point deadline,
+                      std::exception_ptr& refusal) = 0;
+  // The slot goes straight to the sender who has waited longest.
+  virtual void leave(Lane& lane) noexcept = 0;
+  // From now on nobody waits for room.
+  virtual void close() noexcept = 0;
+};
+
+class CountedCapacity final : public Capacity {
+ public:
+  CountedCapacity(std::size_t limit, Overflow overflow, Place place)
+      : limit_(limit), overflow_(overflow), place_(place) {}
+
+  Lane* enter(const GuardKey& key, Clock::time_point deadline,
+              std::exception_ptr& refusal) override {
     std::unique_lock lock{mutex_};
     Lane& lane = lane_for(key);
     if (lane.used < limit_) {
@@ -40,7 +53,7 @@ class Capacity {
       return nullptr;
     }
     const Ref<State> room = make_ref<Room>(place_);
-    lane.senders.push_back(room);
+    const auto in_line = lane.senders.insert(lane.senders.end(), room);
     lock.unlock();
     refusal = wait_for_room(*room, deadline);
     lock.lock();
@@ -49,8 +62,7 @@ class Capacity {
       return &lane;
     }
     if (room->claim_to_end()) {
-      lane.senders.erase(std::find_if(lane.senders.begin(), lane.senders.end(),
-                                      [&](const Ref<State>& s) { return s.get() == room.get(); }));
+      lane.senders.erase(in_line);
       room->end(FutureState::cancelled);
     } else {
       refusal = make_error<Stopped>();
@@ -58,8 +70,7 @@ class Capacity {
     return nullptr;
   }
 
-  // The slot goes straight to the sender who has waited longest.
-  void leave(Lane& lane) noexcept {
+  void leave(Lane& lane) noexcept override {
     const std::lock_guard lock{mutex_};
     if (lane.senders.empty()) {
       --lane.used;
@@ -68,8 +79,7 @@ class Capacity {
     }
   }
 
-  // From now on nobody waits for room.
-  void close() noexcept {
+  void close() noexcept override {
     const std::lock_guard lock{mutex_};
     closed_ = true;
     for (Lane& lane : lanes_) {

@@ -12,12 +12,13 @@
 
 namespace activo::detail {
 
+using Matches = bool (*)(Place);
+
 // Returns a place that satisfies `matches` and without which `state` cannot end, or a null one.
 // Each when_any is a level of recursion, so the search gives up after `budget` of them.
-template <class Matches>
-Place find_need(State& state, const Matches& matches, int& budget) {
+ACTIVO_DETAIL_RARE inline Place find_need(State& state, Matches matches, int& budget) {
   std::vector<Ref<State>> todo{Ref<State>::share(&state)};
-  std::set<const State*> seen;  // Chains can fork and join.
+  std::set<const void*> seen;  // Chains can fork and join.
   while (!todo.empty()) {
     const Ref<State> next = std::move(todo.back());
     todo.pop_back();
@@ -41,8 +42,7 @@ Place find_need(State& state, const Matches& matches, int& budget) {
   return {};
 }
 
-template <class Matches>
-Place find_need(State& state, const Matches& matches) {
+inline Place find_need(State& state, Matches matches) {
   int budget = 256;
   return find_need(state, matches, budget);
 }
@@ -64,13 +64,13 @@ class BlockedWorker {
   }
 
   // Tells the scheduler whether this waits for its work, which a drain has to know.
-  void update_stall() {
-    const auto is_own = [&](Place place) { return place.host == at_.host; };
+  ACTIVO_DETAIL_RARE void update_stall() {
+    const auto is_own = [](Place place) { return place.host == context().place.host; };
     const bool stalled = find_need(stall_.awaited, is_own).host != nullptr;
     if (std::exchange(stalled_, stalled) != stalled) at_.host->set_stalled(stall_, stalled);
   }
 
-  void throw_if_deadlocked() {
+  ACTIVO_DETAIL_RARE void throw_if_deadlocked() {
     const std::lock_guard lock{registry().mutex};
     // Suppose that all are stuck, and strike out those who need nothing that the stuck occupy.
     for (BlockedWorker* worker = first(); worker; worker = worker->next) {
@@ -122,11 +122,11 @@ class BlockedWorker {
     return stuck > 0 && (stuck == place.host->workers() || stuck_inside(place.object));
   }
 
-  std::string describe() const {
+  ACTIVO_DETAIL_RARE std::string describe() const {
     std::string text = "activo: deadlock: ";
     text += at_.object ? "a call on '" + at_.object->name() + "'" : "a worker";
     if (needs_.object == at_.object) return text + " waits for a call on its own object";
-    std::set<const BlockedWorker*> told;
+    std::set<const void*> told;
     for (const BlockedWorker* worker = this; told.insert(worker).second;) {
       text += worker == this ? " waits for '" : ", which waits for '";
       text += worker->needs_.object->name() + "'";

@@ -54,7 +54,7 @@ class Dispatcher final : public Host {
   }
 
   // Keeps the annex that the object has, if another thread was first.
-  Annex& add_annex(std::unique_ptr<Annex> annex) {
+  ACTIVO_DETAIL_RARE Annex& add_annex(std::unique_ptr<Annex> annex) {
     Object& object = annex->object;
     const Lock lock = locked();
     if (!object.annex()) {
@@ -82,7 +82,7 @@ class Dispatcher final : public Host {
   }
 
   // The last proxy is gone. The caller must keep the object's shell alive.
-  void orphan(Object& object) noexcept {
+  ACTIVO_DETAIL_NOINLINE void orphan(Object& object) noexcept {
     Lock lock = locked();
     if (stopped_) {
       agenda_.retire(object);
@@ -109,7 +109,7 @@ class Dispatcher final : public Host {
   }
 
   // A later call can only make the phase stricter.
-  void stop(Phase phase) noexcept {
+  ACTIVO_DETAIL_RARE void stop(Phase phase) noexcept {
     change([&] {
       if (phase <= phase_.load(std::memory_order_relaxed)) return;
       phase_.store(phase, std::memory_order_relaxed);
@@ -138,7 +138,7 @@ class Dispatcher final : public Host {
   bool is_own_worker() const noexcept { return context().place.host == this; }
   std::size_t workers() const noexcept override { return workers_; }
 
-  void report(const std::exception_ptr& error) noexcept override {
+  ACTIVO_DETAIL_RARE void report(const std::exception_ptr& error) noexcept override {
     Lock lock = locked();
     const std::shared_ptr<ErrorHandler> handler = on_error_;
     lock.unlock();
@@ -154,7 +154,7 @@ class Dispatcher final : public Host {
     if (workers_ > 1 && inbox_.has_mail()) summon();
   }
 
-  void set_stalled(Stall& stall, bool stalled) noexcept override {
+  ACTIVO_DETAIL_RARE void set_stalled(Stall& stall, bool stalled) noexcept override {
     Lock lock = locked();
     stalled ? stalls_.push(stall) : stalls_.erase(stall);
     if (is_stopping()) unlock_and_alert(lock);
@@ -202,7 +202,7 @@ class Dispatcher final : public Host {
   }
 
   // Makes every worker, busy or free, look at the agenda again.
-  void unlock_and_alert(Lock& lock) noexcept {
+  ACTIVO_DETAIL_NOINLINE void unlock_and_alert(Lock& lock) noexcept {
     inbox_.alert();
     const bool notify = parking_.summon();
     lock.unlock();
@@ -291,7 +291,7 @@ class Dispatcher final : public Host {
     --running_;
   }
 
-  void rest(Worker& worker, Lock& lock, bool was_busy) noexcept {
+  ACTIVO_DETAIL_NOINLINE void rest(Worker& worker, Lock& lock, bool was_busy) noexcept {
     const bool traffic = std::exchange(worker.admitted, agenda_.admitted()) != agenda_.admitted();
     if (was_busy && !parking_.has_spinner() && has_several_cores()) return parking_.spin(lock);
     const bool others_busy = running_ > 0 || suspended_;
@@ -300,7 +300,7 @@ class Dispatcher final : public Host {
   }
 
   // For a worker that finds nothing to do during shutdown. Returns false if it should rest.
-  bool wind_down() noexcept {
+  ACTIVO_DETAIL_RARE bool wind_down() noexcept {
     std::size_t stalled = 0;
     for (const Stall* stall = stalls_.front(); stall; stall = stall->next) {
       if (!stall->awaited.ended()) ++stalled;

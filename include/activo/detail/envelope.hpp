@@ -89,7 +89,7 @@ class Envelope {
   Object& object() const noexcept { return has_terms_ ? terms_->object : *object_; }
 
   // Ends the message without running it, and gives up one user's share.
-  void discard(std::exception_ptr error = nullptr) noexcept {
+  ACTIVO_DETAIL_NOINLINE void discard(std::exception_ptr error = nullptr) noexcept {
     Terms* const extra = terms();
     if (extra) extra->free_slot();
     abort(std::exchange(error, nullptr));

@@ -10,7 +10,7 @@ namespace activo::detail {
 
 // If the error itself cannot be made, the reason for that stands in for it.
 template <class E>
-std::exception_ptr make_error() noexcept {
+ACTIVO_DETAIL_RARE std::exception_ptr make_error() noexcept {
   try {
     return std::make_exception_ptr(E{});
   } catch (...) {
@@ -18,7 +18,7 @@ std::exception_ptr make_error() noexcept {
   }
 }
 
-inline bool is_cancellation(const std::exception_ptr& error) noexcept {
+ACTIVO_DETAIL_RARE inline bool is_cancellation(const std::exception_ptr& error) noexcept {
   try {
     std::rethrow_exception(error);
   } catch (const Cancelled&) {
@@ -28,7 +28,7 @@ inline bool is_cancellation(const std::exception_ptr& error) noexcept {
   }
 }
 
-inline void print_failure(const std::exception_ptr& error) noexcept {
+ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error) noexcept {
   const auto print = [](const char* what) {
     static_cast<void>(std::fprintf(stderr, "activo: unhandled failure: %s\n", what));
   };

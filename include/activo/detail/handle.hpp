@@ -84,7 +84,8 @@ class Handle {
     auto annex = std::make_unique<Annex>(*object_);
     annex->name = options.name_;
     if (options.capacity_ > 0) {
-      annex->capacity.emplace(options.capacity_, options.overflow_, object_->place());
+      annex->capacity =
+          std::make_unique<CountedCapacity>(options.capacity_, options.overflow_, object_->place());
       direct_ = nullptr;
     }
     dispatcher().add_annex(std::move(annex));
@@ -119,7 +120,7 @@ std::unique_ptr<Terms> make_terms(Object& object, Options<Kinds, Guard>& options
 
 // Takes a slot for a message if its object has a capacity. Returns the reason if it gets none.
 inline std::exception_ptr take_slot(Terms& terms) noexcept {
-  std::optional<Capacity>& capacity = terms.object.annex()->capacity;
+  Capacity* const capacity = terms.object.annex()->capacity.get();
   if (!capacity) return nullptr;
   try {
     std::exception_ptr refusal;

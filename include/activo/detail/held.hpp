@@ -66,7 +66,7 @@ class Held {
   }
 
   // Sends every message back to the queue, whatever order they were held in.
-  void release_all(Queue& queue, const Order& order) noexcept {
+  ACTIVO_DETAIL_RARE void release_all(Queue& queue, const Order& order) noexcept {
     for (Group& group : groups_) {
       queue.push_all(group.waiting.take_all(), order);
       group.closed = false;

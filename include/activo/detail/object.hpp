@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -29,7 +28,7 @@ struct Annex {
   // Fixed before the first proxy is handed out.
   Object& object;
   std::string name;
-  std::optional<Capacity> capacity;
+  std::unique_ptr<Capacity> capacity;
 
   // Owned like the object's queue.
   Held held;

@@ -19,12 +19,15 @@
 #define ACTIVO_DETAIL_SHARED
 #endif
 
-// Keeps a slow path out of the fast function that calls it.
+// NOINLINE keeps a slow path out of the fast function that calls it. RARE also has it compiled for
+// size, which is quicker.
 #if defined(_MSC_VER)
 #define ACTIVO_DETAIL_NOINLINE __declspec(noinline)
+#define ACTIVO_DETAIL_RARE __declspec(noinline)
 #define ACTIVO_DETAIL_SIGNATURE __FUNCSIG__
 #else
 #define ACTIVO_DETAIL_NOINLINE __attribute__((noinline))
+#define ACTIVO_DETAIL_RARE __attribute__((noinline, cold))
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
 #endif
 

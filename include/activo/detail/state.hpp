@@ -261,13 +261,13 @@ class State {
     return false;
   }
 
-  void drop(Word count) noexcept {
+  ACTIVO_DETAIL_NOINLINE void drop(Word count) noexcept {
     const Word before = word_.fetch_sub(count, std::memory_order_acq_rel);
     if ((before & (hold_mask | handle_mask)) == count) delete this;
   }
 
   // Held for a few instructions, and never together with another lock of this kind.
-  Word lock() noexcept {
+  ACTIVO_DETAIL_NOINLINE Word lock() noexcept {
     for (;; std::this_thread::yield()) {
       if (const Word word = set(locked); (word & locked) == 0) return word;
     }
