@@ -17,6 +17,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
 
+CURL_UPLOAD = """
+url=$(curl -fsS -X POST -H "Tus-Resumable: 1.0.0" -H "Upload-Length: $3" -D - "$2" |
+      sed -n 's/^location: \\(.*\\)\\r/\\1/ip') &&
+curl -fsS -X PATCH -T "$1" -H "Tus-Resumable: 1.0.0" -H "Upload-Offset: 0" -H "Expect:" \\
+     -H "Content-Type: application/offset+octet-stream" "$url" && echo "$url"
+"""
+
 
 def warm_memory(sample: Path) -> None:
     """A virtual machine hands idle memory back, and whoever touches it next pays for that."""
@@ -102,9 +109,33 @@ class Session:
                 shutil.rmtree(folder)
                 os.sync()
 
+    def server_uploads(self, sample: Path) -> None:
+        store = sample.parent / "store"
+        size = sample.stat().st_size
+        serve: list[str | Path] = ["node", ROOT / "tests/tus/server.js", store]
+        with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                assert server.stdout
+                url = server.stdout.readline().strip()
+                commands: dict[str, list[str | Path]] = {
+                    "tus/activo": [*self.upload(sample), url],
+                    "tus/js": ["node", ROOT / "tests/tus/client.js", sample, url, str(8 * MIB)],
+                    "one_chunk/activo": [*self.upload(sample), url, "--chunk-size", str(size)],
+                    "one_chunk/curl": ["sh", "-c", CURL_UPLOAD, "sh", sample, url, str(size)],
+                }
+                for _ in self.rounds(3):
+                    for name, command in commands.items():
+                        warm_memory(sample)
+                        stored = store / self.process(name, command).strip().rsplit("/", 1)[1]
+                        subprocess.check_call(["cmp", sample, stored])
+                        stored.unlink()
+            finally:
+                server.kill()
+
 
 def measure_all(programs: Path, brief: bool) -> dict[str, list[float]]:
     session = Session(programs, brief)
+    os.environ["no_proxy"] = "*"
 
     def announce(what: str) -> None:
         print(f"Measuring {what}...", file=sys.stderr)
@@ -119,4 +150,5 @@ def measure_all(programs: Path, brief: bool) -> dict[str, list[float]]:
         announce("uploads")
         sample = session.make_sample(Path(scratch))
         session.folder_uploads(sample)
+        session.server_uploads(sample)
     return session.samples

@@ -84,7 +84,13 @@ COMPARISONS = {
         Comparison("urgent call behind 1M, p99", "urgent/activo", "step + wake-up", ["urgent/bound"], 1),
         Comparison("urgent call behind an upload, p99", "urgent_upload/activo", "step + wake-up", ["urgent_upload/bound"], 1),
         Comparison("compiling the README's program", "compile/activo", "Asio", ["compile/asio"], 1),
-        Comparison("1 GiB to a folder", "folder/activo", "cp and sync", ["folder/cp"], 1 / 1.25),
+    ],
+    "uploads": [
+        Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"], 1 / 1.25),
+        Comparison("tus, 8 MiB chunks: time", "tus/activo", "tus-js-client", ["tus/js"], 1),
+        Comparison("tus, 8 MiB chunks: CPU", "tus/activo:cpu", "tus-js-client", ["tus/js:cpu"], 3),
+        Comparison("tus, 8 MiB chunks: memory", "tus/activo:memory", "tus-js-client", ["tus/js:memory"], 3, size),
+        Comparison("tus, one chunk: time", "one_chunk/activo", "one curl PATCH", ["one_chunk/curl"], 1 / 1.25),
     ],
     "scale": [
         Comparison("10M queued", "queued/10000000", "100,000 queued", ["queued/100000"], None),

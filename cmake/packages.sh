@@ -2,7 +2,8 @@
 # What each job needs, as PROBE=DEBIAN_PACKAGE. A probe is a program, or a header if it has a slash
 # or a dot. Sourced by ./run and .ci/run.
 for_core=(c++=g++ cmake=cmake make=make)
-for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev)
+for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev
+  curl/curl.h=libcurl4-openssl-dev openssl/evp.h=libssl-dev)
 for_tests=(catch2/=catch2 pkg-config=pkg-config)
 for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev asio.hpp=libasio-dev caf/all.hpp=libcaf-dev
   oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time)
@@ -33,4 +34,18 @@ need() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Installs the official tus server and client, as pinned, into tests/tus/node_modules.
+need_tus() {
+  local folder=$1/tests/tus
+  need node=nodejs openssl=openssl curl=curl
+  need npm=npm
+  if ! node -e 'const [a, b] = process.versions.node.split("."); process.exit(a * 100 + +b < 2019 ? 1 : 0)'; then
+    echo "The tus server needs Node.js 20.19 or later, and this is $(node --version)." >&2
+    return 1
+  fi
+  [[ $folder/node_modules/.package-lock.json -nt $folder/package-lock.json ]] && return
+  echo "Installing with npm: the tus server and client" >&2
+  npm ci --prefix "$folder" --omit=optional --ignore-scripts --no-audit --no-fund >&2
 }

@@ -5,12 +5,16 @@ endif()
 include(${Catch2_DIR}/Catch.cmake)
 
 set(time_limit 120)
+# What ./run test prints at its end.
+set(skipped ${PROJECT_BINARY_DIR}/skipped.txt)
+file(WRITE ${skipped} "")
 
 function(activo_test_program name)
-  add_executable(${name} ${ARGN})
+  cmake_parse_arguments(given "" DISABLED "" ${ARGN})
+  add_executable(${name} ${given_UNPARSED_ARGUMENTS})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE activo::activo Catch2::Catch2WithMain)
-  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit})
+  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit} DISABLED $<BOOL:${given_DISABLED}>)
 endfunction()
 
 function(activo_test name)

@@ -1,7 +1,9 @@
-add_library(upload STATIC file.cpp folder.cpp journal.cpp sizes.cpp source.cpp)
+add_library(upload STATIC digest.cpp file.cpp folder.cpp headers.cpp http.cpp journal.cpp sizes.cpp
+                          source.cpp tus.cpp tus_endpoint.cpp)
 target_include_directories(upload PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(upload PUBLIC _FILE_OFFSET_BITS=64)
-target_link_libraries(upload PUBLIC activo::activo nlohmann_json::nlohmann_json)
+target_link_libraries(upload PUBLIC activo::activo nlohmann_json::nlohmann_json CURL::libcurl
+                                    OpenSSL::Crypto)
 
 add_executable(activo-upload console.cpp main.cpp options.cpp status.cpp)
 target_link_libraries(activo-upload PRIVATE upload CLI11::CLI11)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -73,6 +74,19 @@ void File::write(std::uint64_t offset, const char* bytes, std::size_t count) con
     if (put < 0) throw_errno("write", path_);
     done += static_cast<std::size_t>(put);
   }
+}
+
+std::size_t File::copy(std::uint64_t offset, const File& to, std::size_t count) const {
+  auto position = static_cast<off_t>(offset);
+  if (lseek(to.descriptor_, position, SEEK_SET) < 0) throw_errno("write", to.path_);
+  std::size_t done = 0;
+  while (done < count) {
+    const ssize_t copied = sendfile(to.descriptor_, descriptor_, &position, count - done);
+    if (copied < 0) throw_errno("copy to", to.path_);
+    if (copied == 0) break;
+    done += static_cast<std::size_t>(copied);
+  }
+  return done;
 }
 
 void File::truncate(std::uint64_t size) const {

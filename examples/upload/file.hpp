@@ -34,6 +34,8 @@ class File {
   // Returns fewer than `count` only at the end of the file.
   std::size_t read(std::uint64_t offset, char* bytes, std::size_t count) const;
   void write(std::uint64_t offset, const char* bytes, std::size_t count) const;
+  // Copies to the same offset in `to`, inside the kernel. Returns how much it copied, likewise.
+  std::size_t copy(std::uint64_t offset, const File& to, std::size_t count) const;
   void truncate(std::uint64_t size) const;
   void sync() const;
 

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "background.hpp"
 #include "sizes.hpp"
 
 namespace upload {
@@ -19,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
-constexpr std::uint64_t largest_piece = mebibyte / 2;  // Keeps a step short, and in the cache.
+
 constexpr std::uint64_t sync_after = 32 * mebibyte;
 constexpr std::uint64_t most_unsynced = 256 * mebibyte;
 
@@ -50,18 +51,14 @@ class Walk : public Target {
 
   std::uint64_t size() const { return transfer_.source.size(); }
 
-  const std::vector<char>& read_piece(std::uint64_t most) {
-    piece_.resize(std::min(most, largest_piece));
-    transfer_.source.read(offset_, piece_.data(), piece_.size());
-    return piece_;
-  }
-
   // Moves on if `file` has the source's next piece, which ends by `end`.
   bool pass_if_same(const File& file, std::uint64_t end) {
-    std::vector<char> theirs(read_piece(end - offset_).size());
+    std::vector<char> ours(std::min(end - offset_, largest_piece));
+    std::vector<char> theirs(ours.size());
+    transfer_.source.read(offset_, ours.data(), ours.size());
     theirs.resize(file.read(offset_, theirs.data(), theirs.size()));
-    if (theirs != piece_) return false;
-    offset_ += piece_.size();
+    if (theirs != ours) return false;
+    offset_ += ours.size();
     return true;
   }
 
@@ -69,9 +66,6 @@ class Walk : public Target {
   fs::path final_;
   fs::path partial_path_;
   std::uint64_t offset_ = 0;
-
- private:
-  std::vector<char> piece_;
 };
 
 // The name is taken. That is fine if the bytes are the same, as after a kill at the very end.
@@ -127,10 +121,10 @@ class Copy final : public Walk {
     if (!sync_ && (must_wait || sync_is_due)) start_sync();
     if (must_wait) return {offset_, 0, false, sync_};
 
-    const std::vector<char>& piece = read_piece(std::min(allowance, size() - offset_));
-    partial_.write(offset_, piece.data(), piece.size());
-    offset_ += piece.size();
-    return {offset_, piece.size()};
+    const std::uint64_t piece = std::min({allowance, size() - offset_, largest_piece});
+    transfer_.source.copy(offset_, partial_, piece);
+    offset_ += piece;
+    return {offset_, piece};
   }
 
   std::uint64_t resumed_from() const override { return resumed_from_.value_or(0); }
@@ -199,9 +193,17 @@ std::string Folder::key(const fs::path& file) const {
   return upload_key(file, fs::canonical(path_).string());
 }
 
+fs::path Folder::partial_of(const fs::path& file) const {
+  return path_ / (".activo-" + key(file) + ".part");
+}
+
+void Folder::discard(const fs::path& file, const Checkpoint& /*checkpoint*/) const {
+  fs::remove(File::locked(partial_of(file), 0600).path());
+}
+
 std::unique_ptr<Target> Folder::open(const fs::path& file, Transfer transfer) const {
   const fs::path final_path = path_ / transfer.source.name();
-  const fs::path partial_path = path_ / (".activo-" + key(file) + ".part");
+  const fs::path partial_path = partial_of(file);
   const fs::file_status there = fs::symlink_status(final_path);
   if (fs::is_directory(there)) throw std::runtime_error{final_path.string() + " is a folder"};
   if (fs::exists(there) && !overwrite_) {

@@ -17,7 +17,11 @@ class Folder final : public Destination {
   bool names_collide() const override { return true; }
   std::unique_ptr<Target> open(const fs::path& file, Transfer transfer) const override;
 
+  void discard(const fs::path& file, const Checkpoint& checkpoint) const override;
+
  private:
+  fs::path partial_of(const fs::path& file) const;
+
   fs::path path_;
   bool overwrite_;
 };

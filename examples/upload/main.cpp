@@ -12,6 +12,7 @@
 #include "folder.hpp"
 #include "options.hpp"
 #include "status.hpp"
+#include "tus.hpp"
 #include "upload.hpp"
 
 namespace upload {
@@ -135,6 +136,40 @@ class Batch {
   bool failed_ = false;
 };
 
+std::unique_ptr<Destination> destination_of(const Options& options) {
+  if (options.destination.find("://") == std::string::npos) {
+    return std::make_unique<Folder>(options.destination, options.overwrite);
+  }
+  const std::chrono::duration<double> idle{options.idle_seconds};
+  return std::make_unique<TusServer>(
+      options.destination,
+      TusSettings{{options.cacert, std::chrono::ceil<std::chrono::milliseconds>(idle)},
+                  options.headers,
+                  options.metadata,
+                  options.chunk_size});
+}
+
+// Returns the exit code.
+int abort_all(const Options& options, const Destination& destination) {
+  const Pace idle{0, 1};
+  Status status{options, idle};
+  int exit_code = 0;
+  for (const std::string& file : options.files) {
+    const Notify note = [&](const std::string& text) { status.note(file + ": " + text); };
+    try {
+      FileJournal journal{options.state_dir, destination.key(file)};
+      const std::optional<Checkpoint> checkpoint = journal.load([](const std::string&) {});
+      destination.discard(file, checkpoint.value_or(Checkpoint{}));
+      journal.clear();
+      note(checkpoint ? "aborted" : "there is no unfinished upload");
+    } catch (const std::exception& error) {
+      status.error(file + ": " + error.what());
+      exit_code = 1;
+    }
+  }
+  return exit_code;
+}
+
 }  // namespace
 }  // namespace upload
 
@@ -143,8 +178,9 @@ int main(int argc, char** argv) {
     const auto parsed = upload::parse_command_line(argc, argv);
     if (const int* const exit_code = std::get_if<int>(&parsed)) return *exit_code;
     const auto& options = std::get<upload::Options>(parsed);
-    const upload::Folder destination{options.destination, options.overwrite};
-    return upload::Batch{options, destination}.run();
+    const auto destination = upload::destination_of(options);
+    if (options.abort) return upload::abort_all(options, *destination);
+    return upload::Batch{options, *destination}.run();
   } catch (const std::exception& error) {
     std::cerr << "activo-upload: " << error.what() << '\n';
     return 1;

@@ -3,9 +3,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "headers.hpp"
 
 namespace upload {
 
@@ -15,9 +18,14 @@ struct Options {
   std::filesystem::path state_dir;
   std::uint64_t chunk_size = std::uint64_t{8} * 1024 * 1024;
   std::uint64_t limit_rate = 0;
+  std::vector<Header> headers;
+  std::map<std::string, std::string> metadata;
+  std::string cacert;
+  double idle_seconds = 60;
   int retries = 8;
   std::size_t parallel = 1;
   bool overwrite = false;
+  bool abort = false;
   bool quiet = false;
   bool json = false;
 };

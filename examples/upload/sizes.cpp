@@ -1,7 +1,6 @@
 #include "sizes.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <cstdlib>
 #include <iomanip>
@@ -9,6 +8,8 @@
 #include <sstream>
 #include <stdexcept>
 #include <string_view>
+
+#include "text.hpp"
 
 namespace upload {
 
@@ -25,8 +26,7 @@ std::uint64_t parse_size(const std::string& text) {
 
   const std::size_t split = std::min(text.find_first_not_of(" 0123456789."), text.size());
   std::istringstream digits{text.substr(0, split)};
-  std::string unit = text.substr(split, text.find_last_not_of(' ') + 1 - split);
-  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string unit = lower_case(trimmed(text.substr(split)));
   double number = 0;
   char extra = 0;
   if (!(digits >> number) || digits >> extra || units.count(unit) == 0) {

@@ -52,6 +52,11 @@ void Source::read(std::uint64_t offset, char* bytes, std::size_t count) const {
   check_unchanged();  // After the read, since a write moves the times before it moves the bytes.
 }
 
+void Source::copy(std::uint64_t offset, const File& to, std::size_t count) const {
+  if (file_.copy(offset, to, count) != count) throw_changed();
+  check_unchanged();
+}
+
 void Source::check_unchanged() const {
   if (version_of(file_.status()) != version()) throw_changed();
 }

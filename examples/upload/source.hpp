@@ -25,8 +25,9 @@ class Source {
   // long to wait before the first read.
   std::chrono::nanoseconds time_to_settle() const;
 
-  // Both throw if the file has changed since it was opened.
+  // These throw if the file has changed since it was opened.
   void read(std::uint64_t offset, char* bytes, std::size_t count) const;
+  void copy(std::uint64_t offset, const File& to, std::size_t count) const;
   void check_unchanged() const;
 
  private:

@@ -14,6 +14,9 @@
 
 namespace upload {
 
+// The most that one step reads or writes, which keeps it short.
+inline constexpr std::uint64_t largest_piece = std::uint64_t{512} * 1024;
+
 struct Advance {
   std::uint64_t confirmed = 0;  // The bytes that the destination has.
   std::uint64_t sent = 0;       // The bytes that this piece moved.
@@ -58,21 +61,8 @@ class Destination {
   // Whether two files of one name would land on each other.
   virtual bool names_collide() const = 0;
   virtual std::unique_ptr<Target> open(const fs::path& file, Transfer transfer) const = 0;
-};
-
-// A thread for the one thing that a target has to block on. Declare it last, so that it stops
-// before the members that its work uses are destroyed.
-class Background {
- public:
-  template <class Work>
-  activo::Future<void> run(Work work) {
-    return helper_.call([work = std::move(work)](Helper&) { work(); });
-  }
-
- private:
-  struct Helper {};
-  activo::Scheduler thread_;
-  activo::Proxy<Helper> helper_ = activo::make_active<Helper>(thread_);
+  // Removes an unfinished upload. It blocks.
+  virtual void discard(const fs::path& file, const Checkpoint& checkpoint) const = 0;
 };
 
 }  // namespace upload

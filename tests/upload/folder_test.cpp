@@ -288,3 +288,30 @@ TEST_CASE_METHOD(ToFolder, "upload: in a terminal, space pauses and Ctrl-C stops
   close(keyboard);
   close(terminal);
 }
+
+TEST_CASE_METHOD(ToFolder, "upload: abort removes the partial file and its state") {
+  begin_slowly()->kill(SIGINT);
+  CHECK_OUTCOME(run({"--abort", file, dest}), 0, "aborted");
+  CHECK((entries_of(dest).empty() && entries_of(state).empty()));
+}
+
+TEST_CASE_METHOD(ToFolder, "upload: bad headers and metadata are refused, and not repeated") {
+  write_file(scratch / "headers", "A: 1\nsecret\n");
+  for (const Words& bad : {Words{"--header", "A: secret\r\nForged: 1"},
+                           {"--header", "A\nForged: secret"},
+                           {"--header", "secret"},
+                           {"--header", "Upload-Offset: secret"},
+                           {"--header", '@' + scratch / "headers"},
+                           {"--header", '@' + scratch / "missing"},
+                           {"--header", "@/dev/zero"},
+                           {"--metadata", "a\nb=secret"},
+                           {"--metadata", "secret"},
+                           {"--idle-timeout", "nan"},
+                           {"--parallel", "0"},
+                           {"--heder=secret"}}) {
+    const Outcome outcome = run(bad + Words{file, dest});
+    CHECK_OUTCOME(outcome, 2, bad[0].substr(0, 6));
+    CHECK(!contains(outcome.err, "secret"));
+  }
+  CHECK_OUTCOME(run({file, "ftp://me:secret@127.0.0.1/"}), 1, "not a valid http");
+}

@@ -1,0 +1,22 @@
+// Headers and metadata as users give them. No error repeats a value, which may be a secret.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace upload {
+
+struct Header {
+  std::string name;
+  std::string value;
+};
+
+// Reads "Name: value", or "@path" for a file of such lines, where blank lines and those that begin
+// with '#' are passed over.
+std::vector<Header> parse_headers(const std::string& argument);
+
+// Reads "key=value".
+std::pair<std::string, std::string> parse_metadata(const std::string& argument);
+
+}  // namespace upload
