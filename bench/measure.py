@@ -125,7 +125,6 @@ class Session:
                 }
                 for _ in self.rounds(3):
                     for name, command in commands.items():
-                        warm_memory(sample)
                         stored = store / self.process(name, command).strip().rsplit("/", 1)[1]
                         subprocess.check_call(["cmp", sample, stored])
                         stored.unlink()
