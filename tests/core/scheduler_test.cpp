@@ -100,7 +100,7 @@ TEST_CASE("a cancelling shutdown ends each future, and tells the running call") 
 
 TEST_CASE("a cancelling shutdown cuts an endless drain short") {
   struct Echo {
-    void again() {
+    void again() const {
       ++*count;
       if (const auto proxy = self.lock()) proxy->post(&Echo::again);
     }
@@ -241,7 +241,7 @@ TEST_CASE("a drain frees a worker whose wait leads back to it only later") {
   Scheduler elsewhere;
   Scheduler scheduler{2};
   const auto held = make_active<Log>(scheduler);
-  const auto closed = held.call(with(when(&Log::is_open)), &Log::add, 1);
+  auto closed = held.call(with(when(&Log::is_open)), &Log::add, 1);
   const auto detour =
       make_active<Log>(elsewhere).call(with(after(5ms)), [&](Log&) { return closed; });
   const auto outcome = make_active<Log>(scheduler).call([&](Log&) { detour.get(); });

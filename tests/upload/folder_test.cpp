@@ -264,6 +264,7 @@ TEST_CASE_METHOD(ToFolder, "upload: in a terminal, space pauses and Ctrl-C stops
   int terminal = -1;
   REQUIRE(openpty(&keyboard, &terminal, nullptr, nullptr, nullptr) == 0);
   fcntl(keyboard, F_SETFL, O_NONBLOCK);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it runs in the child.
   Process process{command({"--limit-rate", "32k", file, dest}), [&] { login_tty(terminal); }};
   const auto shows = [&](const std::string& words) {
     std::string screen;

@@ -189,7 +189,7 @@ class Dispatcher final : public Host {
     std::size_t index;
     Order order{};               // Its own copy, for use outside the lock.
     std::uint64_t admitted = 0;  // As of its last rest.
-bool spinning_pays = true;  // Its last sleep was so short that a spin might have saved it.
+    bool spinning_pays = true;   // Its last sleep was so short that a spin might have saved it.
   };
 
   Lock locked() noexcept { return Lock{mutex_}; }
@@ -295,12 +295,12 @@ bool spinning_pays = true;  // Its last sleep was so short that a spin might hav
   ACTIVO_DETAIL_NOINLINE void rest(Worker& worker, Lock& lock, bool was_busy) noexcept {
     const bool traffic = std::exchange(worker.admitted, agenda_.admitted()) != agenda_.admitted();
     const bool spin = was_busy && worker.spinning_pays && !parking_.has_spinner();
-if (spin && has_several_cores()) return parking_.spin(lock);
+    if (spin && has_several_cores()) return parking_.spin(lock);
     const bool others_busy = running_ > 0 || suspended_;
     const bool nap = traffic && (others_busy || parking_.has_spinner()) && !parking_.has_napper();
     const Clock::time_point start = Clock::now();
-parking_.sleep(lock, nap, others_busy, agenda_.next_timer());
-worker.spinning_pays = nap || Clock::now() - start < 4 * spin_time;
+    parking_.sleep(lock, nap, others_busy, agenda_.next_timer());
+    worker.spinning_pays = nap || Clock::now() - start < 4 * spin_time;
   }
 
   // For a worker that finds nothing to do during shutdown. Returns false if it should rest.
