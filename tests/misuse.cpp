@@ -44,5 +44,9 @@ void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& ou
   thing.post(with(5), &Thing::set, 1);
 #elif MISUSE == 12  // a strategy must take two
   Scheduler scheduler{1, [](int, int) { return true; }};
+#elif MISUSE == 13  // key is for pools
+  thing.post(with(key(1)), &Thing::set, 1);
+#elif MISUSE == 14  // a pool takes no guard
+  Pool<Thing>{}.post(with(when(&Thing::number)), &Thing::set, 1);
 #endif
 }

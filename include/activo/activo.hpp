@@ -7,6 +7,7 @@
 #include "activo/message.hpp"
 #include "activo/message_queue.hpp"
 #include "activo/options.hpp"
+#include "activo/pool.hpp"
 #include "activo/proxy.hpp"
 #include "activo/scheduler.hpp"
 #include "activo/servant.hpp"

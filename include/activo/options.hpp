@@ -76,7 +76,7 @@ auto with(Given... given) {
   constexpr bool fits = ((std::is_same_v<Given, Priority> || detail::is_options<Given>)&&...);
   static_assert(fits,
                 "activo: with(...) takes only a Priority and the results of when, after, timeout, "
-                "deadline, tag and retry");
+                "deadline, tag, key and retry");
   if constexpr (fits) {
     return detail::combine(detail::Options<0>{}, detail::as_options(std::move(given))...);
   } else {

@@ -34,6 +34,13 @@ auto split_options(Act act, First&& first, Rest&&... rest) {
   }
 }
 
+template <unsigned Kinds, class Guard>
+Options<Kinds & ~has_key, Guard> without_key(Options<Kinds, Guard>&& options) {
+  static_assert((Kinds & has_key) == 0,
+                "activo: key is for pools, as one object's calls never overlap");
+  return {options.values, std::move(options.guard)};
+}
+
 // A named method may hide `call` itself.
 template <class T>
 const Proxy<T>& base_of(const Proxy<T>& proxy) noexcept {
@@ -74,7 +81,8 @@ class Proxy {
     check();
     return detail::split_options(
         [this](auto options, auto&&... rest) {
-          return detail::call<T>(impl_, std::move(options), std::forward<decltype(rest)>(rest)...);
+          return detail::call<T>(impl_, detail::without_key(std::move(options)),
+                                 std::forward<decltype(rest)>(rest)...);
         },
         std::forward<Args>(args)...);
   }
@@ -86,7 +94,8 @@ class Proxy {
     check();
     return detail::split_options(
         [this](auto options, auto&&... rest) {
-          return detail::post<T>(impl_, std::move(options), std::forward<decltype(rest)>(rest)...);
+          return detail::post<T>(impl_, detail::without_key(std::move(options)),
+                                 std::forward<decltype(rest)>(rest)...);
         },
         std::forward<Args>(args)...);
   }
@@ -98,8 +107,8 @@ class Proxy {
     check();
     return detail::split_options(
         [this](auto options, auto step) {
-          return detail::StepFunction<T, decltype(step)>::start(impl_, std::move(options),
-                                                                std::move(step));
+          return detail::StepFunction<T, decltype(step)>::start(
+              impl_, detail::without_key(std::move(options)), std::move(step));
         },
         std::forward<Args>(args)...);
   }

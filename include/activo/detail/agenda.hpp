@@ -38,22 +38,25 @@ class Agenda {
 
   void admit(Envelope& message) noexcept {
     message.sequence = sequence_++;
-    if (!message.terms() || !falls_asleep(*message.terms())) enqueue(message);
+    if (message.terms()) return admit_on_terms(*message.terms());
+    enqueue(message);
   }
 
   // Hands the first ready object, and its queue, to a worker.
   Object& lend(std::size_t worker) noexcept {
-    Object& object = *ready_.top();
-    ready_.erase(object, ByFront{order_});
-    object.worker = static_cast<std::uint16_t>(worker);
-    return object;
+    Object* object = ready_.top();
+    ready_.erase(*object, ByFront{order_});
+    if (object->crew()) object = &lend_member(*object, worker);
+    object->worker = static_cast<std::uint16_t>(worker);
+    return *object;
   }
 
   // `order` is the one that the worker used.
   void take_back(Object& object, const Order& order) noexcept {
-    Chain<Envelope>& arrivals = arrivals_[std::exchange(object.worker, Object::no_worker)];
+    const std::size_t worker = std::exchange(object.worker, Object::no_worker);
+    if (object.crew()) return take_back_member(object, worker);
     if (order != order_) sort_again(object);
-    object.queue.push_all(std::exchange(arrivals, {}), order_);
+    object.queue.push_all(std::exchange(arrivals_[worker], {}), order_);
     if (!object.queue.empty()) ready_.push(object, ByFront{order_});
     if (object.notes != 0 || object.orphan) note(object, 0);
   }
@@ -66,6 +69,9 @@ class Agenda {
       sort_again(object);
       ready_.push(object, ByFront{order_});
     });
+    for (Annex* annex = annexes_.front(); annex; annex = annex->next) {
+      if (annex->crew && !annex->crew->has_idle()) sort_again(annex->object);
+    }
     note_all(release_held);
     return order;
   }
@@ -157,8 +163,7 @@ class Agenda {
       if (object->worker != Object::no_worker) continue;
       const std::uint8_t notes = std::exchange(object->notes, std::uint8_t{0});
       Annex* const annex = object->annex();
-      const bool silent =
-          object->orphan && object->queue.empty() && !(annex && annex->sleepers > 0);
+      const bool silent = object->orphan && object->queue.empty() && !(annex && is_awaited(*annex));
       if (annex) review_held(*annex, silent ? notes | cancel_held : notes);
       if (silent && object->queue.empty()) return &retire(*object);
     }
@@ -188,18 +193,45 @@ class Agenda {
   void enqueue(Envelope& message) noexcept {
     Object& object = message.object();
     if (object.worker != Object::no_worker) return arrivals_[object.worker].push(message);
-    const bool was_ready = !object.queue.empty();
     object.queue.push(message, order_);
-    if (&object.queue.front() == &message) rank(object, was_ready);
+    if (&object.queue.front() == &message) rank(object);
   }
 
   // Puts an object in its place among the ready ones, after its first message has changed.
-  void rank(Object& object, bool was_ready) noexcept {
-    if (was_ready) ready_.erase(object, ByFront{order_});
-    ready_.push(object, ByFront{order_});
+  void rank(Object& object) noexcept {
+    if (ready_.contains(object)) ready_.erase(object, ByFront{order_});
+    if (!object.crew() || object.crew()->has_idle()) ready_.push(object, ByFront{order_});
   }
 
-  ACTIVO_DETAIL_NOINLINE bool falls_asleep(Terms& terms) noexcept {
+  static bool is_awaited(const Annex& annex) noexcept {
+    return annex.sleepers > 0 || (annex.crew && !annex.crew->all_idle());
+  }
+
+  ACTIVO_DETAIL_NOINLINE Object& lend_member(Object& pool, std::size_t worker) noexcept {
+    Envelope& message = pool.queue.pop(order_);
+    Object& member = pool.crew()->lend(message, worker);
+    member.queue.push(message, order_);
+    if (!pool.queue.empty()) rank(pool);
+    return member;
+  }
+
+  ACTIVO_DETAIL_NOINLINE void take_back_member(Object& member, std::size_t worker) noexcept {
+    Object& pool = member.crew()->pool();
+    if (Envelope* const next = member.crew()->take_back(member, worker)) enqueue(*next);
+    if (!pool.queue.empty() && !ready_.contains(pool)) rank(pool);
+    if (pool.orphan && pool.queue.empty()) note(pool, 0);
+  }
+
+  ACTIVO_DETAIL_NOINLINE void admit_on_terms(Terms& terms) noexcept {
+    if (terms.keyed) terms.object.crew()->line_up(terms);
+    if (!falls_asleep(terms)) enqueue_on_terms(terms);
+  }
+
+  void enqueue_on_terms(Terms& terms) noexcept {
+    if (!terms.keyed || !terms.object.crew()->holds_back(terms)) enqueue(*terms.message);
+  }
+
+  bool falls_asleep(Terms& terms) noexcept {
     if (terms.over.load(std::memory_order_relaxed)) return false;
     const bool nudged = std::exchange(terms.nudged, false);
     const bool early = !nudged && terms.due != at_once && terms.due > Clock::now();
@@ -227,7 +259,7 @@ class Agenda {
 
   ACTIVO_DETAIL_NOINLINE void wake(Terms& terms) noexcept {
     end_sleep(terms);
-    enqueue(*terms.message);
+    enqueue_on_terms(terms);
   }
 
   ACTIVO_DETAIL_RARE void note_all(std::uint8_t notes) noexcept {
@@ -241,7 +273,6 @@ class Agenda {
 
   ACTIVO_DETAIL_NOINLINE void review_held(Annex& annex, unsigned notes) noexcept {
     Queue& queue = annex.object.queue;
-    const bool was_ready = !queue.empty();
     if ((notes & cancel_held) != 0) annex.closing = annex.held.size() > 0;
     // Ended messages are swept out once they may be half of all, which costs O(1) for each.
     const bool sweep = annex.dead > annex.held.size() / 2;
@@ -251,7 +282,7 @@ class Agenda {
     } else if ((notes & ask_guards) != 0) {
       annex.held.reopen(queue, order_);
     }
-    if (!queue.empty()) rank(annex.object, was_ready);
+    if (!queue.empty()) rank(annex.object);
   }
 
   Order order_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -17,6 +18,7 @@ inline constexpr unsigned has_delay = 1U << 2U;
 inline constexpr unsigned has_deadline = 1U << 3U;
 inline constexpr unsigned has_tag = 1U << 4U;
 inline constexpr unsigned has_retry = 1U << 5U;
+inline constexpr unsigned has_key = 1U << 6U;
 
 struct Retry {
   int attempts = 1;
@@ -29,6 +31,7 @@ struct OptionValues {
   Clock::duration timeout = endless;
   Clock::time_point deadline = never;
   std::int64_t tag = 0;
+  std::size_t key = 0;
   Retry retry;
 };
 
@@ -68,6 +71,7 @@ auto combine(Options<Old, OldGuard> older, Options<New, NewGuard> newer, Rest...
   if constexpr ((New & has_priority) != 0) values.priority = newer.values.priority;
   if constexpr ((New & has_delay) != 0) values.delay = newer.values.delay;
   if constexpr ((New & has_tag) != 0) values.tag = newer.values.tag;
+  if constexpr ((New & has_key) != 0) values.key = newer.values.key;
   if constexpr ((New & has_retry) != 0) values.retry = newer.values.retry;
   if constexpr ((New & has_deadline) != 0) {
     values.timeout = newer.values.timeout;

@@ -53,6 +53,8 @@ class Host {
 class Named {
  public:
   virtual std::string name() const = 0;
+  // How many of its calls can run at once.
+  virtual std::size_t width() const noexcept { return 1; }
 
  protected:
   ~Named() = default;

@@ -115,11 +115,14 @@ class BlockedWorker {
 
   // `place` may be gone already, so it is only compared until a stuck worker vouches for it.
   static bool is_unreachable(Place place) noexcept {
-    std::size_t stuck = 0;
+    std::size_t on_host = 0;
+    std::size_t inside = 0;
     for (const BlockedWorker* worker = first(); worker; worker = worker->next) {
-      if (worker->stuck_ && worker->at_.host == place.host) ++stuck;
+      if (worker->stuck_ && worker->at_.host == place.host) ++on_host;
+      if (worker->stuck_ && worker->at_.object == place.object) ++inside;
     }
-    return stuck > 0 && (stuck == place.host->workers() || stuck_inside(place.object));
+    return (on_host > 0 && on_host == place.host->workers()) ||
+           (inside > 0 && inside == place.object->width());
   }
 
   ACTIVO_DETAIL_RARE std::string describe() const {

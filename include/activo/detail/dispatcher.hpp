@@ -274,7 +274,7 @@ class Dispatcher final : public Host {
     }
     Turn turn{object, worker.order, is_cancelling(), inbox_, mutex_, agenda_};
     if (object.queue.has_several()) turn.plan_batch(watch, workers_ > 1);
-    unlocked(lock, &object, [&] { turn.run(); });
+    unlocked(lock, object.crew() ? &object.crew()->pool() : &object, [&] { turn.run(); });
     agenda_.take_back(object, worker.order);
     if (turn.again()) collect(turn.again());
   }

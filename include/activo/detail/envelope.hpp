@@ -46,6 +46,7 @@ class Terms : public HeapLinks {
   std::int64_t tag = 0;
   std::atomic<Capacity::Lane*> lane{nullptr};
   bool guarded = false;  // Whether guard_key() and drop_guard() do anything.
+  bool keyed = false;    // Whether these are a pool's KeyedTerms.
   bool expires = false;  // Whether the scheduler enforces the deadline.
 
   // Under the scheduler's lock.

@@ -28,17 +28,22 @@ ACTIVO_DETAIL_RARE inline bool is_cancellation(const std::exception_ptr& error) 
   }
 }
 
-ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error) noexcept {
-  const auto print = [](const char* what) {
-    static_cast<void>(std::fprintf(stderr, "activo: unhandled failure: %s\n", what));
-  };
+// Hands `use` the error's text, which is good only during that call.
+template <class Use>
+auto with_text_of(const std::exception_ptr& error, Use use) {
   try {
     std::rethrow_exception(error);
   } catch (const std::exception& e) {
-    print(e.what());
+    return use(e.what());
   } catch (...) {
-    print("an exception that is no std::exception");
+    return use("an exception that is no std::exception");
   }
+}
+
+ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error) noexcept {
+  with_text_of(error, [](const char* text) {
+    return std::fprintf(stderr, "activo: unhandled failure: %s\n", text);
+  });
 }
 
 }  // namespace activo::detail

@@ -80,8 +80,9 @@ class Handle {
   Dispatcher* direct() const noexcept { return direct_; }
 
   // Only on the first handle, before it is shared.
-  void configure(const ObjectOptions& options) {
+  void configure(const ObjectOptions& options, Crew* crew = nullptr) {
     auto annex = std::make_unique<Annex>(*object_);
+    annex->crew = crew;
     annex->name = options.name_;
     if (options.capacity_ > 0) {
       annex->capacity =
@@ -96,6 +97,9 @@ class Handle {
   Dispatcher* direct_ = nullptr;
 };
 
+template <class T>
+struct KeyedTermsFor;  // In crew.hpp.
+
 inline void apply(const OptionValues& options, Terms& terms) {
   Dispatcher::of(terms.object).annex_of(terms.object);
   const bool delayed = options.delay > Clock::duration::zero();
@@ -109,7 +113,9 @@ inline void apply(const OptionValues& options, Terms& terms) {
 template <class T, unsigned Kinds, class Guard>
 std::unique_ptr<Terms> make_terms(Object& object, Options<Kinds, Guard>& options) {
   std::unique_ptr<Terms> terms;
-  if constexpr ((Kinds & has_guard) != 0) {
+  if constexpr ((Kinds & has_key) != 0) {
+    terms = KeyedTermsFor<T>::make(object, options.values.key);
+  } else if constexpr ((Kinds & has_guard) != 0) {
     terms = std::make_unique<GuardedTerms<T, Guard>>(object, std::move(options.guard));
   } else {
     terms = std::make_unique<PlainTerms>(object);

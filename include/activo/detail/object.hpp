@@ -20,6 +20,25 @@
 
 namespace activo::detail {
 
+// The instances of a pool. The pool is an object that has the queue and never runs. Each turn goes
+// to one of its members, with one message. Under the scheduler's lock.
+class Crew {
+ public:
+  virtual Object& pool() noexcept = 0;
+  virtual bool has_idle() const noexcept = 0;
+  virtual bool all_idle() const noexcept = 0;
+  // A message with a key has been sent.
+  virtual void line_up(Terms& terms) noexcept = 0;
+  // Whether a message with a key must stay out of the queue. If so, take_back() will return it.
+  virtual bool holds_back(Terms& terms) noexcept = 0;
+  virtual Object& lend(Envelope& message, std::size_t worker) noexcept = 0;
+  // Returns the message that waited for the member's last one, if any.
+  virtual Envelope* take_back(Object& member, std::size_t worker) noexcept = 0;
+
+ protected:
+  ~Crew() = default;
+};
+
 // What only some objects need, kept apart so that an idle object is small. An object has one
 // before any message with Terms is sent to it.
 struct Annex {
@@ -29,6 +48,7 @@ struct Annex {
   Object& object;
   std::string name;
   std::unique_ptr<Capacity> capacity;
+  Crew* crew = nullptr;  // Of a pool and of its members.
 
   // Owned like the object's queue.
   Held held;
@@ -79,6 +99,8 @@ class Object : public Named, public HeapLinks {
   void set_annex(std::unique_ptr<Annex> annex) noexcept {
     annex_.store(annex.release(), std::memory_order_release);
   }
+
+  Crew* crew() const noexcept { return annex() ? annex()->crew : nullptr; }
 
   std::string name() const final {
     return annex() && !annex()->name.empty() ? annex()->name : std::string{class_name()};

@@ -30,6 +30,11 @@ struct Access {
     return Handle{std::move(impl)};
   }
 
+  template <class Handle>
+  static bool is_empty(const Handle& handle) noexcept {
+    return !handle.impl_;
+  }
+
   // Throws std::logic_error if the handle is empty.
   template <class Handle>
   static auto& inside(Handle& handle) {

@@ -1,0 +1,117 @@
+// Several instances of a class that compete for one queue.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/crew.hpp"
+#include "activo/proxy.hpp"
+
+namespace activo {
+
+/// For pools: calls with equal keys run one at a time, in the order sent, whatever their priority.
+/// A key is text, or of any type that std::hash takes. Keys with one hash count as equal.
+template <class Key>
+detail::Options<detail::has_key> key(const Key& value) {
+  using Hashed = std::conditional_t<std::is_convertible_v<const Key&, std::string_view>,
+                                    std::string_view, Key>;
+  detail::Options<detail::has_key> option;
+  option.values.key = std::hash<Hashed>{}(value);
+  return option;
+}
+
+/// A cheap, copyable handle that any thread may use. Each call runs on an instance that is free,
+/// and each instance runs one call at a time. Calls and lifetime are as with a Proxy, less the
+/// guards.
+template <class T>
+class Pool {
+ public:
+  Pool() = default;
+
+  template <class... Args>
+  auto call(Args&&... args) const {
+    check();
+    return detail::split_options(
+        [this](auto options, auto&&... rest) {
+          return detail::call<T>(impl_, without_guard(options),
+                                 std::forward<decltype(rest)>(rest)...);
+        },
+        std::forward<Args>(args)...);
+  }
+
+  template <class... Args>
+  bool post(Args&&... args) const {
+    check();
+    return detail::split_options(
+        [this](auto options, auto&&... rest) {
+          return detail::post<T>(impl_, without_guard(options),
+                                 std::forward<decltype(rest)>(rest)...);
+        },
+        std::forward<Args>(args)...);
+  }
+
+ private:
+  friend struct detail::Access;
+
+  explicit Pool(detail::Handle handle) noexcept : impl_(std::move(handle)) {}
+
+  template <unsigned Kinds, class Guard>
+  static detail::Options<Kinds & ~detail::has_guard> without_guard(
+      const detail::Options<Kinds, Guard>& options) {
+    static_assert((Kinds & detail::has_guard) == 0,
+                  "activo: a pool takes no guard, as there is no one object to ask");
+    return {options.values, {}};
+  }
+
+  void check() const {
+    if (!impl_) throw std::logic_error("activo::Pool: the handle is empty");
+  }
+
+  detail::Handle impl_;
+};
+
+namespace detail {
+
+template <class T>
+const Pool<T>& base_of(const Pool<T>& pool) noexcept {
+  return pool;
+}
+
+template <class T, class... Args>
+void staff(Handle& handle, std::size_t count, const ObjectOptions& options, Args&... args) {
+  auto& pool = static_cast<PoolObject&>(handle.object());
+  pool.hire(count, [&] { return new Instance<T>(pool.host(), args...); });
+  handle.configure(options, &pool);
+}
+
+template <class... Args>
+inline constexpr bool starts_with_settings = false;
+template <class First, class... Rest>
+inline constexpr bool starts_with_settings<First, Rest...> =
+    std::is_same_v<std::decay_t<First>, ObjectOptions>;
+
+}  // namespace detail
+
+/// `make_pool<T>(scheduler, count, [ObjectOptions,] args...)` builds from 1 to 4,096 instances on
+/// this thread, each from the same `args`. No more run at once than the scheduler has workers.
+template <class T, class... Args>
+Pool<T> make_pool(Scheduler& scheduler, std::size_t count, Args&&... args) {
+  constexpr std::size_t most = 4096;
+  if (count < 1 || count > most) {
+    throw std::invalid_argument("activo::make_pool: the count must be from 1 to 4096");
+  }
+  detail::Handle handle{
+      *new detail::PoolObject(*detail::Access::inside(scheduler), detail::type_name<T>())};
+  if constexpr (detail::starts_with_settings<Args...>) {
+    detail::staff<T>(handle, count, args...);
+  } else {
+    detail::staff<T>(handle, count, ObjectOptions{}, args...);
+  }
+  return detail::Access::wrap<Pool<T>>(std::move(handle));
+}
+
+}  // namespace activo
