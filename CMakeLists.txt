@@ -20,6 +20,8 @@ target_include_directories(activo INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_compile_features(activo INTERFACE cxx_std_17)
 target_link_libraries(activo INTERFACE Threads::Threads)
 
+include(cmake/activo-brokers.cmake)
+
 if(ACTIVO_INSTALL)
   include(cmake/install.cmake)
 endif()

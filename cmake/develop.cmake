@@ -39,3 +39,10 @@ macro(activo_needs found part)
     message(STATUS "activo: leaving out ${part}; not found: ${missing}")
   endif()
 endmacro()
+
+# The folder of PostgreSQL's server programs, or nothing. Debian keeps them off the PATH.
+file(GLOB debian_postgres /usr/lib/postgresql/*/bin)
+find_program(initdb initdb HINTS ${debian_postgres})
+if(initdb)
+  get_filename_component(postgres_bin ${initdb} DIRECTORY)
+endif()

@@ -9,7 +9,8 @@ install(EXPORT activo-targets NAMESPACE activo:: DESTINATION ${package_dir})
 
 write_basic_package_version_file(activo-config-version.cmake COMPATIBILITY AnyNewerVersion
                                  ARCH_INDEPENDENT)
-install(FILES cmake/activo-config.cmake ${PROJECT_BINARY_DIR}/activo-config-version.cmake
+install(FILES cmake/activo-config.cmake cmake/activo-brokers.cmake
+              ${PROJECT_BINARY_DIR}/activo-config-version.cmake
         DESTINATION ${package_dir})
 
 file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig

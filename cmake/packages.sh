@@ -3,7 +3,9 @@
 # or a dot. Sourced by ./run and .ci/run.
 for_core=(c++=g++ cmake=cmake make=make)
 for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev
-  curl/curl.h=libcurl4-openssl-dev openssl/evp.h=libssl-dev)
+  curl/curl.h=libcurl4-openssl-dev openssl/evp.h=libssl-dev sqlite3.h=libsqlite3-dev
+  libpq-fe.h=libpq-dev)
+for_postgres=('/usr/lib/postgresql/*/bin/initdb=postgresql')
 for_tests=(catch2/=catch2 pkg-config=pkg-config)
 for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev asio.hpp=libasio-dev caf/all.hpp=libcaf-dev
   oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time)

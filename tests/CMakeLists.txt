@@ -37,6 +37,8 @@ if(TARGET activo-upload)
   add_subdirectory(upload)
 endif()
 
+add_subdirectory(mq)
+
 # The rest tests the build, or replaces what a sanitizer replaces too.
 if(ACTIVO_SANITIZE OR MSVC)
   return()
@@ -63,6 +65,7 @@ file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      ${PROJECT_SOURCE_DIR}/include/activo/*.hpp)
 add_library(headers_alone OBJECT)
 target_link_libraries(headers_alone PRIVATE activo::activo)
+list(APPEND headers activo/mq/mq.hpp)
 foreach(header ${headers})
   file(GENERATE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)

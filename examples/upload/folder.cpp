@@ -127,6 +127,11 @@ class Copy final : public Walk {
     return {offset_, piece};
   }
 
+  // The journal may be gone once the upload has ended.
+  void interrupt() noexcept override {
+    if (sync_) sync_->wait();
+  }
+
   std::uint64_t resumed_from() const override { return resumed_from_.value_or(0); }
 
  private:

@@ -8,11 +8,9 @@
 
 #include <activo/activo.hpp>
 
+#include "command_line.hpp"
 #include "console.hpp"
-#include "folder.hpp"
-#include "options.hpp"
 #include "status.hpp"
-#include "tus.hpp"
 #include "upload.hpp"
 
 namespace upload {
@@ -73,9 +71,7 @@ class Batch {
         std::make_unique<FileJournal>(options_.state_dir, destination_.key(file)), pace_,
         [status = status_, file](const std::string& text) { status.note(file + ": " + text); });
     if (destination_.names_collide()) names_[name] = file;
-    const auto how =
-        activo::with(activo::Priority::low, activo::retry(options_.retries + 1, 250ms));
-    activo::Task<Receipt> task = activo::start(scheduler_, how, std::move(upload));
+    activo::Task<Receipt> task = start_upload(scheduler_, std::move(upload), options_.retries);
     activo::when_any(task.future()).then([](std::size_t) { Console::wake(); });
     return task;
   }
@@ -135,19 +131,6 @@ class Batch {
   bool paused_ = false;
   bool failed_ = false;
 };
-
-std::unique_ptr<Destination> destination_of(const Options& options) {
-  if (options.destination.find("://") == std::string::npos) {
-    return std::make_unique<Folder>(options.destination, options.overwrite);
-  }
-  const std::chrono::duration<double> idle{options.idle_seconds};
-  return std::make_unique<TusServer>(
-      options.destination,
-      TusSettings{{options.cacert, std::chrono::ceil<std::chrono::milliseconds>(idle)},
-                  options.headers,
-                  options.metadata,
-                  options.chunk_size});
-}
 
 // Returns the exit code.
 int abort_all(const Options& options, const Destination& destination) {

@@ -1,14 +1,19 @@
-// The command line of activo-upload.
+// The options that activo-upload and activo-jobs share.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "headers.hpp"
+#include "target.hpp"
+
+namespace CLI {
+class App;
+}
 
 namespace upload {
 
@@ -30,7 +35,16 @@ struct Options {
   bool json = false;
 };
 
-// The options, or else the exit code once help or a usage error has been printed.
-std::variant<Options, int> parse_command_line(int argc, const char* const* argv);
+// Those that say how to send.
+void add_transfer_options(CLI::App& app, Options& options);
+
+// Reads "FILE... DEST" from the words that no option took. Throws CLI::ValidationError.
+void take_paths(std::vector<std::string> words, Options& options);
+
+inline bool is_address(const std::string& destination) {
+  return destination.find("://") != std::string::npos;
+}
+
+std::unique_ptr<Destination> destination_of(const Options& options);
 
 }  // namespace upload

@@ -11,18 +11,12 @@
 #include <nlohmann/json.hpp>
 
 #include "sizes.hpp"
+#include "text.hpp"
 
 namespace upload {
 namespace {
 
 using namespace std::chrono_literals;
-
-// File names and servers' words must not steer the terminal.
-std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
 
 std::string format_time(double seconds) {
   const auto whole = static_cast<long>(std::min(seconds + 0.5, 1e9));

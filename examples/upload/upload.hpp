@@ -73,4 +73,11 @@ class Upload final : public activo::Servant<Receipt> {
   std::uint64_t sent_ = 0;
 };
 
+// At low priority, so that all else on the scheduler gets in between the steps.
+inline activo::Task<Receipt> start_upload(activo::Scheduler& scheduler,
+                                          std::unique_ptr<Upload> upload, int retries) {
+  const auto patience = activo::retry(retries + 1, std::chrono::milliseconds{250});
+  return activo::start(scheduler, activo::with(activo::Priority::low, patience), std::move(upload));
+}
+
 }  // namespace upload

@@ -16,8 +16,10 @@
 #include <optional>
 #include <random>
 #include <sstream>
+#include <string>
+#include <vector>
 
-#include "support/support.hpp"
+#include "support/eventually.hpp"
 
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;

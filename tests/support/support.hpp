@@ -15,21 +15,10 @@
 #include <activo/activo.hpp>
 
 #include "support/catch.hpp"
+#include "support/eventually.hpp"
 
 using namespace activo;
-using namespace std::chrono_literals;
 using Ints = std::vector<int>;
-
-// For a condition that has no future to wait on. Gives up after a minute.
-template <class Condition>
-bool eventually(Condition holds) {
-  const auto limit = Clock::now() + 60s;
-  while (!holds()) {
-    if (Clock::now() > limit) return false;
-    std::this_thread::sleep_for(100us);
-  }
-  return true;
-}
 
 inline bool contains(const std::string& text, const std::string& part) {
   return text.find(part) != std::string::npos;

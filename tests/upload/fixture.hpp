@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/process.hpp"
+#include "support/support.hpp"
 
 constexpr std::size_t kibibyte = 1024;
 constexpr std::size_t mebibyte = kibibyte * kibibyte;

@@ -1,0 +1,2 @@
+add_executable(activo-jobs main.cpp work.cpp)
+target_link_libraries(activo-jobs PRIVATE upload activo::sqlite activo::postgres)

@@ -1,0 +1,125 @@
+#include "work.hpp"
+
+#include <csignal>
+#include <iostream>
+#include <memory>
+#include <mutex>
+
+#include <activo/mq/processor.hpp>
+
+#include "job.hpp"
+#include "text.hpp"
+#include "upload.hpp"
+
+namespace jobs {
+namespace {
+
+// The checkpoint travels with the message, to whichever worker gets it next.
+class MessageJournal final : public upload::Journal {
+ public:
+  MessageJournal(mq::Delivery& delivery, std::unique_ptr<upload::Destination> destination)
+      : delivery_(delivery), destination_(std::move(destination)) {}
+
+  void clear() override {}  // Completing the message does that.
+
+ private:
+  std::optional<std::string> read() const override {
+    if (delivery_.checkpoint().empty()) return std::nullopt;
+    return delivery_.checkpoint();
+  }
+  void write(const std::string& bytes) override { delivery_.save_checkpoint(bytes); }
+
+  mq::Delivery& delivery_;
+  std::unique_ptr<upload::Destination> destination_;  // Kept here, as it must outlive the target.
+};
+
+void print(std::ostream& stream, const std::string& line) {
+  static std::mutex mutex;
+  const std::lock_guard lock{mutex};
+  stream << line + '\n' << std::flush;
+}
+
+void complain(const std::string& text) {
+  print(std::cerr, "activo-jobs: " + upload::printable(text));
+}
+
+sigset_t stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  return signals;
+}
+
+bool is_empty(const mq::Queue& queue) {
+  try {
+    const mq::Counts counts = queue.counts();
+    return counts.ready + counts.locked + counts.scheduled == 0;
+  } catch (const mq::BrokerError&) {
+    return false;  // The processor reports it.
+  }
+}
+
+// Returns the signal, or zero for an empty queue.
+int wait_for_the_end(const mq::Queue& queue, bool until_empty) {
+  const sigset_t signals = stop_signals();
+  const timespec interval{0, 250'000'000};
+  for (;;) {
+    const int number = sigtimedwait(&signals, nullptr, until_empty ? &interval : nullptr);
+    if (number > 0) return number;
+    if (until_empty && is_empty(queue)) return 0;
+  }
+}
+
+}  // namespace
+
+void hold_signals() {
+  sigset_t signals = stop_signals();
+  // These become errors that name their cause.
+  sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+int work(const mq::Queue& queue, const WorkOptions& options) {
+  upload::Pace pace{options.transfer.limit_rate, options.transfer.chunk_size};
+  activo::Scheduler uploads;
+
+  const auto start = [&](mq::Delivery& delivery) {
+    const Job job = Job::from(delivery.message());
+    upload::Options transfer = options.transfer;
+    transfer.destination = job.destination;
+    transfer.overwrite = job.overwrite;
+    auto destination = upload::destination_of(transfer);
+    const upload::Destination& where = *destination;
+    auto servant = std::make_unique<upload::Upload>(
+        job.file, where, std::make_unique<MessageJournal>(delivery, std::move(destination)), pace,
+        [file = job.file](const std::string& text) { complain(file + ": " + text); });
+    auto task = upload::start_upload(uploads, std::move(servant), transfer.retries);
+    task.future()
+        .then([](const upload::Receipt& receipt) { print(std::cout, receipt.location); })
+        .recover([](const std::exception_ptr&) {});  // The processor reports it.
+    return task;
+  };
+
+  mq::ProcessorOptions settings;
+  settings.min_concurrent_calls = options.min_workers;
+  settings.max_concurrent_calls = options.max_workers;
+  settings.on_error = [](const std::exception_ptr& error) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const std::exception& failure) {
+      complain(failure.what());
+    }
+  };
+  mq::Processor processor{queue, start, settings};
+
+  const int signal = wait_for_the_end(queue, options.until_empty);
+  // Paused first, so that the cancelled uploads go back with no delivery counted.
+  processor.pause();
+  uploads.shutdown(activo::Shutdown::cancel);
+  processor.stop();
+  return signal == 0 ? 0 : 128 + signal;
+}
+
+}  // namespace jobs

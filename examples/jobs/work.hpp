@@ -1,0 +1,25 @@
+// activo-jobs work: takes uploads from the queue until it is told to stop.
+#pragma once
+
+#include <cstddef>
+
+#include <activo/mq/queue.hpp>
+
+#include "options.hpp"
+
+namespace jobs {
+
+struct WorkOptions {
+  upload::Options transfer;
+  std::size_t min_workers = 1;
+  std::size_t max_workers = 4;
+  bool until_empty = false;
+};
+
+// Call it before any thread starts, so that the signals reach work() alone.
+void hold_signals();
+
+// Returns the exit code.
+int work(const activo::mq::Queue& queue, const WorkOptions& options);
+
+}  // namespace jobs

@@ -1,0 +1,48 @@
+// The checks that every broker must pass. They need no test framework.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "activo/mq/broker.hpp"
+#include "activo/mq/detail/check_processors.hpp"
+#include "activo/mq/detail/check_queues.hpp"
+#include "activo/mq/detail/check_sessions.hpp"
+
+namespace activo::mq {
+
+struct ConformanceCheck {
+  std::string name;
+  /// Whether a PartitionedBroker keeps this promise only within each partition.
+  bool per_partition = false;
+  /// Throws if the broker fails. It makes queues with names of their own, and leaves them there.
+  std::function<void(Broker&)> run{};
+};
+
+/// Later releases may add checks of what is promised already.
+inline std::vector<ConformanceCheck> conformance_checks() {
+  namespace c = detail::checks;
+  return {{"a message arrives whole, and once", false, c::whole_messages},
+          {"options are stored, and bad input changes nothing", false, c::options_and_bad_input},
+          {"highest priority first, then oldest", true, c::order},
+          {"a batch is all or nothing, up to the length limit", true, c::length_limit},
+          {"delay and time to live", false, c::times},
+          {"a waiting receiver wakes", false, c::waking},
+          {"an expired lock changes nothing", false, c::expiry},
+          {"abandoning, checkpoints and dead letters", false, c::failures},
+          {"duplicates are dropped within the window", false, c::duplicates},
+          {"competing receivers each get their own", false, c::competition},
+          {"a completed message never comes back", false, c::expiry_races_completion},
+          {"a session goes in order, one at a time", false, c::session_order},
+          {"a session stays with its receiver", false, c::session_owner},
+          {"a session outlives a dead receiver and an expired message", false, c::session_timers},
+          {"a processor settles by the handler's outcome", false, c::settling},
+          {"a processor renews locks while every handler blocks", false, c::renewal},
+          {"a processor claims only for free workers, pauses and stops", false, c::pausing},
+          {"a processor scales with the backlog", false, c::scaling},
+          {"a processor hands messages to proxies, pools and tasks", false, c::handing_on},
+          {"a requester gets its replies", false, c::requests}};
+}
+
+}  // namespace activo::mq

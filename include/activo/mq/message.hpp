@@ -1,0 +1,78 @@
+// The plain data of queues: messages, options, counts and errors. Each struct may gain fields at
+// its end.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <map>
+#include <string>
+
+#include "activo/errors.hpp"
+#include "activo/message.hpp"
+
+namespace activo::mq {
+
+/// Every string may hold any bytes. An empty id or session is none.
+struct Message {
+  std::string body{};
+  std::string id{};  ///< A second message with this id, within the queue's window, is dropped.
+  std::map<std::string, std::string> properties{};
+  Priority priority = Priority::normal;
+  std::string session{};  ///< Those of one session go in order, one at a time, to one receiver.
+  std::string reply_to{};
+  std::string correlation_id{};
+  std::chrono::milliseconds delay{0};
+  /// From the send. A message that still waits by then is dead-lettered. Zero is for ever.
+  std::chrono::milliseconds time_to_live{0};
+};
+
+/// Stored when the queue is created. A later open gets the stored ones, whatever it asks for.
+struct QueueOptions {
+  std::chrono::milliseconds lock_duration{60'000};
+  int max_deliveries = 10;
+  std::size_t max_length = 0;  ///< Of all but dead letters. Zero is no limit.
+  std::size_t max_body_size = std::size_t{1024} * 1024;  ///< Also of a checkpoint.
+  std::chrono::milliseconds duplicate_window{600'000};   ///< Zero turns detection off.
+  std::string label{};                                   ///< Any text, kept with the queue.
+};
+
+struct Counts {
+  std::size_t ready = 0;  ///< With those that wait behind another of their session.
+  std::size_t locked = 0;
+  std::size_t scheduled = 0;
+  std::size_t dead = 0;
+  std::chrono::milliseconds oldest_age{0};  ///< Since the oldest ready message was sent.
+};
+
+struct DeadLetter {
+  Message message{};
+  /// What dead_letter() was given, or else `reason_max_deliveries` or `reason_expired`.
+  std::string reason{};
+  std::string last_error{};  ///< Why its last delivery failed, if that is known.
+  int delivery_count = 0;
+};
+
+inline constexpr const char* reason_max_deliveries = "max_deliveries";
+inline constexpr const char* reason_expired = "expired";
+
+/// The delivery's lock has expired, or it has been settled. Nothing was changed.
+class ACTIVO_DETAIL_SHARED LockLost : public Error {
+ public:
+  using Error::Error;
+  LockLost() : Error("activo::mq: the lock has expired, or the delivery has been settled") {}
+};
+
+/// The broker could not do it, and nothing was changed.
+class ACTIVO_DETAIL_SHARED BrokerError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The connection failed on the way, so it may or may not have been done. A message with an id can
+/// be sent again without a duplicate.
+class ACTIVO_DETAIL_SHARED OutcomeUnknown : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+};
+
+}  // namespace activo::mq

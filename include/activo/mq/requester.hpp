@@ -1,0 +1,105 @@
+// Request and reply over two queues.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "activo/mq/processor.hpp"
+
+namespace activo::mq {
+
+/// Any thread may use it. Whoever serves a request sends a message with the same `correlation_id`
+/// to the queue that `reply_to` names. Each requester needs a reply queue of its own, since it
+/// drops the replies that it does not wait for.
+class Requester {
+ public:
+  Requester(Queue requests, const Queue& replies)
+      : requests_(std::move(requests)),
+        reply_to_(replies.name()),
+        processor_(
+            replies,
+            [waiting = waiting_](Delivery& reply) {
+              waiting.post(&Waiting::answer, reply.message());
+            },
+            ProcessorOptions{replies_at_once}) {}
+
+  /// Sends it now, and throws as Queue::send does. The future fails with Timeout if no reply comes
+  /// in time, and is cancelled if the requester is destroyed first. A request with no time to live
+  /// gets the time-out as one.
+  template <class Rep, class Period>
+  Future<Message> request(Message message, std::chrono::duration<Rep, Period> limit) {
+    const detail::Millis span = (std::max)(detail::bounded(limit), detail::Millis{1});
+    const std::string id = std::to_string(detail::random_number());
+    message.reply_to = reply_to_;
+    message.correlation_id = id;
+    if (message.time_to_live.count() == 0) message.time_to_live = span;
+    Promise<Message> promise;
+    Future<Message> reply = promise.future();
+    // The timer starts on the object's turn, so that it cannot come before the entry.
+    waiting_.post([id, span, promise = std::move(promise),
+                   self = waiting_](Waiting& waiting) mutable {
+      waiting.expect(id, std::move(promise), self.call(with(after(span)), &Waiting::give_up, id));
+    });
+    try {
+      requests_.send(std::move(message));
+    } catch (...) {
+      waiting_.post(&Waiting::give_up, id);
+      throw;
+    }
+    return reply;
+  }
+
+ private:
+  static constexpr std::size_t replies_at_once = 8;
+
+  class Waiting {
+   public:
+    Waiting() = default;
+    Waiting(const Waiting&) = delete;
+    Waiting& operator=(const Waiting&) = delete;
+    ~Waiting() {
+      for (auto& entry : requests_) entry.second.reply.future().cancel();
+    }
+
+    void expect(const std::string& id, Promise<Message> reply, Future<void> timer) {
+      requests_.emplace(id, Request{std::move(reply), std::move(timer)});
+    }
+
+    void answer(Message reply) {
+      if (const auto request = take(reply.correlation_id)) request->set_value(std::move(reply));
+    }
+
+    void give_up(const std::string& id) {
+      if (const auto request = take(id)) {
+        request->set_error(
+            std::make_exception_ptr(Timeout{"activo::mq::Requester: no reply in time"}));
+      }
+    }
+
+   private:
+    struct Request {
+      Promise<Message> reply;
+      Future<void> timer;
+    };
+
+    std::optional<Promise<Message>> take(const std::string& id) {
+      auto node = requests_.extract(id);
+      if (!node) return std::nullopt;
+      node.mapped().timer.cancel();
+      return std::move(node.mapped().reply);
+    }
+
+    std::map<std::string, Request> requests_;
+  };
+
+  Queue requests_;
+  std::string reply_to_;
+  Scheduler scheduler_;
+  Proxy<Waiting> waiting_ = make_active<Waiting>(scheduler_);
+  Processor processor_;
+};
+
+}  // namespace activo::mq

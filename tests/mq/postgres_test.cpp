@@ -1,0 +1,135 @@
+#include "link.hpp"
+#include "load.hpp"
+
+TEST_CASE("postgres: it conforms") {
+  const Postgres server;
+  mq::PostgresBroker broker{server.address()};
+  conform(broker);
+}
+
+TEST_CASE("postgres: partitions on two servers conform") {
+  const Postgres first;
+  const Postgres second;
+  mq::PartitionedBroker broker{{std::make_shared<mq::PostgresBroker>(first.address()),
+                                std::make_shared<mq::PostgresBroker>(second.address())}};
+  conform(broker, true);
+}
+
+TEST_CASE("postgres: many can make the tables at once, and newer ones are refused") {
+  const Postgres server;
+  check_that_all_can_open_at_once(server.address());
+  server.ask("UPDATE activo_format SET version = 2", "app");
+  CHECK(contains(thrown_by([&] { mq::PostgresBroker{server.address()}.open("q"); }),
+                 "newer release"));
+}
+
+TEST_CASE("postgres: no error shows a password") {
+  const Postgres server;
+  const std::string host = server.host();
+  for (const std::string& address :
+       {"postgresql://app:hidden@" + host + "/app", "postgresql://app:hid%zzden@" + host,
+        "postgresql://app:hidden/x@" + host, "postgresql://app:x@hidden@" + host,
+        "postgresql://app:12/hidden@" + host, std::string{"host=127.0.0.1 password=a hidden"}}) {
+    const std::string error = thrown_by([&] { mq::PostgresBroker{address}.open("q"); });
+    CHECK(contains(error, "PostgresBroker: "));
+    CHECK(!contains(error, "hid"));
+  }
+}
+
+TEST_CASE("postgres: it works over TLS") {
+  Postgres server;
+  const std::string address = server.address() + "?sslmode=require";
+  CHECK_THROWS_AS(mq::PostgresBroker{address}.open("q"), mq::BrokerError);
+  server.run({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
+              "-keyout", "data/server.key", "-out", "data/server.crt"});
+  server.configure("ssl = on");
+  server.stop(SIGINT);
+  server.start();
+  const mq::Queue queue = mq::PostgresBroker{address}.open("q");
+  const std::string body(1'000'000, 'x');
+  queue.send(mq::Message{body});
+  CHECK((queue.receive(0s)->message().body == body));
+}
+
+TEST_CASE("postgres: a hundred idle workers share a few connections, and wake through LISTEN") {
+  const Postgres server;
+  const mq::Queue queue = mq::PostgresBroker{server.address(), {4, 10s, 1h}}.open("q");
+  std::atomic<int> handled{0};
+  const mq::Processor processor{queue, [&](mq::Delivery& d) { d.complete(), ++handled; }, {100}};
+  for (int round = 1; round <= 3; ++round) {
+    const auto all_idle =
+        "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app' AND state <> 'idle'";
+    REQUIRE(eventually([&] { return server.ask(all_idle) == "0"; }));
+    const mq::Queue elsewhere = mq::PostgresBroker{server.address()}.open("q");
+    elsewhere.send(std::vector<mq::Message>(300));
+    REQUIRE(eventually([&] { return handled == 300 * round; }));
+  }
+  const auto connections = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'";
+  CHECK(eventually([&] { return std::stoi(server.ask(connections)) <= 5; }));
+}
+
+TEST_CASE("postgres: a send on a dead link ends, and says that its outcome is unknown") {
+  const Postgres server;
+  ShakyLink link{server.port()};
+  const mq::Queue queue = broker_at(link.address())->open("q");
+  link.stall();
+  CHECK_THROWS_AS(queue.send(mq::Message{"a", "id"}), mq::OutcomeUnknown);
+  queue.send(mq::Message{"a", "id"});
+  CHECK(queue.counts().ready == 1);
+}
+
+TEST_CASE("postgres: a message that kills its workers ends dead") {
+  const Postgres server;
+  check_that_a_deadly_message_ends_dead(server.address());
+}
+
+TEST_CASE("postgres: nothing is lost or reordered when workers are killed") {
+  const Postgres server;
+  Load load{server.address()};
+  load.run(4000, 10, [&](int) { load.kill_a_worker(); });
+}
+
+TEST_CASE("postgres: nothing is lost or reordered when the server is killed") {
+  Postgres server;
+  Load load{server.address()};
+  load.run(3000, 3, [&](int) {
+    server.stop(SIGKILL);
+    server.start();
+  });
+  CHECK(load.a_worker_heard_of("PostgresBroker"));
+}
+
+TEST_CASE("postgres: nothing is lost or reordered when connections are cut or stall") {
+  const Postgres server;
+  ShakyLink link{server.port()};
+  Load load{link.address()};
+  load.run(4000, 4, [&](int round) { round % 2 == 0 ? link.cut() : link.stall(); });
+  CHECK(load.a_worker_heard_of("has not answered"));
+}
+
+TEST_CASE("postgres: nothing is lost or reordered when the standby takes over") {
+  Postgres primary;
+  const Postgres standby{&primary};
+  Load load{Postgres::address_at(primary.host() + ',' + standby.host())};
+  load.run(4000, 4, [&](int round) {
+    if (round != 1) return;
+    primary.stop(SIGKILL);
+    REQUIRE(standby.ask("SELECT pg_promote()") == "t");
+  });
+}
+
+#ifdef ACTIVO_JOBS
+TEST_CASE("postgres: activo-jobs takes a server, also as one of several partitions") {
+  const Postgres server;
+  const Scratch scratch;
+  Words jobs{ACTIVO_JOBS, "--broker", server.address()};
+  if (GENERATE(false, true)) jobs = jobs + Words{"--broker", scratch / "jobs.db"};
+  fs::create_directory(scratch / "to");
+  for (const char* name : {"a", "b"}) write_file(scratch / name, name);
+  CHECK(Process{jobs + Words{"add", scratch / "a", scratch / "b", scratch / "to"}}.wait().code ==
+        0);
+  CHECK(contains(Process{jobs + Words{"status", "--json"}}.wait().out, R"("backlog":2,)"));
+  CHECK(lines_of(Process{jobs + Words{"work", "--until-empty"}}.wait().out).size() == 2);
+  CHECK(read_file(scratch / "to/a") + read_file(scratch / "to/b") == "ab");
+}
+#endif

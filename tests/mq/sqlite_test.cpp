@@ -1,0 +1,84 @@
+#include "load.hpp"
+
+namespace {
+
+struct OnDisk {
+  void execute(const std::string& sql) const {
+    sqlite3* connection = nullptr;
+    sqlite3_open(file.c_str(), &connection);
+    REQUIRE(sqlite3_exec(connection, sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK);
+    sqlite3_close(connection);
+  }
+
+  Scratch scratch;
+  std::string file = scratch / "it's ?a=b.db";
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(OnDisk, "sqlite: it conforms") { conform(*broker_at(file)); }
+
+TEST_CASE_METHOD(OnDisk, "sqlite: all outlasts the broker") {
+  broker_at(file)->open("q", {5s, 3}).send(mq::Message{"a", "id"});
+  broker_at(file)->open("q").receive(0s)->save_checkpoint("half");
+  const mq::Queue queue = broker_at(file)->open("q", {9s, 9});
+  queue.send(mq::Message{"duplicate", "id"});
+  CHECK(queue.options().max_deliveries == 3);
+  const auto deliveries = queue.receive(9, 0s);
+  REQUIRE(deliveries.size() == 1);
+  CHECK((deliveries[0].delivery_count() == 2 && deliveries[0].checkpoint() == "half"));
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: a file that is not ours, or too new, is refused and left alone") {
+  std::string words;
+  SECTION("text") {
+    write_file(file, std::string(5000, 'x'));
+    words = "not a database";
+  }
+  SECTION("another program's database") {
+    execute("CREATE TABLE theirs (a)");
+    words = "not one of activo's";
+  }
+  SECTION("a newer format") {
+    broker_at(file);
+    execute("PRAGMA user_version = 2");
+    words = "needs a newer release";
+  }
+  const std::string before = read_file(file);
+  const std::size_t neighbours = entries_of(scratch / "").size();
+  CHECK(contains(thrown_by([&] { broker_at(file); }), words));
+  CHECK((read_file(file) == before));
+  CHECK(entries_of(scratch / "").size() == neighbours);
+  CHECK(contains(thrown_by([&] { broker_at(scratch / "no/such.db"); }), "No such file"));
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: running out of room changes nothing") {
+  const mq::Queue queue = broker_at(file)->open("q");
+  queue.send(mq::Message{"a"});
+  const std::vector<mq::Message> large(4, {std::string(500'000, 'x')});
+  rlimit roomy{};
+  getrlimit(RLIMIT_FSIZE, &roomy);
+  const rlimit cramped{1'000'000, roomy.rlim_max};
+  signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &cramped);
+  const std::string error = thrown_by([&] { queue.send(large); });
+  setrlimit(RLIMIT_FSIZE, &roomy);
+  CHECK(contains(error, file + ": disk"));
+  CHECK(queue.counts().ready == 1);
+  queue.send(large);
+  CHECK(queue.counts().ready == 5);
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: many can open a new file at once") {
+  for (int round = 0; round < 20; ++round)
+    check_that_all_can_open_at_once(file + std::to_string(round));
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: a message that kills its workers ends dead") {
+  check_that_a_deadly_message_ends_dead(file);
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: 20000 messages survive workers that are killed at random") {
+  Load load{file};
+  load.run(20000, 40, [&](int) { load.kill_a_worker(); });
+}

@@ -1,0 +1,138 @@
+// A private PostgreSQL server on loopback, in a scratch folder.
+#pragma once
+
+#include <arpa/inet.h>
+#include <grp.h>
+#include <sys/socket.h>
+
+#include <libpq-fe.h>
+
+#include "support/process.hpp"
+
+inline sockaddr_in loopback(int port) {
+  return {AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
+}
+
+// Binds `socket` to a free port, and returns that.
+inline int bind_anywhere(int socket) {
+  sockaddr_in address = loopback(0);
+  socklen_t size = sizeof address;
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  if (bind(socket, generic, size) != 0 || getsockname(socket, generic, &size) != 0) {
+    throw std::runtime_error{"cannot find a free port"};
+  }
+  return ntohs(address.sin_port);
+}
+
+// It has a role "app", which is no superuser, with a password and a database of its own.
+class Postgres {
+ public:
+  explicit Postgres(const std::string& settings = "fsync = off") {
+    run({"initdb", "--no-sync", "--auth=trust", "--username=admin", "--locale=C", data_});
+    write_file(
+        data_ + "/pg_hba.conf",
+        "host all app 127.0.0.1/32 scram-sha-256\nhost all,replication admin 127.0.0.1/32 trust\n");
+    configure("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\n" + settings);
+    start();
+    ask("CREATE ROLE app LOGIN PASSWORD 'secret'");
+    ask("CREATE DATABASE app OWNER app STRATEGY file_copy");
+  }
+
+  // A synchronous standby.
+  explicit Postgres(Postgres* primary) {
+    run({"pg_basebackup", "--no-sync", "--checkpoint=fast", "--write-recovery-conf", "-D", data_,
+         "-d", primary->admin_address("postgres")});
+    start();
+    primary->ask("ALTER SYSTEM SET synchronous_standby_names = '*'");
+    primary->ask("SELECT pg_reload_conf()");
+    if (!eventually(
+            [&] { return primary->ask("SELECT sync_state FROM pg_stat_replication") == "sync"; })) {
+      throw std::runtime_error{"the standby did not catch up"};
+    }
+  }
+
+  Postgres(const Postgres&) = delete;
+  Postgres& operator=(const Postgres&) = delete;
+  ~Postgres() {
+    stop(SIGQUIT);
+    close(reservation_);
+  }
+
+  int port() const { return port_; }
+  std::string host() const { return "127.0.0.1:" + std::to_string(port_); }
+  std::string address() const { return address_at(host()); }
+  static std::string address_at(const std::string& hosts) {
+    return "postgresql://app:secret@" + hosts + "/app";
+  }
+
+  void configure(const std::string& lines) const {
+    std::ofstream{data_ + "/postgresql.conf", std::ios::app} << lines << '\n';
+  }
+
+  // After a kill, it refuses to start until the old server's children have gone.
+  void start() {
+    const bool started = eventually([&] {
+      if (!server_ || server_->has_ended()) {
+        server_.emplace(in_bin({"postgres", "-D", data_, "-p", std::to_string(port_)}), drop_root);
+      }
+      std::this_thread::sleep_for(10ms);
+      return PQping(admin_address("postgres").c_str()) == PQPING_OK;
+    });
+    if (!started) throw std::runtime_error{"PostgreSQL did not start: " + server_->err()};
+  }
+
+  void stop(int signal) {
+    if (server_) server_->kill(signal);
+  }
+
+  // Runs a program as the server's user, in its folder.
+  void run(const Words& command) const {
+    fs::permissions(scratch_ / "", fs::perms::all);
+    const Outcome outcome =
+        Process{in_bin(command), [&] { drop_root(), fs::current_path(scratch_ / ""); }}.wait();
+    if (outcome.code != 0) throw std::runtime_error{command[0] + " failed: " + outcome.err};
+  }
+
+  // The first value of the answer, as the superuser.
+  std::string ask(const std::string& sql, const std::string& database = "postgres") const {
+    const std::unique_ptr<PGconn, void (*)(PGconn*)> link{
+        PQconnectdb(admin_address(database).c_str()), PQfinish};
+    const std::unique_ptr<PGresult, void (*)(PGresult*)> rows{PQexec(link.get(), sql.c_str()),
+                                                              PQclear};
+    if (PQresultStatus(rows.get()) == PGRES_FATAL_ERROR)
+      throw std::runtime_error{PQerrorMessage(link.get())};
+    return PQntuples(rows.get()) > 0 ? PQgetvalue(rows.get(), 0, 0) : "";
+  }
+
+ private:
+  // The server refuses to run as root.
+  static void drop_root() {
+    constexpr unsigned nobody = 65534;
+    if (geteuid() != 0) return;
+    if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) _exit(126);
+  }
+
+  static Words in_bin(Words command) {
+    if (fs::exists(ACTIVO_POSTGRES_BIN "/" + command[0]))
+      command[0].insert(0, ACTIVO_POSTGRES_BIN "/");
+    return command;
+  }
+
+  // A socket that is bound but does not listen keeps others from being given the port.
+  static int reserve() {
+    const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int on = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    return socket;
+  }
+
+  std::string admin_address(const std::string& database) const {
+    return "postgresql://admin@" + host() + '/' + database;
+  }
+
+  Scratch scratch_;
+  std::string data_ = scratch_ / "data";
+  int reservation_ = reserve();
+  int port_ = bind_anywhere(reservation_);
+  std::optional<Process> server_;
+};
