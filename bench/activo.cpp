@@ -1,5 +1,5 @@
 // activo, through its public API and with its default settings.
-#include <optional>
+#include <atomic>
 
 #include <activo/activo.hpp>
 
@@ -68,6 +68,26 @@ Figures ping_pong() {
   return per_operation(hops(), [&] {
     first.post(&Player::hit, hops());
     finished.future().get();
+  });
+}
+
+Figures pooled() {
+  struct alignas(128) Consumer {
+    explicit Consumer(std::atomic<long>& total) : sum(total) {}
+    Consumer(const Consumer&) = delete;
+    Consumer& operator=(const Consumer&) = delete;
+    ~Consumer() { sum += own; }
+    std::atomic<long>& sum;
+    long own = 0;
+  };
+  std::atomic<long> sum{0};
+  Scheduler scheduler{2};
+  return per_operation(pool_jobs(), [&] {
+    auto pool = activo::make_pool<Consumer>(scheduler, 2, sum);
+    for (long i = pool_jobs(); i > 0; --i) pool.post([](Consumer& consumer) { ++consumer.own; });
+    pool = {};
+    scheduler.wait_idle();
+    check(sum == pool_jobs());
   });
 }
 
@@ -180,6 +200,7 @@ const bool added = [] {
   });
   add("ping_pong/activo", ping_pong);
   add("step/activo", task_steps);
+  add("pool/activo", pooled);
   add("priority/activo", [] { return priorities({}, scaled(1'000'000)); });
   add("priority/custom", [] {
     const auto custom = [](const auto& a, const auto& b) { return by_hand(a, b); };

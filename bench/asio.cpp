@@ -57,6 +57,26 @@ Figures ping_pong() {
   });
 }
 
+Figures pooled() {
+  struct Tally {
+    ~Tally() { sum += own; }
+    std::atomic<long>& sum;
+    long own = 0;
+  };
+  std::atomic<long> sum{0};
+  asio::thread_pool pool{2};
+  return per_operation(pool_jobs(), [&] {
+    for (long i = pool_jobs(); i > 0; --i) {
+      asio::post(pool, [&sum] {
+        thread_local Tally tally{sum};
+        ++tally.own;
+      });
+    }
+    pool.join();
+    check(sum == pool_jobs());
+  });
+}
+
 // The strands alone, with no object.
 Figures idle_objects() {
   asio::io_context context;
@@ -69,7 +89,7 @@ Figures idle_objects() {
 }
 
 const bool added = add_contender<Asio>("asio") && add("ping_pong/asio", ping_pong) &&
-                   add("idle_object/asio", idle_objects);
+                   add("idle_object/asio", idle_objects) && add("pool/asio", pooled);
 
 }  // namespace
 }  // namespace bench

@@ -56,7 +56,7 @@ class Session:
                 continue
             name = ("one_core_" if one_core else "") + "/".join(run["run_name"].split("/")[:2])
             self.samples[name].append(run["value"])
-            for figure in {"p99", "cpu", "step"} & run.keys():
+            for figure in {"p99", "cpu", "step", "first"} & run.keys():
                 self.samples[f"{name}:{figure}"].append(run[figure])
 
     def process(self, name: str, command: Sequence[str | Path]) -> str:
@@ -140,7 +140,9 @@ def measure_all(programs: Path, brief: bool) -> dict[str, list[float]]:
         print(f"Measuring {what}...", file=sys.stderr)
 
     announce("the library and its peers")
-    session.library(".", 5)
+    session.library("-^long_", 5)
+    announce("long queues")
+    session.library("^long_", 1)
     announce("on one core")
     session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 5, one_core=True)
     with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:

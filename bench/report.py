@@ -85,6 +85,18 @@ COMPARISONS = {
         Comparison("urgent call behind an upload, p99", "urgent_upload/activo", "step + wake-up", ["urgent_upload/bound"], 1),
         Comparison("compiling the README's program", "compile/activo", "Asio", ["compile/asio"], 1),
     ],
+    "queues": [
+        Comparison("pool of two", "pool/activo", "Asio thread_pool", ["pool/asio"], 3),
+        Comparison("pool of two", "pool/activo", "oneTBB bounded queue", ["pool/tbb"], 1),
+        Comparison("SQLite, singly", "sqlite1/activo", "hand-written SQL", ["sqlite1/bare"], 1 / 1.25),
+        Comparison("SQLite, 100 at a time", "sqlite100/activo", "hand-written SQL", ["sqlite100/bare"], 1 / 1.25),
+        Comparison("SQLite, processor of 16", "processor/activo", "one at a time", ["processor/singly"], 3),
+        Comparison("PostgreSQL, singly", "postgres1/activo", "hand-written SQL", ["postgres1/bare"], 1 / 1.25),
+        Comparison("PostgreSQL, 100 at a time", "postgres100/activo", "hand-written SQL", ["postgres100/bare"], 1 / 1.25),
+        Comparison("PostgreSQL, last tenth of 1M", "long_sustained/postgres", "first tenth", ["long_sustained/postgres:first"], None),
+        Comparison("memory, claim behind 1M", "long_memory/1000000", "behind 10,000", ["long_memory/10000"], None),
+        Comparison("SQLite, claim behind 1M", "long_sqlite/1000000", "behind 10,000", ["long_sqlite/10000"], None),
+    ],
     "uploads": [
         Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"], 1 / 1.25),
         Comparison("tus, 8 MiB chunks: time", "tus/activo", "tus-js-client", ["tus/js"], 1),

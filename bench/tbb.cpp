@@ -1,4 +1,5 @@
 // oneTBB: a serial node of a flow graph.
+#include <oneapi/tbb/concurrent_queue.h>
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/global_control.h>
 
@@ -56,7 +57,26 @@ Figures ping_pong() {
   });
 }
 
-const bool added = add_contender<Tbb>("tbb") && add("ping_pong/tbb", ping_pong);
+Figures pooled() {
+  tbb::concurrent_bounded_queue<long> queue;
+  std::atomic<long> sum{0};
+  const auto consume = [&] {
+    long own = 0;
+    for (long job = 0; queue.pop(job), job != 0;) own += job;
+    sum += own;
+  };
+  std::thread first{consume};
+  std::thread second{consume};
+  return per_operation(pool_jobs(), [&] {
+    for (long i = pool_jobs(); i > -2; --i) queue.push(i > 0 ? 1 : 0);
+    first.join();
+    second.join();
+    check(sum == pool_jobs());
+  });
+}
+
+const bool added =
+    add_contender<Tbb>("tbb") && add("ping_pong/tbb", ping_pong) && add("pool/tbb", pooled);
 
 }  // namespace
 }  // namespace bench

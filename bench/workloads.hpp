@@ -84,6 +84,8 @@ Figures post_to_eight(Args&... args) {
 
 inline long hops() { return scaled(1'000'000); }
 
+inline long pool_jobs() { return scaled(1'000'000); }
+
 // The same scattered priorities, 0 to 7, for every contender.
 inline int priority_of(long index) {
   auto bits = static_cast<unsigned long long>(index) * 0x9e3779b97f4a7c15U;

@@ -39,13 +39,8 @@ endif()
 
 add_subdirectory(mq)
 
-# The rest tests the build, or replaces what a sanitizer replaces too.
-if(ACTIVO_SANITIZE OR MSVC)
+if(MSVC OR ACTIVO_SANITIZE STREQUAL "thread")
   return()
-endif()
-
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  activo_test_program(resource_tests process/resources_test.cpp)
 endif()
 
 # With no case chosen it must compile, which shows that each case fails for its own reason.
@@ -59,6 +54,15 @@ foreach(case ${cases})
               -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DCASE=${CMAKE_MATCH_1}
               "-DWORDS=${CMAKE_MATCH_2}" -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
 endforeach()
+
+# The rest tests the build, or replaces what a sanitizer replaces too.
+if(ACTIVO_SANITIZE)
+  return()
+endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  activo_test_program(resource_tests process/resources_test.cpp)
+endif()
 
 # Each public header must compile alone.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include

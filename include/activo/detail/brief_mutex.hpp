@@ -30,7 +30,12 @@ class BriefMutex {
       return !held_.load(std::memory_order_relaxed) &&
              !held_.exchange(true, std::memory_order_acquire);
     };
-    if (spin_until(taken, spin_time / 10)) return;
+    // Looking less and less often lets a busy holder keep its cache lines for a run of turns.
+    constexpr unsigned longest_pause = 256;
+    for (unsigned pause = 1; has_several_cores() && pause <= longest_pause; pause *= 4) {
+      for (unsigned i = 0; i < pause; ++i) relax();
+      if (taken()) return;
+    }
     constexpr int yields = 8;
     for (int i = 0; i < yields; ++i) {
       std::this_thread::yield();

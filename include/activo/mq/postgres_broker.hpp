@@ -61,9 +61,9 @@ class PostgresBroker final : public Broker {
   }
 
   std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
-    if (!listener_) {
+    if (!server_) {
       pool_->use(prepare_schema);
-      listener_ = std::make_shared<detail::PostgresListener>(address_, options_.timeout);
+      server_ = std::make_shared<detail::PostgresServer>(pool_, address_, options_.timeout);
     }
     const auto number = [](auto value) {
       return detail::wire::of(static_cast<std::int64_t>(value));
@@ -81,14 +81,14 @@ class PostgresBroker final : public Broker {
         detail::Millis{row.number(0, 2)},           static_cast<int>(row.number(0, 3)),
         static_cast<std::size_t>(row.number(0, 4)), static_cast<std::size_t>(row.number(0, 5)),
         detail::Millis{row.number(0, 6)},           row.text(0, 7)};
-    return std::make_shared<detail::PostgresStore>(pool_, listener_, row.number(0, 0), stored,
+    return std::make_shared<detail::PostgresStore>(server_, row.number(0, 0), stored,
                                                    options_.poll_interval);
   }
 
   const std::string address_;
   const PostgresOptions options_;
   std::shared_ptr<detail::PostgresPool> pool_;
-  std::shared_ptr<detail::PostgresListener> listener_;
+  std::shared_ptr<detail::PostgresServer> server_;
 };
 
 }  // namespace activo::mq

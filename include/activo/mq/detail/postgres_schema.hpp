@@ -183,7 +183,10 @@ LANGUAGE plpgsql AS $$
 DECLARE t int8 := activo_now();
 BEGIN
   PERFORM FROM activo_messages WHERE queue = q AND due <= t ORDER BY due LIMIT 1;
-  IF FOUND THEN PERFORM activo_catch_up(q); END IF;
+  IF FOUND THEN
+    PERFORM activo_catch_up(q);
+    t := activo_now();
+  END IF;
   RETURN QUERY WITH
     free AS MATERIALIZED (
       SELECT id, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
@@ -192,7 +195,7 @@ BEGIN
       SELECT id, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = receiver
       ORDER BY priority DESC, id LIMIT most FOR UPDATE SKIP LOCKED)
     UPDATE activo_messages SET stage = 1, token = new_token, deliveries = deliveries + 1,
-      due = activo_now() + lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE receiver END
+      due = t + lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE receiver END
     WHERE id = ANY (ARRAY(SELECT id FROM (TABLE free UNION ALL TABLE own) candidates
                           ORDER BY priority DESC, id LIMIT most))
     RETURNING id, deliveries::int8, head, body, checkpoint;
