@@ -100,7 +100,7 @@ class Session:
             "activo": [*self.upload(sample), folder],
             "cp": ["sh", "-c", copy, "sh", sample, folder],
         }
-        for _ in self.rounds(5):
+        for _ in self.rounds(3):
             for name, command in commands.items():
                 warm_memory(sample)
                 folder.mkdir()
@@ -144,7 +144,7 @@ def measure_all(programs: Path, brief: bool) -> dict[str, list[float]]:
     announce("long queues")
     session.library("^long_", 1)
     announce("on one core")
-    session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 5, one_core=True)
+    session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 3, one_core=True)
     with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
         announce("compile times")
         session.compile_times(Path(scratch))

@@ -196,12 +196,12 @@ Figures on_bare_postgres(std::size_t batch) {
   });
 }
 
-// The last tenth of a million messages, and the first.
+// The last quarter of a million messages, and the first.
 Figures sustained() {
   const mq::Queue queue = postgres_queue();
-  std::vector<double> tenths(10);
-  for (double& tenth : tenths) tenth = through(queue, 100, scaled(1000) * 100).at("value");
-  return {{"value", tenths.back()}, {"first", tenths.front()}};
+  std::vector<double> parts(4);
+for (double& part : parts) part = through(queue, 100, scaled(2500) * 100).at("value");
+  return {{"value", parts.back()}, {"first", parts.front()}};
 }
 
 const bool added = [] {

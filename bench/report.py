@@ -93,7 +93,7 @@ COMPARISONS = {
         Comparison("SQLite, processor of 16", "processor/activo", "one at a time", ["processor/singly"], 3),
         Comparison("PostgreSQL, singly", "postgres1/activo", "hand-written SQL", ["postgres1/bare"], 1 / 1.25),
         Comparison("PostgreSQL, 100 at a time", "postgres100/activo", "hand-written SQL", ["postgres100/bare"], 1 / 1.25),
-        Comparison("PostgreSQL, last tenth of 1M", "long_sustained/postgres", "first tenth", ["long_sustained/postgres:first"], None),
+        Comparison("PostgreSQL, last quarter of 1M", "long_sustained/postgres", "first quarter", ["long_sustained/postgres:first"], None),
         Comparison("memory, claim behind 1M", "long_memory/1000000", "behind 10,000", ["long_memory/10000"], None),
         Comparison("SQLite, claim behind 1M", "long_sqlite/1000000", "behind 10,000", ["long_sqlite/10000"], None),
     ],

@@ -15,7 +15,7 @@ namespace bench {
 
 template <class Contender>
 Figures post(int senders) {
-  const long each = scaled(2'000'000) / senders;
+  const long each = scaled(1'000'000) / senders;
   Contender counter;
   return per_operation(each * senders, [&] {
     std::vector<std::thread> threads(static_cast<std::size_t>(senders));
@@ -71,7 +71,7 @@ bool add_contender(const std::string& name) {
 // One sender deals its posts out among eight counters, which have eight workers between them.
 template <class Contender, class... Args>
 Figures post_to_eight(Args&... args) {
-  const long each = scaled(250'000);
+  const long each = scaled(125'000);
   std::deque<Contender> counters;
   for (int i = 0; i < 8; ++i) counters.emplace_back(args...);
   return per_operation(each * 8, [&] {
@@ -82,7 +82,7 @@ Figures post_to_eight(Args&... args) {
   });
 }
 
-inline long hops() { return scaled(1'000'000); }
+inline long hops() { return scaled(500'000); }
 
 inline long pool_jobs() { return scaled(1'000'000); }
 
