@@ -200,7 +200,7 @@ Figures on_bare_postgres(std::size_t batch) {
 Figures sustained() {
   const mq::Queue queue = postgres_queue();
   std::vector<double> parts(4);
-for (double& part : parts) part = through(queue, 100, scaled(2500) * 100).at("value");
+  for (double& part : parts) part = through(queue, 100, scaled(2500) * 100).at("value");
   return {{"value", parts.back()}, {"first", parts.front()}};
 }
 

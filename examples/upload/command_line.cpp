@@ -34,6 +34,8 @@ std::variant<Options, int> parse_command_line(int argc, const char* const* argv)
   app.add_option("--parallel", options.parallel, "Files to send at once (1)")
       ->check(CLI::Range(1, 64));
 
+  app.add_option("--trace", options.trace, "Write a trace of the worker, for Perfetto")
+      ->type_name("FILE");
   app.add_flag("--abort", options.abort, "Discard the unfinished uploads of these files");
   app.add_flag("--overwrite", options.overwrite, "Replace a different file of the same name");
   app.add_flag("--quiet", options.quiet, "Print only errors and finished files");

@@ -1,5 +1,6 @@
 // activo-upload: the main thread starts the uploads, and turns keys and signals into calls.
 #include <exception>
+#include <fstream>
 #include <iostream>
 #include <list>
 #include <map>
@@ -7,6 +8,7 @@
 #include <string>
 
 #include <activo/activo.hpp>
+#include <activo/trace.hpp>
 
 #include "command_line.hpp"
 #include "console.hpp"
@@ -21,7 +23,12 @@ using namespace std::chrono_literals;
 class Batch {
  public:
   Batch(const Options& options, const Destination& destination)
-      : options_(options), destination_(destination) {}
+      : options_(options), destination_(destination) {
+    if (options.trace.empty()) return;
+    trace_file_.open(options.trace);
+    if (!trace_file_) throw_errno("write", options.trace);
+    trace_.emplace(scheduler_);
+  }
 
   // Returns the exit code.
   int run() {
@@ -37,6 +44,7 @@ class Batch {
       next_draw = activo::Clock::now() + interval;
     }
     status_.erase_bar().get();
+    if (trace_) write_trace();
     if (unfinished_ == 0 && next_ == options_.files.size()) return failed_ ? 1 : 0;
     status_.note("stopped; run the same command again to resume").get();
     return 128 + Console::stop_signal();
@@ -106,6 +114,13 @@ class Batch {
     status_.error(file + ": " + error.what()).get();
   }
 
+  void write_trace() {
+    scheduler_.wait_idle();
+    trace_->write(trace_file_);
+    if (!trace_file_.flush())
+      fail(options_.trace, std::runtime_error{"the trace cannot be written"});
+  }
+
   void draw() {
     activo::Progress sum;
     for (const Running& upload : running_) {
@@ -123,7 +138,10 @@ class Batch {
   Console console_;
   Pace pace_{options_.limit_rate, options_.chunk_size};  // For the worker.
   activo::Scheduler scheduler_;
-  StatusProxy status_{activo::make_active<Status>(scheduler_, options_, pace_)};
+  StatusProxy status_{activo::make_active<Status>(
+      scheduler_, activo::ObjectOptions{}.name("status"), options_, pace_)};
+  std::ofstream trace_file_;
+  std::optional<activo::Trace> trace_;
   std::list<Running> running_;
   std::map<std::string, std::string> names_;  // The first file of each name.
   std::size_t next_ = 0;

@@ -26,6 +26,7 @@ struct Options {
   std::vector<Header> headers;
   std::map<std::string, std::string> metadata;
   std::string cacert;
+  std::string trace;
   double idle_seconds = 60;
   int retries = 8;
   std::size_t parallel = 1;

@@ -11,6 +11,7 @@
 #include "activo/proxy.hpp"
 #include "activo/scheduler.hpp"
 #include "activo/servant.hpp"
+#include "activo/stats.hpp"
 #include "activo/strategies.hpp"
 #include "activo/task.hpp"
 #include "activo/version.hpp"

@@ -1,16 +1,20 @@
 // The threads that run active objects.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "activo/detail/dispatcher.hpp"
+#include "activo/detail/loop.hpp"
 #include "activo/future.hpp"
 #include "activo/message_queue.hpp"
 #include "activo/strategies.hpp"
@@ -21,6 +25,13 @@ enum class Shutdown {
   drain,   ///< Runs all that can run, and the calls that those send. Cancels the rest.
   cancel,  ///< Cancels all that has not started, and cuts a drain short.
 };
+
+/// Scheduler{manual} has no thread. The application's loop drives it.
+inline constexpr struct Manual {
+} manual;
+/// Scheduler{simulated} is manual, on a virtual clock. Waiting for a future drives it.
+inline constexpr struct Simulated {
+} simulated;
 
 /// Serves any number of objects, each one message at a time. Any thread may use it. Proxies,
 /// futures and tasks may outlive it.
@@ -44,6 +55,16 @@ class Scheduler {
       throw;
     }
   }
+
+  explicit Scheduler(Manual /*kind*/, SortStrategy strategy = PriorityAndFIFO{})
+      : Scheduler(detail::make_ref<detail::Loop>(detail::Order{std::move(strategy)}, false, 0U)) {}
+
+  /// A `seed` other than zero varies the order among objects, the same way each time.
+  explicit Scheduler(Simulated /*kind*/, std::uint64_t seed = 0,
+                     SortStrategy strategy = PriorityAndFIFO{})
+      : Scheduler(detail::make_ref<detail::Loop>(detail::Order{std::move(strategy)}, true, seed)) {}
+
+  Scheduler(Simulated kind, SortStrategy strategy) : Scheduler(kind, 0, std::move(strategy)) {}
 
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
@@ -81,6 +102,7 @@ class Scheduler {
     if (!impl_->is_own_worker()) detail::Deferral::run_deferred();
     impl_->stop(how == Shutdown::drain ? Phase::draining : Phase::cancelling);
     if (impl_->is_own_worker()) return;
+    impl_->finish();
     const std::lock_guard lock{joining_};
     for (std::thread& thread : threads_) thread.join();
     threads_.clear();
@@ -94,10 +116,49 @@ class Scheduler {
   }
 
   /// The time on this scheduler's clock.
-  Clock::time_point now() const noexcept { return Clock::now(); }
+  Clock::time_point now() const noexcept { return impl_->now(); }
+
+  SchedulerStats stats() const noexcept { return impl_->stats(); }
+
+  // The rest is for a manual or simulated scheduler, and throws std::logic_error on any other. One
+  // thread drives it. Inside one of its own calls, driving does nothing.
+
+  /// Runs the first message that can run now, and returns whether there was one.
+  bool run_one() { return loop().run(1, detail::endless) > 0; }
+
+  /// Runs messages until none can run now or `budget` is spent. Returns how many ran.
+  template <class Rep, class Period>
+  std::size_t run_for(std::chrono::duration<Rep, Period> budget) {
+    return loop().run(~std::size_t{0}, detail::saturate(budget));
+  }
+
+  /// `callback` says that it is time to drive: work has become runnable, or some is left after
+  /// driving, or the next timer has moved earlier. It comes from any thread. It should only wake
+  /// the loop.
+  void on_wake(std::function<void()> callback) { loop().on_wake(std::move(callback)); }
+
+  /// When the next delay or deadline is due. Ask after driving.
+  std::optional<Clock::time_point> next_timer() { return loop().next_timer(); }
+
+  /// Simulated only: runs what is ready, and moves the clock on by `span`, stopping at each timer.
+  template <class Rep, class Period>
+  void advance(std::chrono::duration<Rep, Period> span) {
+    if (!impl_->is_simulated())
+      throw std::logic_error("activo::Scheduler::advance: it is not simulated");
+    loop().advance(detail::saturate(span), nullptr);
+  }
 
  private:
   friend struct detail::Access;
+
+  explicit Scheduler(const detail::Ref<detail::Loop>& driven) noexcept
+      : impl_(driven), loop_(driven.get()) {}
+
+  detail::Loop& loop() const {
+    if (!loop_)
+      throw std::logic_error("activo::Scheduler: only a manual or simulated one can be driven");
+    return *loop_;
+  }
 
   static std::size_t checked(std::size_t workers) {
     constexpr std::size_t most = 4096;
@@ -108,7 +169,8 @@ class Scheduler {
   void check() const noexcept {}
 
   detail::Ref<detail::Dispatcher> impl_;
-  std::mutex joining_;  // Guards the threads.
+  detail::Loop* loop_ = nullptr;  // The same, if it has no threads.
+  std::mutex joining_;            // Guards the threads.
   std::vector<std::thread> threads_;
 };
 

@@ -134,14 +134,21 @@ struct StepFunction {
 
 // The object that gives a free-standing servant its turns.
 template <class S>
-struct TaskOf {};
+class TaskObject final : public Object {
+ public:
+  explicit TaskObject(Host& scheduler) noexcept : Object(scheduler) {}
+
+ private:
+  void destroy_instance() noexcept override {}
+  std::string_view class_name() const noexcept override { return type_name<S>(); }
+};
 
 template <class Result, class Partial, class S, class Options>
 Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, Host& host,
                                     Options options, std::unique_ptr<S> servant) {
   if (!servant) throw std::invalid_argument("activo::start: the servant is null");
   const S& subject = *servant;
-  return launch<Result, Partial>(make_object<TaskOf<S>>(host), std::move(options), subject,
+  return launch<Result, Partial>(Handle{*new TaskObject<S>(host)}, std::move(options), subject,
                                  std::move(servant));
 }
 

@@ -121,3 +121,39 @@ TEST_CASE("a post that times out frees its arguments at once") {
   CHECK(eventually([&] { return argument.over(); }));
   gate.open();
 }
+
+TEST_CASE("timers fire in order, at their exact times") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  const auto start = scheduler.now();
+  const auto note_time = [&](Log& l) { l.add(static_cast<int>((scheduler.now() - start) / 1min)); };
+  for (const auto delay : {30min, 10min, 90min, 0min}) log.post(with(after(delay)), note_time);
+  const auto late = log.call(with(when(&Log::is_open), timeout(2h)), &Log::add, -1);
+  scheduler.advance(1h);
+  CHECK(log.call(&Log::all).get() == Ints{0, 10, 30});
+  CHECK(!late.wait_for(59min));
+  CHECK(scheduler.now() - start == 119min);
+  CHECK_THROWS_AS(late.get(), Timeout);
+  CHECK(scheduler.now() - start == 2h);
+  CHECK_THROWS_AS(log.call(with(when(&Log::is_open)), &Log::add, -1).get(), Deadlock);
+}
+
+TEST_CASE("retries back off by doubling, with bounded jitter, the same way each time") {
+  const auto waits = [] {
+    Scheduler scheduler{simulated};
+    std::vector<Clock::duration> gaps;
+    const auto step = [&, last = scheduler.now()](Log&, StepContext&) mutable -> Step<void> {
+      gaps.push_back(scheduler.now() - std::exchange(last, scheduler.now()));
+      throw Error{"boom"};
+    };
+    make_active<Log>(scheduler).start(with(retry(10, 1s)), step).future().wait();
+    return gaps;
+  };
+  const auto gaps = waits();
+  REQUIRE(gaps.size() == 10);
+  CHECK(gaps == waits());
+  for (std::size_t i = 1; i < gaps.size(); ++i) {
+    const Clock::duration least = std::min<Clock::duration>(1s * (1 << (i - 1)), 1min);
+    CHECK((gaps[i] >= least && gaps[i] <= least * 3 / 2));
+  }
+}

@@ -6,7 +6,9 @@ endif()
 
 add_executable(mq_worker worker.cpp)
 target_link_libraries(mq_worker PRIVATE activo::sqlite activo::postgres)
-target_compile_definitions(mq_worker PRIVATE $<$<BOOL:${ACTIVO_SANITIZE}>:ACTIVO_SANITIZED>)
+if(ACTIVO_SANITIZE)
+  target_compile_definitions(mq_worker PRIVATE ACTIVO_SANITIZED)
+endif()
 
 target_sources(mq_tests PRIVATE sqlite_test.cpp)
 target_link_libraries(mq_tests PRIVATE activo::sqlite activo::postgres)

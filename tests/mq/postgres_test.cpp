@@ -57,14 +57,14 @@ TEST_CASE("postgres: a hundred idle workers share a few connections, and wake th
   std::atomic<int> handled{0};
   const mq::Processor processor{queue, [&](mq::Delivery& d) { d.complete(), ++handled; }, {100}};
   for (int round = 1; round <= 3; ++round) {
-    const auto all_idle =
+    const char* const all_idle =
         "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app' AND state <> 'idle'";
     REQUIRE(eventually([&] { return server.ask(all_idle) == "0"; }));
     const mq::Queue elsewhere = mq::PostgresBroker{server.address()}.open("q");
     elsewhere.send(std::vector<mq::Message>(300));
     REQUIRE(eventually([&] { return handled == 300 * round; }));
   }
-  const auto connections = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'";
+  const char* const connections = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'";
   CHECK(eventually([&] { return std::stoi(server.ask(connections)) <= 5; }));
 }
 

@@ -316,3 +316,20 @@ TEST_CASE_METHOD(ToFolder, "upload: bad headers and metadata are refused, and no
   }
   CHECK_OUTCOME(run({file, "ftp://me:secret@127.0.0.1/"}), 1, "not a valid http");
 }
+
+TEST_CASE_METHOD(ToFolder, "upload: a trace shows urgent calls between the steps") {
+  Process process{command({"--trace", scratch / "trace.json", "--limit-rate", "32k", file, dest})};
+  REQUIRE(eventually([&] { return contains(process.err(), "% of"); }));
+  const std::uintmax_t drawn_at = partial_size();
+  REQUIRE(eventually([&] { return partial_size() > drawn_at; }));
+  CHECK(process.kill(SIGINT).code == 130);
+  const auto trace = nlohmann::json::parse(read_file(scratch / "trace.json"));
+  std::string runs;
+  for (const auto& event : trace.at("traceEvents")) {
+    if (event.at("ph") != "X") continue;
+    const bool urgent = event.at("name") == "status" && event.at("args").at("priority") == 100;
+    runs += urgent ? '!' : event.at("name") == "upload::Upload" ? 's' : '?';
+  }
+  CHECK(contains(runs, "s!s"));
+  CHECK_OUTCOME(run({"--trace", scratch / "no/trace", file, dest}), 1, "no/trace");
+}

@@ -7,8 +7,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,26 @@
 #include "activo/detail/pairing_heap.hpp"
 
 namespace activo::detail {
+
+// One message's wait and run.
+struct Span {
+  const Named& object;
+  std::size_t worker;
+  Priority priority;
+  Clock::time_point sent;
+  Clock::time_point started;
+  Clock::time_point ended{};
+  FutureState outcome = FutureState::pending;
+};
+
+class Tracer {
+ public:
+  // On any worker, with no lock held.
+  virtual void record(const Span& span) noexcept = 0;
+
+ protected:
+  ~Tracer() = default;
+};
 
 class Agenda {
  public:
@@ -34,6 +56,19 @@ class Agenda {
     return timers_.top() ? timers_.top()->alarm : never;
   }
 
+  // Those that are asleep, and those that are held by objects that are not running.
+  std::pair<std::size_t, std::size_t> count_waiting() const noexcept {
+    std::pair<std::size_t, std::size_t> counts;
+    for (const Annex* annex = annexes_.front(); annex; annex = annex->next) {
+      counts.first += annex->sleepers;
+      if (annex->object.worker == Object::no_worker) counts.second += annex->held.size();
+    }
+    return counts;
+  }
+
+  std::shared_ptr<Tracer> tracer;
+  std::uint64_t dice = 0;  // Unless zero, it varies the order among objects of one priority.
+
   // Messages
 
   void admit(Envelope& message) noexcept {
@@ -44,7 +79,7 @@ class Agenda {
 
   // Hands the first ready object, and its queue, to a worker.
   Object& lend(std::size_t worker) noexcept {
-    Object* object = ready_.top();
+    Object* object = dice == 0 ? ready_.top() : draw_lots();
     ready_.erase(*object, ByFront{order_});
     if (object->crew()) object = &lend_member(*object, worker);
     object->worker = static_cast<std::uint16_t>(worker);
@@ -203,6 +238,18 @@ class Agenda {
     if (!object.crew() || object.crew()->has_idle()) ready_.push(object, ByFront{order_});
   }
 
+  ACTIVO_DETAIL_RARE Object* draw_lots() noexcept {
+    std::array<Object*, 16> firsts{};
+    std::size_t count = 0;
+    const Priority best = ready_.top()->queue.front().priority;
+    while (count < firsts.size() && ready_.top() && ready_.top()->queue.front().priority == best) {
+      ready_.erase(*(firsts[count++] = ready_.top()), ByFront{order_});
+    }
+    for (std::size_t i = 0; i < count; ++i) ready_.push(*firsts[i], ByFront{order_});
+    dice = dice * 6364136223846793005U + 1442695040888963407U;
+    return firsts[(dice >> 33U) % count];
+  }
+
   static bool is_awaited(const Annex& annex) noexcept {
     return annex.sleepers > 0 || (annex.crew && !annex.crew->all_idle());
   }
@@ -234,7 +281,7 @@ class Agenda {
   bool falls_asleep(Terms& terms) noexcept {
     if (terms.over.load(std::memory_order_relaxed)) return false;
     const bool nudged = std::exchange(terms.nudged, false);
-    const bool early = !nudged && terms.due != at_once && terms.due > Clock::now();
+    const bool early = !nudged && terms.due != at_once && terms.due > terms.object.host().now();
     terms.doomed = early && stopping_;
     terms.asleep = early && !stopping_;
     if (terms.asleep) {

@@ -21,15 +21,17 @@ class Post final : public Envelope, public Pooled<Post<T, Bound>> {
   explicit Post(std::in_place_t in_place, Given&&... given)
       : bound_(in_place, std::forward<Given>(given)...) {}
 
-  bool run(Object& target) noexcept override {
+  Ran run(Object& target) noexcept override {
+    FutureState outcome = FutureState::succeeded;
     try {
       static_cast<void>(bound_(Instance<T>::in(target)));
     } catch (...) {
+      outcome = FutureState::failed;
       report_unseen(std::current_exception());
     }
     bound_.~Bound();
     delete this;
-    return false;
+    return {outcome};
   }
 
   // With no future to race with, this is called once at most.
@@ -56,18 +58,18 @@ class Post final : public Envelope, public Pooled<Post<T, Bound>> {
 template <class T, class R, class Bound>
 class BasicCall : public Envelope, public Producer<R> {
  public:
-  bool run(Object& target) noexcept override {
+  Ran run(Object& target) noexcept override {
     if (!this->claim_to_run()) {
       dispose();
-      return false;
+      return {};
     }
     context().call = this;
     const FutureState phase =
         this->compute([&]() -> R { return static_cast<R>(bound_(Instance<T>::in(target))); });
     context().call = nullptr;
-    bound_.~Bound();
+    if (!this->lends_arguments()) bound_.~Bound();
     this->conclude(phase, State::Hold::one);
-    return false;
+    return {phase};
   }
 
   void abort(std::exception_ptr error) noexcept final {
@@ -102,6 +104,8 @@ class BasicCall : public Envelope, public Producer<R> {
       : Producer<R>(hold), bound_(std::forward<Given>(given)...) {}
   ~BasicCall() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
+  void destroy_arguments() noexcept final { bound_.~Bound(); }
+
   // Lives until the state is claimed.
   union {
     Bound bound_;
@@ -125,7 +129,7 @@ bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare,
   Object& object = handle.object();
   Dispatcher* dispatcher = handle.direct();
   std::unique_ptr<Terms> terms;
-  if ((Kinds & ~has_priority) != 0 || !dispatcher) {
+  if ((Kinds & ~has_priority) != 0 || !dispatcher || dispatcher->is_traced()) {
     dispatcher = &handle.dispatcher();
     terms = make_terms<T>(object, options);
   }
@@ -195,16 +199,17 @@ auto call(const Handle& handle, Options options, F&& fn, Args&&... args) {
 // The callable of then(proxy, fn).
 template <class T, class V, class F>
 struct BoundToValue {
-  BoundToValue(F&& callable, Ref<State>& value) : fn(std::move(callable)), source(value) {}
+  BoundToValue(F&& callable, Ref<State>& arriving) : fn(std::move(callable)), source(arriving) {}
 
   ContinuationResult<V, F, T> operator()(T& object) {
-    const Ref<State> value = std::move(source);
+    value = std::move(source);
     return static_cast<ContinuationResult<V, F, T>>(
         invoke_with_value(static_cast<Value<V>&>(*value), fn, object));
   }
 
   F fn;
   Ref<State>& source;
+  Ref<State> value;  // Dies with the callable.
 };
 
 // then(proxy, fn): a call that is sent once its source has succeeded.
@@ -215,14 +220,20 @@ class ContinuationCall final
   using Base = BasicCall<T, ContinuationResult<V, F, T>, BoundToValue<T, V, F>>;
 
  public:
-  ContinuationCall(const Handle& target, F&& fn)
+  ContinuationCall(const Handle& target, std::unique_ptr<Terms> traced, F&& fn)
       : Base(State::Hold::none, std::move(fn), source_), target_(target) {
     this->host = &target.dispatcher();
-    this->address(target.object(), Priority::normal);
+    if (traced) {
+      this->address(std::move(traced), Priority::normal);
+    } else {
+      this->address(target.object(), Priority::normal);
+    }
   }
 
   static auto make(const Handle& target, Ref<State> source, F fn) {
-    auto call = make_ref<ContinuationCall>(target, std::move(fn));
+    Options<0> none;
+    auto traced = target.dispatcher().is_traced() ? make_terms<T>(target.object(), none) : nullptr;
+    auto call = make_ref<ContinuationCall>(target, std::move(traced), std::move(fn));
     call->follow(call->link_, std::move(source), &on_source);
     return Access::future<typename Base::Result>(std::move(call));
   }

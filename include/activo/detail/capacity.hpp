@@ -104,11 +104,11 @@ class CountedCapacity final : public Capacity {
     lane.senders.pop_front();
   }
 
-  static std::exception_ptr wait_for_room(State& room, Clock::time_point deadline) noexcept {
+  std::exception_ptr wait_for_room(State& room, Clock::time_point deadline) const noexcept {
     try {
       if (deadline == never) {
         wait(room);
-      } else if (!wait_for(room, saturate(deadline - Clock::now()))) {
+      } else if (!wait_for(room, saturate(deadline - place_.host->now()))) {
         return make_error<Timeout>();
       }
       return nullptr;

@@ -8,6 +8,7 @@
 
 #include "activo/detail/chain.hpp"
 #include "activo/detail/failure.hpp"
+#include "activo/message.hpp"
 
 namespace activo::detail {
 
@@ -33,6 +34,12 @@ class Host {
     if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
   }
 
+  // Relaxed: a simulated clock is moved by the one thread that drives it.
+  Clock::time_point now() const noexcept {
+    return simulated_ ? virtual_now_.load(std::memory_order_relaxed) : Clock::now();
+  }
+  bool is_simulated() const noexcept { return simulated_; }
+
   virtual std::size_t workers() const noexcept = 0;
   virtual bool is_cancelling() const noexcept = 0;
   virtual void report(const std::exception_ptr& error) noexcept = 0;
@@ -42,10 +49,16 @@ class Host {
   virtual void set_stalled(Stall& stall, bool stalled) noexcept = 0;
 
  protected:
-  Host() = default;
+  explicit Host(bool simulated) noexcept : simulated_(simulated) {}
   virtual ~Host() = default;
 
+  void set_now(Clock::time_point time) noexcept {
+    virtual_now_.store(time, std::memory_order_relaxed);
+  }
+
  private:
+  const bool simulated_;
+  std::atomic<Clock::time_point> virtual_now_{Clock::now()};
   std::atomic<std::size_t> references_{1};
 };
 

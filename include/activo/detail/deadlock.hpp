@@ -51,7 +51,7 @@ inline Place find_need(State& state, Matches matches) {
 // can leave the list while another examines it, so the objects that they occupy stand still.
 class BlockedWorker {
  public:
-  explicit BlockedWorker(State& awaited) : stall_{awaited}, at_(context().place) {
+  BlockedWorker(State& awaited, Place at) : stall_{awaited}, at_(at) {
     const std::lock_guard lock{registry().mutex};
     registry().blocked.push(*this);
   }
@@ -127,7 +127,8 @@ class BlockedWorker {
 
   ACTIVO_DETAIL_RARE std::string describe() const {
     std::string text = "activo: deadlock: ";
-    text += at_.object ? "a call on '" + at_.object->name() + "'" : "a worker";
+    text += at_.object ? "a call on '" + at_.object->name() + "'"
+                       : "the thread that drives a scheduler";
     if (needs_.object == at_.object) return text + " waits for a call on its own object";
     std::set<const void*> told;
     for (const BlockedWorker* worker = this; told.insert(worker).second;) {

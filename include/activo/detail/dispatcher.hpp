@@ -13,21 +13,23 @@
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "activo/detail/agenda.hpp"
 #include "activo/detail/inbox.hpp"
 #include "activo/detail/parking.hpp"
 #include "activo/detail/turn.hpp"
+#include "activo/stats.hpp"
 
 namespace activo::detail {
 
-class Dispatcher final : public Host {
+class Dispatcher : public Host {
  public:
   enum class Phase { open, draining, cancelling };
   using ErrorHandler = std::function<void(std::exception_ptr)>;
 
-  Dispatcher(std::size_t workers, Order order)
-      : workers_(workers), agenda_(workers, std::move(order)) {}
+  Dispatcher(std::size_t workers, Order order, bool simulated = false)
+      : Host(simulated), workers_(workers), agenda_(workers, std::move(order)), tallies_(workers) {}
 
   static Dispatcher& of(const Object& object) noexcept {
     return static_cast<Dispatcher&>(object.host());
@@ -38,6 +40,7 @@ class Dispatcher final : public Host {
   // Returns false, and leaves the message with the caller, once shutdown refuses it.
   bool send(Envelope& message) noexcept {
     if (is_stopping() && (is_cancelling() || !is_own_worker())) return false;
+    stamp(message);
     const bool timed =
         message.terms() && (message.terms()->expires || message.terms()->due != at_once);
     const Inbox::Level level = timed ? Inbox::above_all : Inbox::level_of(message.priority);
@@ -77,7 +80,10 @@ class Dispatcher final : public Host {
   // It goes through the inbox, so that it comes after all that was sent before.
   void nudge(Terms& terms) noexcept {
     change([&] {
-      if (agenda_.nudge(terms)) inbox_.push(*terms.message);
+      if (!agenda_.nudge(terms)) return;
+      ++resent_;
+      stamp(*terms.message);
+      inbox_.push(*terms.message);
     });
   }
 
@@ -113,11 +119,39 @@ class Dispatcher final : public Host {
     change([&] {
       if (phase <= phase_.load(std::memory_order_relaxed)) return;
       phase_.store(phase, std::memory_order_relaxed);
-      agenda_.stop(Clock::now());
+      agenda_.stop(now());
     });
   }
 
-  void wait_idle() {
+  void set_tracer(std::shared_ptr<Tracer> tracer) noexcept {
+    const Lock lock = locked();
+    agenda_.tracer.swap(tracer);
+    traced_.store(agenda_.tracer != nullptr, std::memory_order_relaxed);
+  }
+
+  // Relaxed: it only tells senders to give their messages Terms.
+  bool is_traced() const noexcept { return traced_.load(std::memory_order_relaxed); }
+
+  SchedulerStats stats() noexcept {
+    Lock lock = locked();
+    const bool had_mail = !stopped_ && inbox_.has_mail();
+    if (had_mail) collect();
+    const auto [asleep, held] = agenda_.count_waiting();
+    SchedulerStats counts{agenda_.admitted() - resent_, 0, running_, 0, held, asleep};
+    std::uint64_t taken = 0;
+    for (const Tally& tally : tallies_) {
+      taken += tally.taken.load(std::memory_order_relaxed);
+      counts.ran += tally.ran.load(std::memory_order_relaxed);
+    }
+    counts.queued = static_cast<std::size_t>(counts.accepted - taken) - held - asleep;
+    if (had_mail) unlock_and_alert(lock);
+    return counts;
+  }
+
+  // Waits until the scheduler has stopped, where there are no threads to join.
+  virtual void finish() noexcept {}
+
+  virtual void wait_idle() {
     Lock lock = locked();
     if (stopped_ || is_idle()) return;
     if (parking_.summon()) parking_.notify_one();
@@ -131,7 +165,7 @@ class Dispatcher final : public Host {
   bool is_stopping() const noexcept {
     return phase_.load(std::memory_order_relaxed) != Phase::open;
   }
-  bool is_cancelling() const noexcept override {
+  bool is_cancelling() const noexcept final {
     return phase_.load(std::memory_order_relaxed) == Phase::cancelling;
   }
 
@@ -162,6 +196,7 @@ class Dispatcher final : public Host {
 
   // The body of a worker thread. Returns once the scheduler has stopped.
   void work(std::size_t index) noexcept {
+    name_this_thread(index);
     context().place.host = this;
     Worker worker{index};
     Lock lock = locked();
@@ -182,7 +217,7 @@ class Dispatcher final : public Host {
     context().place = {};
   }
 
- private:
+ protected:
   using Lock = Parking::Lock;
 
   struct Worker {
@@ -205,16 +240,23 @@ class Dispatcher final : public Host {
   // Makes every worker, busy or free, look at the agenda again.
   ACTIVO_DETAIL_NOINLINE void unlock_and_alert(Lock& lock) noexcept {
     inbox_.alert();
+    rouse(lock);
+  }
+
+  // Gets a free worker to look. It may unlock.
+  virtual void rouse(Lock& lock) noexcept {
     const bool notify = parking_.summon();
     lock.unlock();
     if (notify) parking_.notify_one();
   }
 
+  void stamp(const Envelope& message) const noexcept {
+    if (message.terms() && is_traced()) message.terms()->sent = now();
+  }
+
   ACTIVO_DETAIL_NOINLINE void summon() noexcept {
     Lock lock = locked();
-    const bool notify = parking_.summon();
-    lock.unlock();
-    if (notify) parking_.notify_one();
+    rouse(lock);
   }
 
   static void destroy(Object& object) noexcept {
@@ -226,7 +268,7 @@ class Dispatcher final : public Host {
 
   bool is_idle() const noexcept {
     return running_ == 0 && !inbox_.has_mail() && !agenda_.has_reviews() && !can_run() &&
-           agenda_.next_timer() > Clock::now();
+           agenda_.next_timer() > now();
   }
 
   void announce_idle() noexcept {
@@ -239,7 +281,10 @@ class Dispatcher final : public Host {
   void collect(Envelope* again = nullptr) noexcept {
     const Clock::time_point timer = agenda_.next_timer();
     for (Envelope* next = inbox_.take_all(); next;) agenda_.admit(*std::exchange(next, next->next));
-    if (again) agenda_.admit(*again);
+    if (again) {
+      stamp(*again);
+      agenda_.admit(*again);
+    }
     if (agenda_.next_timer() < timer) inbox_.alert();  // Turns in progress know only the old one.
   }
 
@@ -248,7 +293,7 @@ class Dispatcher final : public Host {
     const Inbox::Watch watch = inbox_.watch();
     collect();
     if (agenda_.next_timer() != never) {
-      if (Envelope* const late = agenda_.fire_timers(Clock::now())) {
+      if (Envelope* const late = agenda_.fire_timers(now())) {
         unlocked(lock, nullptr, [&] { late->discard(make_error<Timeout>()); });
         return true;
       }
@@ -272,8 +317,9 @@ class Dispatcher final : public Host {
     if (const Object* const rival = agenda_.first_ready(); rival && workers_ > 1) {
       inbox_.alert(Inbox::level_of(rival->queue.front().priority));
     }
-    Turn turn{object, worker.order, is_cancelling(), inbox_, mutex_, agenda_};
-    if (object.queue.has_several()) turn.plan_batch(watch, workers_ > 1);
+    Turn turn{object, worker.order, is_cancelling(),       inbox_,
+              mutex_, agenda_,      tallies_[worker.index]};
+    if (object.queue.has_several() && has_threads_) turn.plan_batch(watch, workers_ > 1);
     unlocked(lock, object.crew() ? &object.crew()->pool() : &object, [&] { turn.run(); });
     agenda_.take_back(object, worker.order);
     if (turn.again()) collect(turn.again());
@@ -283,7 +329,7 @@ class Dispatcher final : public Host {
   template <class Work>
   void unlocked(Lock& lock, const Object* object, Work work) noexcept {
     ++running_;
-    parking_.delegate(can_run() || agenda_.has_reviews(), agenda_.next_timer());
+    if (has_threads_) parking_.delegate(can_run() || agenda_.has_reviews(), agenda_.next_timer());
     lock.unlock();
     context().place.object = object;
     work();
@@ -323,12 +369,16 @@ class Dispatcher final : public Host {
   // Senders read these.
   Inbox inbox_;
   alignas(2 * cache_line) std::atomic<Phase> phase_{Phase::open};
+  std::atomic<bool> traced_{false};
   const std::size_t workers_;
+  bool has_threads_ = true;  // Fixed by the constructors.
 
   alignas(2 * cache_line) BriefMutex mutex_;  // Guards the rest.
   Agenda agenda_;
-  std::size_t running_ = 0;  // Workers that are in user code.
-  List<Stall> stalls_;       // Those of them that wait for this scheduler.
+  std::vector<Tally> tallies_;
+  std::uint64_t resent_ = 0;  // Messages that were admitted a second time without being taken.
+  std::size_t running_ = 0;   // Workers that are in user code.
+  List<Stall> stalls_;        // Those of them that wait for this scheduler.
   bool suspended_ = false;
   bool stopped_ = false;
   bool idle_wanted_ = false;

@@ -43,6 +43,7 @@ class Terms : public HeapLinks {
   // Set before sending.
   Clock::time_point due = at_once;
   Clock::time_point deadline = never;
+  Clock::time_point sent = at_once;  // Only while there is a trace.
   std::int64_t tag = 0;
   std::atomic<Capacity::Lane*> lane{nullptr};
   bool guarded = false;  // Whether guard_key() and drop_guard() do anything.
@@ -62,13 +63,18 @@ class Terms : public HeapLinks {
   Clock::time_point alarm = never;
 };
 
+struct Ran {
+  FutureState outcome = FutureState::pending;  // Still pending if there was nothing to run.
+  bool again = false;
+};
+
 class Envelope {
  public:
   Envelope(const Envelope&) = delete;
   Envelope& operator=(const Envelope&) = delete;
 
-  // Runs on the object's turn. Returns true to be sent again; otherwise it has disposed of itself.
-  virtual bool run(Object& object) noexcept = 0;
+  // Runs on the object's turn. Unless it is to be sent again, it has disposed of itself.
+  virtual Ran run(Object& object) noexcept = 0;
   // Unless it has ended, ends it without running: as failed, or as cancelled if `error` is null.
   virtual void abort(std::exception_ptr error) noexcept = 0;
   // Gives up the queue's share in a message that has ended.

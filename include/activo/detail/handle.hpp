@@ -103,7 +103,8 @@ struct KeyedTermsFor;  // In crew.hpp.
 inline void apply(const OptionValues& options, Terms& terms) {
   Dispatcher::of(terms.object).annex_of(terms.object);
   const bool delayed = options.delay > Clock::duration::zero();
-  const Clock::time_point now = delayed || options.timeout != endless ? Clock::now() : never;
+  const Clock::time_point now =
+      delayed || options.timeout != endless ? terms.object.host().now() : never;
   if (delayed) terms.due = later(now, options.delay);
   terms.deadline = (std::min)(options.deadline, later(now, options.timeout));
   terms.expires = terms.deadline != never;

@@ -32,6 +32,9 @@ class Parking {
   // For a sender who found the inbox empty. seq_cst, with publish(): see Inbox.
   bool wanted() const noexcept { return wanted_.load(); }
 
+  // For a scheduler with no threads, which is to hear of every sender who finds the inbox empty.
+  void want_always() noexcept { wanted_.store(true); }
+
   bool has_spinner() const noexcept { return spinning_; }
   bool has_napper() const noexcept { return napping_; }
 

@@ -1,11 +1,14 @@
 // All that differs between compilers, processors and systems.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <thread>
 
 #if defined(__linux__)
+#include <pthread.h>
 #include <sched.h>
 #endif
 #if defined(_MSC_VER)
@@ -64,6 +67,15 @@ inline unsigned lowest_bit(std::uint64_t bits) noexcept {
   return index;
 #else
   return static_cast<unsigned>(__builtin_ctzll(bits));
+#endif
+}
+
+// As debuggers and `top` show it.
+inline void name_this_thread([[maybe_unused]] std::size_t worker) noexcept {
+#if defined(__linux__)
+  std::array<char, 16> name{};
+  std::snprintf(name.data(), name.size(), "activo-%u", static_cast<unsigned>(worker % 10000));
+  pthread_setname_np(pthread_self(), name.data());
 #endif
 }
 

@@ -62,6 +62,9 @@ class Producer : public Value<R> {
     return this->store(work);
   }
 
+  bool lends_arguments() const noexcept { return false; }
+  virtual void destroy_arguments() noexcept = 0;
+
   void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
     this->end(phase, hold);
   }
@@ -89,6 +92,10 @@ class Producer<Future<U>> : public Value<U> {
     }
   }
 
+  // A coroutine still refers to the callable and its arguments, so they stay until it ends.
+  bool lends_arguments() const noexcept { return inner_ && inner_->borrows_arguments(); }
+  virtual void destroy_arguments() noexcept = 0;
+
   void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
     if (phase != FutureState::running) return this->end(phase, hold);
     this->leave_place();
@@ -110,6 +117,7 @@ class Producer<Future<U>> : public Value<U> {
   static void on_inner(Link& link, Ref<State> inner) noexcept {
     auto& self = static_cast<Producer&>(*link.owner);
     const FutureState phase = self.store_from(static_cast<Value<U>&>(*inner));
+    if (inner->borrows_arguments()) self.destroy_arguments();
     inner = {};
     self.end(phase);
   }
@@ -173,9 +181,14 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
     const State* const outer = std::exchange(context().call, &self);
     const FutureState phase = self.react(static_cast<Value<T>&>(*source));
     context().call = outer;
-    self.fn_.reset();
-    source = {};
+    self.source_ = std::move(source);
+    if (!self.lends_arguments()) self.destroy_arguments();
     self.conclude(phase);
+  }
+
+  void destroy_arguments() noexcept override {
+    fn_.reset();
+    source_ = {};
   }
 
   FutureState react(Value<T>& source) noexcept {
@@ -188,6 +201,7 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   }
 
   std::optional<F> fn_;
+  Ref<State> source_;  // Its value is the argument.
   Link link_;
 };
 

@@ -136,7 +136,7 @@ class State {
   void end(FutureState phase, Hold drop_hold = Hold::none) noexcept {
     const Word dropped = drop_hold == Hold::one ? one_hold : 0;
     Word word = load();
-    while ((word & handle_mask) != 0 && (word & (locked | linked | awaited)) == 0) {
+    while ((word & handle_mask) != 0 && (word & (locked | linked | slept_on)) == 0) {
       if (exchange(word, with_phase(word, phase) - dropped)) return;
     }
     end_slowly(phase, dropped);
@@ -205,13 +205,14 @@ class State {
   }
 
   // Asks end() to notify this state's bench. Call it with the bench locked.
-  bool ended_or_will_notify() noexcept { return has_ended(set(awaited)); }
+  bool ended_or_will_notify() noexcept { return has_ended(set(slept_on)); }
 
   // The links that this state owns, by index, and null past the last.
   virtual Link* input(std::size_t /*index*/) noexcept { return nullptr; }
   // Whether one input that ends is enough.
   virtual bool needs_any_input() const noexcept { return false; }
   virtual Place place() const noexcept { return {}; }
+  virtual bool borrows_arguments() const noexcept { return false; }
   // Claims a state that cancel() can end at once, and destroys the work it would have run.
   virtual bool withdraw() noexcept { return claim_to_end(); }
 
@@ -233,7 +234,7 @@ class State {
   static constexpr Word unplaced = 1U << 6U;
   static constexpr Word locked = 1U << 7U;
   static constexpr Word linked = 1U << 8U;
-  static constexpr Word awaited = 1U << 9U;
+  static constexpr Word slept_on = 1U << 9U;
   static constexpr Word one_hold = 1U << 10U;
   static constexpr Word one_handle = Word{1} << 37U;
   static constexpr Word hold_mask = one_handle - one_hold;
@@ -299,7 +300,7 @@ class State {
       destroy_outcome();
       if (dropped != 0) unhold();
     }
-    if ((word & awaited) != 0) {
+    if ((word & slept_on) != 0) {
       { const std::lock_guard in_turn{bench.mutex}; }  // The waiter is asleep by now, or gone.
       bench.woken.notify_all();
     }

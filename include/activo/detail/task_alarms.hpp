@@ -30,9 +30,9 @@ class Watchdog final : public Envelope {
   void stop() noexcept { Dispatcher::of(object()).abandon(*terms()); }
 
  private:
-  bool run(Object& /*object*/) noexcept override {
+  Ran run(Object& /*object*/) noexcept override {
     dispose();
-    return false;
+    return {};
   }
 
   void abort(std::exception_ptr error) noexcept override {

@@ -211,7 +211,7 @@ class TaskCore : public Envelope,
   bool wants_turn() noexcept {
     may_step_ = false;
     if (dispatcher().is_stopping()) return true;
-    if (watchdog_ && !running_ && terms()->deadline <= Clock::now()) expire();
+    if (watchdog_ && !running_ && terms()->deadline <= dispatcher().now()) expire();
     if ((waiting_ || flags_.load(std::memory_order_relaxed) != 0) && !attend()) return true;
     try {
       return may_step_ = allow_invoke();
@@ -221,8 +221,9 @@ class TaskCore : public Envelope,
     }
   }
 
-  bool run(Object& /*object*/) noexcept final {
+  Ran run(Object& /*object*/) noexcept final {
     std::uint8_t quiet = 0;
+    FutureState outcome = FutureState::pending;
     if (dispatcher().is_stopping()) {
       abort(nullptr);
       finished_ = true;
@@ -230,12 +231,12 @@ class TaskCore : public Envelope,
       finish_oldest_run(std::exchange(guard_error_, nullptr));
     } else if (may_step_ &&
                flags_.compare_exchange_strong(quiet, stepping, std::memory_order_relaxed)) {
-      step();
+      outcome = step();
       if (flags_.fetch_and(attention, std::memory_order_release) != stepping) attend();
     }
-    if (!finished_) return true;
+    if (!finished_) return {outcome, true};
     dispose();
-    return false;
+    return {outcome};
   }
 
   void abort(std::exception_ptr /*error*/) noexcept final {
@@ -273,12 +274,12 @@ class TaskCore : public Envelope,
     lock.unlock();
     if (waker_ && waker_->is_waiting()) return false;
     terms()->due = not_before_;
-    if (not_before_ != at_once && not_before_ > Clock::now()) return false;
+    if (not_before_ != at_once && not_before_ > dispatcher().now()) return false;
     stop_waiting();
     return true;
   }
 
-  void step() noexcept {
+  FutureState step() noexcept {
     if (!running_) start_run();
     Verdict verdict;
     context().call = running_;
@@ -288,19 +289,24 @@ class TaskCore : public Envelope,
       meter_.count_good_step();
     } catch (...) {
       verdict.error = std::current_exception();
-      const auto delay = meter_.count_failure(retry_);
+      const auto delay = meter_.count_failure(retry_, dispatcher().is_simulated());
       if (delay && !is_cancellation(verdict.error)) verdict = {false, *delay};
     }
     context().call = nullptr;
     if (verdict.done) {
       finish_with_result();
-    } else if (verdict.error) {
+      return FutureState::succeeded;
+    }
+    if (verdict.error) {
       finish_oldest_run(std::exchange(verdict.error, nullptr));
-    } else if (waker_ || verdict.delay > Clock::duration::zero()) {
-      if (!waker_) not_before_ = later(Clock::now(), verdict.delay);
+      return FutureState::failed;
+    }
+    if (waker_ || verdict.delay > Clock::duration::zero()) {
+      if (!waker_) not_before_ = later(dispatcher().now(), verdict.delay);
       terms()->due = waker_ ? never : not_before_;
       waiting_ = true;
     }
+    return FutureState::running;
   }
 
   void start_run() noexcept {

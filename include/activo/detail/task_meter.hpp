@@ -62,9 +62,10 @@ class TaskMeter final : public StepContext {
   }
 
   // Returns the wait before the next attempt, if one is left.
-  std::optional<Clock::duration> count_failure(const Retry& retry) noexcept {
+  std::optional<Clock::duration> count_failure(const Retry& retry, bool repeatable) noexcept {
     if (++failures_ >= retry.attempts) return std::nullopt;
-    return backoff(retry.first_delay, failures_);
+    return repeatable ? backoff(retry.first_delay, failures_, failures_)
+                      : backoff(retry.first_delay, failures_);
   }
 
   void forget_failures() noexcept { failures_ = 0; }

@@ -12,15 +12,27 @@
 
 namespace activo::detail {
 
+// One worker's counts. Only it writes them, and stats() needs no order, so they are relaxed.
+struct alignas(cache_line) Tally {
+  static void add(std::atomic<std::uint64_t>& count, int step) noexcept {
+    count.store(count.load(std::memory_order_relaxed) + static_cast<std::uint64_t>(step),
+                std::memory_order_relaxed);
+  }
+
+  std::atomic<std::uint64_t> taken{0};  // Out of a queue, and not held.
+  std::atomic<std::uint64_t> ran{0};
+};
+
 class Turn {
  public:
   Turn(Object& object, const Order& order, bool cancelling, Inbox& inbox, BriefMutex& mutex,
-       Agenda& agenda) noexcept
+       Agenda& agenda, Tally& tally) noexcept
       : object_(object),
         order_(order),
         inbox_(inbox),
         mutex_(mutex),
         agenda_(agenda),
+        tally_(tally),
         cancelling_(cancelling) {}
 
   // Under the lock. Without this, the turn is one message. `watch` was read before the inbox was
@@ -44,6 +56,7 @@ class Turn {
   void run() noexcept {
     do {
       Envelope& message = object_.queue.pop(order_);
+      Tally::add(tally_.taken, 1);
       if (message.terms()) {
         serve_on_terms(message, *message.terms());
       } else if (cancelling_) {
@@ -68,18 +81,40 @@ class Turn {
     if (next.priority < floor_) return false;
     if (rival_ && !order_.before(next.info(), *rival_, next.sequence < rival_->sequence))
       return false;
-    return next_timer_ == never || Clock::now() < next_timer_;
+    return next_timer_ == never || object_.host().now() < next_timer_;
   }
 
-  void serve(Envelope& message) noexcept {
-    if (message.run(object_)) again_ = &message;
+  FutureState serve(Envelope& message) noexcept {
+    const Ran ran = message.run(object_);
+    if (ran.again) again_ = &message;
+    if (ran.outcome != FutureState::pending) Tally::add(tally_.ran, 1);
     if (Annex* const annex = object_.annex()) {
       annex->closing = false;
       annex->held.reopen(object_.queue, order_);
     }
+    return ran.outcome;
   }
 
   ACTIVO_DETAIL_NOINLINE void serve_on_terms(Envelope& message, Terms& terms) noexcept {
+    if (terms.sent == at_once) {
+      decide(message, terms);
+    } else {
+      serve_traced(message, terms);
+    }
+  }
+
+  ACTIVO_DETAIL_RARE void serve_traced(Envelope& message, Terms& terms) noexcept {
+    Span span{terms.object, object_.worker, message.priority, terms.sent, object_.host().now()};
+    span.outcome = decide(message, terms);
+    span.ended = object_.host().now();
+    std::unique_lock lock{mutex_};
+    const std::shared_ptr<Tracer> tracer = agenda_.tracer;
+    lock.unlock();
+    if (tracer && span.outcome != FutureState::pending) tracer->record(span);
+  }
+
+  // Runs, holds or discards the message. Returns `pending` if there is nothing to tell of it yet.
+  FutureState decide(Envelope& message, Terms& terms) noexcept {
     Annex& annex = *object_.annex();
     Held::Group* const group = terms.guarded ? annex.held.group_for(terms.guard_key()) : nullptr;
     bool runs = !cancelling_ && !terms.doomed && !terms.over.load(std::memory_order_relaxed);
@@ -87,21 +122,30 @@ class Turn {
     if (runs) {
       try {
         runs = !(group && group->closed) && terms.allows();
-        if (!runs && !annex.closing) return annex.held.hold(message, group, order_);
+        if (!runs && !annex.closing) {
+          annex.held.hold(message, group, order_);
+          Tally::add(tally_.taken, -1);
+          return FutureState::pending;
+        }
       } catch (...) {
         runs = false;
         error = std::current_exception();
       }
     }
     if (group) annex.held.replace_scout(*group, object_.queue, order_);
-    if (terms.expires) {
-      if (!take_from_timers(terms)) return message.leave();
-      if (terms.deadline <= Clock::now()) return message.discard(make_error<Timeout>());
+    if (terms.expires && !take_from_timers(terms)) {
+      message.leave();
+      return FutureState::failed;
     }
-    if (!runs) return message.discard(std::exchange(error, nullptr));
+    if (terms.expires && terms.deadline <= object_.host().now()) error = make_error<Timeout>();
+    if (!runs || error) {
+      const FutureState outcome = error ? FutureState::failed : FutureState::cancelled;
+      message.discard(std::exchange(error, nullptr));
+      return outcome;
+    }
     terms.free_slot();
     if (terms.guarded) terms.drop_guard();
-    serve(message);
+    return serve(message);
   }
 
   // Returns false if the timers were first, in which case another worker is failing the message.
@@ -116,6 +160,7 @@ class Turn {
   Inbox& inbox_;
   BriefMutex& mutex_;
   Agenda& agenda_;  // Only under `mutex_`.
+  Tally& tally_;
   bool cancelling_;
   Envelope* again_ = nullptr;
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
+#include <optional>
 
 #include "activo/detail/deadlock.hpp"
 #include "activo/detail/state.hpp"
@@ -29,26 +31,52 @@ inline bool sleep_until(State& state, Clock::time_point limit) {
   return true;
 }
 
+// The span of a wait that has no limit, and may throw Deadlock.
+inline constexpr Clock::duration until_ended{-1};
+
+// Set once a scheduler without threads exists. It does the whole wait, and returns whether the
+// state has ended, or nothing if the calling thread drives no such scheduler.
+using LoopWait = std::optional<bool> (*)(State&, Clock::duration);
+
+ACTIVO_DETAIL_SHARED inline std::atomic<LoopWait>& loop_wait() noexcept {
+  static std::atomic<LoopWait> wait{nullptr};
+  return wait;
+}
+
+inline std::optional<bool> wait_as_loop(State& state, Clock::duration span) {
+  const LoopWait wait = loop_wait().load(std::memory_order_relaxed);  // It points to code only.
+  return wait && !context().place.host ? wait(state, span) : std::nullopt;
+}
+
+// A deadlock can also form later, as when the awaited call returns a future. So this calls `look`
+// at growing intervals until the state ends.
+template <class Look>
+void sleep_and_look(State& state, Look look) {
+  constexpr Clock::duration longest = std::chrono::seconds{1};
+  for (Clock::duration span = longest / 64;; span = (std::min)(span * 2, longest)) {
+    look();
+    if (sleep_until(state, Clock::now() + span)) return;
+  }
+}
+
 inline bool wait_for(State& state, Clock::duration span) {
-  if (state.ended() || wait_awake(state, span)) return true;
+  if (state.ended()) return true;
+  if (const std::optional<bool> ended = wait_as_loop(state, span)) return *ended;
+  if (wait_awake(state, span)) return true;
   return span > Clock::duration::zero() && sleep_until(state, later(Clock::now(), span));
 }
 
 ACTIVO_DETAIL_NOINLINE inline void wait(State& state) {
-  if (wait_awake(state, endless)) return;
+  if (wait_as_loop(state, until_ended) || wait_awake(state, endless)) return;
   if (!context().place.host) {
     sleep_until(state, never);
     return;
   }
-  // A deadlock can also form later, as when the awaited call returns a future. So look again at
-  // growing intervals.
-  BlockedWorker blocked{state};
-  constexpr Clock::duration longest = std::chrono::seconds{1};
-  for (Clock::duration span = longest / 64;; span = (std::min)(span * 2, longest)) {
+  BlockedWorker blocked{state, context().place};
+  sleep_and_look(state, [&] {
     blocked.throw_if_deadlocked();
     blocked.update_stall();
-    if (sleep_until(state, Clock::now() + span)) return;
-  }
+  });
 }
 
 }  // namespace activo::detail

@@ -89,7 +89,7 @@ inline void times(Broker& broker) {
   const Queue queue = fresh_queue(broker);
   std::vector<Message> messages = numbered(3);
   messages[0].delay = 100ms;
-  messages[1].delay = Millis::max();
+  messages[1].delay = (Millis::max)();
   messages[2].delay = 1h;
   messages[2].time_to_live = 20ms;
   const auto start = Clock::now();

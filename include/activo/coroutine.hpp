@@ -1,0 +1,168 @@
+// C++20: a function that returns a Future can be a coroutine, and can co_await other futures.
+//
+// It starts at once. One that starts on an object's turn resumes on that object's turn, and the
+// object's other calls run at each co_await. Any other resumes where the awaited future ends.
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "activo/proxy.hpp"
+
+namespace activo::detail {
+
+// A coroutine's future, and the message that resumes it. While it waits, that message sleeps among
+// the timers as a task's does, so the object stays alive and shutdown finds it.
+template <class T>
+class Coroutine final : public Value<T>, public Envelope, public Pooled<Coroutine<T>> {
+ public:
+  Coroutine() noexcept { this->claim_to_run(); }
+
+  Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
+  bool borrows_arguments() const noexcept override { return true; }
+
+  // Once this has linked up, the frame may be resumed and destroyed at any time.
+  void suspend(std::coroutine_handle<> frame, Ref<State> awaited) {
+    if (std::exchange(first_wait_, false)) find_home();
+    if (stopped_) throw Cancelled{};
+    frame_ = frame;
+    const Ref<State> kept = Ref<State>::share(this);
+    if (terms()) {
+      this->hold();
+      if (!Dispatcher::of(object()).send(*this)) {
+        this->unhold();
+        throw Cancelled{};
+      }
+    }
+    const Deferral deferral;
+    this->follow(link_, awaited, &on_end);
+    if (this->cancel_requested() && !awaited->has_links_besides(link_)) cancel(*awaited);
+  }
+
+ private:
+  void find_home() {
+    // Only objects have names, and a running one is not const.
+    auto* const home = static_cast<Object*>(const_cast<Named*>(context().place.object));
+    if (!home || home->dead) return;
+    if (home->crew()) throw std::logic_error("activo: a pool's method cannot wait in a co_await");
+    auto asleep = std::make_unique<PlainTerms>(*home);
+    apply({}, *asleep);
+    asleep->due = never;
+    address(std::move(asleep), Priority::normal);
+  }
+
+  static void on_end(Link& link, Ref<State> awaited) noexcept {
+    awaited = {};
+    auto& self = static_cast<Coroutine&>(*link.owner);
+    if (self.terms()) return Dispatcher::of(self.object()).nudge(*self.terms());
+    self.resume();
+  }
+
+  void resume() noexcept {
+    const State* const outer = std::exchange(context().call, this);
+    frame_.resume();
+    context().call = outer;
+  }
+
+  Ran run(Object& /*object*/) noexcept override {
+    resume();
+    const FutureState outcome = this->phase();
+    dispose();
+    return {outcome};
+  }
+
+  // Shutdown. The co_await throws Cancelled, unless its future has ended.
+  void abort(std::exception_ptr /*error*/) noexcept override {
+    stopped_ = true;
+    this->cut(link_);
+    resume();
+  }
+
+  void dispose() noexcept override { this->unhold(); }
+
+  Link link_;
+  std::coroutine_handle<> frame_;
+  bool first_wait_ = true;
+  bool stopped_ = false;
+};
+
+template <class U>
+struct Awaiter {
+  bool await_ready() const { return future.ready(); }
+
+  template <class Promise>
+  void await_suspend(std::coroutine_handle<Promise> frame) {
+    if constexpr (requires { frame.promise().activo_state; }) {
+      frame.promise().activo_state->suspend(frame, Access::inside(future));
+    } else {
+      continue_from<RunsOn::any, void>(Access::inside(future),
+                                       [frame](Value<U>&) { frame.resume(); });
+    }
+  }
+
+  U await_resume() {
+    if (!future.ready()) throw Cancelled{};
+    return std::move(future).get();
+  }
+
+  Future<U> future;
+};
+
+template <class T>
+struct CoroutineBase {
+  // The frame and the promise's handle go before the future ends.
+  struct Finish : std::suspend_always {
+    template <class Promise>
+    void await_suspend(std::coroutine_handle<Promise> frame) const noexcept {
+      State& state = *frame.promise().activo_state;
+      const FutureState phase = frame.promise().outcome;
+      state.hold();
+      frame.destroy();
+      state.end(phase, State::Hold::one);
+    }
+  };
+
+  Future<T> get_return_object() const noexcept { return Access::future<T>(activo_state); }
+  std::suspend_never initial_suspend() const noexcept { return {}; }
+  Finish final_suspend() const noexcept { return {}; }
+  void unhandled_exception() noexcept {
+    outcome = activo_state->store_error(std::current_exception());
+  }
+
+  Ref<Coroutine<T>> activo_state = make_ref<Coroutine<T>>();
+  FutureState outcome = FutureState::succeeded;
+};
+
+template <class T>
+struct CoroutinePromise : CoroutineBase<T> {
+  template <class U = T>
+  void return_value(U&& value) noexcept {
+    this->outcome = this->activo_state->store([&]() -> T { return std::forward<U>(value); });
+  }
+};
+
+template <>
+struct CoroutinePromise<void> : CoroutineBase<void> {
+  void return_void() const noexcept {}
+};
+
+}  // namespace activo::detail
+
+namespace activo {
+
+/// Gives the value as get() on an rvalue does, or throws the failure or Cancelled.
+template <class T>
+detail::Awaiter<T> operator co_await(Future<T> future) noexcept {
+  return {std::move(future)};
+}
+
+}  // namespace activo
+
+template <class T, class... Args>
+struct std::coroutine_traits<activo::Future<T>, Args...> {
+  using promise_type = activo::detail::CoroutinePromise<T>;
+};

@@ -1,0 +1,121 @@
+// Records what a scheduler does, as a Chrome trace that Perfetto opens.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <ostream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "activo/scheduler.hpp"
+
+namespace activo {
+
+/// While it lives, it records the wait and the run of each message that is sent, and keeps the
+/// newest `capacity` of them. A scheduler has one trace at a time. Any thread may use it.
+class Trace {
+ public:
+  explicit Trace(Scheduler& scheduler, std::size_t capacity = 100'000)
+      : dispatcher_(detail::Access::inside(scheduler)),
+        log_(std::make_shared<Log>(capacity)),
+        start_(scheduler.now()) {
+    if (capacity == 0)
+      throw std::invalid_argument("activo::Trace: the capacity must be at least 1");
+    if (dispatcher_->is_traced())
+      throw std::logic_error("activo::Trace: the scheduler has one already");
+    dispatcher_->set_tracer(log_);
+  }
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace() { dispatcher_->set_tracer(nullptr); }
+
+  /// As JSON. Each run is a slice on its worker's track, named after its object, and each wait is
+  /// on a track of its own.
+  void write(std::ostream& out) const {
+    constexpr std::array outcomes{"pending",   "running", "suspended",
+                                  "succeeded", "failed",  "cancelled"};
+    out << R"({"traceEvents":[)";
+    std::size_t id = 0;
+    for (const Entry& entry : log_->entries()) {
+      const std::string head = R"({"name":")" + escaped(entry.name) + R"(","pid":1,"tid":)" +
+                               std::to_string(entry.worker + 1);
+      const std::string wait = head + R"(,"cat":"wait","id":)" + std::to_string(++id);
+      out << (id > 1 ? ",\n" : "\n") << wait << R"(,"ph":"b","ts":)" << micros(entry.sent - start_)
+          << "}," << wait << R"(,"ph":"e","ts":)" << micros(entry.started - start_) << "}," << head
+          << R"(,"cat":"run","ph":"X","ts":)" << micros(entry.started - start_) << R"(,"dur":)"
+          << micros(entry.ended - entry.started) << R"(,"args":{"priority":)"
+          << std::to_string(static_cast<int>(entry.priority)) << R"(,"wait_us":)"
+          << micros(entry.started - entry.sent) << R"(,"outcome":")"
+          << outcomes.at(static_cast<std::size_t>(entry.outcome)) << R"("}})";
+    }
+    out << "\n]}\n";
+  }
+
+ private:
+  struct Entry {
+    std::string name;
+    std::size_t worker;
+    Priority priority;
+    FutureState outcome;
+    Clock::time_point sent;
+    Clock::time_point started;
+    Clock::time_point ended;
+  };
+
+  class Log final : public detail::Tracer {
+   public:
+    explicit Log(std::size_t capacity) : capacity_(capacity) {}
+
+    void record(const detail::Span& span) noexcept override {
+      try {
+        Entry entry{span.object.name(), span.worker,  span.priority, span.outcome,
+                    span.sent,          span.started, span.ended};
+        const std::lock_guard lock{mutex_};
+        if (entries_.size() == capacity_) entries_.pop_front();
+        entries_.push_back(std::move(entry));
+      } catch (const std::bad_alloc&) {  // The trace has a gap.
+      }
+    }
+
+    std::deque<Entry> entries() const {
+      const std::lock_guard lock{mutex_};
+      return entries_;
+    }
+
+   private:
+    std::size_t capacity_;
+    mutable std::mutex mutex_;
+    std::deque<Entry> entries_;
+  };
+
+  // From integers, so that no locale has a say.
+  static std::string micros(Clock::duration span) {
+    const auto nanos = std::chrono::nanoseconds{detail::saturate(span)}.count();
+    return std::to_string(nanos / 1000) + '.' + std::to_string(1000 + nanos % 1000).substr(1);
+  }
+
+  // Names are taken to be UTF-8.
+  static std::string escaped(const std::string& name) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const char c : name) {
+      const auto byte = static_cast<unsigned char>(c);
+      if (byte < ' ' || c == '"' || c == '\\') {
+        text.append("\\u00").append(1, digits[byte / 16]).append(1, digits[byte % 16]);
+      } else {
+        text += c;
+      }
+    }
+    return text;
+  }
+
+  detail::Ref<detail::Dispatcher> dispatcher_;
+  std::shared_ptr<Log> log_;
+  Clock::time_point start_;
+};
+
+}  // namespace activo

@@ -1,0 +1,20 @@
+if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+  activo_test_program(coroutine_tests coroutine_test.cpp)
+  target_compile_features(coroutine_tests PRIVATE cxx_std_20)
+endif()
+
+if(ACTIVO_SANITIZE OR NOT UNIX)
+  return()
+endif()
+
+add_library(after_macros OBJECT macros.cpp)
+target_link_libraries(after_macros PRIVATE activo::activo)
+
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+activo_test_program(library_tests libraries_test.cpp)
+foreach(library first_library second_library)
+  add_library(${library} SHARED ${library}.cpp)
+  target_link_libraries(${library} PRIVATE activo::activo)
+  target_link_libraries(library_tests PRIVATE ${library})
+endforeach()

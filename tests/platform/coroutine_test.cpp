@@ -1,0 +1,92 @@
+#include <activo/coroutine.hpp>
+
+#include "support/support.hpp"
+
+namespace {
+
+struct Waiter : Log {
+  using Log::Log;
+
+  Future<std::string> greet(const std::string& name, const Future<int>& first,
+                            Future<void> second) {
+    add(co_await first);
+    threads.push_back(std::this_thread::get_id());
+    co_await second;
+    threads.push_back(std::this_thread::get_id());
+    co_return name + std::to_string(items.size());
+  }
+
+  std::vector<std::thread::id> threads;
+};
+
+struct Coroutines {
+  Life life;
+  Promise<int> first;
+  Promise<void> second;
+  Scheduler scheduler;
+  Proxy<Waiter> waiter = make_active<Waiter>(scheduler, life.token());
+  std::string name = std::string(50, 'n');
+  Future<std::string> greeting = waiter.call(&Waiter::greet, name, first.future(), second.future());
+};
+
+Future<std::unique_ptr<int>> sum(const Proxy<Log>& log, int count) {
+  int total = 0;
+  for (int i = 0; i < count; ++i) total += co_await log.call([](Log&) { return 1; });
+  co_return std::make_unique<int>(total);
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Coroutines, "a coroutine resumes on its object, and other calls run meanwhile") {
+  waiter.call(&Log::add, 0).get();
+  first.set_value(1);
+  scheduler.wait_idle();
+  second.set_value();
+  CHECK(greeting.get() == name + "2");
+  const auto worker = waiter.call([](Waiter&) { return std::this_thread::get_id(); }).get();
+  CHECK(waiter.call(&Waiter::threads).get() == std::vector{worker, worker});
+}
+
+TEST_CASE_METHOD(Coroutines, "a waiting coroutine keeps its object alive, and always ends") {
+  waiter = {};
+  scheduler.wait_idle();
+  CHECK(!life.over());
+  FutureState expected = FutureState::cancelled;
+  SECTION("with a failure") {
+    first.set_error(boom());
+    expected = FutureState::failed;
+  }
+  SECTION("by a cancel, which passes into what it awaits") {
+    CHECK(!greeting.cancel());
+    CHECK(first.future().state() == FutureState::cancelled);
+  }
+  SECTION("at shutdown") { scheduler.shutdown(GENERATE(Shutdown::drain, Shutdown::cancel)); }
+  scheduler.wait_idle();
+  CHECK(greeting.state() == expected);
+  CHECK(life.over());
+}
+
+TEST_CASE("a coroutine sees a cancel that what it awaits did not take") {
+  Scheduler scheduler{simulated};
+  const Promise<void> shared;
+  shared.future().then([] {});
+  const auto saw = make_active<Log>(scheduler).call([&](Log&) -> Future<bool> {
+    co_await shared.future();
+    co_return this_call::cancellation_requested();
+  });
+  scheduler.wait_idle();
+  saw.cancel();
+  shared.set_value();
+  CHECK(saw.get());
+}
+
+TEST_CASE("coroutines run outside objects and inside, for any number of waits") {
+  Scheduler scheduler{2};
+  const auto log = make_active<Log>(scheduler);
+  CHECK(*sum(log, 10000).get() == 10000);
+  CHECK(*make_active<Log>(scheduler).call([&](Log&) { return sum(log, 10000); }).get() == 10000);
+  const Promise<void> unset;
+  const auto pooled =
+      make_pool<Log>(scheduler, 1).call([&](Log&) -> Future<void> { co_await unset.future(); });
+  CHECK_THROWS_AS(pooled.get(), std::logic_error);
+}

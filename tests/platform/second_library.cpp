@@ -1,0 +1,12 @@
+#include "libraries.hpp"
+
+activo::Future<void> wait_on_own_object(const activo::Proxy<Shared>& object) {
+  return object.call([object](Shared&) { object.call(&Shared::number).get(); });
+}
+
+activo::Future<bool> wait_for_cancel(const activo::Proxy<Shared>& object) {
+  return object.call([](Shared&) {
+    while (!activo::this_call::cancellation_requested()) std::this_thread::yield();
+    return true;
+  });
+}
