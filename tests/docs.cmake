@@ -1,5 +1,6 @@
 # Turns the C++ blocks of a Markdown page into one program. Blocks that begin with #include, struct,
 # class or using go at file scope. The others go, in order, into main(), unless the page has its own.
+cmake_minimum_required(VERSION 3.16)
 file(READ ${PAGE} rest)
 set(outer "#include <activo/activo.hpp>\n")
 set(inner "")
@@ -18,7 +19,9 @@ while(TRUE)
     string(APPEND inner "${block}\n")
   endif()
 endwhile()
-if(NOT outer MATCHES "int main\\(")
+if(NOT block)
+  message(FATAL_ERROR "No C++ was found in ${PAGE}")
+elseif(NOT outer MATCHES "int main\\(")
   string(APPEND outer "int main() {\n${inner}}\n")
 elseif(inner)
   message(FATAL_ERROR "${PAGE} has its own main(), so these lines would go untested:\n${inner}")

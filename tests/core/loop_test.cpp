@@ -76,7 +76,7 @@ TEST_CASE("a wait that only the waiting thread could serve gets Deadlock") {
   CHECK_THROWS_AS(log.call(&Log::all).get(), Deadlock);
   CHECK_THROWS_AS(other.call([&](Log&) { log.call(&Log::all).get(); }).get(), Deadlock);
   ui.wait_idle();
-CHECK(other.call(with(after(1ms)), &Log::all).get().empty());
+  CHECK(other.call(with(after(1ms)), &Log::all).get().empty());
 }
 
 TEST_CASE("a manual scheduler drains as it is destroyed, also by its own call") {

@@ -1,4 +1,6 @@
 # Builds and runs a user's program against activo, in the way that HOW names.
+cmake_minimum_required(VERSION 3.16)
+
 function(run)
   execute_process(COMMAND ${ARGN} RESULT_VARIABLE failed OUTPUT_VARIABLE text ERROR_VARIABLE text)
   if(failed)
