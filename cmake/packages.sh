@@ -21,7 +21,7 @@ has() {
   for folder in /usr/include /usr/include/* /usr/local/include /opt/homebrew/include; do
     [[ ! -e $folder/$1 ]] || return 0
   done
-  compgen -G "$1" >/dev/null
+  compgen -G "${1%/}" >/dev/null # With its slash, it would match a folder that is not there.
 }
 
 # Installs what is missing on Debian and Ubuntu. Elsewhere it lists it, and goes on in case the
