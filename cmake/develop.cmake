@@ -10,6 +10,8 @@ if(NOT CMAKE_CXX_STANDARD)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most of a file's time goes to headers that all share, so UNITY_BUILD targets join this many.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 6)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(NOT MSVC)

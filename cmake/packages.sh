@@ -41,6 +41,11 @@ need() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+need_sanitizers() {
+  need clang++=clang
+  need "$(clang++ -print-resource-dir)/lib/linux/libclang_rt.asan*=libclang-rt-dev"
+}
+
 # Installs the official tus server and client, as pinned, into tests/tus/node_modules.
 need_tus() {
   local folder=$1/tests/tus

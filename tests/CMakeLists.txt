@@ -12,6 +12,7 @@ file(WRITE ${skipped} "")
 function(activo_test_program name)
   cmake_parse_arguments(given "" DISABLED "" ${ARGN})
   add_executable(${name} ${given_UNPARSED_ARGUMENTS})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE activo::activo Catch2::Catch2WithMain)
   catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit} DISABLED $<BOOL:${given_DISABLED}>)
@@ -24,6 +25,22 @@ endfunction()
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
 activo_test_program(core_tests ${core_sources})
+
+add_executable(stress stress/main.cpp stress/round.cpp)
+set_target_properties(stress PROPERTIES UNITY_BUILD ON)
+target_include_directories(stress PRIVATE .)
+target_link_libraries(stress PRIVATE activo::activo)
+activo_test("stress" stress)
+
+# With one thread running at a time, ThreadSanitizer would have nothing to find.
+if(NOT ACTIVO_SANITIZE STREQUAL "thread")
+  activo_test_program(explore_tests explore/explore_test.cpp explore/explorer.cpp stress/round.cpp)
+  target_compile_definitions(explore_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"explore/sync.hpp\"")
+endif()
+
+if(UNIX AND NOT ACTIVO_SANITIZE STREQUAL "thread")
+  activo_test_program(fault_tests process/faults_test.cpp)
+endif()
 
 add_executable(static_lifetime process/static_lifetime.cpp)
 target_link_libraries(static_lifetime PRIVATE activo::activo)

@@ -48,5 +48,8 @@ void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& ou
   thing.post(with(key(1)), &Thing::set, 1);
 #elif MISUSE == 14  // a pool takes no guard
   Pool<Thing>{}.post(with(when(&Thing::number)), &Thing::set, 1);
+#elif MISUSE == 15  // no constructor that takes these arguments
+  Scheduler scheduler;
+  make_active<Thing>(scheduler, "one", 2);
 #endif
 }

@@ -97,7 +97,7 @@ class All final : public Join<R>, public Pooled<All<R, Gather>> {
 
   Inputs inputs_;  // For whoever has the claim.
   Gather gather_;
-  std::atomic<std::size_t> left_;  // One more than the inputs, until all are attached.
+  Atomic<std::size_t> left_;  // One more than the inputs, until all are attached.
 };
 
 class Any final : public Join<std::size_t>, public Pooled<Any> {

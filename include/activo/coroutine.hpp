@@ -24,23 +24,27 @@ class Coroutine final : public Value<T>, public Envelope, public Pooled<Coroutin
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
   bool borrows_arguments() const noexcept override { return true; }
+  Place place() const noexcept override { return terms() ? object().place() : Place{}; }
 
   // Once this has linked up, the frame may be resumed and destroyed at any time.
   void suspend(std::coroutine_handle<> frame, Ref<State> awaited) {
-    if (std::exchange(first_wait_, false)) find_home();
+    if (first_wait_) find_home();
+    first_wait_ = false;
     if (stopped_) throw Cancelled{};
     frame_ = frame;
-    const Ref<State> kept = Ref<State>::share(this);
+    this->hold();
     if (terms()) {
-      this->hold();
+      this->hold();  // The queue's.
       if (!Dispatcher::of(object()).send(*this)) {
+        this->unhold();
         this->unhold();
         throw Cancelled{};
       }
     }
     const Deferral deferral;
-    this->follow(link_, awaited, &on_end);
-    if (this->cancel_requested() && !awaited->has_links_besides(link_)) cancel(*awaited);
+    this->follow(link_, std::move(awaited), &on_end);
+    pass_on_early_cancel(*this, link_);
+    this->unhold();
   }
 
  private:

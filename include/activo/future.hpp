@@ -162,8 +162,9 @@ class Promise {
  public:
   Promise() : impl_(detail::make_ref<detail::PlainValue<T>>()) {}
   Promise(Promise&&) noexcept = default;
-  Promise& operator=(Promise other) noexcept {
-    std::swap(impl_, other.impl_);
+  Promise& operator=(Promise&& other) noexcept {
+    Promise old{std::move(other)};
+    std::swap(impl_, old.impl_);
     return *this;
   }
   ~Promise() {
@@ -212,6 +213,20 @@ class Promise {
 
   detail::Ref<detail::Value<T>> impl_;
 };
+
+/// A future that has succeeded already, for a method that only sometimes has to wait.
+template <class T>
+Future<T> ready_future(T value) {
+  const Promise<T> promise;
+  promise.set_value(std::move(value));
+  return promise.future();
+}
+
+inline Future<void> ready_future() {
+  const Promise<void> promise;
+  promise.set_value();
+  return promise.future();
+}
 
 namespace this_call {
 

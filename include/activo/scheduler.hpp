@@ -9,7 +9,6 @@
 #include <mutex>
 #include <optional>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -72,7 +71,7 @@ class Scheduler {
   /// Drains. On one of its own workers it returns at once, and the workers finish alone.
   ~Scheduler() {
     shutdown();
-    for (std::thread& thread : threads_) thread.detach();
+    for (detail::Thread& thread : threads_) thread.detach();
   }
 
   /// Also sorts what waits again.
@@ -104,7 +103,7 @@ class Scheduler {
     if (impl_->is_own_worker()) return;
     impl_->finish();
     const std::lock_guard lock{joining_};
-    for (std::thread& thread : threads_) thread.join();
+    for (detail::Thread& thread : threads_) thread.join();
     threads_.clear();
   }
 
@@ -134,7 +133,7 @@ class Scheduler {
 
   /// `callback` says that it is time to drive: work has become runnable, or some is left after
   /// driving, or the next timer has moved earlier. It comes from any thread. It should only wake
-  /// the loop.
+  /// the loop. Replacing it, and shutdown, wait for the calls of it that other threads are in.
   void on_wake(std::function<void()> callback) { loop().on_wake(std::move(callback)); }
 
   /// When the next delay or deadline is due. Ask after driving.
@@ -170,8 +169,8 @@ class Scheduler {
 
   detail::Ref<detail::Dispatcher> impl_;
   detail::Loop* loop_ = nullptr;  // The same, if it has no threads.
-  std::mutex joining_;            // Guards the threads.
-  std::vector<std::thread> threads_;
+  detail::Mutex joining_;         // Guards the threads.
+  std::vector<detail::Thread> threads_;
 };
 
 }  // namespace activo

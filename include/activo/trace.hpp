@@ -25,9 +25,8 @@ class Trace {
         start_(scheduler.now()) {
     if (capacity == 0)
       throw std::invalid_argument("activo::Trace: the capacity must be at least 1");
-    if (dispatcher_->is_traced())
+    if (!dispatcher_->set_tracer(log_))
       throw std::logic_error("activo::Trace: the scheduler has one already");
-    dispatcher_->set_tracer(log_);
   }
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
@@ -88,7 +87,7 @@ class Trace {
 
    private:
     std::size_t capacity_;
-    mutable std::mutex mutex_;
+    mutable detail::Mutex mutex_;
     std::deque<Entry> entries_;
   };
 

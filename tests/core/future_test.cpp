@@ -281,3 +281,8 @@ TEST_CASE("when_any gives the index of the first to end, and lets go of the othe
   CHECK(first.future().state() == FutureState::cancelled);
   CHECK_THROWS_AS(when_any(std::vector<Future<int>>{}), std::invalid_argument);
 }
+
+TEST_CASE("a ready future has succeeded") {
+  CHECK(ready_future().state() == FutureState::succeeded);
+  CHECK(*ready_future(std::make_unique<int>(3)).get() == 3);
+}

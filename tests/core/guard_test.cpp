@@ -163,3 +163,19 @@ TEST_CASE("a blocked sender gets Stopped, Deadlock or its Timeout") {
     CHECK_THROWS_AS(log.call(with(timeout(5ms)), &Log::add, 2).get(), Timeout);
   }
 }
+
+TEST_CASE("a drain loses nothing that its own workers send to a full object") {
+  Scheduler scheduler{2};
+  const auto sink = make_active<Log>(scheduler, ObjectOptions{}.capacity(1, Overflow::block));
+  const Gate gate;
+  gate.occupy(sink);
+  Ints got;
+  std::atomic<int> sent{0};
+  const auto source = make_active<Log>(scheduler).call([&](Log&) {
+    for (; sent < 4; ++sent) sink.post([&got, item = sent.load()](Log&) { got.push_back(item); });
+    gate.open();
+  });
+  CHECK(eventually([&] { return sent == 1; }));
+  scheduler.shutdown();
+  CHECK(got == Ints{0, 1, 2, 3});
+}

@@ -91,6 +91,35 @@ TEST_CASE("a manual scheduler drains as it is destroyed, also by its own call") 
   CHECK(timer.state() == FutureState::cancelled);
 }
 
+TEST_CASE("a simulated scheduler works beside threads") {
+  Scheduler threaded;
+  Scheduler scheduler{simulated};
+  const auto real = make_active<Log>(threaded);
+  const auto fake = make_active<Log>(scheduler);
+  const auto slow = [&] { return real.call(with(after(2ms)), &Log::add, 1); };
+  const Clock::time_point start = scheduler.now();
+  CHECK(slow().then(fake, [](Log&) { return 1; }).get() == 1);
+  CHECK(slow().then([&] { return fake.call(&Log::all).get(); }).get().empty());
+  CHECK(slow().then(fake, &Log::all).wait_for(60s));
+  CHECK(!real.call(with(after(1h)), &Log::all).wait_for(2ms));
+  CHECK(scheduler.now() == start);
+}
+
+TEST_CASE("one thread may drive a scheduler from inside another's call") {
+  Scheduler outer{simulated};
+  Scheduler inner{simulated};
+  Scheduler ui{manual};
+  ui.run_one();
+  const auto log = make_active<Log>(outer);
+  const auto nested = [&](auto work) {
+    return log.call([&, work](Log&) { return make_active<Log>(inner).call(work).get(); }).get();
+  };
+  CHECK(!nested([&](Log&) { return log.post(&Log::add, 1), outer.run_one(); }));
+  CHECK_THROWS_AS(nested([&](Log&) { log.call(&Log::add, 2).get(); }), Deadlock);
+  CHECK_THROWS_AS(nested([&](Log&) { make_active<Log>(ui).call(&Log::all).get(); }), Deadlock);
+  CHECK(log.call(&Log::all).get() == Ints{1, 2});
+}
+
 TEST_CASE("a seed varies the order among objects, the same way each time") {
   const auto order = [](std::uint64_t seed) {
     Ints ran;

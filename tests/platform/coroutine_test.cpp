@@ -86,7 +86,35 @@ TEST_CASE("coroutines run outside objects and inside, for any number of waits") 
   CHECK(*sum(log, 10000).get() == 10000);
   CHECK(*make_active<Log>(scheduler).call([&](Log&) { return sum(log, 10000); }).get() == 10000);
   const Promise<void> unset;
-  const auto pooled =
-      make_pool<Log>(scheduler, 1).call([&](Log&) -> Future<void> { co_await unset.future(); });
+  const auto pooled = make_pool<Log>(scheduler, 1).call([&](Log&) -> Future<void> {
+    try {
+      co_await unset.future();
+    } catch (const std::logic_error&) {  // A second try must fare no better.
+    }
+    co_await unset.future();
+  });
   CHECK_THROWS_AS(pooled.get(), std::logic_error);
+}
+
+TEST_CASE("a posted coroutine keeps its arguments, and its failure is heard") {
+  Scheduler scheduler{simulated};
+  const Errors errors{scheduler};
+  const auto log = make_active<Log>(scheduler);
+  Life life;
+  const Promise<void> go;
+  const auto method = [&](Log&, const Life::Token&) -> Future<void> {
+    co_await go.future();
+    throw Error{life.over() ? "too late" : "alive"};
+  };
+  CHECK(log.post(method, life.token()));
+  scheduler.wait_idle();
+  go.set_value();
+  scheduler.shutdown();
+  CHECK(life.over());
+  CHECK(!log.post(method, nullptr));
+  CHECK(errors.texts() == std::vector<std::string>{"alive"});
+}
+
+TEST_CASE_METHOD(Coroutines, "a call that waits for its own object's coroutine gets Deadlock") {
+  CHECK_THROWS_AS(waiter.call([&](Waiter&) { greeting.wait(); }).get(), Deadlock);
 }

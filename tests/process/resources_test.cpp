@@ -51,16 +51,7 @@ Usage usage_of_others() {
 
 }  // namespace
 
-void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
-void* operator new(std::size_t size, std::align_val_t alignment) {
-  return allocate(size, static_cast<std::size_t>(alignment));
-}
-void operator delete(void* block) noexcept { deallocate(block); }
-void operator delete(void* block, std::size_t /*size*/) noexcept { deallocate(block); }
-void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { deallocate(block); }
-void operator delete(void* block, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
-  deallocate(block);
-}
+#include "support/replace_allocator.hpp"
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {

@@ -15,6 +15,7 @@
 #include <activo/activo.hpp>
 
 #include "support/catch.hpp"
+#include "support/counted.hpp"
 #include "support/eventually.hpp"
 
 using namespace activo;

@@ -121,6 +121,7 @@ class Agenda {
       const bool late = terms.expires && terms.deadline <= now;
       if (late) {
         terms.expired = true;
+        // Relaxed: the other user takes the scheduler's lock before it leaves.
         terms.users.fetch_add(1, std::memory_order_relaxed);
         abandon(terms);
         return terms.message;

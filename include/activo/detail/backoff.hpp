@@ -12,9 +12,8 @@ namespace activo::detail {
 // After `failures` in a row: `first`, doubled each time up to a minute, and up to half as much
 // again, so that those who failed together do not return together.
 // The jitter comes from `noise`, for which the clock's low bits are random enough.
-inline Clock::duration backoff(
-    Clock::duration first, int failures,
-    Clock::rep noise = Clock::now().time_since_epoch().count()) noexcept {
+inline Clock::duration backoff(Clock::duration first, int failures,
+                               Clock::rep noise = clock_now().time_since_epoch().count()) noexcept {
   const Clock::duration longest = std::max<Clock::duration>(first, std::chrono::minutes{1});
   Clock::duration delay = first;
   for (int i = 1; i < failures && delay > Clock::duration::zero() && delay < longest; ++i) {

@@ -202,7 +202,7 @@ class ACTIVO_DETAIL_SHARED BlockCache {
 };
 
 // A base for the final class `Self` that makes `new` and `delete` use the pool. Large types use
-// the heap, as does everything under AddressSanitizer, which could not see into a slab.
+// the heap.
 template <class Self>
 struct Pooled {
   static void* operator new(std::size_t size) { return operator new (size, Track{}); }
@@ -226,7 +226,7 @@ struct Pooled {
   static void operator delete(void* block, Track /*track*/) noexcept { operator delete(block); }
 
  private:
-#ifdef ACTIVO_DETAIL_ASAN
+#ifdef ACTIVO_DETAIL_NO_SLABS
   static constexpr std::size_t largest_block = 0;
 #else
   static constexpr std::size_t largest_block = 512;

@@ -6,9 +6,7 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <mutex>
-#include <thread>
 
 #include "activo/detail/platform.hpp"
 #include "activo/detail/time.hpp"
@@ -38,13 +36,13 @@ class BriefMutex {
     }
     constexpr int yields = 8;
     for (int i = 0; i < yields; ++i) {
-      std::this_thread::yield();
+      yield();
       if (taken()) return;
     }
-    while (!taken()) std::this_thread::sleep_for(spin_time);
+    while (!taken()) sleep_for(spin_time);
   }
 
-  std::atomic<bool> held_{false};
+  Atomic<bool> held_{false};
 };
 
 // A condition variable for a BriefMutex. Unlike std::condition_variable_any it notifies with no
@@ -78,8 +76,8 @@ class BriefCondition {
  private:
   void let_waiters_fall_asleep() noexcept { const std::lock_guard lock{mutex_}; }
 
-  std::mutex mutex_;
-  std::condition_variable woken_;
+  Mutex mutex_;
+  Condition woken_;
 };
 
 }  // namespace activo::detail

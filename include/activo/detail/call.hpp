@@ -120,6 +120,18 @@ class Call final : public BasicCall<T, R, Bound>, public Pooled<Call<T, R, Bound
       : BasicCall<T, R, Bound>(State::Hold::one, in_place, std::forward<Given>(given)...) {}
 };
 
+// A post that returns a future. It may be a coroutine, whose arguments only a call keeps alive.
+template <class T, class R, class Bound>
+class PostedCall final : public BasicCall<T, R, Bound>, public Pooled<PostedCall<T, R, Bound>> {
+ public:
+  template <class... Given>
+  explicit PostedCall(std::in_place_t in_place, Given&&... given)
+      : BasicCall<T, R, Bound>(State::Hold::one, in_place, std::forward<Given>(given)...) {}
+
+  // As for a Post.
+  void refuse(const std::exception_ptr& /*reason*/) noexcept { this->discard(); }
+};
+
 // Makes a `Message` and sends it. `prepare` sees it first. Returns whether it was accepted.
 template <class T, class Message, unsigned Kinds, class Guard, class Prepare, class... Given>
 bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare, Given&&... given) {
@@ -151,11 +163,29 @@ bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare,
   return false;
 }
 
+template <class T>
+inline constexpr bool is_future = false;
+template <class T>
+inline constexpr bool is_future<Future<T>> = true;
+
 template <class T, class Options, class F, class... Args>
 bool post(const Handle& handle, Options options, F&& fn, Args&&... args) {
   if constexpr (check_call<T, F, Args...>()) {
-    return send<T, Post<T, typename BindingFor<T, F, Args...>::Bound>>(
-        handle, options, [](Envelope&, Host&) {}, std::forward<F>(fn), std::forward<Args>(args)...);
+    using Bound = typename BindingFor<T, F, Args...>::Bound;
+    using Raw = std::invoke_result_t<Bound&, T&>;
+    if constexpr (is_future<Raw>) {
+      using Message = PostedCall<T, Raw, Bound>;
+      const auto drop_future = [](Message& message, Host& host) {
+        message.host = &host;
+        message.release();
+      };
+      return send<T, Message>(handle, options, drop_future, std::forward<F>(fn),
+                              std::forward<Args>(args)...);
+    } else {
+      return send<T, Post<T, Bound>>(
+          handle, options, [](Envelope&, Host&) {}, std::forward<F>(fn),
+          std::forward<Args>(args)...);
+    }
   } else {
     return false;
   }
@@ -179,11 +209,10 @@ auto call(const Handle& handle, Options options, F&& fn, Args&&... args) {
     using Raw = std::invoke_result_t<Bound&, T&>;
     if constexpr (check_result<Raw>()) {
       using Message = Call<T, Returned<Raw>, Bound>;
-      using Result = typename Message::Result;
-      Ref<Value<Result>> state;
+      Ref<Value<typename Message::Result>> state;
       const auto keep_future = [&](Message& message, Host& host) {
         message.host = &host;
-        state = Ref<Value<Result>>::adopt(&message);
+        state = decltype(state)::adopt(&message);
       };
       send<T, Message>(handle, options, keep_future, std::forward<F>(fn),
                        std::forward<Args>(args)...);
@@ -275,7 +304,7 @@ class ContinuationCall final
 
   Ref<State> source_;  // For whoever has the message.
   Handle target_;
-  std::atomic<bool> target_taken_{false};
+  Atomic<bool> target_taken_{false};
   Link link_;
 };
 

@@ -39,4 +39,15 @@ inline bool cancel(State& state) {
   return withdrawn;
 }
 
+// For after follow(): a cancel() that came before the link found nothing to pass on to.
+inline void pass_on_early_cancel(State& state, Link& link) noexcept {
+  if (!state.cancel_requested()) return;
+  const Ref<State> source = state.source_of(link);
+  try {
+    if (source && !source->has_links_besides(link)) cancel(*source);
+  } catch (...) {
+    report_unseen(std::current_exception());
+  }
+}
+
 }  // namespace activo::detail

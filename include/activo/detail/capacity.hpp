@@ -44,7 +44,11 @@ class CountedCapacity final : public Capacity {
               std::exception_ptr& refusal) override {
     std::unique_lock lock{mutex_};
     Lane& lane = lane_for(key);
-    if (lane.used < limit_) {
+    // A drain runs what its own workers send, and they can no longer wait for room.
+    const auto overruns = [&] {
+      return closed_ && overflow_ == Overflow::block && context().place.host == place_.host;
+    };
+    if (lane.used < limit_ || overruns()) {
       ++lane.used;
       return &lane;
     }
@@ -52,8 +56,10 @@ class CountedCapacity final : public Capacity {
       refusal = closed_ ? make_error<Stopped>() : full();
       return nullptr;
     }
-    const Ref<State> room = make_ref<Room>(place_);
-    const auto in_line = lane.senders.insert(lane.senders.end(), room);
+    std::list<Ref<State>> added(1);  // First, as a state that has not ended is never freed.
+    const auto in_line = added.begin();
+    const Ref<State> room = *in_line = make_ref<Room>(place_);
+    lane.senders.splice(lane.senders.end(), added);
     lock.unlock();
     refusal = wait_for_room(*room, deadline);
     lock.lock();
@@ -64,6 +70,10 @@ class CountedCapacity final : public Capacity {
     if (room->claim_to_end()) {
       lane.senders.erase(in_line);
       room->end(FutureState::cancelled);
+    } else if (overruns()) {
+      ++lane.used;
+      refusal = nullptr;
+      return &lane;
     } else {
       refusal = make_error<Stopped>();
     }
@@ -133,7 +143,7 @@ class CountedCapacity final : public Capacity {
   const std::size_t limit_;
   const Overflow overflow_;
   const Place place_;
-  std::mutex mutex_;  // Guards the rest. Rooms end under it; they have no continuations.
+  Mutex mutex_;  // Guards the rest. Rooms end under it; they have no continuations.
   std::forward_list<Lane> lanes_;
   bool closed_ = false;
 };

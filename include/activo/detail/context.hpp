@@ -3,11 +3,13 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <string>
 
 #include "activo/detail/chain.hpp"
 #include "activo/detail/failure.hpp"
+#include "activo/detail/sync.hpp"
 #include "activo/message.hpp"
 
 namespace activo::detail {
@@ -36,7 +38,7 @@ class Host {
 
   // Relaxed: a simulated clock is moved by the one thread that drives it.
   Clock::time_point now() const noexcept {
-    return simulated_ ? virtual_now_.load(std::memory_order_relaxed) : Clock::now();
+    return simulated_ ? virtual_now_.load(std::memory_order_relaxed) : clock_now();
   }
   bool is_simulated() const noexcept { return simulated_; }
 
@@ -58,8 +60,8 @@ class Host {
 
  private:
   const bool simulated_;
-  std::atomic<Clock::time_point> virtual_now_{Clock::now()};
-  std::atomic<std::size_t> references_{1};
+  Atomic<Clock::time_point> virtual_now_{clock_now()};
+  Atomic<std::size_t> references_{1};
 };
 
 // An active object, as error messages see it.
@@ -84,11 +86,19 @@ struct Context {
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred;         // Continuations that wait for the running one to return.
   bool deferring = false;
+  const Context* outer = nullptr;  // Where this thread was, if it drives a scheduler from there.
 };
 
 ACTIVO_DETAIL_SHARED inline Context& context() noexcept {
   static thread_local Context current;
   return current;
+}
+
+// Unlike a thread's id, it is never used again. It is not zero.
+ACTIVO_DETAIL_SHARED inline std::uint64_t thread_serial() noexcept {
+  static std::atomic<std::uint64_t> last{0};
+  static thread_local const std::uint64_t serial = ++last;
+  return serial;
 }
 
 // For a failure that no future can show.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <set>
 #include <string>
@@ -51,7 +52,9 @@ inline Place find_need(State& state, Matches matches) {
 // can leave the list while another examines it, so the objects that they occupy stand still.
 class BlockedWorker {
  public:
-  BlockedWorker(State& awaited, Place at) : stall_{awaited}, at_(at) {
+  // `driver` is for a scheduler with no threads: this counts only while that names this thread.
+  BlockedWorker(State& awaited, Place at, const Atomic<std::uint64_t>* driver = nullptr)
+      : stall_{awaited}, at_(at), driver_(driver) {
     const std::lock_guard lock{registry().mutex};
     registry().blocked.push(*this);
   }
@@ -62,6 +65,9 @@ class BlockedWorker {
     const std::lock_guard lock{registry().mutex};
     registry().blocked.erase(*this);
   }
+
+  // To be held while a driver changes.
+  static std::unique_lock<Mutex> freeze() noexcept { return std::unique_lock{registry().mutex}; }
 
   // Tells the scheduler whether this waits for its work, which a drain has to know.
   ACTIVO_DETAIL_RARE void update_stall() {
@@ -74,7 +80,8 @@ class BlockedWorker {
     const std::lock_guard lock{registry().mutex};
     // Suppose that all are stuck, and strike out those who need nothing that the stuck occupy.
     for (BlockedWorker* worker = first(); worker; worker = worker->next) {
-      worker->stuck_ = !worker->giving_up_;
+      worker->stuck_ =
+          !worker->giving_up_ && (!worker->driver_ || worker->driver_->load() == worker->thread_);
     }
     for (bool changed = true; changed && stuck_;) {
       changed = false;
@@ -95,7 +102,7 @@ class BlockedWorker {
 
  private:
   struct Registry {
-    std::mutex mutex;  // Also guards the last three fields of each listed worker.
+    Mutex mutex;  // Also guards the last three fields of each listed worker.
     List<BlockedWorker> blocked;
   };
 
@@ -142,6 +149,8 @@ class BlockedWorker {
 
   Stall stall_;
   Place at_;
+  const Atomic<std::uint64_t>* driver_;
+  std::uint64_t thread_ = thread_serial();
   bool stalled_ = false;
   bool giving_up_ = false;
   bool stuck_ = false;

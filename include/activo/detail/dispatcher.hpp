@@ -123,10 +123,13 @@ class Dispatcher : public Host {
     });
   }
 
-  void set_tracer(std::shared_ptr<Tracer> tracer) noexcept {
+  // Returns false if there is one already.
+  bool set_tracer(std::shared_ptr<Tracer> tracer) noexcept {
     const Lock lock = locked();
+    if (tracer && agenda_.tracer) return false;
     agenda_.tracer.swap(tracer);
     traced_.store(agenda_.tracer != nullptr, std::memory_order_relaxed);
+    return true;
   }
 
   // Relaxed: it only tells senders to give their messages Terms.
@@ -169,7 +172,11 @@ class Dispatcher : public Host {
     return phase_.load(std::memory_order_relaxed) == Phase::cancelling;
   }
 
-  bool is_own_worker() const noexcept { return context().place.host == this; }
+  bool is_own_worker() const noexcept {
+    const Context* at = &context();
+    while (at && at->place.host != this) at = at->outer;
+    return at != nullptr;
+  }
   std::size_t workers() const noexcept override { return workers_; }
 
   ACTIVO_DETAIL_RARE void report(const std::exception_ptr& error) noexcept override {
@@ -344,9 +351,9 @@ class Dispatcher : public Host {
     if (spin && has_several_cores()) return parking_.spin(lock);
     const bool others_busy = running_ > 0 || suspended_;
     const bool nap = traffic && (others_busy || parking_.has_spinner()) && !parking_.has_napper();
-    const Clock::time_point start = Clock::now();
+    const Clock::time_point start = clock_now();
     parking_.sleep(lock, nap, others_busy, agenda_.next_timer());
-    worker.spinning_pays = nap || Clock::now() - start < 4 * spin_time;
+    worker.spinning_pays = nap || clock_now() - start < 4 * spin_time;
   }
 
   // For a worker that finds nothing to do during shutdown. Returns false if it should rest.
@@ -368,8 +375,8 @@ class Dispatcher : public Host {
 
   // Senders read these.
   Inbox inbox_;
-  alignas(2 * cache_line) std::atomic<Phase> phase_{Phase::open};
-  std::atomic<bool> traced_{false};
+  alignas(2 * cache_line) Atomic<Phase> phase_{Phase::open};
+  Atomic<bool> traced_{false};
   const std::size_t workers_;
   bool has_threads_ = true;  // Fixed by the constructors.
 

@@ -45,7 +45,7 @@ class Terms : public HeapLinks {
   Clock::time_point deadline = never;
   Clock::time_point sent = at_once;  // Only while there is a trace.
   std::int64_t tag = 0;
-  std::atomic<Capacity::Lane*> lane{nullptr};
+  Atomic<Capacity::Lane*> lane{nullptr};
   bool guarded = false;  // Whether guard_key() and drop_guard() do anything.
   bool keyed = false;    // Whether these are a pool's KeyedTerms.
   bool expires = false;  // Whether the scheduler enforces the deadline.
@@ -55,11 +55,11 @@ class Terms : public HeapLinks {
   bool nudged = false;   // It skips its next sleep.
   bool expired = false;  // The timers have failed it.
   bool doomed = false;   // Shutdown cut its sleep short. Fixed before a worker gets the message.
-  // It has ended and only waits to be thrown away. Only a hint, so relaxed: a claim or `expired`
-  // decides.
-  std::atomic<bool> over{false};
+  // It has ended and only waits to be thrown away. Relaxed: a worker that misses it meets the claim
+  // or `expired`, or runs a watchdog, which does nothing.
+  Atomic<bool> over{false};
   // The queue, and a worker that is failing it on behalf of the timers.
-  std::atomic<std::uint8_t> users{1};
+  Atomic<std::uint8_t> users{1};
   Clock::time_point alarm = never;
 };
 

@@ -131,7 +131,8 @@ inline std::exception_ptr take_slot(Terms& terms) noexcept {
   if (!capacity) return nullptr;
   try {
     std::exception_ptr refusal;
-    terms.lane = capacity->enter(terms.guard_key(), terms.deadline, refusal);
+    terms.lane.store(capacity->enter(terms.guard_key(), terms.deadline, refusal),
+                     std::memory_order_relaxed);
     return refusal;
   } catch (...) {
     return std::current_exception();

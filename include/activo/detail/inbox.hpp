@@ -9,7 +9,7 @@
 // changes that word only if its priority is above the floor. While the word is the same, no new
 // message can come before one whose priority is at or above the floor.
 //
-// All operations are seq_cst, for two store-then-load handshakes. A sender pushes and then reads
+// All that counts is seq_cst, for two store-then-load handshakes. A sender pushes and then reads
 // the floor, while a worker lowers the floor and then reads the list; and the same with the flag
 // in Parking. Either way, one of the two sees the other.
 #pragma once
@@ -99,8 +99,8 @@ class Inbox {
   Envelope* closed() noexcept { return reinterpret_cast<Envelope*>(this); }
 
   // Two lines each, since processors fetch lines in pairs.
-  alignas(2 * cache_line) std::atomic<Envelope*> newest_{nullptr};
-  alignas(2 * cache_line) std::atomic<Watch> watch_{above_all << count_bits};
+  alignas(2 * cache_line) Atomic<Envelope*> newest_{nullptr};
+  alignas(2 * cache_line) Atomic<Watch> watch_{above_all << count_bits};
 };
 
 }  // namespace activo::detail

@@ -11,7 +11,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -29,25 +28,31 @@ class Loop final : public Dispatcher {
     parking_.want_always();
     const std::lock_guard lock{registry().mutex};
     registry().loops.push(*this);
-    loop_wait().store(&wait_on_this_thread, std::memory_order_relaxed);
+    loop_wait().store(&wait_on_this_thread, std::memory_order_relaxed);  // It points to code only.
   }
 
   // Returns how many messages ran. Once shutdown has begun, it runs to the end.
   std::size_t run(std::size_t most, Clock::duration budget) noexcept {
     if (is_own_worker()) return 0;
     const Ref<Loop> kept = Ref<Loop>::share(this);  // A call may destroy the Scheduler.
-    const Clock::time_point limit = later(Clock::now(), budget);
-    const std::uint64_t before = tallies_.front().ran;
-    const auto count = [&] { return static_cast<std::size_t>(tallies_.front().ran - before); };
+    const Clock::time_point limit = later(clock_now(), budget);
     std::unique_lock wheel{wheel_};
-    owner_ = std::this_thread::get_id();
-    was_driven_ = true;
+    const auto ran_ever = [&] { return tallies_.front().ran.load(std::memory_order_relaxed); };
+    const auto count = [&, first = ran_ever()] {
+      return static_cast<std::size_t>(ran_ever() - first);
+    };
+    if (!is_mine() || !was_driven_.load()) {
+      const auto frozen = BlockedWorker::freeze();
+      owner_.store(thread_serial());
+      was_driven_.store(true);
+    }
     // The calls' continuations must not wait for one that is running around this.
     const Context outer = std::exchange(context(), {{this, nullptr}, nullptr, {}, false});
+    context().outer = &outer;
     Lock lock = locked();
     driving_ = true;
     while (!stopped_) {
-      if (!is_stopping() && (count() >= most || (count() > 0 && Clock::now() >= limit))) break;
+      if (!is_stopping() && (count() >= most || (count() > 0 && clock_now() >= limit))) break;
       if (!do_next(worker_, lock) && (!is_stopping() || !wind_down())) break;
     }
     driving_ = told_of_work_ = false;
@@ -79,6 +84,7 @@ class Loop final : public Dispatcher {
     on_wake_.swap(shared);
     told_of_work_ = false;
     told_of_timer_ = never;
+    outwait_callbacks(lock);
     rouse(lock);
   }
 
@@ -91,7 +97,7 @@ class Loop final : public Dispatcher {
   void finish() noexcept override { run(0, endless); }
 
   void wait_idle() override {
-    if (owner_ != std::this_thread::get_id()) return Dispatcher::wait_idle();
+    if (!is_mine()) return Dispatcher::wait_idle();
     run(~std::size_t{0}, endless);
   }
 
@@ -99,6 +105,14 @@ class Loop final : public Dispatcher {
   Loop* previous = nullptr;
 
  private:
+  // A call of the callback that has not returned.
+  struct Waking {
+    const void* callback;
+    std::uint64_t thread = thread_serial();
+    Waking* next = nullptr;
+    Waking* previous = nullptr;
+  };
+
   struct Registry {
     BriefMutex mutex;
     List<Loop> loops;  // Those that have not stopped.
@@ -113,18 +127,25 @@ class Loop final : public Dispatcher {
   void rouse(Lock& lock) noexcept override {
     if (driving_ || stopped_) return;
     collect();
+    if (idle_wanted_ && is_idle()) announce_idle();
     const bool has_work = can_run() || agenda_.has_reviews();
     const bool news = !told_of_work_ && (has_work || agenda_.next_timer() < told_of_timer_);
     told_of_work_ = told_of_work_ || has_work;
     told_of_timer_ = agenda_.next_timer();
     if (!news || !on_wake_) return;
-    const std::shared_ptr<std::function<void()>> callback = on_wake_;
+    std::shared_ptr<std::function<void()>> callback = on_wake_;
+    Waking call{callback.get()};
+    wakings_.push(call);
     lock.unlock();
     try {
       (*callback)();
     } catch (...) {
       report(std::current_exception());
     }
+    lock.lock();
+    wakings_.erase(call);
+    if (callback != on_wake_) idle_.notify_all();
+    lock.unlock();
   }
 
   void after_driving(Lock& lock) noexcept {
@@ -136,58 +157,98 @@ class Loop final : public Dispatcher {
     }
     // These may hold proxies, which would keep this scheduler alive for ever.
     const auto handlers = std::pair{std::move(on_wake_), std::move(on_error_)};
+    outwait_callbacks(lock);
     const bool was_listed = std::exchange(listed_, false);
     lock.unlock();
     const std::lock_guard listing{registry().mutex};
     if (was_listed) registry().loops.erase(*this);
   }
 
+  // Waits for the calls of replaced callbacks, so that what they refer to may be destroyed.
+  void outwait_callbacks(Lock& lock) noexcept {
+    for (;; idle_.wait_until(lock, never)) {
+      bool pending = false;
+      for (const Waking* call = wakings_.front(); call; call = call->next) {
+        if (call->thread == thread_serial()) return;  // Two callbacks must not wait for each other.
+        pending = pending || call->callback != on_wake_.get();
+      }
+      if (!pending) return;
+    }
+  }
+
+  bool is_mine() const noexcept { return owner_.load() == thread_serial(); }
+  bool can_simulate() const noexcept { return is_simulated() && !is_own_worker(); }
+
+  // Less the one whose call is running.
   static std::vector<Ref<Loop>> owned_by_this_thread() {
     std::vector<Ref<Loop>> owned;
     const std::lock_guard lock{registry().mutex};
     for (Loop* loop = registry().loops.front(); loop; loop = loop->next) {
-      if (loop->owner_ == std::this_thread::get_id()) owned.push_back(Ref<Loop>::share(loop));
+      if (loop->is_mine() && loop != context().place.host) owned.push_back(Ref<Loop>::share(loop));
     }
     return owned;
   }
 
+  // `place` may be gone already, so it is only compared.
+  static bool takes_real_time(Place place) noexcept {
+    const std::lock_guard lock{registry().mutex};
+    const Loop* loop = registry().loops.front();
+    while (loop && loop != place.host) loop = loop->next;
+    return !loop || !loop->is_mine() || !loop->can_simulate();
+  }
+
+  static void simulate(const std::vector<Ref<Loop>>& loops, State& state, Clock::duration span) {
+    Deferral::run_deferred();
+    for (const Ref<Loop>& loop : loops) {
+      if (loop->can_simulate()) loop->advance(span, &state);
+    }
+  }
+
   static std::optional<bool> wait_on_this_thread(State& state, Clock::duration span) {
     const std::vector<Ref<Loop>> loops = owned_by_this_thread();
-    bool simulates = false;
-    const auto drive = [&](Clock::duration how_long) {
-      Deferral::run_deferred();
-      for (const Ref<Loop>& loop : loops) {
-        if (loop->is_simulated()) loop->advance(how_long, &state);
-        simulates = simulates || loop->is_simulated();
-      }
-    };
-    drive(span == until_ended ? endless : span);
-    if (loops.empty() || (span != until_ended && !simulates)) return std::nullopt;
-    if (span != until_ended || wait_awake(state, endless)) return state.ended();
+    if (span == until_ended && !loops.empty()) return wait_to_the_end(loops, state), true;
+    const auto simulates = [](const Ref<Loop>& loop) { return loop->can_simulate(); };
+    if (std::none_of(loops.begin(), loops.end(), simulates)) return std::nullopt;
+    // Virtual time stands still for as long as other threads have to do their part.
+    const Clock::time_point limit = later(clock_now(), span);
+    while (find_need(state, takes_real_time).host) {
+      simulate(loops, state, Clock::duration::zero());
+      if (clock_now() >= limit || wait_awake(state, span)) return state.ended();
+      sleep_until(state, (std::min)(limit, clock_now() + std::chrono::milliseconds{1}));
+    }
+    simulate(loops, state, span);
+    return state.ended();
+  }
+
+  static void wait_to_the_end(const std::vector<Ref<Loop>>& loops, State& state) {
+    simulate(loops, state, endless);
+    if (wait_awake(state, endless)) return;
     // A manual one that was never driven may be about to get its loop on another thread.
-    const Clock::time_point benefit_of_doubt = Clock::now() + std::chrono::seconds{1};
+    const Clock::time_point benefit_of_doubt = clock_now() + std::chrono::seconds{1};
     std::list<BlockedWorker> blocked;
     sleep_and_look(state, [&] {
       blocked.clear();
-      drive(endless);
+      simulate(loops, state, endless);
+      if (context().place.host) blocked.emplace_back(state, context().place).update_stall();
       for (const Ref<Loop>& loop : loops) {
-        const bool is_sure = loop->was_driven_ || Clock::now() > benefit_of_doubt;
-        if (is_sure && loop->owner_ == std::this_thread::get_id()) {
-          blocked.emplace_back(state, Place{loop.get(), nullptr});
+        const bool is_sure = loop->was_driven_.load() || clock_now() > benefit_of_doubt;
+        if (is_sure && loop->is_mine() && !loop->can_simulate()) {
+          blocked.emplace_back(state, Place{loop.get(), nullptr}, &loop->owner_);
         }
       }
       if (!blocked.empty()) blocked.front().throw_if_deadlocked();
     });
-    return true;
   }
 
-  std::atomic<std::thread::id> owner_{std::this_thread::get_id()};
-  std::atomic<bool> was_driven_{false};
-  std::mutex wheel_;  // Held by the thread that drives. It guards `worker_`.
+  // Written under the wheel, and read anywhere. They publish nothing else.
+  Atomic<std::uint64_t> owner_{thread_serial()};
+  Atomic<bool> was_driven_{false};
+  Mutex wheel_;  // Held by the thread that drives. It guards `worker_`.
   Worker worker_{0};
 
   // Under the scheduler's lock.
   std::shared_ptr<std::function<void()>> on_wake_;
+  List<Waking> wakings_;
   bool driving_ = false;
   bool told_of_work_ = false;
   bool listed_ = true;

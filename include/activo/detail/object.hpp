@@ -123,10 +123,10 @@ class Object : public Named, public HeapLinks {
   virtual std::string_view class_name() const noexcept = 0;
 
  private:
-  std::atomic<std::uint32_t> proxies_{1};
-  std::atomic<std::uint32_t> shells_{1};
+  Atomic<std::uint32_t> proxies_{1};
+  Atomic<std::uint32_t> shells_{1};
   Ref<Host> host_;
-  std::atomic<Annex*> annex_{nullptr};
+  Atomic<Annex*> annex_{nullptr};
 };
 
 // Cut out of the compiler's own description of this function, so that it needs no RTTI.
@@ -143,6 +143,15 @@ std::string_view type_name() noexcept {
   return text.substr(sample.rfind(known), text.size() - (sample.size() - known.size()));
 }
 
+template <class T, class... Args>
+constexpr bool takes_in_braces(decltype(T{std::declval<Args>()...}) * /*preferred*/) {
+  return true;
+}
+template <class T, class... Args>
+constexpr bool takes_in_braces(...) {
+  return false;
+}
+
 template <class T>
 class Instance final : public Object {
  public:
@@ -152,7 +161,9 @@ class Instance final : public Object {
     if constexpr (std::is_constructible_v<T, Args...>) {
       ::new (memory) T(std::forward<Args>(args)...);
     } else {
-      ::new (memory) T{std::forward<Args>(args)...};
+      constexpr bool fits = takes_in_braces<T, Args...>(nullptr);
+      static_assert(fits, "activo: the class has no constructor that takes these arguments");
+      if constexpr (fits) ::new (memory) T{std::forward<Args>(args)...};
     }
   }
 

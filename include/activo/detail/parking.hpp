@@ -41,10 +41,10 @@ class Parking {
   // Makes sure that a free worker, if there is one, looks for work. If this returns true, the
   // caller must call notify_one(), best after unlocking.
   bool summon() noexcept {
-    if (spinning_) poked_.store(true, std::memory_order_relaxed);
+    if (spinning_) poked_.store(true, std::memory_order_relaxed);  // See spin().
     if (spinning_ || summoned_ || sleepers_ == 0) return false;
     summoned_ = true;
-    wanted_.store(false);
+    wanted_.store(false);  // A sender who misses this only takes the lock in vain.
     return true;
   }
 
@@ -82,7 +82,7 @@ class Parking {
       // One sleeper keeps the time, and the others wait without a limit.
       const bool keeps_time = !nap && next_timer < alarm_;
       if (keeps_time) alarm_ = next_timer;
-      const Clock::time_point nap_ends = nap ? Clock::now() + nap_time : never;
+      const Clock::time_point nap_ends = nap ? clock_now() + nap_time : never;
       woken_.wait_until(lock, nap || keeps_time ? (std::min)(next_timer, nap_ends) : never);
       if (keeps_time && alarm_ == next_timer) alarm_ = never;
       summoned_ = false;
@@ -105,8 +105,8 @@ class Parking {
   bool summoned_ = false;            // A sleeper has been notified, and has not looked yet.
   Clock::time_point alarm_ = never;  // When a sleeper will next wake for a timer.
 
-  alignas(2 * cache_line) std::atomic<bool> wanted_{false};
-  std::atomic<bool> poked_{false};
+  alignas(2 * cache_line) Atomic<bool> wanted_{false};
+  Atomic<bool> poked_{false};
 };
 
 }  // namespace activo::detail

@@ -34,11 +34,12 @@
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
 #endif
 
+// AddressSanitizer could not see into a slab. Tests that watch each allocation define this too.
 #if defined(__SANITIZE_ADDRESS__)
-#define ACTIVO_DETAIL_ASAN
+#define ACTIVO_DETAIL_NO_SLABS 1
 #elif defined(__has_feature)
 #if __has_feature(address_sanitizer)
-#define ACTIVO_DETAIL_ASAN
+#define ACTIVO_DETAIL_NO_SLABS 1
 #endif
 #endif
 
@@ -47,7 +48,7 @@ namespace activo::detail {
 inline constexpr std::size_t cache_line = 64;
 
 // Tells the processor that this is one round of a spin loop.
-inline void relax() noexcept {
+inline void pause_processor() noexcept {
 #if defined(_MSC_VER) && defined(_M_ARM64)
   __yield();
 #elif defined(_MSC_VER)
@@ -79,16 +80,14 @@ inline void name_this_thread([[maybe_unused]] std::size_t worker) noexcept {
 #endif
 }
 
-// Whether another thread of this process can make progress while this one spins.
-inline bool has_several_cores() noexcept {
-  static const bool several = [] {
+// Zero if it is not known.
+inline unsigned usable_cores() noexcept {
 #if defined(__linux__)
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed) > 1;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    return static_cast<unsigned>(CPU_COUNT(&allowed));
 #endif
-    return std::thread::hardware_concurrency() > 1;
-  }();
-  return several;
+  return std::thread::hardware_concurrency();
 }
 
 }  // namespace activo::detail

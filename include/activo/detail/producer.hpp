@@ -100,16 +100,7 @@ class Producer<Future<U>> : public Value<U> {
     if (phase != FutureState::running) return this->end(phase, hold);
     this->leave_place();
     this->follow(inner_link_, std::move(inner_), &on_inner);
-    // A cancel() that came before the link found nothing to pass on to. Taking this state's lock
-    // orders the two: either that one saw the link, or this one sees its request.
-    if (const Ref<State> inner = this->source_of(inner_link_);
-        inner && this->cancel_requested() && !inner->has_links_besides(inner_link_)) {
-      try {
-        cancel(*inner);
-      } catch (...) {
-        report_unseen(std::current_exception());
-      }
-    }
+    pass_on_early_cancel(*this, inner_link_);
     if (hold == State::Hold::one) this->unhold();
   }
 

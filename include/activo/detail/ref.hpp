@@ -16,8 +16,13 @@ class Ref {
   Ref(Ref&& other) noexcept : target_(other.leak()) {}
   template <class Derived>
   Ref(Ref<Derived> other) noexcept : target_(other.leak()) {}
-  Ref& operator=(Ref other) noexcept {
-    std::swap(target_, other.target_);
+  // Not one operator that takes a value: for `ref = {}` in a template, clang 14 never destroys
+  // that.
+  Ref& operator=(const Ref& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
+    return *this = Ref{other};
+  }
+  Ref& operator=(Ref&& other) noexcept {
+    adopt(std::exchange(target_, other.leak()));
     return *this;
   }
   ~Ref() {

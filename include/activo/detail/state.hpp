@@ -12,17 +12,15 @@
 //
 //   `locked` guards the list of links, and taking the source out of a link that this state owns.
 //
-// Every change to the word is acq_rel and every load that leads to the outcome is acquire, so
-// end() publishes the outcome, and the last to let go sees all that the others did.
+// Adding to a count is relaxed. Every other change to the word is acq_rel and every load is
+// acquire, so end() publishes the outcome, and the last to let go sees all that the others did.
 #pragma once
 
 #include <array>
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <exception>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "activo/detail/chain.hpp"
@@ -41,7 +39,7 @@ struct Link {
 
   Fire fire = nullptr;
   State* owner = nullptr;
-  std::atomic<State*> source{nullptr};  // A handle. Whoever takes it out has fired or cut the link.
+  Atomic<State*> source{nullptr};  // A handle. Whoever takes it out has fired or cut the link.
   Link* next = nullptr;
   Link* previous = nullptr;
 };
@@ -66,16 +64,15 @@ class Deferral {
 
 // Where threads sleep until a state ends. States share these, so that each needs only one bit.
 struct Bench {
-  std::mutex mutex;
-  std::condition_variable woken;
+  Mutex mutex;
+  Condition woken;
 };
 
 ACTIVO_DETAIL_SHARED inline Bench& bench_for(const State* state) noexcept {
-  constexpr std::size_t count = 61;
-  using Benches = std::array<Bench, count>;
+  using Benches = std::array<Bench, bench_count>;
   alignas(Benches) static std::array<char, sizeof(Benches)> memory;
   static Benches& benches = *new (memory.data()) Benches;  // Never destroyed: statics wait too.
-  return benches[reinterpret_cast<std::uintptr_t>(state) % count];
+  return benches[reinterpret_cast<std::uintptr_t>(state) % bench_count];
 }
 
 class State {
@@ -167,7 +164,8 @@ class State {
     State& from = *source;
     const Ref<State> kept = source;  // The link may be cut before `from` is unlocked.
     const bool waiting = !has_ended(from.lock());
-    link.source.store(source.leak(), std::memory_order_release);  // Pairs with the loads below.
+    // The release pairs with the acquires in source_of() and take_source().
+    link.source.store(source.leak(), std::memory_order_release);
     if (waiting) {
       from.links_.push(link);
       from.set(linked);
@@ -175,6 +173,10 @@ class State {
       context().deferred.push(link);
     }
     from.unlock();
+    // This orders the link against a cancel or an end of this state on another thread: either that
+    // one finds the link, or the caller, looking after this returns, finds what it did.
+    lock();
+    unlock();
   }
 
   // Stops one of this state's links from firing. Returns its source, unless it is too late.
@@ -269,7 +271,7 @@ class State {
 
   // Held for a few instructions, and never together with another lock of this kind.
   ACTIVO_DETAIL_NOINLINE Word lock() noexcept {
-    for (;; std::this_thread::yield()) {
+    for (;; yield()) {
       if (const Word word = set(locked); (word & locked) == 0) return word;
     }
   }
@@ -308,7 +310,7 @@ class State {
     while (next) context().deferred.push(*std::exchange(next, next->next));
   }
 
-  std::atomic<Word> word_;
+  Atomic<Word> word_;
   List<Link> links_;
   std::exception_ptr error_;
 };

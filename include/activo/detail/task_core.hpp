@@ -7,7 +7,7 @@
 // Handles never act. They write a wish under the mutex, raise `attention`, and nudge the message.
 // The task then looks at everything afresh on its turn, so a needless nudge does no harm. A step
 // with no wish pending takes no lock: it swaps `stepping` in, which fails if attention is raised.
-// The mutex carries the wishes, so the flags need order only for the writes of a step.
+// The mutex carries the wishes, so the flags are relaxed, except to publish the writes of a step.
 //
 // A run is the span from start() or resume() to the end of its future. After cancel() and resume()
 // there can be several that have not ended; all but the last are cancelled and wait for the turn.
@@ -27,9 +27,7 @@
 
 namespace activo::detail {
 
-class TaskCore : public Envelope,
-
-                 public std::enable_shared_from_this<TaskCore> {
+class TaskCore : public Envelope, public std::enable_shared_from_this<TaskCore> {
  public:
   // For the handles. Any thread.
 
@@ -119,7 +117,7 @@ class TaskCore : public Envelope,
   }
 
  protected:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<Mutex>;
   using Runs = std::list<Ref<State>>;
 
   TaskCore() = default;
@@ -232,6 +230,7 @@ class TaskCore : public Envelope,
     } else if (may_step_ &&
                flags_.compare_exchange_strong(quiet, stepping, std::memory_order_relaxed)) {
       outcome = step();
+      // The release pairs with the acquire in raise_attention().
       if (flags_.fetch_and(attention, std::memory_order_release) != stepping) attend();
     }
     if (!finished_) return {outcome, true};
@@ -355,7 +354,7 @@ class TaskCore : public Envelope,
     succeed(std::move(runs));
   }
 
-  std::atomic<std::uint8_t> flags_{0};
+  Atomic<std::uint8_t> flags_{0};
   TaskMeter meter_;
 
   // Fixed by begin().
@@ -372,7 +371,7 @@ class TaskCore : public Envelope,
   bool may_step_ = false;
   bool finished_ = false;
 
-  mutable std::mutex mutex_;   // Guards the rest.
+  mutable Mutex mutex_;        // Guards the rest.
   Runs runs_;                  // Those that have not ended, oldest first.
   std::size_t cancelled_ = 0;  // How many of them are cancelled.
   Ref<State> current_;         // The newest run, ended or not, while there are handles.

@@ -75,7 +75,7 @@ class TaskMeter final : public StepContext {
   int failures_ = 0;
   bool has_reported_ = false;
 
-  mutable std::mutex mutex_;  // Guards the rest.
+  mutable Mutex mutex_;  // Guards the rest.
   Progress progress_;
   std::shared_ptr<Handler> handler_;
   bool closed_ = false;

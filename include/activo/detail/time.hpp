@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "activo/detail/platform.hpp"
+#include "activo/detail/sync.hpp"
 #include "activo/message.hpp"
 
 namespace activo::detail {
@@ -39,7 +39,7 @@ bool spin_until(Done done, Clock::duration span = spin_time) noexcept {
       if (done()) return true;
       relax();
     }
-    const Clock::time_point now = Clock::now();
+    const Clock::time_point now = clock_now();
     if (now >= limit) return false;
     if (limit == never) limit = now + span;
   }

@@ -14,13 +14,13 @@ namespace activo::detail {
 
 // One worker's counts. Only it writes them, and stats() needs no order, so they are relaxed.
 struct alignas(cache_line) Tally {
-  static void add(std::atomic<std::uint64_t>& count, int step) noexcept {
+  static void add(Atomic<std::uint64_t>& count, int step) noexcept {
     count.store(count.load(std::memory_order_relaxed) + static_cast<std::uint64_t>(step),
                 std::memory_order_relaxed);
   }
 
-  std::atomic<std::uint64_t> taken{0};  // Out of a queue, and not held.
-  std::atomic<std::uint64_t> ran{0};
+  Atomic<std::uint64_t> taken{0};  // Out of a queue, and not held.
+  Atomic<std::uint64_t> ran{0};
 };
 
 class Turn {

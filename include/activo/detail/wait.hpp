@@ -38,14 +38,14 @@ inline constexpr Clock::duration until_ended{-1};
 // state has ended, or nothing if the calling thread drives no such scheduler.
 using LoopWait = std::optional<bool> (*)(State&, Clock::duration);
 
-ACTIVO_DETAIL_SHARED inline std::atomic<LoopWait>& loop_wait() noexcept {
-  static std::atomic<LoopWait> wait{nullptr};
+ACTIVO_DETAIL_SHARED inline Atomic<LoopWait>& loop_wait() noexcept {
+  static Atomic<LoopWait> wait{nullptr};
   return wait;
 }
 
 inline std::optional<bool> wait_as_loop(State& state, Clock::duration span) {
   const LoopWait wait = loop_wait().load(std::memory_order_relaxed);  // It points to code only.
-  return wait && !context().place.host ? wait(state, span) : std::nullopt;
+  return wait ? wait(state, span) : std::nullopt;
 }
 
 // A deadlock can also form later, as when the awaited call returns a future. So this calls `look`
@@ -55,7 +55,7 @@ void sleep_and_look(State& state, Look look) {
   constexpr Clock::duration longest = std::chrono::seconds{1};
   for (Clock::duration span = longest / 64;; span = (std::min)(span * 2, longest)) {
     look();
-    if (sleep_until(state, Clock::now() + span)) return;
+    if (sleep_until(state, clock_now() + span)) return;
   }
 }
 
@@ -63,7 +63,7 @@ inline bool wait_for(State& state, Clock::duration span) {
   if (state.ended()) return true;
   if (const std::optional<bool> ended = wait_as_loop(state, span)) return *ended;
   if (wait_awake(state, span)) return true;
-  return span > Clock::duration::zero() && sleep_until(state, later(Clock::now(), span));
+  return span > Clock::duration::zero() && sleep_until(state, later(clock_now(), span));
 }
 
 ACTIVO_DETAIL_NOINLINE inline void wait(State& state) {

@@ -1,0 +1,241 @@
+// The real core under the explorer. A wake-up that is lost shows as threads that all wait.
+#include <set>
+
+#include <activo/activo.hpp>
+
+#include "stress/round.hpp"
+#include "support/catch.hpp"
+#include "support/seeds.hpp"
+
+// So that Catch names the seed after a report, too.
+extern "C" const char* __asan_default_options() { return "abort_on_error=1"; }
+
+namespace {
+
+using namespace activo;
+using namespace std::chrono_literals;
+using detail::Atomic;
+using detail::Thread;
+
+// `scenario(seed)` returns whether all went well.
+void explore(std::uint64_t seeds, const std::function<bool(std::uint64_t)>& scenario) {
+  // The first scheduler with no threads changes every later wait, so let there be one before.
+  explorer::run(0, [] { const Scheduler first{manual}; });
+  const std::uint64_t first = chosen_seed().value_or(1);
+  for (std::uint64_t seed = first; seed < first + (chosen_seed() ? 1 : seeds); ++seed) {
+    INFO("To replay it, set ACTIVO_SEED=" << seed);
+    bool went_well = false;
+    explorer::run(seed, [&] { went_well = scenario(seed); });
+    REQUIRE(went_well);
+  }
+}
+
+int increment(int& number) { return ++number; }
+
+// Lets the other threads get anywhere from not at all to fast asleep.
+void dawdle() { detail::sleep_for(1us * (explorer::random(2) * explorer::random(150))); }
+
+}  // namespace
+
+TEST_CASE("the explorer shows what weak orders allow, and no more") {
+  const auto outcomes = [](std::memory_order storing, std::memory_order loading) {
+    std::set<int> seen;
+    explore(300, [&](std::uint64_t) {
+      Atomic<int> x{0};
+      Atomic<int> y{0};
+      int other = 0;
+      const Thread thread{[&] { x.store(1, storing), other = y.load(loading); }};
+      y.store(1, storing);
+      const int own = x.load(loading);
+      thread.join();
+      seen.insert(other * 2 + own);
+      return x.load(std::memory_order_relaxed) == 1;
+    });
+    return seen;
+  };
+  CHECK(outcomes(std::memory_order_seq_cst, std::memory_order_seq_cst) == std::set{1, 2, 3});
+  CHECK(outcomes(std::memory_order_release, std::memory_order_acquire) == std::set{0, 1, 2, 3});
+}
+
+TEST_CASE("the explorer replays a seed exactly") {
+  const auto course = [](std::uint64_t seed) {
+    return explorer::run(seed, [&] { play_round(seed, {2, 8}); });
+  };
+  explore(0, [](std::uint64_t) { return true; });
+  std::vector<std::uint64_t> courses;
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) courses.push_back(course(seed));
+  for (std::uint64_t seed = 20; seed >= 1; --seed) CHECK(course(seed) == courses[seed - 1]);
+  CHECK(std::set(courses.begin(), courses.end()).size() == courses.size());
+}
+
+TEST_CASE("explored: a call wakes a worker, and its end wakes the caller") {
+  explore(1000, [](std::uint64_t seed) {
+    Scheduler scheduler{1 + seed % 2};
+    const auto number = make_active<int>(scheduler);
+    const auto ask = [&] { return dawdle(), number.call(increment).get(); };
+    const Thread other{ask};
+    ask();
+    other.join();
+    return ask() == 3;
+  });
+}
+
+TEST_CASE("explored: a free worker takes what a busy one has sent or left") {
+  explore(500, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    const auto other = make_active<int>(scheduler);
+    detail::Mutex mutex;
+    detail::Condition changed;
+    bool arrived = false;
+    const auto arrive = [&](int&) {
+      const std::lock_guard lock{mutex};
+      arrived = true;
+      changed.notify_all();
+    };
+    const auto options = with(after(seed % 3 == 0 ? 200us : 0us));
+    // It waits in a way that the scheduler knows nothing of.
+    const auto busy = make_active<int>(scheduler).call([&](int&) {
+      if (seed % 5 < 2) other.post(options, arrive);
+      std::unique_lock lock{mutex};
+      changed.wait(lock, [&] { return arrived; });
+    });
+    dawdle();
+    if (seed % 5 >= 2) other.post(options, arrive);
+    busy.get();
+    scheduler.shutdown();
+    return arrived;
+  });
+}
+
+TEST_CASE("explored: an urgent call passes all that has not been chosen") {
+  explore(1000, [](std::uint64_t seed) {
+    Scheduler scheduler;
+    const auto backlog = make_active<int>(scheduler);
+    const auto target = seed % 2 == 0 ? backlog : make_active<int>(scheduler);
+    int started = 0;  // Only one thread runs at a time.
+    scheduler.suspend();
+    for (int i = 0; i < 12; ++i) backlog.post([&](int&) { ++started; });
+    scheduler.resume();
+    dawdle();
+    const auto urgent = target.call(with(Priority::high), [&](int&) { return started; });
+    const int at_the_send = started;
+    const bool in_time = urgent.get() <= at_the_send + 1;
+    scheduler.shutdown();
+    return in_time;
+  });
+}
+
+TEST_CASE("explored: a cancel passes into a future that is just being returned") {
+  explore(1000, [](std::uint64_t) {
+    Scheduler scheduler;
+    const Promise<int> inner;
+    const auto outer = make_active<int>(scheduler).call([&](int&) { return inner.future(); });
+    dawdle();
+    outer.cancel();
+    outer.wait();
+    return outer.state() == FutureState::cancelled;
+  });
+}
+
+TEST_CASE("explored: continuations, a cancel and the end race for one future") {
+  explore(1000, [](std::uint64_t) {
+    const Promise<int> promise;
+    const Promise<int> lasting;
+    bool was_set = false;
+    const Thread setter{[&] { was_set = promise.set_value(7); }};
+    int ran = 0;
+    const auto next = promise.future().then([&](int value) { return ++ran, value; });
+    const Thread canceller{[&] { next.cancel(); }};
+    when_any(next, lasting.future()).wait();
+    setter.join();
+    canceller.join();
+    // This passes up only if when_any has left no link behind.
+    lasting.future().then([](int) {}).cancel();
+    return (next.state() == FutureState::succeeded ? ran == 1 && was_set : ran == 0) &&
+           was_set == (promise.future().state() == FutureState::succeeded) &&
+           lasting.future().state() == FutureState::cancelled;
+  });
+}
+
+TEST_CASE("explored: a cancel and a deadline race with the start") {
+  explore(700, [](std::uint64_t seed) {
+    Scheduler scheduler{1 + seed % 2};
+    int ran = 0;
+    const auto options = with(after(1us * (seed % 40)), timeout(1us * (seed % 97)));
+    const auto call = make_active<int>(scheduler).call(options, [&](int&) { ++ran; });
+    dawdle();
+    const bool withdrawn = call.cancel();
+    call.wait();
+    scheduler.shutdown();
+    return withdrawn == (call.state() == FutureState::cancelled) &&
+           ran == (call.state() == FutureState::succeeded ? 1 : 0);
+  });
+}
+
+TEST_CASE("explored: no step starts after suspend or cancel, and resume goes on") {
+  explore(500, [](std::uint64_t seed) {
+    Scheduler scheduler;
+    int steps = 0;
+    bool may_end = false;
+    const auto task = make_active<int>(scheduler).start([&](int&, StepContext&) -> Step<void> {
+      ++steps;
+      return may_end ? Step<void>{done()} : more();
+    });
+    dawdle();
+    seed % 2 == 0 ? task.suspend() : task.cancel();
+    const int at_the_stop = steps;
+    if (seed % 3 != 0) scheduler.wait_idle();
+    const bool stopped = steps <= at_the_stop + 1;
+    const auto resumed = task.resume();
+    may_end = true;
+    resumed.get();
+    return stopped;
+  });
+}
+
+TEST_CASE("explored: a send races with the last proxy and the scheduler's end") {
+  explore(700, [](std::uint64_t seed) {
+    auto scheduler = std::make_unique<Scheduler>(1 + seed % 2);
+    auto life = std::make_shared<int>();
+    const std::weak_ptr<int> watch = life;
+    auto proxy = make_active<std::shared_ptr<int>>(*scheduler, std::move(life));
+    const auto weak = proxy.weak();
+    Future<void> call = ready_future();
+    const Thread sender{[&] {
+      if (const auto again = weak.lock()) call = again->call([](auto& number) { ++*number; });
+    }};
+    dawdle();
+    proxy = {};
+    scheduler.reset();
+    sender.join();
+    return call.ready() && watch.expired();
+  });
+}
+
+TEST_CASE("explored: a manual scheduler's callback does not outlast its removal") {
+  explore(500, [](std::uint64_t seed) {
+    Scheduler ui{manual};
+    const auto number = make_active<int>(ui);
+    bool removed = false;
+    bool late = false;
+    ui.suspend();
+    ui.on_wake([&] { dawdle(), late = late || removed; });
+    const Thread sender{[&] { number.post(with(after(1h)), increment), number.post(increment); }};
+    const Thread idler{[&] { ui.wait_idle(); }};
+    if (seed % 3 == 0) idler.join();
+    dawdle();
+    seed % 2 == 0 ? ui.on_wake(nullptr) : ui.shutdown();
+    removed = true;
+    sender.join();
+    idler.join();
+    return !late;
+  });
+}
+
+TEST_CASE("explored: small rounds over the whole API") {
+  const std::uint64_t part = GENERATE(0U, 1U);
+  explore(500, [&](std::uint64_t seed) {
+    play_round(seed, {static_cast<int>(1 + part), static_cast<int>(2 + seed % 9)});
+    return true;
+  });
+}

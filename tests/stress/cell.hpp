@@ -1,0 +1,102 @@
+// The object, the argument and the servant of the stress rounds. Each checks how it is treated.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <stdexcept>
+
+#include <activo/activo.hpp>
+
+#include "support/counted.hpp"
+
+namespace stress {
+
+using namespace activo;
+
+// All books are kept with relaxed atomics, which hide no race from ThreadSanitizer.
+class Count {
+ public:
+  long add(long step = 1) noexcept { return value_.fetch_add(step, std::memory_order_relaxed); }
+  long get() const noexcept { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<long> value_{0};
+};
+
+inline std::uint64_t current_seed = 0;
+
+inline void expect(bool holds, const char* what) {
+  if (holds) return;
+  std::fprintf(stderr, "Broken: %s. To replay it, set ACTIVO_SEED=%llu\n", what,
+               static_cast<unsigned long long>(current_seed));
+  std::abort();
+}
+
+struct Planned : std::runtime_error {
+  Planned() : runtime_error{"planned"} {}
+};
+
+// What a sender knows of one call.
+struct Ticket {
+  Count runs;
+  Count continued;
+  bool throws = false;
+  bool guarded = false;
+  Clock::time_point not_before{};
+  long* line = nullptr;  // The number of the last call that this one must follow.
+  long number = 0;
+};
+
+struct Cell : Counted {
+  ~Cell() { expect(inside.get() == 0, "an object outlives its calls"); }
+
+  long serve(Ticket* ticket, const Counted& /*argument*/) {
+    expect(inside.add() == 0, "an object runs one call at a time");
+    expect(ticket->runs.add() == 0, "a call runs once");
+    expect(!ticket->guarded || open, "a guard holds its call");
+    expect(detail::clock_now() >= ticket->not_before, "a delayed call is not early");
+    if (ticket->line) {
+      expect(std::exchange(*ticket->line, ticket->number) < ticket->number, "order is kept");
+    }
+    ++served;
+    detail::yield();
+    inside.add(-1);
+    if (ticket->throws) throw Planned{};
+    return ticket->number;
+  }
+
+  void set_open(bool value) { open = value; }
+  bool is_open() const { return open; }
+
+  Count inside;
+  long served = 0;
+  bool open = false;
+};
+
+// Counts to `goal`, with each number as a partial, and with waits and failures on the way.
+class Climb : public Servant<long, long>, Counted {
+ public:
+  static constexpr long goal = 5;
+
+  explicit Climb(std::uint64_t plan) : plan_(plan) {}
+
+  Step<long, long> invoke(StepContext& step) override {
+    expect(height_ <= goal, "no step follows the last");
+    const std::uint64_t choice = std::exchange(plan_, plan_ / 8) % 8;
+    if (choice == 1) throw Planned{};
+    if (choice == 2) return more_after(std::chrono::microseconds{30});
+    if (choice == 3) return more_when(ready_future());
+    if (++height_ > goal) return done(goal);
+    step.report(static_cast<std::uint64_t>(height_), static_cast<std::uint64_t>(height_) * 2);
+    return more(height_);
+  }
+
+ private:
+  std::uint64_t plan_;
+  long height_ = 0;
+};
+
+}  // namespace stress
