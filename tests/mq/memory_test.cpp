@@ -19,8 +19,18 @@ namespace {
 class Faulty final : public mq::Broker {
  public:
   struct Faults {
+    void check() const {
+      if (cut) throw mq::OutcomeUnknown{"cut"};
+      if (down) throw mq::BrokerError{"down"};
+    }
+
     std::atomic<bool> down{false};
+    std::atomic<bool> cut{false};
     std::atomic<bool> refuses_renewals{false};
+    std::atomic<int> times_sessions_were_left{0};
+    std::chrono::milliseconds look_again{10};
+    std::function<void()> before_claim = [] {};
+    std::function<void(mq::Store::Action)> before_change = [](mq::Store::Action) {};
   };
   const std::shared_ptr<Faults> faults = std::make_shared<Faults>();
 
@@ -33,13 +43,16 @@ class Faulty final : public mq::Broker {
     const mq::QueueOptions& options() const override { return real_.options(); }
     void send(const std::vector<mq::Message>& messages) override { up().send(messages); }
     Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
-      return up().claim(receiver, token, max);
+      faults_->before_claim();
+      return {up().claim(receiver, token, max).claims, faults_->look_again};
     }
     void change(std::vector<Change>& changes) override {
+      faults_->before_change(changes.front().action);
       if (!faults_->refuses_renewals) up().change(changes);
     }
     void hold_sessions(std::int64_t receiver, bool keep) override {
       up().hold_sessions(receiver, keep);
+      if (!keep) ++faults_->times_sessions_were_left;
     }
     mq::Counts counts() override { return real_.counts(); }
     std::vector<mq::DeadLetter> dead_letters(std::size_t max) override {
@@ -49,7 +62,7 @@ class Faulty final : public mq::Broker {
 
    private:
     mq::Store& up() {
-      if (faults_->down) throw mq::BrokerError{"down"};
+      faults_->check();
       return real_;
     }
 
@@ -59,7 +72,7 @@ class Faulty final : public mq::Broker {
 
   std::shared_ptr<mq::Store> open_store(const std::string& /*name*/,
                                         const mq::QueueOptions& options) override {
-    if (faults->down) throw mq::BrokerError{"down"};
+    faults->check();
     return std::make_shared<Store>(options, faults);
   }
 };
@@ -67,6 +80,18 @@ class Faulty final : public mq::Broker {
 using Brokers = std::vector<std::shared_ptr<mq::Broker>>;
 
 std::shared_ptr<mq::Broker> in_memory() { return std::make_shared<mq::MemoryBroker>(); }
+
+using mq::detail::checks::in_session;
+using mq::detail::checks::tally;
+
+// A message that goes to that one of two partitions.
+mq::Message for_partition(std::uint64_t index, const std::string& body) {
+  mq::Message message{body, body};
+  while (mq::detail::stable_hash(message.id) % 2 != index) message.id += 'x';
+  return message;
+}
+
+const auto ignore = [](const auto&) {};
 
 }  // namespace
 
@@ -114,17 +139,160 @@ TEST_CASE("mq: a handler may stop its processor, and keep its delivery") {
   const mq::Queue queue = broker.open("q");
   const Promise<mq::Delivery> kept;
   std::optional<mq::Processor> processor;
-  processor.emplace(queue, [&](mq::Delivery& delivery) {
+  processor.emplace(broker.open("q"), [&](mq::Delivery& delivery) {
     processor->stop();
     kept.set_value(std::move(delivery));
   });
-  queue.send({mq::Message{"a"}, mq::Message{"b"}});
-  mq::Delivery delivery = kept.future().take();
+  queue.send({in_session("s", "a"), in_session("s", "b")});
+  std::optional<mq::Delivery> delivery = kept.future().take();
+  processor.reset();
+  CHECK(tally(queue) == "1/1/0/0");
+  delivery->complete();
+  delivery.reset();
+  CHECK(queue.receive(0s));  // The session went with the last of its receiver.
+}
+
+TEST_CASE("mq: a processor that is stopped in the middle of a claim leaves its sessions") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q");
+  std::optional<mq::Processor> processor;
+  std::atomic<bool> handled{false};
+  const Promise<void> stopped;
+  broker.faults->before_claim = [&] {
+    if (handled) processor->stop(), stopped.set_value();
+  };
+  processor.emplace(queue, [&](mq::Delivery&) { handled = true; });
+  queue.send(in_session("s", "a"));
+  stopped.future().wait();
   processor->stop();
-  CHECK(queue.counts().locked == 1);
-  delivery.complete();
-  CHECK(queue.counts().ready == 1);
-  CHECK_THROWS_AS(mq::Processor(queue, [](mq::Delivery&) {}, {0}), std::invalid_argument);
+  CHECK(broker.faults->times_sessions_were_left == 1);
+}
+
+TEST_CASE("mq: a settle that keeps failing is tried again with a back-off") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q", {1h, 1});
+  std::atomic<int> tries{0};
+  broker.faults->before_change = [&](mq::Store::Action) {
+    if (++tries < 3) throw mq::BrokerError{"down"};
+  };
+  queue.send(mq::Message{});
+  const auto start = Clock::now();
+  const mq::Processor processor{queue, ignore, {2, false, ignore}};
+  CHECK(eventually([&] { return tally(queue) == "0/0/0/1"; }));
+  CHECK(Clock::now() - start >= 50ms + 100ms);
+}
+
+TEST_CASE("mq: a partition that cannot settle holds up no other") {
+  const auto shaky = std::make_shared<Faulty>();
+  const mq::Queue queue = mq::PartitionedBroker{{in_memory(), shaky}}.open("q", {1h});
+  const auto handler = [&](mq::Delivery& delivery) {
+    if (delivery.message().body != "stuck") return;
+    shaky->faults->down = true;
+    queue.send({for_partition(0, "a"), for_partition(0, "b")});
+  };
+  queue.send(for_partition(1, "stuck"));
+  const mq::Processor processor{queue, handler, {1, true, ignore}};
+  REQUIRE(eventually([&] { return shaky->faults->down.load(); }));
+  queue.send(for_partition(0, "c"));
+  CHECK(eventually([&] { return tally(queue) == "0/1/0/0"; }));
+  shaky->faults->down = false;
+  CHECK(eventually([&] { return tally(queue) == "0/0/0/0"; }));
+}
+
+TEST_CASE("mq: a processor that can claim but not settle does not run through the queue") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q", {1h});
+  std::atomic<int> tries{0};
+  broker.faults->before_change = [&](mq::Store::Action) {
+    if (++tries <= 3) throw mq::BrokerError{"down"};
+  };
+  std::atomic<int> handled_meanwhile{0};
+  queue.send(std::vector<mq::Message>(9));
+  const mq::Processor processor{
+      queue, [&](mq::Delivery&) { handled_meanwhile += tries <= 3 ? 1 : 0; }, {1, true, ignore}};
+  CHECK(eventually([&] { return tally(queue) == "0/0/0/0"; }));
+  CHECK(handled_meanwhile <= 2);
+}
+
+TEST_CASE("mq: a lock is still renewed after the handler's own settle has failed") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q", {600ms, 1});
+  std::atomic<int> claims{0};
+  const Promise<void> renewed;
+  broker.faults->look_again = 1h;
+  broker.faults->before_claim = [&] { ++claims; };
+  std::optional<mq::Processor> processor;
+  broker.faults->before_change = [&](mq::Store::Action action) {
+    if (action == mq::Store::Action::renew) renewed.set_value();
+    if (action != mq::Store::Action::dead_letter) return;
+    // The processor looks at its locks while this one seems settled. One that is already waiting
+    // to renew cannot look again.
+    const auto limit = Clock::now() + 100ms;
+    const int before = claims;
+    processor->resume();
+    eventually([&] { return claims > before || Clock::now() > limit; });
+    throw mq::BrokerError{"down"};
+  };
+  const auto handler = [&](mq::Delivery& delivery) {
+    thrown_by([&] { delivery.dead_letter(""); });
+    renewed.future().wait_for(30s);
+  };
+  processor.emplace(queue, handler, mq::ProcessorOptions{2, true, ignore});
+  queue.send(mq::Message{});
+  CHECK(renewed.future().wait_for(30s));
+  processor->stop();
+}
+
+TEST_CASE("mq: waiting for a message leaves a simulated clock alone") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  const Future<void> later = log.call(with(after(1ms)), &Log::add, 1);
+  const auto before = scheduler.now();
+  const mq::Queue queue = in_memory()->open("q");
+  CHECK(!queue.receive(5ms));
+  CHECK(scheduler.now() == before);
+  const mq::Processor processor{queue, ignore};
+  CHECK(!later.ready());
+}
+
+TEST_CASE("mq: misuse is named") {
+  mq::MemoryBroker broker;
+  mq::Queue queue = broker.open("q");
+  CHECK_THROWS_AS(mq::Processor(queue, ignore, {0}), std::invalid_argument);
+  queue.send(mq::Message{});
+  std::vector<mq::Delivery> batch = queue.receive(1, 0s);
+  CHECK(contains(thrown_by([&] { broker.open("other").complete(batch); }), "another queue"));
+  const mq::Delivery taken = std::move(batch[0]);
+  CHECK(contains(thrown_by([&] { batch[0].complete(); }), "moved from"));
+  const auto name = [&] { return queue.name(); };
+  const mq::Queue moved = std::move(queue);
+  CHECK(contains(thrown_by(name), "moved from"));
+}
+
+TEST_CASE("mq: in an outage calls fail, and what is dropped or cannot be reported is let go") {
+  const auto broker = std::make_shared<Faulty>();
+  const mq::Queue queue = broker->open("q");
+  const mq::Queue spread = mq::PartitionedBroker{{broker}}.open("spread");
+  queue.send({in_session("s", "a"), in_session("t", "b")});
+  std::optional<mq::Delivery> dropped = broker->open("q").receive(0s);
+  std::vector<mq::Delivery> batch = queue.receive(1, 0s);
+  mq::Requester requester{queue, in_memory()->open("replies")};
+  broker->faults->down = true;
+  dropped.reset();
+  CHECK_THROWS_AS(queue.complete(batch), mq::BrokerError);
+  CHECK_THROWS_AS(requester.request({}, 1h), mq::BrokerError);
+  CHECK_THROWS_AS(spread.send(mq::Message{}), mq::BrokerError);
+  CHECK_THROWS_AS(spread.receive(0s), mq::BrokerError);
+  std::atomic<int> heard{0};
+  const auto on_error = [&](const std::exception_ptr&) {
+    if (++heard == 1) throw Error{"an on_error that throws, as this test means it to"};
+  };
+  mq::Processor processor{queue, ignore, {1, true, on_error}};
+  CHECK(eventually([&] { return heard > 1; }));
+  processor.stop();
+  broker->faults->down = false;
+  queue.complete(batch);
+  CHECK(tally(queue) == "0/1/0/0");
 }
 
 TEST_CASE("mq: the number of workers does not flap under bursts") {
@@ -161,6 +329,36 @@ TEST_CASE("mq: a changed list of partitions is noticed") {
   }
   CHECK(contains(thrown_by([&] { a->open("q"); }), "one partition"));
   CHECK(mq::PartitionedBroker{{a, b}}.open("q").counts().ready == 1);
+}
+
+TEST_CASE("mq: what one partition gave is kept when the next throws") {
+  const auto odd = std::make_shared<Faulty>();
+  const mq::Queue queue = mq::PartitionedBroker{{in_memory(), odd}}.open("q");
+  odd->faults->before_claim = [] { throw std::invalid_argument{"another list"}; };
+  queue.send(for_partition(0, "a"));
+  int reported = 0;
+  for (int i = 0; i < 2; ++i) {
+    reported += thrown_by([&] { queue.receive(9, 0s); }) == "another list" ? 1 : 0;
+  }
+  CHECK(reported == 1);
+  CHECK(tally(queue) == "1/0/0/0");
+}
+
+TEST_CASE("mq: a send to partitions says when its outcome is unknown") {
+  const auto shaky = std::make_shared<Faulty>();
+  const mq::Queue queue = mq::PartitionedBroker{{in_memory(), shaky}}.open("q");
+  const mq::Queue other = mq::PartitionedBroker{{in_memory(), shaky}}.open("other");
+  shaky->faults->down = true;
+  CHECK_THROWS_AS(queue.send({for_partition(0, "a"), for_partition(1, "b")}), mq::OutcomeUnknown);
+  CHECK(tally(queue) == "1/0/0/0");
+
+  // What may have arrived is not sent to the next partition too.
+  shaky->faults->cut = true;
+  CHECK_THROWS_AS((other.send(mq::Message{}), other.send(mq::Message{})), mq::OutcomeUnknown);
+  // A partition that was lost while it was being opened has got no message.
+  const mq::Queue late = mq::PartitionedBroker{{in_memory(), shaky}}.open("late");
+  const auto send_late = [&] { late.send(for_partition(1, "c")); };
+  CHECK_THROWS_AS(mq::detail::checks::throws<mq::OutcomeUnknown>(send_late), mq::BrokerError);
 }
 
 TEST_CASE("mq: partitions are filled and drained fairly, and one that is down is skipped") {

@@ -40,12 +40,9 @@ int main(int argc, char** argv) {
     std::this_thread::yield();
     record();
   };
-  const auto on_error = [](const std::exception_ptr& error) {
-    activo::detail::print_failure(error);
-  };
   const activo::mq::Processor processor{
       broker_at(argv[1])->open("q"),
       handler,
-      {8, true, on_error, 0, std::chrono::seconds{1}, std::chrono::milliseconds{1}}};
+      {8, true, {}, 0, std::chrono::seconds{1}, std::chrono::milliseconds{1}}};
   pause();
 }

@@ -41,7 +41,7 @@ struct Counts {
   std::size_t locked = 0;
   std::size_t scheduled = 0;
   std::size_t dead = 0;
-  std::chrono::milliseconds oldest_age{0};  ///< Since the oldest ready message was sent.
+  std::chrono::milliseconds oldest_age{0};  ///< Of the oldest that could be delivered now.
 };
 
 struct DeadLetter {

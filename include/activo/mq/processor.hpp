@@ -58,19 +58,27 @@ class Shadow final : public activo::detail::Value<void>, public activo::detail::
   bool is_task_ = false;
 };
 
+template <class R, class = void>
+inline constexpr bool is_work = false;
+template <class R>
+inline constexpr bool is_work<R, std::void_t<decltype(Shadow::of(std::declval<R>()))>> = true;
+
 template <class F>
 Handler as_handler(F handler) {
   constexpr bool fits = std::is_invocable_v<F&, Delivery&>;
   static_assert(fits, "activo: a processor's handler must take an mq::Delivery&");
   if constexpr (fits) {
     return [shared = std::make_shared<F>(std::move(handler))](Delivery& delivery) {
-      if constexpr (std::is_void_v<std::invoke_result_t<F&, Delivery&>>) {
+      using Result = std::invoke_result_t<F&, Delivery&>;
+      if constexpr (is_work<Result>) {
+        return Shadow::of((*shared)(delivery));
+      } else {
+        static_assert(std::is_void_v<Result>,
+                      "activo: a processor's handler must return nothing, a Future or a Task");
         (*shared)(delivery);
         const Promise<void> returned;
         returned.set_value();
         return returned.future();
-      } else {
-        return Shadow::of((*shared)(delivery));
       }
     };
   } else {
@@ -80,7 +88,7 @@ Handler as_handler(F handler) {
 
 }  // namespace detail
 
-/// Starts at once. Any thread may use it, also its handlers.
+/// Starts at once. Any thread may use it, also its handlers, but those must not destroy it.
 ///
 /// `handler(Delivery&)` runs on the processor's own workers, on several at once if the options say
 /// so. It returns nothing, a Future or a Task. The message is settled when that has ended, and the
@@ -97,9 +105,9 @@ class Processor {
                                                               : options.max_concurrent_calls;
     pump_ =
         make_active<detail::Pump>(scheduler_, Access::inside(queue), controls_, std::move(options));
-    pump_.call(&detail::Pump::attach, pump_.weak(), std::ref(*Access::inside(scheduler_))).get();
-    task_ = pump_.start(with(Priority::high),
-                        [](detail::Pump& pump, StepContext&) { return pump.step(); });
+    const auto step = [self = pump_.weak(), host = &*Access::inside(scheduler_)](
+                          detail::Pump& pump, StepContext&) { return pump.step(self, *host); };
+    task_ = pump_.start(with(Priority::high), step);
   }
 
   Processor(const Processor&) = delete;
@@ -111,7 +119,8 @@ class Processor {
   void pause() { set(controls_->paused, true); }
   void resume() { set(controls_->paused, false); }
 
-  /// Pauses for good. Waits until all is settled, unless a handler or on_error calls it.
+  /// Pauses for good. Waits until all is settled, unless a handler or on_error calls it. Work that
+  /// a handler has handed on must not call it, as it would wait for itself.
   void stop() {
     set(controls_->stopping, true);
     if (!activo::detail::Access::inside(scheduler_)->is_own_worker()) task_.future().wait();

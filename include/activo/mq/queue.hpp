@@ -2,8 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -40,8 +42,8 @@ class Delivery {
   }
 
   /// The first 4 KiB of `reason` are kept.
-  void dead_letter(std::string reason) {
-    held().apply(detail::Action::dead_letter, std::move(reason));
+  void dead_letter(const std::string& reason) {
+    held().apply(detail::Action::dead_letter, detail::shortened(reason));
   }
 
   /// The lock lasts one lock duration from now.
@@ -92,7 +94,7 @@ class Queue {
     store().notify();
   }
 
-  /// Waits up to `wait` for a message.
+  /// Waits up to `wait` for a message, in real time. It drives no manual or simulated scheduler.
   template <class Rep, class Period>
   std::optional<Delivery> receive(std::chrono::duration<Rep, Period> wait) const {
     std::vector<Delivery> found = receive(1, wait);
@@ -115,24 +117,20 @@ class Queue {
   /// Completes this queue's deliveries in one transaction. If some locks are lost, it completes
   /// the others and then throws LockLost.
   void complete(std::vector<Delivery>& deliveries) const {
-    std::vector<detail::Change> changes;
+    std::vector<detail::Held*> all;
     for (Delivery& delivery : deliveries) {
-      const detail::Held& held = *activo::detail::Access::inside(delivery);
+      detail::Held& held = *activo::detail::Access::inside(delivery);
       detail::require(&held.receiver->store() == &store(), "a delivery is from another queue");
-      changes.push_back({held.claim.lock});
+      all.push_back(&held);
     }
-    if (!changes.empty()) receiver().change(changes);
-    for (std::size_t i = 0; i < changes.size(); ++i) {
-      if (!changes[i].error) activo::detail::Access::inside(deliveries[i])->settled = true;
-    }
-    for (const detail::Change& change : changes) detail::Held::check(change);
+    detail::Held::apply_to(all, receiver(), detail::Action::complete);
   }
 
   Counts counts() const { return store().counts(); }
 
   /// Up to `max` of them, oldest first. They stay where they are.
   std::vector<DeadLetter> dead_letters(std::size_t max) const {
-    return store().dead_letters((std::min)(max, ~std::size_t{0} / 4));
+    return store().dead_letters((std::min)(max, detail::any_count));
   }
 
   /// Sends them again, at the back and past any length limit, with their checkpoints but with no
@@ -157,13 +155,22 @@ class Queue {
   Store& store() const { return receiver().store(); }
 
   std::vector<Store::Claim> claim_by(std::size_t max, Clock::time_point limit) const {
+    std::mutex mutex;
+    std::condition_variable woken;
+    bool news = false;
+    const auto wake = [&] {
+      const std::lock_guard lock{mutex};
+      news = true;
+      woken.notify_one();
+    };
+    const Store::Subscription subscription{store(), wake};
     for (;;) {
-      const Promise<void> news;
-      const Store::Subscription subscription{store(), [&] { news.set_value(); }};
       Store::Claims found = receiver().claim(max);
-      const Clock::duration left = limit - Clock::now();
-      if (!found.claims.empty() || left <= Clock::duration::zero()) return std::move(found.claims);
-      news.future().wait_for(std::min<Clock::duration>(left, detail::bounded(found.look_again)));
+      const Clock::time_point now = Clock::now();
+      if (!found.claims.empty() || now >= limit) return std::move(found.claims);
+      std::unique_lock lock{mutex};
+      woken.wait_until(lock, (std::min)(limit, now + detail::bounded(found.look_again)),
+                       [&] { return std::exchange(news, false); });
     }
   }
 

@@ -117,7 +117,7 @@ class Ledger final : public Store {
   void hold_sessions(std::int64_t receiver, bool keep) override {
     table_.transact([&](std::int64_t now) {
       for (const Stage stage : {Stage::ready, Stage::scheduled}) {
-        for (Row& row : table_.first(stage, receiver, all)) {
+        for (Row& row : table_.first(stage, receiver, any_count)) {
           if (!keep) row.owner = 0;
           offer(row, now);
         }
@@ -156,7 +156,7 @@ class Ledger final : public Store {
     std::size_t count = 0;
     table_.transact([&](std::int64_t now) {
       catch_up(now);
-      for (const Row& row : table_.first(Stage::dead, 0, all)) {
+      for (const Row& row : table_.first(Stage::dead, 0, any_count)) {
         const Content content = table_.content(row.id);
         table_.erase(row.id);
         const std::int64_t id = add(content.message, now, false);
@@ -169,8 +169,6 @@ class Ledger final : public Store {
   }
 
  private:
-  static constexpr std::size_t all = ~std::size_t{0} / 4;
-
   std::int64_t lock_end(std::int64_t now) const { return now + options_.lock_duration.count(); }
 
   // The length is kept only where it is limited.

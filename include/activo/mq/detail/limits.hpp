@@ -21,6 +21,7 @@ inline constexpr std::size_t longest_text = 4096;
 inline constexpr std::size_t largest_head = std::size_t{64} * 1024;
 inline constexpr std::size_t largest_body = std::size_t{256} * 1024 * 1024;
 inline constexpr std::size_t largest_batch = 10'000;                      // Of one claim.
+inline constexpr std::size_t any_count = ~std::size_t{0} / 4;             // Fits a signed number.
 inline constexpr std::string_view partition_label = "activo partition ";  // How such labels begin.
 inline constexpr Millis century = std::chrono::hours{24 * 365 * 100};
 
@@ -30,6 +31,9 @@ Millis bounded(std::chrono::duration<Rep, Period> span) noexcept {
   return std::chrono::ceil<Millis>(
       std::min<Clock::duration>(activo::detail::saturate(span), century));
 }
+
+// As much of a reason or an error as is stored.
+inline std::string_view shortened(std::string_view text) { return text.substr(0, longest_text); }
 
 inline void require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument{std::string{"activo::mq: "} + rule};
@@ -60,7 +64,7 @@ inline QueueOptions checked(QueueOptions options) {
   require(options.label.rfind(partition_label, 0) != 0, "that label is reserved");
   options.lock_duration = bounded(options.lock_duration);
   options.duplicate_window = bounded(options.duplicate_window);
-  options.max_length = std::min<std::size_t>(options.max_length, ~std::size_t{0} / 4);
+  options.max_length = (std::min)(options.max_length, any_count);
   return options;
 }
 

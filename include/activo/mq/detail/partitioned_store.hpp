@@ -76,8 +76,13 @@ class PartitionedStore final : public Store {
       }
       return all.claims.size() < max;
     };
-    if (!on_those_that_are_up(take, next_claim_++))
-      all.look_again = (std::min)(all.look_again, Partition::rest);
+    try {
+      if (!on_those_that_are_up(take, next_claim_++))
+        all.look_again = (std::min)(all.look_again, Partition::rest);
+    } catch (...) {
+      // These are locked and counted already. A claim that begins elsewhere will report the error.
+      if (all.claims.empty()) throw;
+    }
     return all;
   }
 

@@ -47,12 +47,6 @@ class Pump {
         scaler_(controls_->concurrency, options_.max_concurrent_calls,
                 bounded(options_.scale_down_after), Clock::now()) {}
 
-  void attach(WeakProxy<Pump> self, activo::detail::Host& host) {
-    self_ = std::move(self);
-    host_ = &host;
-    subscription_.emplace(receiver_->store(), [this] { wake(); });
-  }
-
   // Any thread, while the pump lives.
   void wake() noexcept {
     try {
@@ -63,21 +57,33 @@ class Pump {
     }
   }
 
-  Step<void> step() {
-    const std::optional<Proxy<Pump>> self = self_.lock();
+  Step<void> step(const WeakProxy<Pump>& weak, activo::detail::Host& host) {
+    const std::optional<Proxy<Pump>> self = weak.lock();
     if (!self) return finish();
+    if (!subscription_) {
+      self_ = weak;
+      host_ = &host;
+      subscription_.emplace(receiver_->store(), [this] { wake(); });
+    }
     woken_ = false;
+    const bool stopping = controls_->stopping;  // Read first, so that the last step claims nothing.
     Clock::time_point next = never;
     try {
-      next = work();
-      failures_ = 0;
+      next = settle_and_renew();
+      if (controls_->may_start()) {
+        next = (std::min)(next, claim());
+      } else if (jobs_.empty()) {
+        receiver_->leave_sessions();
+      }
+      failed_steps_ = 0;
     } catch (...) {
       report(std::current_exception());
-      const auto delay = activo::detail::backoff(Millis{50}, ++failures_);
-      next = Clock::now() + (std::min)({delay, renewal_interval(), longest_retry});
+      next = (std::min)(next, retry_time(++failed_steps_));
     }
-    give_up_on_expired_locks();
-    if (controls_->stopping && jobs_.empty()) return finish();
+    if (stopping && jobs_.empty()) return finish();
+    scaler_.observe(busy(), Clock::now());
+    controls_->concurrency = scaler_.limit();
+    next = (std::min)(next, scaler_.next_change(busy(), Clock::now()));
     alarm_ = self->call(with(Priority::highest, after(next - Clock::now())), [](Pump&) {});
     return more_when(*alarm_);
   }
@@ -94,6 +100,7 @@ class Pump {
     Future<void> outcome;
     Clock::time_point renewed;  // Just before the store was asked, so the lock lasts longer.
     std::optional<Change> verdict;
+    int failures = 0;      // Of the store, in a row.
     bool started = false;  // Also the handler's, until then.
     bool ended = false;
     bool lost = false;
@@ -113,19 +120,18 @@ class Pump {
     if (alarm_) alarm_->cancel();
   }
 
-  // Returns when it must run again at the latest.
-  Clock::time_point work() {
-    Clock::time_point next = settle_and_renew();
-    if (controls_->may_start()) {
-      next = (std::min)(next, claim());
-    } else if (jobs_.empty()) {
-      receiver_->leave_sessions();
-    }
-    scaler_.observe(jobs_.size(), Clock::now());
-    controls_->concurrency = scaler_.limit();
-    return (std::min)(next, scaler_.next_change(jobs_.size(), Clock::now()));
+  Clock::time_point retry_time(int failures) const {
+    const auto delay = activo::detail::backoff(Millis{50}, failures);
+    return Clock::now() + (std::min)({delay, renewal_interval(), longest_retry});
   }
 
+  // A job that cannot be settled frees its worker, as its partition may be the only one down. Only
+  // so many do, or a store that claims but never settles would have its whole queue run twice.
+  std::size_t busy() const {
+    return jobs_.size() - (std::min)(unsettled_, options_.max_concurrent_calls);
+  }
+
+  // This and claim() return when they must run again at the latest.
   Clock::time_point settle_and_renew() {
     const Clock::time_point now = Clock::now();
     std::vector<Change> changes;
@@ -134,29 +140,49 @@ class Pump {
       if (!job.ended && job.outcome.ready()) judge(job);
       // Those that are half due go along, so that renewals share commits.
       const bool renews = needs_lock(job) && now - job.renewed >= renewal_interval() / 2;
-      if (!job.verdict && !renews) continue;
+      if ((!job.verdict && !renews) || (job.failures > 0 && now < retry_at_)) continue;
       changes.push_back(job.verdict.value_or(Change{job.held->claim.lock, Action::renew}));
       changed.push_back(&job);
     }
-    if (!changes.empty()) receiver_->change(changes);
+    receiver_->change(changes);
     std::exception_ptr error;
+    int failures = 0;
     for (std::size_t i = 0; i < changes.size(); ++i) {
-      Job& job = *changed[i];
-      if (changes[i].error) {
-        error = changes[i].error;
-        continue;
-      }
-      if (!changes[i].applied && (job.verdict || needs_lock(job))) lose(job);
-      job.verdict.reset();
-      job.renewed = now;
+      record(*changed[i], changes[i], now);
+      if (changes[i].error) error = changes[i].error;
+      failures = (std::max)(failures, changed[i]->failures);
+    }
+    if (error) {
+      // A newcomer does not put off those who wait already.
+      if (now >= retry_at_) retry_at_ = retry_time(failures);
+      report(error);
     }
     jobs_.remove_if([](const Job& job) { return job.ended && !job.verdict; });
-    if (error) std::rethrow_exception(error);
+    unsettled_ = 0;
     Clock::time_point next = never;
     for (const Job& job : jobs_) {
-      if (needs_lock(job)) next = (std::min)(next, job.renewed + renewal_interval());
+      if (job.verdict) ++unsettled_;
+      next = (std::min)(next, next_look_at(job, now));
     }
     return next;
+  }
+
+  void record(Job& job, const Change& change, Clock::time_point asked) {
+    // After a failure, another worker may have it as soon as its time is up.
+    const bool lost =
+        change.error ? Clock::now() - job.renewed >= lock_duration() : !change.applied;
+    if (lost && (job.verdict || needs_lock(job))) lose(job);
+    job.failures = change.error ? job.failures + 1 : 0;
+    if (change.error) return;
+    job.verdict.reset();
+    job.renewed = asked;
+  }
+
+  Clock::time_point next_look_at(const Job& job, Clock::time_point now) const {
+    if (job.lost) return never;
+    // Its handler is settling it, which may yet fail.
+    if (!job.verdict && job.held->settled) return now + renewal_interval() / 2;
+    return job.failures > 0 ? retry_at_ : job.renewed + renewal_interval();
   }
 
   static bool needs_lock(const Job& job) { return !job.ended && !job.lost && !job.held->settled; }
@@ -173,9 +199,7 @@ class Pump {
       verdict.action = Action::release;
     } else if (error || !options_.auto_complete) {
       verdict.action = Action::abandon;
-      const auto keep = [&](const char* text) {
-        verdict.text = std::string_view{text}.substr(0, longest_text);
-      };
+      const auto keep = [&](const char* text) { verdict.text = shortened(text); };
       if (error) activo::detail::with_text_of(error, keep);
       verdict.delay = bounded(
           activo::detail::backoff(bounded(options_.retry_delay), job.held->claim.delivery_count));
@@ -189,26 +213,16 @@ class Pump {
     report(std::make_exception_ptr(LockLost{}));
   }
 
-  // The store could not be reached in time, so another worker may have these by now.
-  void give_up_on_expired_locks() {
-    if (failures_ == 0) return;
-    for (Job& job : jobs_) {
-      if ((job.verdict || needs_lock(job)) && Clock::now() - job.renewed >= lock_duration())
-        lose(job);
-    }
-    jobs_.remove_if([](const Job& job) { return job.ended && !job.verdict; });
-  }
-
   Clock::time_point claim() {
     const Clock::time_point now = Clock::now();
     const std::size_t reach = scaler_.reach(now);
-    if (jobs_.size() >= reach) return never;
-    Store::Claims found = receiver_->claim(reach - jobs_.size());
+    if (busy() >= reach) return never;
+    Store::Claims found = receiver_->claim(reach - busy());
     if (found.claims.empty()) return now + bounded(found.look_again);
     for (Store::Claim& claim : found.claims) {
       start(std::make_shared<Held>(receiver_, std::move(claim)), now);
     }
-    return jobs_.size() < reach ? now : now + renewal_interval();
+    return busy() < reach ? now : now + renewal_interval();
   }
 
   void start(const std::shared_ptr<Held>& held, Clock::time_point claimed) {
@@ -244,7 +258,9 @@ class Pump {
   Scaler scaler_;
   std::list<Job> jobs_;
   std::optional<Future<void>> alarm_;  // What the task waits for. Cancelling it wakes the task.
-  int failures_ = 0;
+  std::size_t unsettled_ = 0;          // Jobs whose verdict the store has not taken.
+  Clock::time_point retry_at_{};       // Of the jobs with failures.
+  int failed_steps_ = 0;
   std::atomic<bool> woken_{false};  // A ring() is on its way.
   std::optional<Store::Subscription> subscription_;
 };

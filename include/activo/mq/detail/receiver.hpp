@@ -6,11 +6,14 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <mutex>
 #include <random>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -21,6 +24,10 @@ namespace activo::mq::detail {
 
 using Action = Store::Action;
 using Change = Store::Change;
+
+inline bool settles(Action action) noexcept {
+  return action != Action::renew && action != Action::checkpoint;
+}
 
 // Positive, and with room to count up.
 inline std::int64_t random_number() {
@@ -48,14 +55,17 @@ class Receiver {
   Store::Claims claim(std::size_t max) {
     keep_sessions();
     Store::Claims found = store_->claim(id_, ++token_, (std::min)(max, largest_batch));
-    for (const Store::Claim& claim : found.claims) {
-      if (!claim.message.session.empty()) has_sessions_ = true;
-    }
+    for (const Store::Claim& claim : found.claims) note_session_of(claim.message);
     return found;
+  }
+
+  void note_session_of(const Message& message) noexcept {
+    if (!message.session.empty()) has_sessions_ = true;
   }
 
   // Fills in each change's outcome. Changes that threads make meanwhile share the next commit.
   void change(std::vector<Change>& changes) {
+    if (changes.empty()) return;
     std::unique_lock lock{mutex_};
     if (!gathering_) gathering_ = std::make_shared<Batch>();
     const std::shared_ptr<Batch> batch = gathering_;
@@ -98,8 +108,8 @@ class Receiver {
       for (Change& failed : changes) failed.error = std::current_exception();
     }
     const auto frees_a_message = [&](const Change& c) {
-      return c.action == Action::abandon || c.action == Action::release ||
-             (has_sessions_ && (c.action == Action::complete || c.action == Action::dead_letter));
+      if (!c.applied || c.error || !settles(c.action)) return false;
+      return has_sessions_ || c.action == Action::abandon || c.action == Action::release;
     };
     if (std::any_of(changes.begin(), changes.end(), frees_a_message)) store_->notify();
   }
@@ -141,20 +151,34 @@ class Held {
     }
   }
 
-  // Throws LockLost, or the broker's error, after which it may be tried again.
-  void apply(Action action, std::string text = {}, Millis delay = {}) {
-    const bool settles = action != Action::renew && action != Action::checkpoint;
-    if (action != Action::checkpoint) text.resize((std::min)(text.size(), longest_text));
-    std::vector<Change> changes{{claim.lock, action, std::move(text), delay}};
-    if (settles ? settled.exchange(true) : settled.load()) throw LockLost{};
-    receiver->change(changes);
-    if (changes.front().error && settles) settled = false;
-    check(changes.front());
+  void apply(Action action, std::string_view text = {}, Millis delay = {}) {
+    apply_to({this}, *receiver, action, text, delay);
   }
 
-  static void check(const Change& change) {
-    if (change.error) std::rethrow_exception(change.error);
-    if (!change.applied) throw LockLost{};
+  // Changes all that it can, in one transaction. Then it throws the broker's error, after which it
+  // may be tried again, or else LockLost.
+  static void apply_to(const std::vector<Held*>& all, Receiver& through, Action action,
+                       std::string_view text = {}, Millis delay = {}) {
+    std::vector<Held*> unsettled;
+    std::vector<Change> changes;
+    for (Held* const held : all) {
+      if (settles(action) ? held->settled.exchange(true) : held->settled.load()) continue;
+      // A locked message keeps its session, even if the receiver has left the others since.
+      held->receiver->note_session_of(held->claim.message);
+      unsettled.push_back(held);
+      changes.push_back({held->claim.lock, action, std::string{text}, delay});
+    }
+    through.change(changes);
+    std::exception_ptr error;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      if (!changes[i].error) continue;
+      error = changes[i].error;
+      if (settles(action)) unsettled[i]->settled = false;
+    }
+    if (error) std::rethrow_exception(error);
+    const auto applied =
+        std::count_if(changes.begin(), changes.end(), std::mem_fn(&Change::applied));
+    if (static_cast<std::size_t>(applied) < all.size()) throw LockLost{};
   }
 
   const std::shared_ptr<Receiver> receiver;
