@@ -29,11 +29,55 @@ TEST_CASE("postgres: no error shows a password") {
   for (const std::string& address :
        {"postgresql://app:hidden@" + host + "/app", "postgresql://app:hid%zzden@" + host,
         "postgresql://app:hidden/x@" + host, "postgresql://app:x@hidden@" + host,
-        "postgresql://app:12/hidden@" + host, std::string{"host=127.0.0.1 password=a hidden"}}) {
+        "postgresql://app:12/hidden@" + host, std::string{"host=127.0.0.1 password=a hidden"},
+        "postgresql://" + host + "?user=app?password=hidden&password=x",
+        "host=127.0.0.1 port=" + std::to_string(server.port()) + " sslmode= Password=hidden"}) {
     const std::string error = thrown_by([&] { mq::PostgresBroker{address}.open("q"); });
     CHECK(contains(error, "PostgresBroker: "));
     CHECK(!contains(error, "hid"));
   }
+}
+
+TEST_CASE("postgres: many that expire at once are not delivered, and their rows are vacuumed") {
+  const Postgres server;
+  const mq::Queue queue = mq::PostgresBroker{server.address()}.open("q");
+  std::vector<mq::Message> messages(1100);
+  for (mq::Message& message : messages) message.time_to_live = 1ms;
+  messages.push_back({"alive"});
+  queue.send(messages);
+  const char* const alive = "SELECT count(*) FROM activo_messages WHERE expires >= activo_now()";
+  REQUIRE(eventually([&] { return server.ask(alive, "app") == "0"; }));
+  CHECK(queue.receive(0s).value().message().body == "alive");
+
+  const auto pool = std::make_shared<mq::detail::PostgresPool>(server.address(), 1, 10s);
+  mq::detail::PostgresJanitor{pool}.count(20'000);
+  const char* const vacuums = "SELECT sum(vacuum_count) FROM pg_stat_user_tables";
+  CHECK(eventually([&] { return server.ask(vacuums, "app") == "1"; }));
+}
+
+TEST_CASE("postgres: a deadlock is tried again, and a server that takes no writes is left") {
+  Postgres server;
+  const auto pool = std::make_shared<mq::detail::PostgresPool>(server.address(), 1, 10s);
+  int tries = 0;
+  const auto fail_with = [&](const std::string& code) {
+    pool->use([&](mq::detail::PostgresConnection& connection) {
+      ++tries;
+      connection.script("DO $$ BEGIN RAISE WARNING 'unseen'; RAISE SQLSTATE '" + code +
+                        "'; END $$");
+    });
+  };
+  const auto backend = [&] { return pool->run("SELECT pg_backend_pid()", {}).number(0, 0); };
+  const std::int64_t first = backend();
+  CHECK_THROWS_AS(fail_with("40P01"), mq::BrokerError);
+  CHECK((tries == 5 && backend() == first));
+  CHECK_THROWS_AS(fail_with("25006"), mq::BrokerError);
+  CHECK(backend() != first);
+
+  mq::detail::PostgresPool exhausted{server.address(), 0, 1ms};
+  CHECK(contains(thrown_by([&] { exhausted.run("SELECT", {}); }), "no connection came free"));
+  server.stop(SIGQUIT);
+  mq::detail::PostgresJanitor{pool}.count(20'000);
+  CHECK_THROWS_AS(backend(), mq::BrokerError);
 }
 
 TEST_CASE("postgres: it works over TLS") {
@@ -47,7 +91,7 @@ TEST_CASE("postgres: it works over TLS") {
   server.start();
   const mq::Queue queue = mq::PostgresBroker{address}.open("q");
   const std::string body(1'000'000, 'x');
-  queue.send(mq::Message{body});
+  queue.send(std::vector<mq::Message>(16, {body}));  // More than the socket takes at once.
   CHECK((queue.receive(0s)->message().body == body));
 }
 

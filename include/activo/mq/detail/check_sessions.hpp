@@ -37,8 +37,15 @@ inline void session_owner(Broker& broker) {
   // It was empty, so anyone may have it.
   second.send(in_session("s", "c"));
   ACTIVO_DETAIL_EXPECT(drain(second) == "c");
-  second.send({in_session("s", "d"), in_session("s", "e")});
-  next(*first).complete();
+  // It stays when its first message expires.
+  second.send(in_session("s", "d"));
+  std::optional<Delivery> held = next(*first);
+  Message mortal = in_session("s", "expires");
+  mortal.time_to_live = 1ms;
+  second.send({mortal, in_session("s", "e")});
+  held->complete();
+  held.reset();
+  ACTIVO_DETAIL_EXPECT(reaches(second, "1/0/0/1") && !second.receive(0s));
   first.reset();
   ACTIVO_DETAIL_EXPECT(drain(second) == "e");
 }

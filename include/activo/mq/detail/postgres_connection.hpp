@@ -94,8 +94,9 @@ class Rows {
   std::unique_ptr<PGresult, void (*)(PGresult*)> result_;
 };
 
-// libpq repeats the parts of a connection string that it cannot make sense of, and a stray '@' or
-// '/' puts a password among them. So such a string is refused here, without being shown.
+// libpq repeats the parts of a connection string that it cannot make sense of. A stray '@' or '/'
+// puts a password among them, as does a wrong separator or an empty value before it. So such a
+// string is refused here, without being shown.
 inline void check_address(const std::string& address) {
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> parts{
       PQconninfoParse(address.c_str(), nullptr), PQconninfoFree};
@@ -107,6 +108,9 @@ inline void check_address(const std::string& address) {
     if (key == "host") valid = value.find('@', 1) == std::string_view::npos;
     if (key == "dbname" && address.find("://") != std::string::npos) {
       valid = value.find('@') == std::string_view::npos;
+    }
+    for (const char* const swallowed : {"password=", "Password="}) {
+      if (key != "password" && value.find(swallowed) != std::string_view::npos) valid = false;
     }
   }
   if (valid) return;
@@ -132,17 +136,13 @@ class PostgresConnection {
     PQsetNoticeProcessor(
         get(), [](void*, const char*) {}, nullptr);
     // A queue's size changes faster than its statistics, so the plans must not depend on those.
-    try {
-      script(
-          "SET default_transaction_isolation = 'read committed'; SET jit = off;"
-          "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;"
-          "SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan;"
-          "SET statement_timeout = " +
-          std::to_string(timeout.count()) +
-          "; SET idle_in_transaction_session_timeout = " + std::to_string(timeout.count()));
-    } catch (const OutcomeUnknown& error) {
-      throw BrokerError{error.what()};
-    }
+    script(
+        "SET default_transaction_isolation = 'read committed'; SET jit = off;"
+        "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;"
+        "SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan;"
+        "SET statement_timeout = " +
+        std::to_string(timeout.count()) +
+        "; SET idle_in_transaction_session_timeout = " + std::to_string(timeout.count()));
   }
 
   PGconn* get() const noexcept { return connection_.get(); }
@@ -201,10 +201,11 @@ class PostgresConnection {
   }
 
   Rows finish(int sent) {
-    if (sent != 1) lose(PQerrorMessage(get()));
-    for (int unsent = 0; (unsent = PQflush(get())) != 0; await(POLLIN | POLLOUT)) {
-      if (unsent < 0) lose(PQerrorMessage(get()));
+    int unsent = sent == 1 ? PQflush(get()) : -1;
+    for (; unsent > 0; unsent = PQflush(get())) {
+      await(POLLIN | POLLOUT);
     }
+    if (unsent < 0) lose(PQerrorMessage(get()));
     // The commit comes after the rows, so only the last word counts.
     for (Rows last;;) {
       while (PQisBusy(get()) != 0) await(POLLIN);

@@ -87,7 +87,7 @@ class PostgresPool {
         const std::lock_guard lock{pool.mutex_};
         pool.last_failure_ = error.what();
         pool.next_try_ = Clock::now() + reconnect_delay(++pool.failures_);
-        throw;
+        throw BrokerError{error.what()};  // Never OutcomeUnknown, as the work has not begun.
       }
     }
 

@@ -118,13 +118,14 @@ BEGIN
     SELECT * INTO m FROM activo_messages WHERE id = d.id FOR UPDATE SKIP LOCKED;
     CONTINUE WHEN m.due IS NULL OR m.due > t;
     IF c.id IS NULL THEN SELECT * INTO c FROM activo_queues WHERE id = q; END IF;
-    IF m.stage IN (0, 1) THEN m.owner := 0; END IF;
     IF m.stage = 1 THEN
+      m.owner := 0;
       m.error := 'the lock expired';
       PERFORM activo_fail(m, c, t);
     ELSIF m.expires <= t THEN
       PERFORM activo_remove(m, 'expired', c, t);
     ELSE
+      IF m.stage = 0 THEN m.owner := 0; END IF;
       PERFORM activo_offer(m, c, t);
     END IF;
   END LOOP;
@@ -187,12 +188,15 @@ BEGIN
     PERFORM activo_catch_up(q);
     t := activo_now();
   END IF;
+  -- Catching up may have left some that have expired.
   RETURN QUERY WITH
     free AS MATERIALIZED (
       SELECT id, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
+        AND (expires <= t) IS NOT TRUE
       ORDER BY priority DESC, id LIMIT most FOR UPDATE SKIP LOCKED),
     own AS MATERIALIZED (
       SELECT id, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = receiver
+        AND (expires <= t) IS NOT TRUE
       ORDER BY priority DESC, id LIMIT most FOR UPDATE SKIP LOCKED)
     UPDATE activo_messages SET stage = 1, token = new_token, deliveries = deliveries + 1,
       due = t + lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE receiver END
