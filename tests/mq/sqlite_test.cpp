@@ -52,6 +52,12 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a file that is not ours, or too new, is refuse
   CHECK(contains(thrown_by([&] { broker_at(scratch / "no/such.db"); }), "No such file"));
 }
 
+TEST_CASE_METHOD(OnDisk, "sqlite: a bad path, or a lock file that cannot be made, is named") {
+  CHECK(contains(thrown_by([&] { broker_at(""); }), "the path is not valid"));
+  fs::create_directory(file + "-gate");
+  CHECK(contains(thrown_by([&] { broker_at(file); }), "-gate: Is a directory"));
+}
+
 TEST_CASE_METHOD(OnDisk, "sqlite: running out of room changes nothing") {
   const mq::Queue queue = broker_at(file)->open("q");
   queue.send(mq::Message{"a"});

@@ -128,7 +128,9 @@ class SqliteDatabase {
     has_schema();  // Before anything is made beside a file that is not ours.
     turns_.emplace(sqlite3_db_filename(opened, "main"));
     const std::lock_guard turn{*turns_};
-    execute("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864");
+    // On macOS, a plain fsync stops at the drive's cache.
+    execute(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864");
     if (!has_schema()) execute(schema);
     execute("PRAGMA journal_mode = WAL");
   }
