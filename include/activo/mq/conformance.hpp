@@ -40,6 +40,7 @@ inline std::vector<ConformanceCheck> conformance_checks() {
           {"a processor settles by the handler's outcome", false, c::settling},
           {"a processor renews locks while every handler blocks", false, c::renewal},
           {"a processor claims only for free workers, pauses and stops", false, c::pausing},
+          {"work that is cancelled after a pause goes back uncounted", false, c::giving_back},
           {"a processor scales with the backlog", false, c::scaling},
           {"a processor hands messages to proxies, pools and tasks", false, c::handing_on},
           {"a requester gets its replies", false, c::requests}};

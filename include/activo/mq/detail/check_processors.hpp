@@ -78,6 +78,19 @@ inline void pausing(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(started == 6 && tally(queue) == "0/0/0/0");
 }
 
+inline void giving_back(Broker& broker) {
+  const Queue queue = fresh_queue(broker, 60s, 1);
+  queue.send(Message{"a"});
+  const Promise<void> started;
+  const Promise<void> work;
+  Processor processor{queue, [&](Delivery&) { return started.set_value(), work.future(); }};
+  const bool has_started = started.future().wait_for(patience);
+  processor.pause();
+  work.future().cancel();
+  processor.stop();
+  ACTIVO_DETAIL_EXPECT(has_started && next(queue).delivery_count() == 1);
+}
+
 inline void scaling(Broker& broker) {
   const Queue queue = fresh_queue(broker);
   const Promise<void> release;

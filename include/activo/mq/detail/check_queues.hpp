@@ -109,6 +109,8 @@ inline void waking(Broker& broker) {
       std::async(std::launch::async, [other = broker.open(queue.name())] { return next(other); });
   ACTIVO_DETAIL_EXPECT(!queue.receive(20ms));
   queue.send(Message{"a"});
+  // A receiver that nobody wakes still finds it when its own patience ends.
+  ACTIVO_DETAIL_EXPECT(waiting.wait_for(patience / 2) == std::future_status::ready);
   ACTIVO_DETAIL_EXPECT(waiting.get().message().body == "a");
 }
 
@@ -126,6 +128,13 @@ inline void expiry(Broker& broker) {
   const DeadLetter letter = queue.dead_letters(9).at(0);
   ACTIVO_DETAIL_EXPECT(letter.reason == reason_max_deliveries && letter.delivery_count == 2);
   ACTIVO_DETAIL_EXPECT(!letter.last_error.empty() && tally(queue) == "0/0/0/1");
+  // Back in the queue, where nobody has taken it yet.
+  const Queue brief = fresh_queue(broker, 1ms);
+  Message mortal;
+  mortal.time_to_live = 1h;
+  brief.send(mortal);
+  Delivery late = next(brief);
+  ACTIVO_DETAIL_EXPECT(reaches(brief, "1/0/0/0") && throws<LockLost>([&] { late.complete(); }));
 }
 
 inline void failures(Broker& broker) {

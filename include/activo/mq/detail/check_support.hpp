@@ -42,12 +42,12 @@ bool eventually(Condition holds) {
   return true;
 }
 
-inline Queue fresh_queue(Broker& broker, Millis lock = 60s, int max_deliveries = 10) {
-  return broker.open("conformance-" + std::to_string(random_number()), {lock, max_deliveries});
-}
-
 inline Queue fresh_queue(Broker& broker, const QueueOptions& options) {
   return broker.open("conformance-" + std::to_string(random_number()), options);
+}
+
+inline Queue fresh_queue(Broker& broker, Millis lock = 60s, int max_deliveries = 10) {
+  return fresh_queue(broker, QueueOptions{lock, max_deliveries});
 }
 
 inline Delivery next(const Queue& queue) {
