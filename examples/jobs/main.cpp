@@ -21,7 +21,10 @@ namespace {
 namespace fs = std::filesystem;
 
 std::shared_ptr<mq::Broker> broker_at(const std::string& place) {
-  if (upload::is_address(place)) return std::make_shared<mq::PostgresBroker>(place);
+  // As in "host=db password=...", which must not become the name of a file.
+  const std::size_t key_end = place.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
+  const bool has_keywords = key_end < place.size() && place[key_end] == '=';
+  if (has_keywords || upload::is_address(place)) return std::make_shared<mq::PostgresBroker>(place);
   return std::make_shared<mq::SqliteBroker>(place);
 }
 
@@ -101,7 +104,7 @@ int run(int argc, char** argv) {
   CLI::App app{"Queues uploads, which any number of `work` processes compete for.", "activo-jobs"};
   app.require_subcommand(1);
   app.add_option("--broker", places,
-                 "A queue file (jobs.db) or postgresql:// URI. Repeat it to partition")
+                 "A queue file (jobs.db) or PostgreSQL address. Repeat it to partition")
       ->allow_extra_args(false);
   app.add_option("--lock-seconds", lock_seconds,
                  "For a new queue: how long a dead worker keeps a job (60)")
@@ -123,6 +126,14 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (to_add) upload::take_paths(to_add.remaining(), adding);
+  } catch (const CLI::ExtrasError&) {
+    // CLI11 would repeat them all, and one may hold a password.
+    const std::string first = app.remaining(true).at(0);
+    app.exit(CLI::ValidationError{first.rfind('-', 0) == 0
+                                      ? "there is no option " + first.substr(0, first.find('=')) +
+                                            " in that place"
+                                      : "there is an argument too many"});
+    return 2;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
@@ -138,6 +149,7 @@ int run(int argc, char** argv) {
   } else {
     std::cout << "queued again: " << queue.requeue_dead_letters() << '\n';
   }
+  if (!std::cout.flush()) throw std::runtime_error{"cannot write to the standard output"};
   return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "work.hpp"
 
 #include <csignal>
+#include <future>
 #include <iostream>
 #include <memory>
 #include <mutex>
@@ -117,8 +118,17 @@ int work(const mq::Queue& queue, const WorkOptions& options) {
   const int signal = wait_for_the_end(queue, options.until_empty);
   // Paused first, so that the cancelled uploads go back with no delivery counted.
   processor.pause();
-  uploads.shutdown(activo::Shutdown::cancel);
-  processor.stop();
+  std::future<void> stopped = std::async(std::launch::async, [&] {
+    uploads.shutdown(activo::Shutdown::cancel);
+    processor.stop();
+  });
+  // A broker that is down makes that slow, so a second signal ends the process. Not at once, as
+  // some programs send theirs twice.
+  if (stopped.wait_for(std::chrono::seconds{1}) == std::future_status::timeout) {
+    const sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  }
+  stopped.get();
   return signal == 0 ? 0 : 128 + signal;
 }
 

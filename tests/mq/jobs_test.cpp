@@ -1,3 +1,5 @@
+#include <sys/file.h>
+
 #include "upload/fixture.hpp"
 
 namespace {
@@ -49,6 +51,30 @@ TEST_CASE_METHOD(Jobs, "jobs: one that keeps failing is listed, and can be tried
   CHECK(contains(run({"status"}).out, "dead: 0\n"));
 }
 
+TEST_CASE_METHOD(Jobs, "jobs: a second signal ends a worker that cannot give its job back") {
+  run({"add", file, dest});
+  Process worker{jobs({"work", "--limit-rate", "32k"})};
+  REQUIRE(eventually([&] { return is_under_way(); }));
+  const int turn = open((scratch / "jobs.db-turn").c_str(), O_RDONLY | O_CLOEXEC);
+  REQUIRE(flock(turn, LOCK_EX) == 0);
+  CHECK(eventually([&] { return kill(worker.id(), SIGTERM), worker.has_ended(); }));
+  close(turn);
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a password in the wrong place is neither shown nor a file's name") {
+  const std::string server = "postgresql://app:hidden@127.0.0.1/app";
+  for (const Words& arguments : {Words{"status", "--broker", server},
+                                 {"status", "--broker=" + server},
+                                 {server, "status"},
+                                 {"--broker", "password=hidden port=none", "status"}}) {
+    const Outcome outcome =
+        Process{Words{ACTIVO_JOBS} + arguments, [&] { fs::current_path(dest); }}.wait();
+    CHECK(outcome.code != 0);
+    CHECK(!contains(outcome.err, "hidden"));
+  }
+  CHECK(entries_of(dest).empty());
+}
+
 TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {
   CHECK_OUTCOME(run({"add", scratch / "missing", file, dest}), 1, "missing: No such file");
   CHECK_OUTCOME(run({"add", file, scratch / "nowhere"}), 1, "nowhere");
@@ -56,5 +82,7 @@ TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {
   CHECK_OUTCOME(run({"add", file}), 2, "FILE and a DEST");
   CHECK_OUTCOME(run({"work", "--workers", "3:2"}), 2, "MIN:MAX");
   CHECK_OUTCOME(run({}), 2, "subcommand");
+  const auto no_room = [] { dup2(open("/dev/full", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); };
+  CHECK_OUTCOME(Process(jobs({"status"}), no_room).wait(), 1, "cannot write");
   CHECK(status().at("backlog") == 1);
 }
