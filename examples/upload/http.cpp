@@ -54,6 +54,19 @@ std::runtime_error endless_answer(const Response& response) {
 
 }  // namespace
 
+void Response::add_line(const std::string& line) {
+  if (line.rfind("HTTP/", 0) == 0) {
+    *this = {};
+    std::string version;
+    std::istringstream words{line};
+    std::getline(words >> version >> status, reason);
+    reason = trimmed(reason);
+  } else if (const std::size_t colon = line.find(':'); colon != std::string::npos) {
+    std::string& value = headers[lower_case(line.substr(0, colon))];
+    value += (value.empty() ? "" : ",") + trimmed(line.substr(colon + 1));
+  }
+}
+
 Http::Http(HttpSettings settings)
     : settings_(std::move(settings)),
       multi_(new_multi(), curl_multi_cleanup),
@@ -228,18 +241,9 @@ int Http::on_rewind(void* self, curl_off_t offset, int /*origin*/) {
 std::size_t Http::on_header(char* bytes, std::size_t size, std::size_t count, void* self) {
   Exchange& exchange = static_cast<Http*>(self)->exchange_;
   if ((exchange.answer_size += size * count) > longest_answer) return 0;
-  const std::string line{bytes, size * count};
-  if (line.rfind("HTTP/", 0) == 0) {
-    Response& response = exchange.response = {};
-    std::string version;
-    std::istringstream words{line};
-    std::getline(words >> version >> response.status, response.reason);
-    response.reason = trimmed(response.reason);
-    if (response.status >= 200) exchange.silence = {};
-  } else if (const std::size_t colon = line.find(':'); colon != std::string::npos) {
-    std::string& value = exchange.response.headers[lower_case(line.substr(0, colon))];
-    value += (value.empty() ? "" : ",") + trimmed(line.substr(colon + 1));
-  }
+  const int earlier = exchange.response.status;
+  exchange.response.add_line({bytes, size * count});
+  if (earlier < 200 && exchange.response.status >= 200) exchange.silence = {};
   return size * count;
 }
 

@@ -39,6 +39,9 @@ struct Response {
   std::map<std::string, std::string> headers;  // By lower-case name.
   std::string body;
 
+  // Takes the next line of the head. A status line starts over, as after "100 Continue".
+  void add_line(const std::string& line);
+
   // Empty if it is not there.
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);

@@ -1,6 +1,3 @@
-// The conversation: OPTIONS for what the server offers, POST for a new upload or HEAD for a known
-// one, and then one PATCH for each chunk. Only the server's offset counts, so after anything
-// doubtful the next request is a HEAD.
 #include "tus.hpp"
 
 #include <algorithm>
@@ -8,7 +5,6 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "digest.hpp"
 #include "sizes.hpp"
 #include "text.hpp"
 
@@ -40,231 +36,211 @@ bool lists(const std::string& list, const std::string& wanted) {
 class TusUpload final : public Target {
  public:
   TusUpload(const TusEndpoint& endpoint, const TusSettings& settings, Transfer transfer)
-      : endpoint_(endpoint),
-        settings_(settings),
-        transfer_(transfer),
-        chunk_size_(settings.chunk_size),
-        http_(settings.http) {
-    if (const auto checkpoint = transfer.journal.load_for(transfer.source, transfer.notify)) {
-      try {
-        url_ = endpoint_.resolve(checkpoint->url);
-      } catch (const std::runtime_error&) {
-        transfer.notify("the resume state is damaged; starting anew");
-      }
-    }
-  }
+      : conversation_(endpoint, settings, transfer), http_(settings.http) {}
 
   Advance advance(std::uint64_t allowance) override {
-    if (knows_offset_ && offset_ == size()) return finish();
-    if (!http_.is_busy() && !begin_request()) return {offset_};
+    if (conversation_.finish()) return {conversation_.offset(), 0, true};
+    if (!http_.is_busy()) {
+      std::optional<Request> request = conversation_.next_request();
+      if (!request) return {conversation_.offset()};
+      http_.begin(std::move(*request));
+    }
     Http::Pumped pumped = http_.pump(allowance);
-    if (pumped.response) (this->*on_response_)(*pumped.response);
-    return {offset_, pumped.sent, false, std::move(pumped.wait)};
+    if (pumped.response) conversation_.hear(*pumped.response);
+    return {conversation_.offset(), pumped.sent, false, std::move(pumped.wait)};
   }
 
   // An open PATCH would keep the upload locked on the server.
   void interrupt() noexcept override {
     http_.abandon();
-    if (!expires_.empty()) transfer_.notify("the server keeps the upload until " + expires_);
+    conversation_.announce_expiry();
   }
 
-  std::string location() const override { return url_; }
-  std::uint64_t resumed_from() const override { return resumed_from_.value_or(0); }
+  std::string location() const override { return conversation_.url(); }
+  std::uint64_t resumed_from() const override { return conversation_.resumed_from(); }
 
  private:
-  using Handler = void (TusUpload::*)(const Response&);
-
-  std::uint64_t size() const { return transfer_.source.size(); }
-
-  // Returns false while the next chunk's checksum is still being worked out.
-  bool begin_request() {
-    if (!knows_server_) {
-      begin(endpoint_.request("OPTIONS", endpoint_.url()), &TusUpload::on_options);
-    } else if (url_.empty()) {
-      begin(creation(), &TusUpload::on_created);
-    } else if (!knows_offset_) {
-      begin(endpoint_.request("HEAD", url_), &TusUpload::on_offset);
-    } else {
-      chunk_ = std::min(chunk_size_, size() - offset_);
-      if (!algorithm_.empty() && !sum_next_piece()) return false;
-      begin(next_chunk(), &TusUpload::on_chunk);
-    }
-    return true;
-  }
-
-  void begin(Request request, Handler on_response) {
-    http_.begin(std::move(request));
-    on_response_ = on_response;
-    knows_offset_ = false;
-  }
-
-  // OPTIONS is optional, and often needs no credentials or is blocked. POST will tell.
-  void on_options(const Response& response) {
-    if (response.status > 501 || response.status == 429)
-      endpoint_.throw_refusal("OPTIONS", response);
-    knows_server_ = true;
-    if (!is_success(response)) return;
-    max_size_ = number_in(response.header("tus-max-size")).value_or(0);
-    if (!lists(response.header("tus-extension"), "checksum")) return;
-    // The last that it offers wins.
-    for (const char* const name : {"md5", "sha512", "sha1", "sha256"}) {
-      if (lists(response.header("tus-checksum-algorithm"), name)) algorithm_ = name;
-    }
-  }
-
-  Request creation() const {
-    if (max_size_ != 0 && size() > max_size_) {
-      throw std::runtime_error{"it has " + std::to_string(size()) +
-                               " bytes, and the server takes at most " + std::to_string(max_size_)};
-    }
-    auto metadata = settings_.metadata;
-    metadata.emplace("filename", transfer_.source.name());
-    std::string pairs;
-    for (const auto& [key, value] : metadata) {
-      pairs += (pairs.empty() ? "" : ",") + key + (value.empty() ? "" : ' ' + base64(value));
-    }
-    Request request = endpoint_.request("POST", endpoint_.url());
-    request.headers.insert(request.headers.end(), {{"Upload-Length", std::to_string(size())},
-                                                   {"Upload-Metadata", pairs},
-                                                   {"Content-Length", "0"}});
-    return request;
-  }
-
-  void on_created(const Response& response) {
-    if (!is_success(response)) endpoint_.throw_refusal("POST", response);
-    const std::string url = endpoint_.resolve(response.header("location"));
-    transfer_.journal.save({transfer_.source.version(), 0, url});
-    url_ = url;
-    if (endpoint_.withholds_credentials(url_)) {
-      transfer_.notify("the upload is at another origin, which does not get your headers");
-    }
-    resumed_from_ = 0;
-    accept(0, response);
-  }
-
-  void on_offset(const Response& response) {
-    if (is_gone(response)) return start_anew("HEAD", response);
-    if (!is_success(response)) endpoint_.throw_refusal("HEAD", response);
-    const std::string length = response.header("upload-length");
-    if (!length.empty() && number_in(length) != size()) {
-      throw std::runtime_error{
-          "the server's upload has another length than the file; discard it "
-          "with --abort"};
-    }
-    accept(offset_in(response, 0, size()), response);
-    if (resumed_from_) return;
-    resumed_from_ = offset_;
-    transfer_.notify("resuming at " + format_size(static_cast<double>(offset_)));
-  }
-
-  // Returns true once the whole chunk is summed.
-  bool sum_next_piece() {
-    if (!digest_) {
-      digest_.emplace(algorithm_);
-      summed_ = 0;
-    }
-    std::string piece(std::min(chunk_ - summed_, largest_piece), '\0');
-    transfer_.source.read(offset_ + summed_, piece.data(), piece.size());
-    digest_->add(piece);
-    return (summed_ += piece.size()) == chunk_;
-  }
-
-  Request next_chunk() {
-    Request request = endpoint_.request("PATCH", url_);
-    request.headers.push_back({"Upload-Offset", std::to_string(offset_)});
-    request.headers.push_back({"Content-Type", "application/offset+octet-stream"});
-    if (auto digest = std::exchange(digest_, std::nullopt)) {
-      request.headers.push_back({"Upload-Checksum", algorithm_ + ' ' + base64(digest->finish())});
-    }
-    request.body_size = chunk_;
-    request.read_body = [this](std::uint64_t at, char* bytes, std::size_t count) {
-      transfer_.source.read(offset_ + at, bytes, count);
-    };
-    return request;
-  }
-
-  void on_chunk(const Response& response) {
-    if (is_gone(response)) return start_anew("PATCH", response);
-    if (response.status == 413 && chunk_ > smallest_chunk) return shrink_chunks();
-    if (is_success(response)) {
-      accept(offset_in(response, offset_, offset_ + chunk_), response);
-    } else if (response.status != 409) {
-      endpoint_.throw_refusal("PATCH", response);
-    }
-    idle_chunks_ = offset_ > furthest_ ? 0 : idle_chunks_ + 1;
-    furthest_ = offset_;
-    if (idle_chunks_ >= most_idle_chunks) {
-      throw std::runtime_error{"the server's offset does not advance from " +
-                               std::to_string(offset_) + " (status " +
-                               std::to_string(response.status) + ")"};
-    }
-  }
-
-  // To the next lower power of two, since some servers want multiples of 256 KiB.
-  void shrink_chunks() {
-    for (chunk_size_ = smallest_chunk; chunk_size_ * 2 < chunk_;) chunk_size_ *= 2;
-    transfer_.notify("the server found a chunk too large (413); going on with " +
-                     format_size(static_cast<double>(chunk_size_)));
-  }
-
-  void start_anew(const std::string& method, const Response& response) {
-    if (++restarts_ > most_restarts) endpoint_.throw_refusal(method, response);
-    transfer_.notify("the upload has expired or is gone from the server; starting anew");
-    url_.clear();
-    expires_.clear();
-    offset_ = furthest_ = 0;
-  }
-
-  std::uint64_t offset_in(const Response& response, std::uint64_t least, std::uint64_t most) const {
-    const std::string text = response.header("upload-offset");
-    if (text.empty()) throw std::runtime_error{"the server's answer has no Upload-Offset"};
-    const std::optional<std::uint64_t> offset = number_in(text);
-    if (offset && *offset >= least && *offset <= most) return *offset;
-    throw std::runtime_error{"the server's Upload-Offset is '" + endpoint_.quote(text) +
-                             "', but must be from " + std::to_string(least) + " to " +
-                             std::to_string(most)};
-  }
-
-  void accept(std::uint64_t offset, const Response& response) {
-    offset_ = offset;
-    knows_offset_ = true;
-    const std::string expires = response.header("upload-expires");
-    if (!expires.empty()) expires_ = endpoint_.quote(expires);
-  }
-
-  Advance finish() const {
-    transfer_.source.check_unchanged();
-    transfer_.journal.clear();
-    return {offset_, 0, true};
-  }
-
-  const TusEndpoint& endpoint_;
-  const TusSettings& settings_;
-  Transfer transfer_;
-
-  bool knows_server_ = false;
-  std::uint64_t max_size_ = 0;  // Zero for no limit.
-  std::string algorithm_;       // Empty for no checksums.
-
-  std::string url_;  // Empty until it is created.
-  std::string expires_;
-  bool knows_offset_ = false;
-  std::uint64_t offset_ = 0;    // As the server last confirmed it.
-  std::uint64_t furthest_ = 0;  // As of the last answer to a PATCH.
-  std::optional<std::uint64_t> resumed_from_;
-  int restarts_ = 0;
-  int idle_chunks_ = 0;
-
-  std::uint64_t chunk_size_;
-  std::uint64_t chunk_ = 0;  // The length of the current one.
-  std::optional<Digest> digest_;
-  std::uint64_t summed_ = 0;
-
-  Handler on_response_ = nullptr;
+  TusConversation conversation_;
   Http http_;
 };
 
 }  // namespace
+
+TusConversation::TusConversation(const TusEndpoint& endpoint, const TusSettings& settings,
+                                 Transfer transfer)
+    : endpoint_(endpoint),
+      settings_(settings),
+      transfer_(transfer),
+      chunk_size_(settings.chunk_size) {
+  if (const auto checkpoint = transfer.journal.load_for(transfer.source, transfer.notify)) {
+    try {
+      url_ = endpoint_.resolve(checkpoint->url);
+    } catch (const std::runtime_error&) {
+      transfer.notify("the resume state is damaged; starting anew");
+    }
+  }
+}
+
+std::optional<Request> TusConversation::next_request() {
+  if (!knows_server_)
+    return ask(endpoint_.request("OPTIONS", endpoint_.url()), &TusConversation::on_options);
+  if (url_.empty()) return ask(creation(), &TusConversation::on_created);
+  if (!knows_offset_) return ask(endpoint_.request("HEAD", url_), &TusConversation::on_offset);
+  chunk_ = std::min(chunk_size_, size() - offset_);
+  if (!algorithm_.empty() && !sum_next_piece()) return std::nullopt;
+  return ask(next_chunk(), &TusConversation::on_chunk);
+}
+
+bool TusConversation::finish() const {
+  if (!knows_offset_ || offset_ < size()) return false;
+  transfer_.source.check_unchanged();
+  transfer_.journal.clear();
+  return true;
+}
+
+void TusConversation::announce_expiry() const {
+  if (!expires_.empty()) transfer_.notify("the server keeps the upload until " + expires_);
+}
+
+Request TusConversation::ask(Request request, Handler on_response) {
+  on_response_ = on_response;
+  knows_offset_ = false;
+  return request;
+}
+
+// OPTIONS is optional, and often needs no credentials or is blocked. POST will tell.
+void TusConversation::on_options(const Response& response) {
+  if (response.status > 501 || response.status == 429) endpoint_.throw_refusal("OPTIONS", response);
+  knows_server_ = true;
+  if (!is_success(response)) return;
+  max_size_ = number_in(response.header("tus-max-size")).value_or(0);
+  if (!lists(response.header("tus-extension"), "checksum")) return;
+  // The last that it offers wins.
+  for (const char* const name : {"md5", "sha512", "sha1", "sha256"}) {
+    if (lists(response.header("tus-checksum-algorithm"), name)) algorithm_ = name;
+  }
+}
+
+Request TusConversation::creation() const {
+  if (max_size_ != 0 && size() > max_size_) {
+    throw std::runtime_error{"it has " + std::to_string(size()) +
+                             " bytes, and the server takes at most " + std::to_string(max_size_)};
+  }
+  auto metadata = settings_.metadata;
+  metadata.emplace("filename", transfer_.source.name());
+  std::string pairs;
+  for (const auto& [key, value] : metadata) {
+    pairs += (pairs.empty() ? "" : ",") + key + (value.empty() ? "" : ' ' + base64(value));
+  }
+  Request request = endpoint_.request("POST", endpoint_.url());
+  request.headers.insert(request.headers.end(), {{"Upload-Length", std::to_string(size())},
+                                                 {"Upload-Metadata", pairs},
+                                                 {"Content-Length", "0"}});
+  return request;
+}
+
+void TusConversation::on_created(const Response& response) {
+  if (!is_success(response)) endpoint_.throw_refusal("POST", response);
+  const std::string url = endpoint_.resolve(response.header("location"));
+  transfer_.journal.save({transfer_.source.version(), 0, url});
+  url_ = url;
+  if (endpoint_.withholds_credentials(url_)) {
+    transfer_.notify("the upload is at another origin, which does not get your headers");
+  }
+  resumed_from_ = 0;
+  accept(0, response);
+}
+
+void TusConversation::on_offset(const Response& response) {
+  if (is_gone(response)) return start_anew("HEAD", response);
+  if (!is_success(response)) endpoint_.throw_refusal("HEAD", response);
+  const std::string length = response.header("upload-length");
+  if (!length.empty() && number_in(length) != size()) {
+    throw std::runtime_error{
+        "the server's upload has another length than the file; discard it "
+        "with --abort"};
+  }
+  accept(offset_in(response, 0, size()), response);
+  if (resumed_from_) return;
+  resumed_from_ = offset_;
+  transfer_.notify("resuming at " + format_size(static_cast<double>(offset_)));
+}
+
+// Returns true once the whole chunk is summed.
+bool TusConversation::sum_next_piece() {
+  if (!digest_) {
+    digest_.emplace(algorithm_);
+    summed_ = 0;
+  }
+  std::string piece(std::min(chunk_ - summed_, largest_piece), '\0');
+  transfer_.source.read(offset_ + summed_, piece.data(), piece.size());
+  digest_->add(piece);
+  return (summed_ += piece.size()) == chunk_;
+}
+
+Request TusConversation::next_chunk() {
+  Request request = endpoint_.request("PATCH", url_);
+  request.headers.push_back({"Upload-Offset", std::to_string(offset_)});
+  request.headers.push_back({"Content-Type", "application/offset+octet-stream"});
+  if (auto digest = std::exchange(digest_, std::nullopt)) {
+    request.headers.push_back({"Upload-Checksum", algorithm_ + ' ' + base64(digest->finish())});
+  }
+  request.body_size = chunk_;
+  request.read_body = [this](std::uint64_t at, char* bytes, std::size_t count) {
+    transfer_.source.read(offset_ + at, bytes, count);
+  };
+  return request;
+}
+
+void TusConversation::on_chunk(const Response& response) {
+  if (is_gone(response)) return start_anew("PATCH", response);
+  if (response.status == 413 && chunk_ > smallest_chunk) return shrink_chunks();
+  if (is_success(response)) {
+    accept(offset_in(response, offset_, offset_ + chunk_), response);
+  } else if (response.status != 409) {
+    endpoint_.throw_refusal("PATCH", response);
+  }
+  idle_chunks_ = offset_ > furthest_ ? 0 : idle_chunks_ + 1;
+  furthest_ = offset_;
+  if (idle_chunks_ >= most_idle_chunks) {
+    throw std::runtime_error{"the server's offset does not advance from " +
+                             std::to_string(offset_) + " (status " +
+                             std::to_string(response.status) + ")"};
+  }
+}
+
+// To the next lower power of two, since some servers want multiples of 256 KiB.
+void TusConversation::shrink_chunks() {
+  for (chunk_size_ = smallest_chunk; chunk_size_ * 2 < chunk_;) chunk_size_ *= 2;
+  transfer_.notify("the server found a chunk too large (413); going on with " +
+                   format_size(static_cast<double>(chunk_size_)));
+}
+
+void TusConversation::start_anew(const std::string& method, const Response& response) {
+  if (++restarts_ > most_restarts) endpoint_.throw_refusal(method, response);
+  transfer_.notify("the upload has expired or is gone from the server; starting anew");
+  url_.clear();
+  expires_.clear();
+  offset_ = furthest_ = 0;
+}
+
+std::uint64_t TusConversation::offset_in(const Response& response, std::uint64_t least,
+                                         std::uint64_t most) const {
+  const std::string text = response.header("upload-offset");
+  if (text.empty()) throw std::runtime_error{"the server's answer has no Upload-Offset"};
+  const std::optional<std::uint64_t> offset = number_in(text);
+  if (offset && *offset >= least && *offset <= most) return *offset;
+  throw std::runtime_error{"the server's Upload-Offset is '" + endpoint_.quote(text) +
+                           "', but must be from " + std::to_string(least) + " to " +
+                           std::to_string(most)};
+}
+
+void TusConversation::accept(std::uint64_t offset, const Response& response) {
+  offset_ = offset;
+  knows_offset_ = true;
+  const std::string expires = response.header("upload-expires");
+  if (!expires.empty()) expires_ = endpoint_.quote(expires);
+}
 
 TusServer::TusServer(const std::string& address, TusSettings settings)
     : settings_(std::move(settings)), endpoint_(address, settings_.headers) {}
