@@ -52,6 +52,7 @@ endforeach()
 
 if(TARGET activo-upload)
   add_subdirectory(upload)
+  add_subdirectory(fuzz)
 endif()
 
 add_subdirectory(mq)

@@ -4,15 +4,14 @@
 #include "folder.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 #include <stdexcept>
 #include <vector>
 
 #include "background.hpp"
-#include "sizes.hpp"
 
 namespace upload {
 namespace {
@@ -107,11 +106,12 @@ class Copy final : public Walk {
   }
 
   Advance advance(std::uint64_t allowance) override {
+    if (published_) return finish();
     if (offset_ < unchecked_end_) {
       if (!pass_if_same(partial_, unchecked_end_)) unchecked_end_ = offset_;
       return {offset_};
     }
-    if (!resumed_from_) announce_start();
+    if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
     if (sync_ && sync_->ready()) collect_sync();
     if (offset_ == size() && synced_ == size() && has_synced_) return publish();
 
@@ -135,11 +135,6 @@ class Copy final : public Walk {
   std::uint64_t resumed_from() const override { return resumed_from_.value_or(0); }
 
  private:
-  void announce_start() {
-    resumed_from_ = offset_;
-    if (offset_ > 0) transfer_.notify("resuming at " + format_size(static_cast<double>(offset_)));
-  }
-
   void start_sync() {
     last_sync_ = activo::Clock::now();
     syncing_ = offset_;
@@ -167,7 +162,19 @@ class Copy final : public Walk {
     } else {
       rename_unless_taken(partial_path_, final_);
     }
-    File{final_.parent_path(), O_RDONLY}.sync();
+    published_ = true;
+    return finish();
+  }
+
+  // Makes the new name last, unless the folder is a drop box that we may not open.
+  Advance finish() {
+    if (!sync_) {
+      sync_ = background_.run([folder = final_.parent_path()] {
+        if (access(folder.c_str(), R_OK) == 0) File{folder, O_RDONLY}.sync();
+      });
+      return {offset_, 0, false, sync_};
+    }
+    std::exchange(sync_, std::nullopt)->get();
     transfer_.journal.clear();
     return {offset_, 0, true};
   }
@@ -179,6 +186,7 @@ class Copy final : public Walk {
   std::uint64_t synced_ = 0;
   std::uint64_t syncing_ = 0;
   bool has_synced_ = false;
+  bool published_ = false;
   activo::Clock::time_point last_sync_ = activo::Clock::now();
   std::optional<activo::Future<void>> sync_;  // While it runs, the journal is the helper's.
   Background background_;
@@ -215,10 +223,12 @@ std::unique_ptr<Target> Folder::open(const fs::path& file, Transfer transfer) co
     if (!fs::is_regular_file(final_path) || fs::file_size(final_path) != transfer.source.size()) {
       throw_in_the_way(final_path);
     }
+    transfer.journal.load([](const std::string&) {});  // Throws if it is not ours to clear.
     return std::make_unique<Comparison>(transfer, final_path, partial_path);
   }
-  return std::make_unique<Copy>(transfer, final_path, partial_path, overwrite_,
-                                transfer.journal.load_for(transfer.source, transfer.notify));
+  const auto checkpoint = transfer.journal.load_for(transfer.source, transfer.notify);
+  if (!checkpoint) discard(file, {});  // An old partial file has the old version's permissions.
+  return std::make_unique<Copy>(transfer, final_path, partial_path, overwrite_, checkpoint);
 }
 
 }  // namespace upload

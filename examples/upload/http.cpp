@@ -64,6 +64,8 @@ void Response::add_line(const std::string& line) {
   } else if (const std::size_t colon = line.find(':'); colon != std::string::npos) {
     std::string& value = headers[lower_case(line.substr(0, colon))];
     value += (value.empty() ? "" : ",") + trimmed(line.substr(colon + 1));
+  } else if (status >= 200 && trimmed(line).empty()) {
+    has_whole_head = true;
   }
 }
 
@@ -203,7 +205,11 @@ Response Http::finish(CURLcode result) {
   if (exchange_.error) std::rethrow_exception(exchange_.error);
   if (exchange_.answer_size > longest_answer) throw endless_answer(exchange_.response);
   // A server that refuses a request may also hang up on it.
-  if (result == CURLE_OK || exchange_.response.status >= 400) return std::move(exchange_.response);
+  const Response& response = exchange_.response;
+  if (response.status >= 400 || (result == CURLE_OK && response.has_whole_head))
+    return std::move(exchange_.response);
+  // libcurl takes a hang-up among the headers for their end.
+  if (result == CURLE_OK) throw Transient{"the server's answer was cut off"};
   const std::string text = error_text_.front() ? error_text_.data() : curl_easy_strerror(result);
   if (may_pass(result)) throw Transient{text};
   const bool untrusted = result == CURLE_PEER_FAILED_VERIFICATION;

@@ -37,6 +37,7 @@ struct Response {
   int status = 0;
   std::string reason;
   std::map<std::string, std::string> headers;  // By lower-case name.
+  bool has_whole_head = false;
   std::string body;
 
   // Takes the next line of the head. A status line starts over, as after "100 Continue".
@@ -103,10 +104,11 @@ class Http {
   };
 
   HttpSettings settings_;
-  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_;
-  std::unique_ptr<CURL, void (*)(CURL*)> easy_;
+  // libcurl may use these two until its handles are gone.
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::vector<char> error_text_ = std::vector<char>(CURL_ERROR_SIZE);
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_;
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_;
   std::optional<Request> request_;
   Exchange exchange_;
   std::optional<activo::Future<void>> wait_;

@@ -35,14 +35,16 @@ std::optional<Checkpoint> Journal::load(const Notify& notify) const {
   };
   const auto number = nlohmann::json::value_t::number_unsigned;
   const auto text = nlohmann::json::value_t::string;
-  if (has("version", number) && state.at("version") > format_version) {
-    throw std::runtime_error{"its resume state has format version " + state.at("version").dump() +
+  const auto version = has("version", number) ? state.at("version").get<std::uint64_t>() : 0;
+  if (version > format_version) {
+    throw std::runtime_error{"its resume state has format version " + std::to_string(version) +
                              ", which needs a newer release of this program"};
   }
-  if (has("version", number) && has("source", text) && has("offset", number) && has("url", text)) {
+  if (version == format_version && has("source", text) && has("offset", number) &&
+      has("url", text)) {
     return Checkpoint{state.at("source"), state.at("offset"), state.at("url")};
   }
-  notify("the resume state is damaged; starting anew");
+  notify(damaged_state_note);
   return std::nullopt;
 }
 
@@ -93,6 +95,7 @@ void FileJournal::write(const std::string& bytes) {
 
 // 64-bit FNV-1a, since std::hash may differ between builds.
 std::string upload_key(const fs::path& file, const std::string& destination) {
+  if (file.empty()) throw std::runtime_error{"the file's name is empty"};
   const fs::path whole = fs::weakly_canonical(fs::absolute(file).parent_path()) / file.filename();
   std::uint64_t hash = 0xcbf29ce484222325U;
   for (const char byte : whole.string() + '\0' + destination) {

@@ -14,6 +14,8 @@ namespace upload {
 // Tells the user something about one upload, in a line of its own.
 using Notify = std::function<void(const std::string&)>;
 
+inline constexpr const char* damaged_state_note = "the resume state is damaged; starting anew";
+
 struct Checkpoint {
   std::string source_version;
   std::uint64_t offset = 0;  // For a folder: the bytes that are known to be on disk.

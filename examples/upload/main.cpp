@@ -13,6 +13,7 @@
 #include "command_line.hpp"
 #include "console.hpp"
 #include "status.hpp"
+#include "text.hpp"
 #include "upload.hpp"
 
 namespace upload {
@@ -70,15 +71,16 @@ class Batch {
   }
 
   activo::Task<Receipt> start(const std::string& file) {
-    const std::string name = fs::path{file}.filename().string();
+    const std::string key = destination_.key(file);
+    const std::string name =
+        destination_.names_collide() ? fs::path{file}.filename().string() : key;
     if (const auto first = names_.find(name); first != names_.end()) {
       throw std::runtime_error{"it has the same name as " + first->second};
     }
     auto upload = std::make_unique<Upload>(
-        file, destination_,
-        std::make_unique<FileJournal>(options_.state_dir, destination_.key(file)), pace_,
+        file, destination_, std::make_unique<FileJournal>(options_.state_dir, key), pace_,
         [status = status_, file](const std::string& text) { status.note(file + ": " + text); });
-    if (destination_.names_collide()) names_[name] = file;
+    names_[name] = file;
     activo::Task<Receipt> task = start_upload(scheduler_, std::move(upload), options_.retries);
     activo::when_any(task.future()).then([](std::size_t) { Console::wake(); });
     return task;
@@ -143,7 +145,7 @@ class Batch {
   std::ofstream trace_file_;
   std::optional<activo::Trace> trace_;
   std::list<Running> running_;
-  std::map<std::string, std::string> names_;  // The first file of each name.
+  std::map<std::string, std::string> names_;  // The first file of each name, or each key.
   std::size_t next_ = 0;
   std::size_t unfinished_ = 0;
   bool paused_ = false;
@@ -183,7 +185,7 @@ int main(int argc, char** argv) {
     if (options.abort) return upload::abort_all(options, *destination);
     return upload::Batch{options, *destination}.run();
   } catch (const std::exception& error) {
-    std::cerr << "activo-upload: " << error.what() << '\n';
+    std::cerr << "activo-upload: " << upload::printable(error.what()) << '\n';
     return 1;
   }
 }

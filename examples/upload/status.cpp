@@ -92,7 +92,10 @@ void Status::finished(const std::string& file, const Receipt& receipt) {
                                       {"sent", receipt.sent}};
   const auto lenient = nlohmann::json::error_handler_t::replace;
   std::cout << (options_.json ? record.dump(-1, ' ', false, lenient) : receipt.location) + '\n';
-  if (!std::cout.flush()) throw std::runtime_error{"it arrived, but stdout cannot be written"};
+  if (!std::cout.flush()) {
+    throw std::runtime_error{"it arrived at " + receipt.location +
+                             ", but stdout cannot be written"};
+  }
 }
 
 void Status::erase_bar() {

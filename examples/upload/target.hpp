@@ -10,6 +10,7 @@
 #include <activo/activo.hpp>
 
 #include "journal.hpp"
+#include "sizes.hpp"
 #include "source.hpp"
 
 namespace upload {
@@ -46,6 +47,10 @@ struct Transfer {
   const Source& source;
   Journal& journal;
   const Notify& notify;
+
+  void announce_resume(std::uint64_t offset) const {
+    if (offset > 0) notify("resuming at " + format_size(static_cast<double>(offset)));
+  }
 };
 
 // A folder or a server, with the settings for it. It makes one target for each file.

@@ -11,7 +11,7 @@
 namespace upload {
 namespace {
 
-constexpr int most_restarts = 3;     // Uploads that the server may lose in one run.
+constexpr int most_losses = 3;       // Times in one run that the server may lose all or part of it.
 constexpr int most_idle_chunks = 3;  // Answers in a row that may leave the offset where it was.
 constexpr std::uint64_t smallest_chunk = 1024;
 
@@ -73,11 +73,8 @@ TusConversation::TusConversation(const TusEndpoint& endpoint, const TusSettings&
       transfer_(transfer),
       chunk_size_(settings.chunk_size) {
   if (const auto checkpoint = transfer.journal.load_for(transfer.source, transfer.notify)) {
-    try {
-      url_ = endpoint_.resolve(checkpoint->url);
-    } catch (const std::runtime_error&) {
-      transfer.notify("the resume state is damaged; starting anew");
-    }
+    url_ = endpoint_.restore(checkpoint->url);
+    if (url_.empty()) transfer.notify(damaged_state_note);
   }
 }
 
@@ -160,10 +157,10 @@ void TusConversation::on_offset(const Response& response) {
         "the server's upload has another length than the file; discard it "
         "with --abort"};
   }
-  accept(offset_in(response, 0, size()), response);
-  if (resumed_from_) return;
-  resumed_from_ = offset_;
-  transfer_.notify("resuming at " + format_size(static_cast<double>(offset_)));
+  const std::uint64_t offset = offset_in(response, 0, size());
+  if (offset < offset_) go_back_to(offset);
+  accept(offset, response);
+  if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
 }
 
 // Returns true once the whole chunk is summed.
@@ -216,8 +213,16 @@ void TusConversation::shrink_chunks() {
                    format_size(static_cast<double>(chunk_size_)));
 }
 
+void TusConversation::go_back_to(std::uint64_t offset) {
+  if (++losses_ > most_losses)
+    throw std::runtime_error{"the server keeps losing bytes that it has confirmed"};
+  transfer_.notify("the server has lost bytes that it had confirmed; sending them again");
+  furthest_ = offset;
+  idle_chunks_ = 0;
+}
+
 void TusConversation::start_anew(const std::string& method, const Response& response) {
-  if (++restarts_ > most_restarts) endpoint_.throw_refusal(method, response);
+  if (++losses_ > most_losses) endpoint_.throw_refusal(method, response);
   transfer_.notify("the upload has expired or is gone from the server; starting anew");
   url_.clear();
   expires_.clear();
@@ -250,9 +255,9 @@ std::unique_ptr<Target> TusServer::open(const fs::path& /*file*/, Transfer trans
 }
 
 void TusServer::discard(const fs::path& /*file*/, const Checkpoint& checkpoint) const {
-  if (checkpoint.url.empty()) return;
-  const Response response =
-      Http{settings_.http}.fetch(endpoint_.request("DELETE", endpoint_.resolve(checkpoint.url)));
+  const std::string url = endpoint_.restore(checkpoint.url);
+  if (url.empty()) return;
+  const Response response = Http{settings_.http}.fetch(endpoint_.request("DELETE", url));
   // A server without the termination extension is left to expire it.
   const bool unsupported = response.status == 405 || response.status == 501;
   if (!is_success(response) && !is_gone(response) && !unsupported) {

@@ -54,6 +54,7 @@ class TusConversation {
   void on_offset(const Response& response);
   void on_chunk(const Response& response);
   void shrink_chunks();
+  void go_back_to(std::uint64_t offset);
   void start_anew(const std::string& method, const Response& response);
   std::uint64_t offset_in(const Response& response, std::uint64_t least, std::uint64_t most) const;
   void accept(std::uint64_t offset, const Response& response);
@@ -72,7 +73,7 @@ class TusConversation {
   std::uint64_t offset_ = 0;    // As the server last confirmed it.
   std::uint64_t furthest_ = 0;  // As of the last answer to a PATCH.
   std::optional<std::uint64_t> resumed_from_;
-  int restarts_ = 0;
+  int losses_ = 0;
   int idle_chunks_ = 0;
 
   std::uint64_t chunk_size_;

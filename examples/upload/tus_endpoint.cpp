@@ -17,7 +17,8 @@ class Url {
   Url(std::initializer_list<std::string> steps) {
     if (!url_) throw std::bad_alloc{};
     for (const std::string& step : steps) {
-      valid_ = valid_ && curl_url_set(url_.get(), CURLUPART_URL, step.c_str(), 0) == CURLUE_OK;
+      valid_ = valid_ &&
+               curl_url_set(url_.get(), CURLUPART_URL, step.c_str(), CURLU_URLENCODE) == CURLUE_OK;
     }
   }
 
@@ -29,9 +30,8 @@ class Url {
            get(CURLUPART_PORT, CURLU_DEFAULT_PORT);
   }
 
-  std::string login() const {
-    return get(CURLUPART_USER, CURLU_URLDECODE) + ':' + get(CURLUPART_PASSWORD, CURLU_URLDECODE);
-  }
+  std::string user() const { return get(CURLUPART_USER, CURLU_URLDECODE); }
+  std::string password() const { return get(CURLUPART_PASSWORD, CURLU_URLDECODE); }
 
   std::string without_login() {
     curl_url_set(url_.get(), CURLUPART_USER, nullptr, 0);
@@ -65,24 +65,43 @@ TusEndpoint::TusEndpoint(const std::string& address, std::vector<Header> headers
   if (!url.is_http()) {
     throw std::runtime_error{"the destination is not a valid http:// or https:// address"};
   }
-  if (url.login() != ":") headers_.push_back({"Authorization", "Basic " + base64(url.login())});
+  const std::string login = url.user() + ':' + url.password();
+  const auto authorizes = [](const Header& header) {
+    return lower_case(header.name) == "authorization";
+  };
+  if (login != ":" && std::none_of(headers_.begin(), headers_.end(), authorizes)) {
+    headers_.push_back({"Authorization", "Basic " + base64(login)});
+    // A token may stand alone, in the user's place.
+    add_secret(url.password().empty() ? url.user() : url.password());
+  }
+  for (const Header& header : headers_) {
+    add_secret(header.value);
+    add_secret(header.value.substr(header.value.rfind(' ') + 1));  // As in "Bearer abc".
+  }
   url_ = url.without_login();
   origin_ = url.origin();
 }
 
 std::string TusEndpoint::resolve(const std::string& location) const {
   Url url{url_, location};
-  const auto is_ascii = [](unsigned char c) { return c >= ' ' && c < 0x7f; };
-  if (location.empty() || !url.is_http() ||
-      !std::all_of(location.begin(), location.end(), is_ascii)) {
+  std::string resolved = url.without_login();
+  const auto is_plain = [](unsigned char c) { return std::isgraph(c) != 0; };
+  if (location.empty() || location != printable(location) || !url.is_http() ||
+      !std::all_of(resolved.begin(), resolved.end(), is_plain)) {
     throw std::runtime_error{"the server gave no valid Location for the upload"};
   }
   if (Url{url_}.is_secure() && !url.is_secure()) {
-    throw std::runtime_error{"the server's Location is at " + url.origin() +
+    throw std::runtime_error{"the server's Location is at " + quote(url.origin()) +
                              ", which would give up TLS; its proxy may need to send "
                              "X-Forwarded-Proto"};
   }
-  return url.without_login();
+  return resolved;
+}
+
+std::string TusEndpoint::restore(const std::string& stored) const try {
+  return Url{stored}.is_http() ? resolve(stored) : std::string{};
+} catch (const std::runtime_error&) {
+  return {};
 }
 
 bool TusEndpoint::withholds_credentials(const std::string& url) const {
@@ -109,20 +128,29 @@ void TusEndpoint::throw_refusal(const std::string& method, const Response& respo
   throw std::runtime_error{text};
 }
 
-std::string TusEndpoint::quote(std::string text) const {
-  constexpr std::size_t shortest_secret = 4;
+// In one pass over the original, so that hiding one secret cannot spoil the search for another.
+std::string TusEndpoint::quote(const std::string& text) const {
   constexpr std::size_t longest_quote = 200;
-  for (const Header& header : headers_) {
-    // In "Bearer abc", the secret is the last word.
-    for (const std::string& secret :
-         {header.value, header.value.substr(header.value.rfind(' ') + 1)}) {
-      if (secret.size() < shortest_secret) continue;
-      for (std::size_t at = 0; (at = text.find(secret, at)) < longest_quote; ++at) {
-        text.replace(at, secret.size(), "***");
-      }
+  std::string shown;
+  std::size_t hidden_until = 0;
+  for (std::size_t at = 0; at < text.size() && shown.size() < longest_quote; ++at) {
+    const bool was_hidden = at < hidden_until;
+    for (const std::string& secret : secrets_) {
+      if (text.compare(at, secret.size(), secret) == 0)
+        hidden_until = std::max(hidden_until, at + secret.size());
+    }
+    if (at >= hidden_until) {
+      shown += text[at];
+    } else if (!was_hidden) {
+      shown += "***";
     }
   }
-  return text.substr(0, longest_quote);
+  return shown;
+}
+
+void TusEndpoint::add_secret(const std::string& secret) {
+  constexpr std::size_t shortest_secret = 4;  // Hiding shorter words would garble every message.
+  if (secret.size() >= shortest_secret) secrets_.push_back(secret);
 }
 
 }  // namespace upload

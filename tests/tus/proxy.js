@@ -9,6 +9,7 @@
 //              unless that is the bearer token), chance (seeded)
 //   To act     status, with headers and body: answers by itself. With endless (milliseconds between
 //              pieces) the body never ends.
+//              raw: answers with just this text, and hangs up.
 //              set: changes headers of the server's answer, and null removes one.
 //              cut, stall: passes so many bytes of the body on ("random" for any number), and then
 //              drops the connection or goes silent.
@@ -90,6 +91,7 @@ function serve(request, response) {
   console.log(JSON.stringify({ method: request.method, ...request.headers }));
   request.on("error", () => {});
   if (rule.status) return answer(rule, request, response);
+  if (rule.raw) return request.resume().on("end", () => request.socket.end(rule.raw));
   if (rule.checksum) return verify(rule, request, response);
   const onward = forward(rule, request, response);
   if ((rule.cut ?? rule.stall) !== undefined) return interrupt(rule, request, onward);

@@ -6,9 +6,14 @@
 
 #include "fixture.hpp"
 #include "sizes.hpp"
+#include "text.hpp"
+#include "tus_endpoint.hpp"
 #include "upload.hpp"
 
 namespace {
+
+// Root gives up its right to read everything.
+void as_anyone() { prctl(PR_CAPBSET_DROP, 1), prctl(PR_CAPBSET_DROP, 2); }
 
 struct ToFolder : UploadFixture {
   ToFolder() { fs::create_directory(dest); }
@@ -130,6 +135,11 @@ TEST_CASE_METHOD(ToFolder, "upload: what was left behind is checked before it is
                                       std::string(500000, '[')));
     words = "damaged; starting anew";
   }
+  SECTION("the state has a format that never was") {
+    saved["version"] = 0;
+    write_file(state_file(), saved.dump());
+    words = "damaged; starting anew";
+  }
   SECTION("the partial file is shorter than the state says") {
     saved["offset"] = mebibyte;
     write_file(state_file(), saved.dump());
@@ -144,9 +154,19 @@ TEST_CASE_METHOD(ToFolder, "upload: what was left behind is checked before it is
   check_arrived();
 }
 
+TEST_CASE_METHOD(ToFolder, "upload: a file that was made private meanwhile arrives private") {
+  fs::permissions(file, fs::perms::all);
+  begin_slowly()->kill(SIGINT);
+  fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
+  CHECK_OUTCOME(run({file, dest}), 0, "starting anew");
+  CHECK(fs::status(arrived).permissions() == fs::status(file).permissions());
+}
+
 TEST_CASE_METHOD(ToFolder, "upload: state from a newer release is refused and kept") {
   begin_slowly()->kill(SIGINT);
   write_file(state_file(), R"({"version":2})");
+  CHECK_OUTCOME(run({file, dest}), 1, "needs a newer release");
+  fs::copy_file(file, arrived);
   CHECK_OUTCOME(run({file, dest}), 1, "needs a newer release");
   CHECK(read_file(state_file()) == R"({"version":2})");
   CHECK(partial_size() > 0);
@@ -198,7 +218,8 @@ TEST_CASE_METHOD(ToFolder, "upload: each bad input is named, and the others stil
   fs::create_directory(scratch / "sub");
   mkfifo((scratch / "pipe").c_str(), 0600);
   const Outcome outcome = run({"--quiet", scratch / "missing", file, make("sub/data.bin", 10),
-                               scratch / "sub", scratch / "pipe", dest});
+                               scratch / "sub", scratch / "pipe", "", dest});
+  CHECK_OUTCOME(outcome, 1, "the file's name is empty");
   CHECK_OUTCOME(outcome, 1, "missing: No such file");
   CHECK_OUTCOME(outcome, 1, "the same name as " + file);
   CHECK_OUTCOME(outcome, 1, "a folder, not a file");
@@ -211,9 +232,27 @@ TEST_CASE_METHOD(ToFolder, "upload: each bad input is named, and the others stil
 
 TEST_CASE_METHOD(ToFolder, "upload: an unreadable file is named") {
   fs::permissions(file, fs::perms::none);
-  // Root gives up its right to read everything.
-  const auto as_anyone = [] { prctl(PR_CAPBSET_DROP, 1), prctl(PR_CAPBSET_DROP, 2); };
   CHECK_OUTCOME(Process(command({file, dest}), as_anyone).wait(), 1, "Permission denied");
+}
+
+TEST_CASE_METHOD(ToFolder, "upload: a drop box, which cannot be listed, takes files") {
+  fs::permissions(dest, fs::perms::owner_write | fs::perms::owner_exec);
+  CHECK_OUTCOME(Process(command({file, dest}), as_anyone).wait(), 0, "");
+  fs::permissions(dest, fs::perms::owner_all);
+  check_arrived();
+}
+
+TEST_CASE_METHOD(ToFolder, "upload: the sync of the new name is waited for, not run in a step") {
+  const upload::Folder folder{dest, false};
+  const upload::Source source{file};
+  upload::FileJournal journal{state, folder.key(file)};
+  const upload::Notify unheard = [](const std::string&) {};
+  const auto target = folder.open(file, {source, journal, unheard});
+  upload::Advance advance;
+  while (!fs::exists(arrived)) advance = target->advance(mebibyte);
+  REQUIRE((advance.wait && !advance.finished));
+  advance.wait->wait();
+  CHECK(target->advance(mebibyte).finished);
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: running out of room loses nothing") {
@@ -315,6 +354,28 @@ TEST_CASE_METHOD(ToFolder, "upload: bad headers and metadata are refused, and no
     CHECK(!contains(outcome.err, "secret"));
   }
   CHECK_OUTCOME(run({file, "ftp://me:secret@127.0.0.1/"}), 1, "not a valid http");
+}
+
+TEST_CASE("upload: no part of a secret is quoted, whatever the other headers hold") {
+  const std::string token(300, 't');
+  const upload::TusEndpoint endpoint{
+      "http://127.0.0.1/", {{"X-Client", "test"}, {"X-Key", "test-secret"}, {"X-Token", token}}};
+  CHECK(endpoint.quote("test-secret is wrong") == "*** is wrong");
+  CHECK(endpoint.quote(token + " and test-secret") == "*** and ***");
+  CHECK(endpoint.quote(std::string(1000, 'x')).size() == 200);
+}
+
+TEST_CASE("upload: an Authorization header wins over a login in the address") {
+  const upload::TusEndpoint endpoint{"http://me:old@127.0.0.1/", {{"authorization", "Bearer new"}}};
+  const auto headers = endpoint.request("OPTIONS", endpoint.url()).headers;
+  CHECK((headers.size() == 1 && headers[0].value == "Bearer new"));
+}
+
+TEST_CASE("upload: an upload under an address that is not ASCII can be stored and resumed") {
+  const upload::TusEndpoint endpoint{"http://127.0.0.1/f\xc3\xbcr/a+%20\xff/", {}};
+  const std::string url = endpoint.resolve("id");
+  CHECK(upload::lower_case(url) == "http://127.0.0.1/f%c3%bcr/a+%20%ff/id");
+  CHECK(endpoint.resolve(url) == url);
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: a trace shows urgent calls between the steps") {

@@ -107,6 +107,8 @@ TEST_CASE_METHOD(ToServer, "tus: passing faults are ridden out") {
       {R"({"method":"PATCH", "times":1, "status":400})", "400"},
       {R"({"method":"PATCH", "skip":2, "times":1, "status":404})", "starting anew"},
       {R"({"times":1, "status":503})", "503"},
+      {R"({"method":"PATCH", "times":1, "raw":"HTTP/1.1 204 Fine\r\nUpload-Off"})", "was cut off"},
+      {R"({"method":"POST", "times":1, "raw":"HTTP/1.1 201 Created\r\n"})", "was cut off"},
       {R"({"method":"OPTIONS", "status":405})", ""},
       {R"({"method":"PATCH", "times":1, "set":{"upload-offset":"1000"}})", ""},
   }));
@@ -158,6 +160,23 @@ TEST_CASE_METHOD(ToServer, "tus: nonsense ends in a clear error, with no retry")
   }
 }
 
+TEST_CASE_METHOD(ToServer, "tus: a server may lose what it confirmed, but not for ever") {
+  const auto lose = [&](int times) {
+    std::string list = "[";
+    for (int i = 0; i < times; ++i) {
+      for (const char* offset : {"1", "2", "3", "4"}) {
+        list += R"({"method":"PATCH", "times":1, "status":204, "headers":{"upload-offset":)" +
+                std::string{offset} + "}},";
+      }
+      list += R"({"method":"PATCH", "times":1, "status":409},)";
+    }
+    play(list + "{}]");
+    return run(upload());
+  };
+  check_arrived(lose(3), "has lost bytes");
+  CHECK_OUTCOME(lose(4), 1, "keeps losing bytes");
+}
+
 TEST_CASE_METHOD(ToServer, "tus: a file over the server's limit is refused before it is sent") {
   start_server({server->port(), "1000"});
   CHECK_OUTCOME(run(upload()), 1, "the server takes at most 1000");
@@ -183,6 +202,26 @@ TEST_CASE_METHOD(ToServer, "tus: abort removes the upload and its state") {
   CHECK_OUTCOME(run(upload({"--abort"})), 0, "no unfinished upload");
 }
 
+TEST_CASE_METHOD(ToServer, "tus: abort drops a damaged address, and deletes nothing by it") {
+  begin_and_stall()->kill(SIGINT);
+  Json saved = Json::parse(read_file(state_file()));
+  saved["url"] = GENERATE("file:///", ".");
+  write_file(state_file(), saved.dump());
+  CHECK(run(upload({"--abort"})).code == 0);
+  CHECK((entries_of(state).empty() && proxy->requests("DELETE").empty()));
+}
+
+TEST_CASE_METHOD(ToServer, "tus: a file that is given twice goes once") {
+  const Outcome outcome = run(upload({scratch / "./data.bin"}));
+  CHECK_OUTCOME(outcome, 1, "the same name as");
+  CHECK(proxy->requests("POST").size() == 1);
+}
+
+TEST_CASE_METHOD(ToServer, "tus: the address is not lost with stdout") {
+  const auto full = [] { dup2(open("/dev/full", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); };
+  CHECK_OUTCOME(Process(command(upload()), full).wait(), 1, "it arrived at " + proxy->url());
+}
+
 TEST_CASE_METHOD(ToServer, "tus: an expired token stops it, and a new one resumes") {
   play(R"([{"method":"PATCH", "skip":2, "status":401, "body":"bad token old-secret"}])");
   const Outcome refused = run(upload({"--header", "Authorization: Bearer old-secret"}));
@@ -202,6 +241,8 @@ TEST_CASE_METHOD(ToServer, "tus: a login in the address is sent, and never shown
   check_arrived(outcome);
   CHECK(proxy->requests().back().at("authorization") == "Basic bWU6cGFzcyBzZWNyZXQ=");
   CHECK(!contains(outcome.out + outcome.err, "secret"));
+  play(R"([{"method":"POST", "status":401, "body":"'pass secret' is wrong"}])");
+  CHECK_OUTCOME(run({file, address}), 1, "'***' is wrong");
 }
 
 TEST_CASE_METHOD(ToServer, "tus: HTTPS is verified, and never given up") {
