@@ -248,7 +248,7 @@ TEST_CASE_METHOD(ToFolder, "upload: the sync of the new name is waited for, not 
   upload::FileJournal journal{state, folder.key(file)};
   const upload::Notify unheard = [](const std::string&) {};
   const auto target = folder.open(file, {source, journal, unheard});
-  upload::Advance advance;
+  upload::Advance advance = target->advance(mebibyte);
   while (!fs::exists(arrived)) advance = target->advance(mebibyte);
   REQUIRE((advance.wait && !advance.finished));
   advance.wait->wait();

@@ -69,7 +69,7 @@ class Pump {
     const bool stopping = controls_->stopping;  // Read first, so that the last step claims nothing.
     Clock::time_point next = never;
     try {
-      next = settle_and_renew();
+      next = (std::min)(next, settle_and_renew());
       if (controls_->may_start()) {
         next = (std::min)(next, claim());
       } else if (jobs_.empty()) {
