@@ -1,6 +1,8 @@
 set(single_file_examples chunked_upload custom_strategy guarded_buffer pool processor wrap_a_class)
 find_path(asio_include asio.hpp)
-if(asio_include)
+if(ACTIVO_SANITIZE STREQUAL "thread")
+  # Asio orders memory with fences, which ThreadSanitizer cannot follow.
+elseif(asio_include)
   list(APPEND single_file_examples asio_loop)
   include_directories(SYSTEM ${asio_include})
 else()

@@ -101,6 +101,9 @@ TEST_CASE("a simulated scheduler works beside threads") {
   CHECK(slow().then(fake, [](Log&) { return 1; }).get() == 1);
   CHECK(slow().then([&] { return fake.call(&Log::all).get(); }).get().empty());
   CHECK(slow().then(fake, &Log::all).wait_for(60s));
+  const auto guarded = fake.call(with(when(&Log::is_open)), &Log::all);
+  slow().then([fake] { fake.post(&Log::set_open, true); });
+  CHECK(guarded.get().empty());
   CHECK(!real.call(with(after(1h)), &Log::all).wait_for(2ms));
   CHECK(scheduler.now() == start);
 }

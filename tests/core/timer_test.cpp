@@ -135,7 +135,6 @@ TEST_CASE("timers fire in order, at their exact times") {
   CHECK(scheduler.now() - start == 119min);
   CHECK_THROWS_AS(late.get(), Timeout);
   CHECK(scheduler.now() - start == 2h);
-  CHECK_THROWS_AS(log.call(with(when(&Log::is_open)), &Log::add, -1).get(), Deadlock);
 }
 
 TEST_CASE("retries back off by doubling, with bounded jitter, the same way each time") {
