@@ -346,7 +346,7 @@ void play(Dice& dice, RoundSize size) {
   cells = {};
   if (plan.is_cut) {
     detail::sleep_for(
-        std::chrono::microseconds{dice() % (100U * static_cast<unsigned>(size.actions))});
+        std::chrono::microseconds{dice() % (100UL * static_cast<unsigned>(size.actions))});
     scheduler->shutdown(plan.how);
   }
   for (detail::Thread& thread : threads) thread.join();

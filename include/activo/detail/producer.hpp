@@ -166,6 +166,7 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   }
 
  private:
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved.
   static void on_source(Link& link, Ref<State> source) noexcept {
     auto& self = static_cast<Continuation&>(*link.owner);
     if (!self.claim_to_run()) return;

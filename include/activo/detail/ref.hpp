@@ -19,7 +19,8 @@ class Ref {
   // Not one operator that takes a value: for `ref = {}` in a template, clang 14 never destroys
   // that.
   Ref& operator=(const Ref& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
-    return *this = Ref{other};
+    *this = Ref{other};
+    return *this;
   }
   Ref& operator=(Ref&& other) noexcept {
     adopt(std::exchange(target_, other.leak()));
