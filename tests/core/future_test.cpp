@@ -72,6 +72,9 @@ TEST_CASE("get copies or moves, and take moves once") {
     Boxes boxes;
   };
   CHECK(log.call([](Log&) { return Boxes(2); }).get().size() == 2);
+  const auto boxes = log.call([](Log&) { return Boxes(4); });
+  CHECK(Future<Boxes>{boxes}.get().size() == 4);
+  CHECK_THROWS_AS(boxes.take(), std::logic_error);
   CHECK(log.call([](Log&) { return ClaimsToBeCopyable{Boxes(3)}; }).take().boxes.size() == 3);
 }
 

@@ -170,6 +170,7 @@ TEST_CASE("stats count messages wherever they are") {
 TEST_CASE("a trace keeps the newest waits and runs") {
   Scheduler scheduler{simulated};
   const auto log = make_active<Log>(scheduler, ObjectOptions{}.name("a \"b\""));
+  CHECK_THROWS_AS(Trace(scheduler, 0), std::invalid_argument);
   const Trace trace{scheduler, 3};
   CHECK_THROWS_AS(Trace{scheduler}, std::logic_error);
   log.call(with(Priority{7}), &Log::add, 1).then(log, &Log::all).get();

@@ -7,7 +7,7 @@ endif()
 add_executable(mq_worker worker.cpp)
 target_link_libraries(mq_worker PRIVATE activo::sqlite activo::postgres)
 if(ACTIVO_SANITIZE)
-  target_compile_definitions(mq_worker PRIVATE ACTIVO_SANITIZED)
+  add_compile_definitions(ACTIVO_SANITIZED)
 endif()
 
 target_sources(mq_tests PRIVATE sqlite_test.cpp)

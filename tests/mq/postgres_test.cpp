@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include "link.hpp"
 #include "load.hpp"
 
@@ -79,6 +81,25 @@ TEST_CASE("postgres: a deadlock is tried again, and a server that takes no write
   mq::detail::PostgresJanitor{pool}.count(20'000);
   CHECK_THROWS_AS(backend(), mq::BrokerError);
 }
+
+// The sanitizers need descriptors of their own.
+#ifndef ACTIVO_SANITIZED
+TEST_CASE("postgres: a lack of file descriptors is an error that passes") {
+  const Postgres server;
+  mq::PostgresBroker broker{server.address()};
+  const int lowest_free = dup(STDIN_FILENO);
+  close(lowest_free);
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit one_more{static_cast<rlim_t>(lowest_free) + 1, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &one_more);
+  const std::string thrown = thrown_by([&] { broker.open("q"); });
+  setrlimit(RLIMIT_NOFILE, &usual);
+  CAPTURE(thrown);
+  CHECK(contains(thrown, "cannot make a pipe"));
+  CHECK(broker.open("q").counts().ready == 0);
+}
+#endif
 
 TEST_CASE("postgres: it works over TLS") {
   Postgres server;

@@ -88,3 +88,23 @@ TEST_CASE_METHOD(OnDisk, "sqlite: 20000 messages survive workers that are killed
   Load load{file};
   load.run(20000, 40, [&](int) { load.kill_a_worker(); });
 }
+
+TEST_CASE_METHOD(OnDisk, "sqlite: a signal does not end the wait for another process's turn") {
+  const mq::Queue queue = broker_at(file)->open("q");
+  static std::atomic<bool> signalled{false};
+  struct sigaction action {};  // With no SA_RESTART.
+  action.sa_handler = [](int) { signalled = true; };
+  sigaction(SIGUSR1, &action, nullptr);
+  const mq::detail::FileLock other{file + "-turn"};
+  other.lock();
+  std::string thrown;
+  std::thread sender{[&] { thrown = thrown_by([&] { queue.send(mq::Message{"a"}); }); }};
+  const std::string waiting = "-> FLOCK  ADVISORY  WRITE " + std::to_string(getpid()) + " ";
+  CHECK(eventually([&] { return contains(read_file("/proc/locks"), waiting); }));
+  pthread_kill(sender.native_handle(), SIGUSR1);
+  CHECK(eventually([&] { return signalled.load(); }));
+  other.unlock();
+  sender.join();
+  CHECK(thrown == "(nothing thrown)");
+  CHECK(queue.counts().ready == 1);
+}

@@ -118,3 +118,19 @@ TEST_CASE("a posted coroutine keeps its arguments, and its failure is heard") {
 TEST_CASE_METHOD(Coroutines, "a call that waits for its own object's coroutine gets Deadlock") {
   CHECK_THROWS_AS(waiter.call([&](Waiter&) { greeting.wait(); }).get(), Deadlock);
 }
+
+TEST_CASE("a coroutine that first waits after a cancelling shutdown is told so, and may return") {
+  Scheduler scheduler{simulated};
+  const Promise<void> unset;
+  bool was_told = false;
+  const auto call = make_active<Log>(scheduler).call([&](Log&) -> Future<void> {
+    scheduler.shutdown(Shutdown::cancel);
+    try {
+      co_await unset.future();
+    } catch (const Cancelled&) {
+      was_told = true;
+    }
+  });
+  call.get();
+  CHECK(was_told);
+}

@@ -2,12 +2,16 @@
 // program of its own.
 #define ACTIVO_DETAIL_NO_SLABS 1
 
+#include <unistd.h>
+
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <new>
 #include <optional>
 
+#include <activo/mq/mq.hpp>
 #include <activo/trace.hpp>
 
 #include "support/support.hpp"
@@ -75,6 +79,7 @@ class Program {
     });
     attempt([&] { scheduler_->on_wake([] { may_fail(Fault::callback); }); });
     scheduler_->suspend();
+    attempt([&] { never_.emplace(); });
     attempt([&] { use(make_active<Subject>(*scheduler_)); });
     attempt([&] { use(make_pool<Subject>(*scheduler_, 2)); });
     attempt([&] { overflow(); });
@@ -91,6 +96,7 @@ class Program {
     if (!scheduler_) return "";
     if (make_active<int>(*scheduler_, 7).call([](int n) { return n; }).get() != 7) return "it died";
     scheduler_->shutdown();
+    never_.reset();
     for (const Slot& slot : slots_) {
       if (slot.future && !slot.future->ready()) return "a future never ends";
       const bool succeeded = slot.future && slot.future->state() == FutureState::succeeded;
@@ -142,6 +148,7 @@ class Program {
     attempt([&] { proxy.post([](Subject&) { throw Error{"for the handler"}; }); });
     // These make more runs than a queue has room for at first.
     for (const int order : {5, 1, 4, 2, 3}) call(proxy, with(tag(order), timeout(1h)));
+    call(proxy, with(timeout(-1s)));
     for (int i = 0; i < 2; ++i) call(proxy, with(when(&Subject::is_open))).may_drop = true;
     call(proxy, with(when([held = Brittle{}](const Subject& s) { return s.is_open(); }))).may_drop =
         true;
@@ -167,6 +174,14 @@ class Program {
       return proxy.call(
           [proxy, runs](Subject&) { return proxy.call(&Subject::echo, Brittle{}, runs); });
     });
+    track([&](auto* runs) {
+      // Cancelled while it runs, so that the cancel goes on into the chain that it returns.
+      return proxy.call([this, slot = &slots_.at(used_ - 1), next = relay(runs)](Subject&) {
+        const auto chain = never_.value().future().then(next);
+        slot->future->cancel();
+        return chain;
+      });
+    }).may_drop = true;
     Slot& unwanted = track([&](auto* runs) { return source.then(relay(runs)); });
     unwanted.may_drop = true;
     std::optional<Future<void>> shield;
@@ -175,15 +190,17 @@ class Program {
   }
 
   void start_task(const Proxy<Subject>& proxy) {
-    Task<Brittle, Brittle> task;
+    Task<Brittle, Brittle>& task = task_;
     Slot& slot = track([&](auto* runs) {
       task = proxy.start(with(timeout(1h)),
-                         [runs, steps = 0, held = Brittle{}](
+                         [this, runs, steps = 0, held = Brittle{}](
                              Subject&, StepContext& step) mutable -> Step<Brittle, Brittle> {
                            step.report(1, 1);
                            if (++steps == 1) return more(held);
                            if (steps == 2) return more_when(ready_future());
-                           return ++*runs, done(held);
+                           // The result then goes to two runs.
+                           if (steps == 3) ++*runs, task_.cancel(), task_.resume();
+                           return done(held);
                          });
       return task.future();
     });
@@ -209,8 +226,10 @@ class Program {
     scheduler_->wait_idle();
   }
 
-  std::array<Slot, 32> slots_;
+  std::array<Slot, 40> slots_;
   std::size_t used_ = 0;
+  std::optional<Promise<void>> never_;
+  Task<Brittle, Brittle> task_;
   std::optional<Scheduler> scheduler_;
 };
 
@@ -243,4 +262,101 @@ TEST_CASE("whatever throws, no message is lost and the scheduler lives") {
     REQUIRE(leaked == 0);
   }
   CHECK(turn > 10);
+}
+
+TEST_CASE("a queue in memory stays whole, whichever allocation fails") {
+  const Fault fault = GENERATE(Fault::allocation, Fault::allocations_from_then_on);
+  mq::QueueOptions options{20ms, 1000};
+  options.max_length = 3;
+  std::vector<mq::Message> batch{{"a", "1"}, {"b", "2"}, {"c", "3"}};
+  for (mq::Message& message : batch) message.session = "a name too long to be inline";
+  long turn = 0;
+  for (bool struck = true; struck; ++turn) {
+    CAPTURE(fault, turn);
+    const mq::Queue queue = mq::MemoryBroker{}.open("q", options);
+    std::string seen;
+    const auto drain = [&] {
+      if (auto delivery = queue.receive(0s)) {
+        if (!contains(seen, delivery->message().body)) seen += delivery->message().body;
+        try {
+          delivery->complete();
+        } catch (const mq::LockLost&) {  // It is short, since each lost claim waits for it.
+        }
+      }
+      const mq::Counts left = queue.counts();
+      return left.ready + left.locked == 0;
+    };
+    countdown = turn;
+    armed = fault;
+    try {
+      queue.send(batch);
+      while (!drain() && countdown >= 0) {
+      }
+    } catch (const std::bad_alloc&) {
+    }
+    armed = Fault::none;
+    struck = countdown < 0;
+    queue.send(batch);  // These are duplicates, unless the first send failed.
+    REQUIRE(eventually(drain));
+    REQUIRE(seen == "abc");
+  }
+  CHECK(turn > 10);
+}
+
+TEST_CASE("a processor loses no message, whichever allocation fails") {
+  mq::ProcessorOptions options;
+  options.retry_delay = 1ms;
+  options.on_error = [](const std::exception_ptr&) {};
+  long turn = 0;
+  for (bool struck = true; struck; ++turn) {
+    CAPTURE(turn);
+    const mq::Queue queue = mq::MemoryBroker{}.open("q", {100ms, 1000});
+    std::atomic<int> handled{0};
+    const mq::Processor processor{
+        queue, [&](mq::Delivery& d) { handled |= std::stoi(d.message().body); }, options};
+    const auto is_done = [&](int all) {
+      const mq::Counts left = queue.counts();
+      return (handled & all) == all && left.ready + left.locked + left.scheduled == 0;
+    };
+    queue.send(mq::Message{"1"});
+    REQUIRE(eventually([&] { return is_done(1); }));
+    countdown = turn;
+    armed = Fault::allocation;
+    int sent = 1;
+    try {
+      queue.send(mq::Message{"2"});
+      sent |= 2;
+    } catch (const std::bad_alloc&) {
+    }
+    const bool went_on = eventually([&] { return countdown < 0 || is_done(sent); });
+    armed = Fault::none;
+    struck = countdown < 0;
+    REQUIRE(went_on);
+    queue.send(mq::Message{"4"});
+    REQUIRE(eventually([&] { return is_done(sent | 4); }));
+  }
+  CHECK(turn > 10);
+}
+
+TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
+  std::FILE* const file = std::tmpfile();
+  const int real = dup(STDERR_FILENO);
+  dup2(fileno(file), STDERR_FILENO);
+  {
+    const Promise<void> go;
+    go.future().then([] { throw 42; });
+    go.set_value();
+    const mq::Queue queue = mq::MemoryBroker{}.open("q", {30s, 1});
+    const mq::Processor processor{queue, [](mq::Delivery&) { throw Error{"by a handler"}; }};
+    queue.send(mq::Message{"a"});
+    eventually([&] { return queue.counts().dead == 1; });
+  }
+  dup2(real, STDERR_FILENO);
+  close(real);
+  std::array<char, 200> text{};
+  CHECK(pread(fileno(file), text.data(), text.size() - 1, 0) > 0);
+  std::fclose(file);
+  CHECK(std::string{text.data()} ==
+        "activo: unhandled failure: an exception that is no std::exception\n"
+        "activo: unhandled failure: by a handler\n");
 }

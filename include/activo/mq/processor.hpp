@@ -2,7 +2,9 @@
 #pragma once
 
 #include <any>
+#include <chrono>
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -107,7 +109,10 @@ class Processor {
         make_active<detail::Pump>(scheduler_, Access::inside(queue), controls_, std::move(options));
     const auto step = [self = pump_.weak(), host = &*Access::inside(scheduler_)](
                           detail::Pump& pump, StepContext&) { return pump.step(self, *host); };
-    task_ = pump_.start(with(Priority::high), step);
+    // A step fails only for lack of memory.
+    task_ = pump_.start(with(Priority::high, retry((std::numeric_limits<int>::max)(),
+                                                   std::chrono::milliseconds{50})),
+                        step);
   }
 
   Processor(const Processor&) = delete;

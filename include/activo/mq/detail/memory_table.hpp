@@ -3,8 +3,10 @@
 
 #include <array>
 #include <chrono>
+#include <deque>
 #include <map>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,29 +24,40 @@ class MemoryTable {
   // How long a change by another process may go unnoticed.
   static constexpr Millis poll_interval = century;
 
-  // Runs `work(now)`, which alone may call the rest.
+  // Runs `work(now)`, which alone may call the rest. If memory runs out, it is undone.
   template <class Work>
   void transact(Work work) {
     const std::lock_guard lock{mutex_};
-    work(std::chrono::floor<Millis>(Clock::now().time_since_epoch()).count());
+    if (ran_out_) roll_back();
+    undo_ = {length_, 0, {}};
+    try {
+      work(std::chrono::floor<Millis>(Clock::now().time_since_epoch()).count());
+    } catch (const std::bad_alloc&) {
+      ran_out_ = true;
+      throw;
+    }
+    undo_.rows.clear();
   }
 
   // Returns its id.
   std::int64_t insert(Row row, const Message& message) {
     const std::int64_t id = row.id = ++last_id_;
+    undo_.rows.push_back({id, std::nullopt, {}});
     index(entries_.emplace(id, Entry{std::move(row), {message}}).first->second.row);
     return id;
   }
 
   void update(const Row& row) {
     Row& stored = entries_.at(row.id).row;
+    undo_.rows.push_back({row.id, stored, {}});
     unindex(stored);
     index(stored = row);
   }
 
   void erase(std::int64_t id) {
     unindex(entries_.at(id).row);
-    entries_.erase(id);
+    Before& before = undo_.rows.emplace_back();
+    before.erased = entries_.extract(id);
   }
 
   Content content(std::int64_t id) const { return entries_.at(id).content; }
@@ -102,13 +115,16 @@ class MemoryTable {
 
   // Only after forget_ids(), and for an id that it has not seen.
   void remember(const std::string& id, std::int64_t until) {
-    seen_until_.emplace(until, seen_.emplace(id, until).first);
+    Seen added{{id, until}};
+    seen_in_order_.push_back(id);
+    seen_.merge(added);
+    ++undo_.ids;
   }
 
   void forget_ids(std::int64_t now) {
-    for (auto it = seen_until_.begin(); it != seen_until_.end() && it->first <= now;
-         it = seen_until_.erase(it)) {
-      seen_.erase(it->second);
+    while (!seen_in_order_.empty() && !has_seen(seen_in_order_.front(), now)) {
+      seen_.erase(seen_in_order_.front());
+      seen_in_order_.pop_front();
     }
   }
 
@@ -119,6 +135,40 @@ class MemoryTable {
   };
   using Rank = std::tuple<std::int64_t, std::int64_t, std::int64_t>;  // Owner, -priority, id.
   using Seen = std::map<std::string, std::int64_t>;
+  using Entries = std::unordered_map<std::int64_t, Entry>;
+
+  struct Before {
+    std::int64_t id = 0;
+    std::optional<Row> updated;
+    Entries::node_type erased;
+  };
+  struct Undo {
+    std::int64_t length = 0;
+    std::size_t ids = 0;
+    std::vector<Before> rows;
+  };
+
+  // It needs memory itself, so it is left to the next transaction, and can be run again.
+  void roll_back() {
+    length_ = undo_.length;
+    for (; undo_.ids > 0; --undo_.ids, seen_in_order_.pop_back())
+      seen_.erase(seen_in_order_.back());
+    for (; !undo_.rows.empty(); undo_.rows.pop_back()) {
+      Before& before = undo_.rows.back();
+      if (before.erased) {
+        entries_.insert(std::move(before.erased));
+      } else if (before.updated) {
+        entries_.at(before.id).row = std::move(*before.updated);
+      } else {
+        entries_.erase(before.id);
+      }
+    }
+    by_stage_ = {};
+    by_due_.clear();
+    by_session_.clear();
+    for (const auto& entry : entries_) index(entry.second.row);
+    ran_out_ = false;
+  }
 
   static Rank rank(const Row& row) { return {row.owner, -std::int64_t{row.priority}, row.id}; }
   const std::set<Rank>& of(Stage stage) const { return by_stage_[static_cast<std::size_t>(stage)]; }
@@ -136,14 +186,16 @@ class MemoryTable {
   }
 
   std::mutex mutex_;
-  std::unordered_map<std::int64_t, Entry> entries_;
+  Entries entries_;
   std::array<std::set<Rank>, 5> by_stage_;
   std::set<std::pair<std::int64_t, std::int64_t>> by_due_;
   std::set<std::pair<std::string, std::int64_t>> by_session_;
   Seen seen_;
-  std::multimap<std::int64_t, Seen::iterator> seen_until_;
+  std::deque<std::string> seen_in_order_;  // Which is also the order in which they expire.
   std::int64_t last_id_ = 0;
   std::int64_t length_ = 0;
+  Undo undo_;
+  bool ran_out_ = false;
 };
 
 }  // namespace activo::mq::detail
