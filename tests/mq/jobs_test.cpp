@@ -15,7 +15,8 @@ struct Jobs : UploadFixture {
 
   bool is_under_way() const {
     const auto entries = entries_of(dest);
-    return !entries.empty() && fs::file_size(entries.front()) > 0;
+    // A fresh start removes the empty partial file and makes it again.
+    return !entries.empty() && !read_file(entries.front()).empty();
   }
 
   std::string file = make("status", 2 * mebibyte);
