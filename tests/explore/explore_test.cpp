@@ -81,8 +81,11 @@ TEST_CASE("explored: a call wakes a worker, and its end wakes the caller") {
 }
 
 TEST_CASE("explored: a free worker takes what a busy one has sent or left") {
-  explore(500, [](std::uint64_t seed) {
+  explore(1000, [](std::uint64_t seed) {
     Scheduler scheduler{2 + seed % 2};
+    // From deep sleep, so that the second send can come just as the first has woken a worker.
+    const bool closely = seed % 7 > 2;
+    if (closely) detail::sleep_for(1ms);
     const auto other = make_active<int>(scheduler);
     detail::Mutex mutex;
     detail::Condition changed;
@@ -99,7 +102,8 @@ TEST_CASE("explored: a free worker takes what a busy one has sent or left") {
       std::unique_lock lock{mutex};
       changed.wait(lock, [&] { return arrived; });
     });
-    dawdle();
+    if (!closely) dawdle();
+    for (auto turns = closely ? explorer::random(12) : 0; turns > 0; --turns) detail::yield();
     if (seed % 5 >= 2) other.post(options, arrive);
     busy.get();
     scheduler.shutdown();
