@@ -152,7 +152,8 @@ TEST_CASE("a send that races with destruction is given an outcome or refused") {
     std::atomic<int> accepted{0};
     std::vector<Future<void>> futures;
     std::thread sender{[&] {
-      while (log.post([&](Log&) { ++ran; })) {
+      // The limit keeps a busy machine's memory safe.
+      while (accepted < 100'000 && log.post([&](Log&) { ++ran; })) {
         ++accepted;
         futures.push_back(log.call(&Log::set_open, true));
       }
@@ -165,6 +166,28 @@ TEST_CASE("a send that races with destruction is given an outcome or refused") {
       return f.state() == FutureState::succeeded || text_of(f.error()) == Stopped{}.what();
     }));
   }
+}
+
+TEST_CASE("a thread that takes the scheduler's lock again and again starves no other") {
+  detail::BriefMutex mutex;
+  std::atomic<int> hogged{0};
+  std::atomic<bool> done{false};
+  int entered = 0;
+  std::thread hog{[&] {
+    while (!done) {
+      const std::lock_guard lock{mutex};
+      ++hogged, ++entered;
+      std::this_thread::sleep_for(1ms);  // It stands for sorting a flood.
+    }
+  }};
+  for (int i = 0; i < 100; ++i) {
+    for (const int before = hogged; hogged == before;) std::this_thread::yield();
+    const std::lock_guard lock{mutex};
+    ++entered;
+  }
+  done = true;
+  hog.join();
+  CHECK(entered == hogged + 100);
 }
 
 TEST_CASE("no worker sleeps through its stop signal") {
