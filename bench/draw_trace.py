@@ -1,16 +1,21 @@
-"""Draws the runs around the first urgent call of an upload's trace: draw_trace.py TRACE > SVG"""
+"""Draws the runs around the median urgent call of an upload's trace: draw_trace.py TRACE > SVG"""
 
 import json
 import sys
 from pathlib import Path
 
-WIDTH, LEFT, SPAN = 840, 120, 3000  # Pixels, pixels and microseconds.
+WIDTH, LEFT = 840, 120  # Pixels.
+AROUND = 5  # Runs on each side.
 
 
 def main() -> None:
     runs = [e for e in json.loads(Path(sys.argv[1]).read_text())["traceEvents"] if e["ph"] == "X"]
-    start = next(run["ts"] for run in runs if run["name"] == "status") - SPAN / 2
-    scale = (WIDTH - LEFT - 10) / SPAN
+    urgent = [i for i in range(AROUND, len(runs) - AROUND) if runs[i]["name"] == "status"]
+    chosen = sorted(urgent, key=lambda i: float(runs[i]["args"]["wait_us"]))[len(urgent) // 2]
+    runs = runs[chosen - AROUND : chosen + AROUND + 1]
+    start = runs[0]["ts"]
+    span = runs[-1]["ts"] + runs[-1]["dur"] - start
+    scale = (WIDTH - LEFT - 10) / span
 
     def bar(begin: float, length: float, y: int, colour: str) -> None:
         x = LEFT + (begin - start) * scale
@@ -21,13 +26,13 @@ def main() -> None:
     print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">')
     print(f'<rect {size} fill="white"/><text x="8" y="28">upload steps</text>')
     print('<text x="8" y="60">status call</text>')
-    for run in (run for run in runs if start <= run["ts"] <= start + SPAN - run["dur"]):
+    for run in runs:
         if run["name"] == "status":
             wait = run["args"]["wait_us"]
             bar(run["ts"] - wait, wait, 44, "#f6d3b0")
             bar(run["ts"], run["dur"], 44, "#d95f02")
-            print(f'<text x="{LEFT}" y="92">3 ms of one worker. The urgent call waited {wait:.0f} µs')
-            print("(pale), and ran before the next step.</text>")
+            caption = f"{span / 1000:.1f} ms of one worker. The urgent call waited {wait:.0f} µs (pale)"
+            print(f'<text x="{LEFT}" y="92">{caption}, and ran before the next step.</text>')
         else:
             bar(run["ts"], run["dur"], 12, "#0b6bcb")
     print("</svg>")
