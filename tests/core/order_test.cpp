@@ -237,7 +237,7 @@ TEST_CASE("a timer that comes due during a batch takes its place at once") {
   const auto log = make_active<Log>(scheduler);
   scheduler.suspend();
   log.post(with(Priority::high, after(20ms)), &Log::add, 1);
-  log.post([due = Clock::now() + 20ms](Log&) { std::this_thread::sleep_until(due); });
+  log.post([due = Clock::now() + 20ms](Log&) { eventually([&] { return Clock::now() > due; }); });
   log.post(&Log::add, 2);
   scheduler.resume();
   CHECK(log.call(&Log::all).get() == Ints{1, 2});
