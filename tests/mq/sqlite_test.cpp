@@ -89,6 +89,8 @@ TEST_CASE_METHOD(OnDisk, "sqlite: 20000 messages survive workers that are killed
   load.run(20000, 40, [&](int) { load.kill_a_worker(); });
 }
 
+// ThreadSanitizer holds a signal's handler back for as long as its thread is in flock().
+#ifndef ACTIVO_SANITIZED
 TEST_CASE_METHOD(OnDisk, "sqlite: a signal does not end the wait for another process's turn") {
   const mq::Queue queue = broker_at(file)->open("q");
   static std::atomic<bool> signalled{false};
@@ -108,3 +110,4 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a signal does not end the wait for another pro
   CHECK(thrown == "(nothing thrown)");
   CHECK(queue.counts().ready == 1);
 }
+#endif
