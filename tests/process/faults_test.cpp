@@ -177,7 +177,7 @@ class Program {
     track([&](auto* runs) {
       // Cancelled while it runs, so that the cancel goes on into the chain that it returns.
       return proxy.call([this, slot = &slots_.at(used_ - 1), next = relay(runs)](Subject&) {
-        const auto chain = never_.value().future().then(next);
+        auto chain = never_.value().future().then(next);
         slot->future->cancel();
         return chain;
       });
