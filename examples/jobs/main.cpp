@@ -138,10 +138,12 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
-  if (to_work) hold_signals();
+  if (to_work) {
+    const upload::Signals signals;
+    return work(open_queue(places, lock_seconds), working, signals);
+  }
   const mq::Queue queue = open_queue(places, lock_seconds);
   if (to_add) return add(queue, adding);
-  if (to_work) return work(queue, working);
   if (to_count) {
     print_status(queue.counts(), json);
   } else if (to_list) {

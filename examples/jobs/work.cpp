@@ -1,7 +1,6 @@
 #include "work.hpp"
 
-#include <csignal>
-#include <future>
+#include <chrono>
 #include <iostream>
 #include <memory>
 #include <mutex>
@@ -44,14 +43,6 @@ void complain(const std::string& text) {
   print(std::cerr, "activo-jobs: " + upload::printable(text));
 }
 
-sigset_t stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  return signals;
-}
-
 bool is_empty(const mq::Queue& queue) {
   try {
     const mq::Counts counts = queue.counts();
@@ -61,28 +52,9 @@ bool is_empty(const mq::Queue& queue) {
   }
 }
 
-// Returns the signal, or zero for an empty queue.
-int wait_for_the_end(const mq::Queue& queue, bool until_empty) {
-  const sigset_t signals = stop_signals();
-  const timespec interval{0, 250'000'000};
-  for (;;) {
-    const int number = sigtimedwait(&signals, nullptr, until_empty ? &interval : nullptr);
-    if (number > 0) return number;
-    if (until_empty && is_empty(queue)) return 0;
-  }
-}
-
 }  // namespace
 
-void hold_signals() {
-  sigset_t signals = stop_signals();
-  // These become errors that name their cause.
-  sigaddset(&signals, SIGPIPE);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
-int work(const mq::Queue& queue, const WorkOptions& options) {
+int work(const mq::Queue& queue, const WorkOptions& options, const upload::Signals& signals) {
   upload::Pace pace{options.transfer.limit_rate, options.transfer.chunk_size};
   activo::Scheduler uploads;
 
@@ -115,20 +87,15 @@ int work(const mq::Queue& queue, const WorkOptions& options) {
   };
   mq::Processor processor{queue, start, settings};
 
-  const int signal = wait_for_the_end(queue, options.until_empty);
+  const activo::Future<int> stop = signals.stop();
+  if (!options.until_empty) stop.wait();
+  while (!stop.wait_for(std::chrono::milliseconds{250}) && !is_empty(queue)) {
+  }
+  const int signal = signals.received();
   // Paused first, so that the cancelled uploads go back with no delivery counted.
   processor.pause();
-  std::future<void> stopped = std::async(std::launch::async, [&] {
-    uploads.shutdown(activo::Shutdown::cancel);
-    processor.stop();
-  });
-  // A broker that is down makes that slow, so a second signal ends the process. Not at once, as
-  // some programs send theirs twice.
-  if (stopped.wait_for(std::chrono::seconds{1}) == std::future_status::timeout) {
-    const sigset_t signals = stop_signals();
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-  }
-  stopped.get();
+  uploads.shutdown(activo::Shutdown::cancel);
+  processor.stop();
   return signal == 0 ? 0 : 128 + signal;
 }
 

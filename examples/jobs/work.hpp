@@ -6,6 +6,7 @@
 #include <activo/mq/queue.hpp>
 
 #include "options.hpp"
+#include "signals.hpp"
 
 namespace jobs {
 
@@ -16,10 +17,8 @@ struct WorkOptions {
   bool until_empty = false;
 };
 
-// Call it before any thread starts, so that the signals reach work() alone.
-void hold_signals();
-
 // Returns the exit code.
-int work(const activo::mq::Queue& queue, const WorkOptions& options);
+int work(const activo::mq::Queue& queue, const WorkOptions& options,
+         const upload::Signals& signals);
 
 }  // namespace jobs

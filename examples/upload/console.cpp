@@ -6,30 +6,14 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <cerrno>
-#include <csignal>
 
 #include "file.hpp"
 
 namespace upload {
 namespace {
 
-// The pipe stays open to the end, since a signal may come at any time.
+// The pipe stays open to the end, since a wake-up may come at any time.
 std::array<int, 2> wake_pipe{-1, -1};
-std::atomic<int> first_signal{0};
-
-extern "C" void on_signal(int number) {
-  first_signal = number;
-  Console::wake();
-}
-
-void handle(int number, void (*handler)(int), unsigned flags = 0) {
-  struct sigaction action {};
-  action.sa_handler = handler;
-  action.sa_flags = static_cast<int>(flags | SA_RESTART);
-  sigaction(number, &action, nullptr);
-}
 
 bool owns_terminal() { return tcgetpgrp(STDIN_FILENO) == getpgrp(); }
 
@@ -37,9 +21,6 @@ bool owns_terminal() { return tcgetpgrp(STDIN_FILENO) == getpgrp(); }
 
 Console::Console() {
   if (pipe2(wake_pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw_errno("make", "a pipe");
-  for (const int number : {SIGINT, SIGTERM}) handle(number, on_signal, SA_RESETHAND);
-  // These become errors that name their cause.
-  for (const int number : {SIGPIPE, SIGXFSZ}) handle(number, SIG_IGN);
 }
 
 Console::~Console() {
@@ -47,13 +28,9 @@ Console::~Console() {
 }
 
 void Console::wake() noexcept {
-  const int interrupted_errno = errno;
   // A full pipe wakes the reader just as well.
   [[maybe_unused]] const ssize_t written = write(wake_pipe[1], "", 1);
-  errno = interrupted_errno;
 }
-
-int Console::stop_signal() noexcept { return first_signal; }
 
 // Asked before each wait, since the shell resets the terminal when the job is stopped or moved.
 bool Console::takes_keys() {

@@ -1,4 +1,4 @@
-// What the main thread waits for: signals, the space bar, and a wake-up from another thread.
+// What the main thread waits for: the space bar, and a wake-up from another thread.
 #pragma once
 
 #include <termios.h>
@@ -24,8 +24,6 @@ class Console {
 
   // Any thread.
   static void wake() noexcept;
-  // The signal that asked the program to stop, or zero. A second one kills it.
-  static int stop_signal() noexcept;
 
  private:
   bool takes_keys();

@@ -12,6 +12,7 @@
 
 #include "command_line.hpp"
 #include "console.hpp"
+#include "signals.hpp"
 #include "status.hpp"
 #include "text.hpp"
 #include "upload.hpp"
@@ -23,8 +24,9 @@ using namespace std::chrono_literals;
 
 class Batch {
  public:
-  Batch(const Options& options, const Destination& destination)
-      : options_(options), destination_(destination) {
+  Batch(const Options& options, const Destination& destination, const Signals& signals)
+      : options_(options), destination_(destination), signals_(signals) {
+    signals.stop().then([](int) { Console::wake(); });
     if (options.trace.empty()) return;
     trace_file_.open(options.trace);
     if (!trace_file_) throw_errno("write", options.trace);
@@ -48,7 +50,7 @@ class Batch {
     if (trace_) write_trace();
     if (unfinished_ == 0 && next_ == options_.files.size()) return failed_ ? 1 : 0;
     status_.note("stopped; run the same command again to resume").get();
-    return 128 + Console::stop_signal();
+    return 128 + signals_.received();
   }
 
  private:
@@ -57,7 +59,7 @@ class Batch {
     activo::Task<Receipt> task;
   };
 
-  bool has_more() const { return next_ < options_.files.size() && Console::stop_signal() == 0; }
+  bool has_more() const { return next_ < options_.files.size() && signals_.received() == 0; }
 
   void start_more() {
     while (has_more() && !paused_ && running_.size() < options_.parallel) {
@@ -88,7 +90,7 @@ class Batch {
 
   void steer(bool toggled) const {
     for (const Running& upload : running_) {
-      if (Console::stop_signal() != 0) {
+      if (signals_.received() != 0) {
         upload.task.cancel();
       } else if (toggled && paused_) {
         upload.task.suspend();
@@ -137,6 +139,7 @@ class Batch {
 
   const Options& options_;
   const Destination& destination_;
+  const Signals& signals_;
   Console console_;
   Pace pace_{options_.limit_rate, options_.chunk_size};  // For the worker.
   activo::Scheduler scheduler_;
@@ -181,9 +184,9 @@ int main(int argc, char** argv) {
     const auto parsed = upload::parse_command_line(argc, argv);
     if (const int* const exit_code = std::get_if<int>(&parsed)) return *exit_code;
     const auto& options = std::get<upload::Options>(parsed);
-    const auto destination = upload::destination_of(options);
-    if (options.abort) return upload::abort_all(options, *destination);
-    return upload::Batch{options, *destination}.run();
+    if (options.abort) return upload::abort_all(options, *upload::destination_of(options));
+    const upload::Signals signals;
+    return upload::Batch{options, *upload::destination_of(options), signals}.run();
   } catch (const std::exception& error) {
     std::cerr << "activo-upload: " << upload::printable(error.what()) << '\n';
     return 1;

@@ -4,6 +4,8 @@
 #include <termios.h>
 #include <utmp.h>
 
+#include <array>
+
 #include "fixture.hpp"
 #include "sizes.hpp"
 #include "text.hpp"
@@ -101,6 +103,23 @@ TEST_CASE_METHOD(ToFolder, "upload: a stopped run resumes, and sends nothing twi
   CHECK(record.at("sent") == 2 * mebibyte - kept);
   CHECK(record.at("location") == arrived);
   check_arrived();
+}
+
+TEST_CASE_METHOD(ToFolder, "upload: a second signal ends a run that is stuck on its output") {
+  std::array<int, 2> full{};
+  REQUIRE(pipe2(full.data(), O_CLOEXEC) == 0);
+  const std::string filling(static_cast<std::size_t>(fcntl(full[1], F_GETPIPE_SZ)), 'x');
+  REQUIRE(write(full[1], filling.data(), filling.size()) == static_cast<ssize_t>(filling.size()));
+  Process process{command({file, dest}), [&] {
+                    dup2(full[1], STDOUT_FILENO);
+                    std::signal(SIGTERM, SIG_IGN);  // What it inherits must not matter.
+                  }};
+  REQUIRE(eventually([&] { return fs::exists(arrived) && state_file().empty(); }));
+  kill(process.id(), SIGINT);
+  kill(process.id(), SIGTERM);
+  REQUIRE(eventually([&] { return process.has_ended(); }));
+  CHECK(process.wait().code == -SIGTERM);
+  for (const int end : full) close(end);
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: a file over 4 GiB resumes beyond that mark") {
