@@ -1,24 +1,38 @@
 // C++20: a function that returns a Future can be a coroutine, and can co_await other futures.
 //
-// It starts at once. One that starts on an object's turn resumes on that object's turn, and the
-// object's other calls run at each co_await. Any other resumes where the awaited future ends.
+// It starts at once. One that starts inside a call on an object has that object as its home: it
+// resumes on that object's turn whatever it awaits, and the object's other calls run at each
+// co_await. Any other resumes where the awaited work ends.
 #pragma once
 
 #include <coroutine>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/foreign_await.hpp"
 #include "activo/proxy.hpp"
 
 namespace activo::detail {
 
-// A coroutine's future, and the message that resumes it. While it waits, that message sleeps among
-// the timers as a task's does, so the object stays alive and shutdown finds it.
+// After shutdown no scheduler keeps an object's coroutines apart as they unwind, so this does.
+ACTIVO_DETAIL_SHARED inline std::recursive_mutex& unwinding_after_shutdown() noexcept {
+  static std::recursive_mutex mutex;
+  return mutex;
+}
+
+// A coroutine's future, and the message that resumes it. It has Terms if it has a home. While it
+// waits for a future, that message sleeps among the timers as a task's does, so the object stays
+// alive and shutdown finds it. A wait for another library cannot be cut short, so then the
+// coroutine pins its object instead, and the message is sent when that wait is over.
 template <class T>
-class Coroutine final : public Value<T>, public Envelope, public Pooled<Coroutine<T>> {
+class Coroutine final : public Value<T>,
+                        public Envelope,
+                        public ForeignWaiter,
+                        public Pooled<Coroutine<T>> {
  public:
   Coroutine() noexcept { this->claim_to_run(); }
 
@@ -28,10 +42,7 @@ class Coroutine final : public Value<T>, public Envelope, public Pooled<Coroutin
 
   // Once this has linked up, the frame may be resumed and destroyed at any time.
   void suspend(std::coroutine_handle<> frame, Ref<State> awaited) {
-    if (first_wait_) find_home();
-    first_wait_ = false;
-    if (stopped_) throw Cancelled{};
-    frame_ = frame;
+    prepare_to_wait(frame, never);
     this->hold();
     if (terms()) {
       this->hold();  // The queue's.
@@ -48,15 +59,63 @@ class Coroutine final : public Value<T>, public Envelope, public Pooled<Coroutin
   }
 
  private:
-  void find_home() {
+  // The object whose own code is running on this thread, if any.
+  static Object* running_object() noexcept {
     // Only objects have names, and a running one is not const.
-    auto* const home = static_cast<Object*>(const_cast<Named*>(context().place.object));
+    const Named* const object = context().is_guest ? nullptr : context().place.object;
+    return static_cast<Object*>(const_cast<Named*>(object));
+  }
+
+  void prepare_to_wait(std::coroutine_handle<> frame, Clock::time_point due) {
+    if (first_wait_) find_home();
+    first_wait_ = false;
+    if (stopped_) throw Cancelled{};
+    frame_ = frame;
+    if (terms()) terms()->due = due;
+  }
+
+  void find_home() {
+    Object* const home = running_object();
     if (!home || home->dead) return;
     if (home->crew()) throw std::logic_error("activo: a pool's method cannot wait in a co_await");
-    auto asleep = std::make_unique<PlainTerms>(*home);
-    apply({}, *asleep);
-    asleep->due = never;
-    address(std::move(asleep), Priority::normal);
+    auto at_home = std::make_unique<PlainTerms>(*home);
+    apply({}, *at_home);
+    address(std::move(at_home), Priority::normal);
+  }
+
+  void go_away(std::coroutine_handle<> frame) override {
+    prepare_to_wait(frame, at_once);
+    if (terms()) Dispatcher::of(object()).pin(object());
+  }
+
+  bool belongs_here() const noexcept override {
+    return running_object() == (terms() ? &object() : nullptr);
+  }
+
+  void stay() noexcept override {
+    if (terms()) Dispatcher::of(object()).unpin(object());
+  }
+
+  void come_back() noexcept override {
+    if (!terms()) return resume_as_guest();
+    this->hold();
+    this->hold();  // The queue's.
+    if (!Dispatcher::of(object()).send_until_stopped(*this)) {
+      const std::lock_guard in_turn{unwinding_after_shutdown()};
+      stopped_ = true;
+      resume_as_guest();
+      this->unhold();
+    }
+    stay();
+    this->unhold();
+  }
+
+  bool is_stopped() const noexcept override { return stopped_; }
+
+  void resume_as_guest() noexcept {
+    const bool was_guest = std::exchange(context().is_guest, true);
+    resume();
+    context().is_guest = was_guest;
   }
 
   static void on_end(Link& link, Ref<State> awaited) noexcept {
@@ -116,6 +175,11 @@ struct Awaiter {
   Future<U> future;
 };
 
+template <class A>
+inline constexpr bool is_own_awaiter = false;
+template <class U>
+inline constexpr bool is_own_awaiter<Awaiter<U>> = true;
+
 template <class T>
 struct CoroutineBase {
   // The frame and the promise's handle go before the future ends.
@@ -135,6 +199,18 @@ struct CoroutineBase {
   Finish final_suspend() const noexcept { return {}; }
   void unhandled_exception() noexcept {
     outcome = activo_state->store_error(std::current_exception());
+  }
+
+  template <class Awaitable>
+  decltype(auto) await_transform(Awaitable&& awaitable) {
+    if constexpr (is_own_awaiter<std::decay_t<AwaiterOf<Awaitable>>>) {
+      return awaiter_of(std::forward<Awaitable>(awaitable));
+    } else if constexpr (requires(AwaiterOf<Awaitable> awaiter) { awaiter.await_ready(); }) {
+      return ForeignAwaiter<Awaitable>{std::forward<Awaitable>(awaitable), *activo_state};
+    } else {
+      // Its operator co_await is outside its namespace, where only the coroutine itself can see it.
+      return std::forward<Awaitable>(awaitable);
+    }
   }
 
   Ref<Coroutine<T>> activo_state = make_ref<Coroutine<T>>();

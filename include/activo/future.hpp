@@ -43,7 +43,7 @@ class Future {
 
   /// Throws Deadlock, as get() and take() do, if it finds that the wait could never end.
   void wait() const {
-    if (!ready()) detail::wait(*impl_);
+    if (!ready()) detail::wait_for(*impl_, detail::until_ended);
   }
 
   /// Returns whether it has ended.
@@ -56,7 +56,7 @@ class Future {
   /// a handle lives and nobody takes the value.
   Reference get() const& { return static_cast<Reference>(succeeded().read()); }
 
-  /// Returns a copy, or moves from the last handle. Takes a value that cannot be copied.
+  /// Returns a copy, unless this is the last handle or the value cannot be copied: then it takes.
   T get() && {
     if constexpr (std::is_void_v<T>) {
       succeeded().read();
@@ -206,6 +206,8 @@ class Promise {
 
  private:
   friend struct detail::Access;
+
+  explicit Promise(detail::Ref<detail::Value<T>> state) noexcept : impl_(std::move(state)) {}
 
   void check() const {
     if (!impl_) throw std::logic_error("activo::Promise: it has been moved from");

@@ -90,7 +90,7 @@ class Scheduler {
                      (object ? "a call on '" + object->name() + "'" : "a worker") +
                      " waits for its own scheduler"};
     }
-    detail::Deferral::run_deferred();
+    detail::NestedWait::run_all();
     impl_->wait_idle();
   }
 
@@ -98,7 +98,7 @@ class Scheduler {
   /// calls fail with Stopped, and post returns false.
   ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
     using Phase = detail::Dispatcher::Phase;
-    if (!impl_->is_own_worker()) detail::Deferral::run_deferred();
+    if (!impl_->is_own_worker()) detail::NestedWait::run_all();
     impl_->stop(how == Shutdown::drain ? Phase::draining : Phase::cancelling);
     if (impl_->is_own_worker()) return;
     impl_->finish();

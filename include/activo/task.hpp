@@ -80,7 +80,7 @@ Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options
                              const Subject& subject,
                              std::unique_ptr<Servant<Result, Partial>> servant) {
   auto guard = [asks = std::move(options.guard), &subject]() mutable { return ask(asks, subject); };
-  auto owner = std::make_shared<TaskOwner<Result, Partial>>();
+  auto owner = TaskOwner<Result, Partial>::make();
   auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(std::move(servant),
                                                                               std::move(guard));
   owner->object = object;

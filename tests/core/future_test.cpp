@@ -78,6 +78,28 @@ TEST_CASE("get copies or moves, and take moves once") {
   CHECK(log.call([](Log&) { return ClaimsToBeCopyable{Boxes(3)}; }).take().boxes.size() == 3);
 }
 
+TEST_CASE("a value that get has moved from the last handle is never read as empty") {
+  const std::string text(100, 'x');
+  const auto move_out = [](auto& future) { return std::move(future).get(); };
+  Future<std::string> future = ready_future(text);
+  CHECK(move_out(future) == text);
+  CHECK_THROWS_AS(future.get(), std::logic_error);
+  CHECK(future.state() == FutureState::succeeded);
+
+  SECTION("nor through any other way to it") {
+    CHECK_THROWS_AS(move_out(future), std::logic_error);
+    CHECK_THROWS_AS(future.take(), std::logic_error);
+    CHECK_THROWS_AS(future.then([](const std::string&) {}), std::logic_error);
+    CHECK_THROWS_AS(when_all(future).get(), std::logic_error);
+    CHECK_THROWS_AS(ready_future().then([&] { return future; }).get(), std::logic_error);
+  }
+  SECTION("and a value that a move leaves whole can be read again") {
+    Future<int> number = ready_future(7);
+    CHECK(move_out(number) == 7);
+    CHECK(number.get() == 7);
+  }
+}
+
 TEST_CASE("a promise ends once") {
   std::optional<Promise<int>> promise{std::in_place};
   const auto future = promise->future();
@@ -218,7 +240,7 @@ TEST_CASE("a loop of nested continuations needs constant stack") {
   CHECK(count(0).get() == 100000);
 }
 
-TEST_CASE("a wait inside a continuation runs the deferred ones first") {
+TEST_CASE("a wait inside a continuation first runs those that it has set off") {
   const Promise<int> promise;
   promise.set_value(1);
   const auto outer = promise.future().then(

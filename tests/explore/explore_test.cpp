@@ -129,6 +129,24 @@ TEST_CASE("explored: an urgent call passes all that has not been chosen") {
   });
 }
 
+TEST_CASE("explored: a call that sees a cancelling shutdown is the last to start") {
+  explore(300, [](std::uint64_t) {
+    Scheduler scheduler;
+    const auto number = make_active<int>(scheduler);
+    const Promise<void> started;
+    scheduler.suspend();
+    number.post([&](int&) {
+      started.set_value();
+      while (!this_call::cancellation_requested()) detail::yield();
+    });
+    const Future<int> next = number.call(increment);
+    scheduler.resume();
+    started.future().wait();
+    scheduler.shutdown(Shutdown::cancel);
+    return next.state() == FutureState::cancelled;
+  });
+}
+
 TEST_CASE("explored: a cancel passes into a future that is just being returned") {
   explore(1000, [](std::uint64_t) {
     Scheduler scheduler;

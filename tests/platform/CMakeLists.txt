@@ -1,11 +1,19 @@
 if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
-  activo_test_program(coroutine_tests coroutine_test.cpp)
+  activo_test_program(coroutine_tests coroutine_test.cpp coroutine_home_test.cpp)
   target_compile_features(coroutine_tests PRIVATE cxx_std_20)
 endif()
 
 if(ACTIVO_SANITIZE OR NOT UNIX)
   return()
 endif()
+
+foreach(processor IX86 ARM)
+  add_executable(msvc32_${processor} msvc32/main.cpp)
+  target_include_directories(msvc32_${processor} PRIVATE msvc32)
+  target_compile_definitions(msvc32_${processor} PRIVATE _M_${processor})
+  target_link_libraries(msvc32_${processor} PRIVATE activo::activo)
+  activo_test("32-bit MSVC has the intrinsics that are used on ${processor}" msvc32_${processor})
+endforeach()
 
 add_library(after_macros OBJECT macros.cpp)
 target_link_libraries(after_macros PRIVATE activo::activo)

@@ -14,6 +14,7 @@
 #include <activo/mq/mq.hpp>
 #include <activo/trace.hpp>
 
+#include "support/stderr.hpp"
 #include "support/support.hpp"
 
 namespace {
@@ -339,10 +340,7 @@ TEST_CASE("a processor loses no message, whichever allocation fails") {
 }
 
 TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
-  std::FILE* const file = std::tmpfile();
-  const int real = dup(STDERR_FILENO);
-  dup2(fileno(file), STDERR_FILENO);
-  {
+  const std::string printed = stderr_of([] {
     const Promise<void> go;
     go.future().then([] { throw 42; });
     go.set_value();
@@ -350,13 +348,8 @@ TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
     const mq::Processor processor{queue, [](mq::Delivery&) { throw Error{"by a handler"}; }};
     queue.send(mq::Message{"a"});
     eventually([&] { return queue.counts().dead == 1; });
-  }
-  dup2(real, STDERR_FILENO);
-  close(real);
-  std::array<char, 200> text{};
-  CHECK(pread(fileno(file), text.data(), text.size() - 1, 0) > 0);
-  std::fclose(file);
-  CHECK(std::string{text.data()} ==
+  });
+  CHECK(printed ==
         "activo: unhandled failure: an exception that is no std::exception\n"
         "activo: unhandled failure: by a handler\n");
 }

@@ -252,7 +252,7 @@ class Agenda {
   }
 
   static bool is_awaited(const Annex& annex) noexcept {
-    return annex.sleepers > 0 || (annex.crew && !annex.crew->all_idle());
+    return annex.sleepers > 0 || annex.pins > 0 || (annex.crew && !annex.crew->all_idle());
   }
 
   ACTIVO_DETAIL_NOINLINE Object& lend_member(Object& pool, std::size_t worker) noexcept {

@@ -219,7 +219,7 @@ struct Pooled {
     if constexpr (block_size() <= largest_block) {
       BlockCache<block_size()>::instance().deallocate(block);
     } else {
-      ::operator delete (block, std::align_val_t{alignof(Self)});
+      free_large(block);
     }
   }
 
@@ -231,6 +231,11 @@ struct Pooled {
 #else
   static constexpr std::size_t largest_block = 512;
 #endif
+
+  // Out of line, or g++ -Og would pair it with our `new` and warn of a mismatch.
+  ACTIVO_DETAIL_NOINLINE static void free_large(void* block) noexcept {
+    ::operator delete (block, std::align_val_t{alignof(Self)});
+  }
 
   // A block is aligned to its size, and no type's alignment exceeds its size.
   static constexpr std::size_t block_size() noexcept {

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <exception>
 #include <forward_list>
 #include <list>
 #include <mutex>
+#include <string>
+#include <utility>
 
 #include "activo/detail/guard_key.hpp"
 #include "activo/detail/value.hpp"
@@ -26,7 +29,7 @@ class Capacity {
 
   virtual ~Capacity() = default;
 
-  // Takes a slot and returns its lane, or returns null and sets `refusal`.
+  // Takes a slot and returns its lane, or returns null and sets `refusal`, or throws Deadlock.
   virtual Lane* enter(const GuardKey& key, Clock::time_point deadline,
                       std::exception_ptr& refusal) = 0;
   // The slot goes straight to the sender who has waited longest.
@@ -44,39 +47,13 @@ class CountedCapacity final : public Capacity {
               std::exception_ptr& refusal) override {
     std::unique_lock lock{mutex_};
     Lane& lane = lane_for(key);
-    // A drain runs what its own workers send, and they can no longer wait for room.
-    const auto overruns = [&] {
-      return closed_ && overflow_ == Overflow::block && context().place.host == place_.host;
-    };
-    if (lane.used < limit_ || overruns()) {
-      ++lane.used;
-      return &lane;
-    }
-    if (closed_ || overflow_ == Overflow::reject) {
-      refusal = closed_ ? make_error<Stopped>() : full();
-      return nullptr;
-    }
-    std::list<Ref<State>> added(1);  // First, as a state that has not ended is never freed.
-    const auto in_line = added.begin();
-    const Ref<State> room = *in_line = make_ref<Room>(place_);
-    lane.senders.splice(lane.senders.end(), added);
+    Answer answer = take_slot(lane);
     lock.unlock();
-    refusal = wait_for_room(*room, deadline);
-    lock.lock();
-    if (room->phase() == FutureState::succeeded) {
-      refusal = nullptr;
-      return &lane;
-    }
-    if (room->claim_to_end()) {
-      lane.senders.erase(in_line);
-      room->end(FutureState::cancelled);
-    } else if (overruns()) {
-      ++lane.used;
-      refusal = nullptr;
-      return &lane;
-    } else {
-      refusal = make_error<Stopped>();
-    }
+    if (answer == Answer::full && overflow_ == Overflow::block) answer = wait(lane, deadline);
+    if (answer == Answer::taken) return &lane;
+    refusal = answer == Answer::closed       ? make_error<Stopped>()
+              : overflow_ == Overflow::block ? make_error<Timeout>()
+                                             : full();
     return nullptr;
   }
 
@@ -98,33 +75,75 @@ class CountedCapacity final : public Capacity {
   }
 
  private:
-  // Room is a future that needs the object's turn, so a sender's deadlock is found like any other.
-  class Room final : public Value<void>, public Pooled<Room> {
-   public:
-    explicit Room(Place place) noexcept : place_(place) {}
-    Place place() const noexcept override { return place_; }
+  enum class Answer { taken, full, closed };
 
-   private:
-    Place place_;
-  };
+  // Under the mutex.
+  Answer take_slot(Lane& lane) const noexcept {
+    // A drain runs what its own workers send, and they can no longer wait for room.
+    const bool overruns =
+        closed_ && overflow_ == Overflow::block && context().place.host == place_.host;
+    if (lane.used >= limit_ && !overruns) return closed_ ? Answer::closed : Answer::full;
+    ++lane.used;
+    return Answer::taken;
+  }
+
+  // The sender is out of the line whenever continuations run inside its wait. Otherwise it could be
+  // given the slot that they wait for, while it lies buried under them.
+  Answer wait(Lane& lane, Clock::time_point deadline) {
+    Answer answer = Answer::full;
+    const auto block = [&](Clock::duration part) {
+      return (answer = wait_in_line(lane, part)) != Answer::full;
+    };
+    try {
+      NestedWait::wait(nullptr,
+                       deadline == never ? until_ended : saturate(deadline - place_.host->now()),
+                       block);
+    } catch (const Deadlock& error) {
+      warn_once(error);
+      throw;
+    }
+    return answer;
+  }
+
+  Answer wait_in_line(Lane& lane, Clock::duration span) {
+    std::unique_lock lock{mutex_};
+    if (const Answer answer = take_slot(lane); answer != Answer::full) return answer;
+    std::list<Ref<State>> added(1);  // First, as a state that has not ended is never freed.
+    const auto in_line = added.begin();
+    const Ref<State> room = *in_line = make_ref<PlacedValue<void>>(place_);
+    lane.senders.splice(lane.senders.end(), added);
+    lock.unlock();
+    std::exception_ptr error;
+    try {
+      block_on(*room, span);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    lock.lock();
+    if (room->phase() == FutureState::succeeded) return Answer::taken;
+    if (!room->claim_to_end()) return take_slot(lane);  // It has been closed.
+    lane.senders.erase(in_line);
+    room->end(FutureState::cancelled);
+    if (error) std::rethrow_exception(error);
+    return Answer::full;
+  }
+
+  // Whoever chose to block expects to lose no call, and may well ignore what a send returns.
+  void warn_once(const Deadlock& error) {
+    if (place_.host->has_error_handler()) return;
+    const std::string name = place_.object->name();
+    const std::lock_guard lock{mutex_};
+    if (std::exchange(has_warned_, true)) return;
+    std::fprintf(stderr,
+                 "activo: calls to '%s' are being refused, as it is full and waiting for room "
+                 "could never end (%s)\n",
+                 name.c_str(), error.what());
+  }
 
   static void answer_first(Lane& lane, FutureState answer) noexcept {
     lane.senders.front()->claim_to_end();
     lane.senders.front()->end(answer);
     lane.senders.pop_front();
-  }
-
-  std::exception_ptr wait_for_room(State& room, Clock::time_point deadline) const noexcept {
-    try {
-      if (deadline == never) {
-        wait(room);
-      } else if (!wait_for(room, saturate(deadline - place_.host->now()))) {
-        return make_error<Timeout>();
-      }
-      return nullptr;
-    } catch (...) {
-      return std::current_exception();
-    }
   }
 
   std::exception_ptr full() const {
@@ -146,6 +165,7 @@ class CountedCapacity final : public Capacity {
   Mutex mutex_;  // Guards the rest. Rooms end under it; they have no continuations.
   std::forward_list<Lane> lanes_;
   bool closed_ = false;
+  bool has_warned_ = false;
 };
 
 }  // namespace activo::detail

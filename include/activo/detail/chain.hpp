@@ -15,6 +15,12 @@ class Chain {
     back_ = &node;
   }
 
+  void append(const Chain& more) noexcept {
+    if (more.empty()) return;
+    (front_ ? back_->next : front_) = more.front_;
+    back_ = more.back_;
+  }
+
   // Null when empty.
   Node* pop() noexcept {
     Node* node = front_;

@@ -44,6 +44,7 @@ class Host {
 
   virtual std::size_t workers() const noexcept = 0;
   virtual bool is_cancelling() const noexcept = 0;
+  virtual bool has_error_handler() noexcept = 0;
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another should take over what it has sent.
   virtual void hand_over() noexcept = 0;
@@ -81,11 +82,23 @@ struct Place {
   const Named* object = nullptr;
 };
 
+// It lives on the stack while the continuation runs.
+struct RunningContinuation {
+  Chain<Link>& queue;          // The continuations that are to run after it.
+  RunningContinuation* outer;  // The one inside whose wait it runs, if any.
+  int depth = outer ? outer->depth + 1 : 1;
+  Clock::duration waited{};  // How long its own waits have held up the queued ones.
+};
+
 struct Context {
-  Place place;                  // Null outside a worker.
+  Place place;  // Null outside a worker.
+  RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
-  Chain<Link> deferred;         // Continuations that wait for the running one to return.
+  Chain<Link> deferred{};       // Continuations that the running one has set off.
   bool deferring = false;
+  // The running code only borrows the thread, as a continuation does. It keeps `place.object` busy,
+  // but is no call on it.
+  bool is_guest = false;
   const Context* outer = nullptr;  // Where this thread was, if it drives a scheduler from there.
 };
 

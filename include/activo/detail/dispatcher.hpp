@@ -90,14 +90,32 @@ class Dispatcher : public Host {
   // The last proxy is gone. The caller must keep the object's shell alive.
   ACTIVO_DETAIL_NOINLINE void orphan(Object& object) noexcept {
     Lock lock = locked();
-    if (stopped_) {
-      agenda_.retire(object);
-      lock.unlock();
-      return destroy(object);
-    }
     object.orphan = true;
-    agenda_.note(object, 0);
-    unlock_and_alert(lock);
+    reconsider(object, lock);
+  }
+
+  // Keeps the object alive, through shutdown too, for work that waits outside the scheduler. The
+  // object must have an annex, and this must be its turn.
+  void pin(Object& object) noexcept {
+    const Lock lock = locked();
+    ++object.annex()->pins;
+  }
+
+  // The caller must keep the object's shell alive.
+  void unpin(Object& object) noexcept {
+    Lock lock = locked();
+    --object.annex()->pins;
+    reconsider(object, lock);
+  }
+
+  // As send(), for a pinned object. It is refused only once no worker is left.
+  bool send_until_stopped(Envelope& message) noexcept {
+    bool accepted = false;
+    change([&] {
+      stamp(message);
+      accepted = inbox_.push(message) != Inbox::Pushed::refused;
+    });
+    return accepted;
   }
 
   void set_suspended(bool suspended) noexcept {
@@ -118,7 +136,8 @@ class Dispatcher : public Host {
   ACTIVO_DETAIL_RARE void stop(Phase phase) noexcept {
     change([&] {
       if (phase <= phase_.load(std::memory_order_relaxed)) return;
-      phase_.store(phase, std::memory_order_relaxed);
+      inbox_.alert();  // First, so that a call which sees the new phase is the last of its turn.
+      phase_.store(phase, std::memory_order_release);
       agenda_.stop(now());
     });
   }
@@ -168,8 +187,9 @@ class Dispatcher : public Host {
   bool is_stopping() const noexcept {
     return phase_.load(std::memory_order_relaxed) != Phase::open;
   }
+  // The acquire pairs with the release in stop().
   bool is_cancelling() const noexcept final {
-    return phase_.load(std::memory_order_relaxed) == Phase::cancelling;
+    return phase_.load(std::memory_order_acquire) == Phase::cancelling;
   }
 
   bool is_own_worker() const noexcept {
@@ -178,6 +198,11 @@ class Dispatcher : public Host {
     return at != nullptr;
   }
   std::size_t workers() const noexcept override { return workers_; }
+
+  bool has_error_handler() noexcept override {
+    const Lock lock = locked();
+    return on_error_ != nullptr;
+  }
 
   ACTIVO_DETAIL_RARE void report(const std::exception_ptr& error) noexcept override {
     Lock lock = locked();
@@ -269,6 +294,18 @@ class Dispatcher : public Host {
   static void destroy(Object& object) noexcept {
     object.destroy_instance();
     object.release();
+  }
+
+  // Something that kept the object alive is gone. With no worker left, the caller destroys it.
+  void reconsider(Object& object, Lock& lock) noexcept {
+    if (!stopped_) {
+      agenda_.note(object, 0);
+      unlock_and_alert(lock);
+    } else if (object.orphan && !(object.annex() && object.annex()->pins > 0)) {
+      agenda_.retire(object);
+      lock.unlock();
+      tear_down<destroy>(object);
+    }
   }
 
   bool can_run() const noexcept { return agenda_.first_ready() && (!suspended_ || is_stopping()); }

@@ -18,14 +18,19 @@ ACTIVO_DETAIL_RARE std::exception_ptr make_error() noexcept {
   }
 }
 
-ACTIVO_DETAIL_RARE inline bool is_cancellation(const std::exception_ptr& error) noexcept {
+template <class E>
+ACTIVO_DETAIL_RARE bool is_error(const std::exception_ptr& error) noexcept {
   try {
     std::rethrow_exception(error);
-  } catch (const Cancelled&) {
+  } catch (const E&) {
     return true;
   } catch (...) {
     return false;
   }
+}
+
+inline bool is_cancellation(const std::exception_ptr& error) noexcept {
+  return is_error<Cancelled>(error);
 }
 
 // Hands `use` the error's text, which is good only during that call.

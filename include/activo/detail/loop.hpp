@@ -47,7 +47,7 @@ class Loop final : public Dispatcher {
       was_driven_.store(true);
     }
     // The calls' continuations must not wait for one that is running around this.
-    const Context outer = std::exchange(context(), {{this, nullptr}, nullptr, {}, false});
+    const Context outer = std::exchange(context(), {{this, nullptr}, context().continuation});
     context().outer = &outer;
     Lock lock = locked();
     driving_ = true;
@@ -198,7 +198,6 @@ class Loop final : public Dispatcher {
   }
 
   static void simulate(const std::vector<Ref<Loop>>& loops, State& state, Clock::duration span) {
-    Deferral::run_deferred();
     for (const Ref<Loop>& loop : loops) {
       if (loop->can_simulate()) loop->advance(span, &state);
     }

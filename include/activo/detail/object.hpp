@@ -56,6 +56,7 @@ struct Annex {
 
   // Under the scheduler's lock.
   std::size_t sleepers = 0;  // Messages that only the timers have.
+  std::size_t pins = 0;      // Coroutines that wait for another library.
   std::size_t dead = 0;      // Messages that may have ended while held.
   Annex* next = nullptr;
   Annex* previous = nullptr;

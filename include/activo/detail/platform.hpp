@@ -49,7 +49,7 @@ inline constexpr std::size_t cache_line = 64;
 
 // Tells the processor that this is one round of a spin loop.
 inline void pause_processor() noexcept {
-#if defined(_MSC_VER) && defined(_M_ARM64)
+#if defined(_MSC_VER) && (defined(_M_ARM64) || defined(_M_ARM))
   __yield();
 #elif defined(_MSC_VER)
   _mm_pause();
@@ -63,9 +63,12 @@ inline void pause_processor() noexcept {
 // The index of the lowest set bit. `bits` must not be zero.
 inline unsigned lowest_bit(std::uint64_t bits) noexcept {
 #if defined(_MSC_VER)
+  // In halves, since 32-bit targets have no scan of 64 bits.
   unsigned long index = 0;
-  _BitScanForward64(&index, bits);
-  return index;
+  if (_BitScanForward(&index, static_cast<std::uint32_t>(bits)))
+    return static_cast<unsigned>(index);
+  _BitScanForward(&index, static_cast<std::uint32_t>(bits >> 32U));
+  return static_cast<unsigned>(index) + 32;
 #else
   return static_cast<unsigned>(__builtin_ctzll(bits));
 #endif

@@ -26,6 +26,7 @@
 #include "activo/detail/chain.hpp"
 #include "activo/detail/context.hpp"
 #include "activo/detail/ref.hpp"
+#include "activo/detail/teardown.hpp"
 
 namespace activo {
 
@@ -56,7 +57,14 @@ class Deferral {
     context().deferring = false;
   }
 
-  static void run_deferred() noexcept;
+  // Runs the deferred continuations, and those that they set off.
+  static void run_deferred() noexcept {
+    Chain<Link> queue = std::exchange(context().deferred, {});
+    while (!queue.empty()) run_first(queue);
+  }
+
+  // What it sets off joins the back of `queue`. Nothing else may be deferred.
+  static void run_first(Chain<Link>& queue) noexcept;
 
  private:
   bool outermost_;
@@ -104,12 +112,7 @@ class State {
     while (!has_ended(word) || (word & handle_mask) != one_handle) {
       if (exchange(word, word - one_handle)) return;
     }
-    destroy_outcome();
-    if ((word & hold_mask) == 0) {
-      delete this;
-    } else {
-      drop(one_handle);
-    }
+    tear_down<release_last_handle>(*this);
   }
 
   void hold() noexcept { word_.fetch_add(one_hold, std::memory_order_relaxed); }
@@ -289,6 +292,15 @@ class State {
     error_ = nullptr;
   }
 
+  static void release_last_handle(State& state) noexcept {
+    state.destroy_outcome();
+    if ((state.load() & hold_mask) == 0) {
+      delete &state;
+    } else {
+      state.drop(one_handle);
+    }
+  }
+
   ACTIVO_DETAIL_NOINLINE void end_slowly(FutureState phase, Word dropped) noexcept {
     Bench& bench = bench_for(this);
     Word word = lock() | locked;
@@ -315,12 +327,20 @@ class State {
   std::exception_ptr error_;
 };
 
-inline void Deferral::run_deferred() noexcept {
-  while (Link* const link = context().deferred.pop()) {
-    State& owner = *link->owner;
-    if (Ref<State> source = owner.take_source(*link)) link->fire(*link, std::move(source));
-    owner.unhold();
-  }
+ACTIVO_DETAIL_NOINLINE inline void Deferral::run_first(Chain<Link>& queue) noexcept {
+  Context& here = context();
+  Link& link = *queue.pop();
+  State& owner = *link.owner;
+  RunningContinuation running{queue, here.continuation};
+  here.continuation = &running;
+  const bool was_guest = std::exchange(here.is_guest, true);
+  const bool was_deferring = std::exchange(here.deferring, true);
+  if (Ref<State> source = owner.take_source(link)) link.fire(link, std::move(source));
+  owner.unhold();
+  here.deferring = was_deferring;
+  here.is_guest = was_guest;
+  here.continuation = running.outer;
+  queue.append(std::exchange(here.deferred, {}));
 }
 
 }  // namespace detail

@@ -108,6 +108,12 @@ struct TaskOwner {
     if (task) task->abandon();
   }
 
+  // A servant may own the handle of the next task, and so on.
+  static std::shared_ptr<TaskOwner> make() {
+    return {new TaskOwner, [](TaskOwner* owner) { tear_down<destroy>(*owner); }};
+  }
+  static void destroy(TaskOwner& owner) noexcept { delete &owner; }
+
   Handle object;
   std::shared_ptr<TypedTask<Result, Partial>> task;
 };

@@ -81,9 +81,12 @@ class Value : public State {
     return std::move(owner().value_);
   }
 
-  // The caller's handle must not be used for the value again.
   Stored<T> copy_or_take() {
-    if (!original_ && is_last_handle() && !is_taken()) return std::move(value_);
+    if (!original_ && is_last_handle() && !is_taken()) {
+      // A trivial move leaves the value as it was, so it can be read again.
+      if constexpr (!std::is_trivially_move_constructible_v<Stored<T>>) mark_taken();
+      return std::move(value_);
+    }
     if constexpr (IsCopyable<Stored<T>>::value) {
       return read();
     } else {
@@ -115,6 +118,17 @@ class Value : public State {
 // A state that has no work of its own.
 template <class T>
 class PlainValue final : public Value<T>, public Pooled<PlainValue<T>> {};
+
+// The same, for one that only a call at `where` can end. A deadlock on it is found like any other.
+template <class T>
+class PlacedValue final : public Value<T>, public Pooled<PlacedValue<T>> {
+ public:
+  explicit PlacedValue(Place where) noexcept : place_(where) {}
+  Place place() const noexcept override { return place_; }
+
+ private:
+  Place place_;
+};
 
 // Ends a state with `error`, unless it has been claimed. Returns whether it did.
 inline bool fail(State& state, std::exception_ptr error) noexcept {

@@ -8,14 +8,14 @@
 #include <optional>
 
 #include "activo/detail/deadlock.hpp"
+#include "activo/detail/nested_wait.hpp"
 #include "activo/detail/state.hpp"
 #include "activo/detail/time.hpp"
 
 namespace activo::detail {
 
-// Does all that may end the state without sleeping, and returns whether it has ended.
+// Spins for a moment, and returns whether the state has ended.
 inline bool wait_awake(const State& state, Clock::duration span) noexcept {
-  Deferral::run_deferred();
   if (state.ended()) return true;
   if (Host* const host = context().place.host) host->hand_over();
   return span > Clock::duration::zero() &&
@@ -30,9 +30,6 @@ inline bool sleep_until(State& state, Clock::time_point limit) {
   bench.woken.wait(lock, ended);
   return true;
 }
-
-// The span of a wait that has no limit, and may throw Deadlock.
-inline constexpr Clock::duration until_ended{-1};
 
 // Set once a scheduler without threads exists. It does the whole wait, and returns whether the
 // state has ended, or nothing if the calling thread drives no such scheduler.
@@ -59,24 +56,28 @@ void sleep_and_look(State& state, Look look) {
   }
 }
 
-inline bool wait_for(State& state, Clock::duration span) {
+// Returns whether the state has ended within `span`, which may be `until_ended`. It runs none of
+// the continuations that are queued on this thread.
+ACTIVO_DETAIL_NOINLINE inline bool block_on(State& state, Clock::duration span) {
   if (state.ended()) return true;
   if (const std::optional<bool> ended = wait_as_loop(state, span)) return *ended;
-  if (wait_awake(state, span)) return true;
-  return span > Clock::duration::zero() && sleep_until(state, later(clock_now(), span));
-}
-
-ACTIVO_DETAIL_NOINLINE inline void wait(State& state) {
-  if (wait_as_loop(state, until_ended) || wait_awake(state, endless)) return;
-  if (!context().place.host) {
-    sleep_until(state, never);
-    return;
+  if (span != until_ended) {
+    if (wait_awake(state, span)) return true;
+    return span > Clock::duration::zero() && sleep_until(state, later(clock_now(), span));
   }
+  if (wait_awake(state, endless)) return true;
+  if (!context().place.host) return sleep_until(state, never);
   BlockedWorker blocked{state, context().place};
   sleep_and_look(state, [&] {
     blocked.throw_if_deadlocked();
     blocked.update_stall();
   });
+  return true;
+}
+
+ACTIVO_DETAIL_NOINLINE inline bool wait_for(State& state, Clock::duration span) {
+  const auto block = [&](Clock::duration part) { return block_on(state, part); };
+  return state.ended() || NestedWait::wait(&state, span, block);
 }
 
 }  // namespace activo::detail

@@ -1,0 +1,172 @@
+// C++20: a co_await on another library's awaitable, which may resume on any thread.
+//
+// The awaitable is given the handle of a small relay coroutine in place of the waiting one. So when
+// it resumes that handle, activo decides where the waiting coroutine goes on.
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <type_traits>
+#include <utility>
+
+#include "activo/errors.hpp"
+
+namespace activo::detail {
+
+// The waiting coroutine. Each go_away() is followed by one stay() or one come_back().
+class ForeignWaiter {
+ public:
+  // Just before `frame` is suspended. It throws if the coroutine may not wait.
+  virtual void go_away(std::coroutine_handle<> frame) = 0;
+  // Whether the frame may simply go on where the calling thread is now.
+  virtual bool belongs_here() const noexcept = 0;
+  virtual void stay() noexcept = 0;
+  // Any thread: has the frame resumed where it belongs. It may be gone when this returns.
+  virtual void come_back() noexcept = 0;
+  // Whether shutdown has cut it off from its object.
+  virtual bool is_stopped() const noexcept = 0;
+
+ protected:
+  ~ForeignWaiter() = default;
+};
+
+// One wait. It lives in the waiting frame, and owns the relay.
+class ForeignWait {
+ public:
+  explicit ForeignWait(ForeignWaiter& waiter) noexcept : waiter_(waiter) {}
+  ForeignWait(const ForeignWait&) = delete;
+  ForeignWait& operator=(const ForeignWait&) = delete;
+  ~ForeignWait() {
+    if (relay_) std::exchange(relay_, nullptr).destroy();
+  }
+
+  // Returns the handle for the other library.
+  auto begin(std::coroutine_handle<> frame) {
+    const auto relay = run_relay(*this, frame).handle;
+    relay_ = relay;
+    waiter_.go_away(frame);
+    has_left_ = true;
+    return relay;
+  }
+
+  // The other library did not keep the handle after all.
+  void call_off() noexcept {
+    if (std::exchange(has_left_, false)) waiter_.stay();
+  }
+
+  bool was_dropped() const noexcept { return has_left_ && !relay_; }
+  bool was_stopped() const noexcept { return has_left_ && waiter_.is_stopped(); }
+
+ private:
+  struct Relay {
+    struct promise_type {
+      promise_type(ForeignWait& owner, std::coroutine_handle<> /*frame*/) noexcept : wait(owner) {}
+      promise_type(const promise_type&) = delete;
+      promise_type& operator=(const promise_type&) = delete;
+      // Unless the wait itself is over, the other library has destroyed the handle.
+      ~promise_type() {
+        if (std::exchange(wait.relay_, nullptr)) wait.waiter_.come_back();
+      }
+
+      Relay get_return_object() noexcept {
+        return {std::coroutine_handle<promise_type>::from_promise(*this)};
+      }
+      std::suspend_always initial_suspend() const noexcept { return {}; }
+      std::suspend_always final_suspend() const noexcept { return {}; }
+      void return_void() const noexcept {}
+      void unhandled_exception() const noexcept { std::terminate(); }
+
+      ForeignWait& wait;
+    };
+
+    std::coroutine_handle<promise_type> handle;
+  };
+
+  // A jump and no call, so that a loop over awaitables that end at once needs no more stack than it
+  // would without the relay.
+  struct JumpTo : std::suspend_always {
+    explicit JumpTo(std::coroutine_handle<> target) noexcept : frame(target) {}
+    std::coroutine_handle<> await_suspend(std::coroutine_handle<> /*relay*/) const noexcept {
+      return frame;
+    }
+    std::coroutine_handle<> frame;
+  };
+
+  // The relay is suspended first, since another thread may destroy it at once.
+  struct ComeBack : std::suspend_always {
+    explicit ComeBack(ForeignWaiter& who) noexcept : waiter(who) {}
+    void await_suspend(std::coroutine_handle<> /*relay*/) const noexcept { waiter.come_back(); }
+    ForeignWaiter& waiter;
+  };
+
+  static Relay run_relay(ForeignWait& wait, std::coroutine_handle<> frame) {
+    if (wait.waiter_.belongs_here()) {
+      wait.waiter_.stay();
+      co_await JumpTo{frame};
+    } else {
+      co_await ComeBack{wait.waiter_};
+    }
+  }
+
+  ForeignWaiter& waiter_;
+  std::coroutine_handle<> relay_;
+  bool has_left_ = false;
+};
+
+// What the compiler would make of `co_await awaitable`, as far as lookup from here can tell.
+template <class Awaitable>
+decltype(auto) awaiter_of(Awaitable&& awaitable) {
+  if constexpr (requires { std::forward<Awaitable>(awaitable).operator co_await(); }) {
+    return std::forward<Awaitable>(awaitable).operator co_await();
+  } else if constexpr (requires { operator co_await(std::forward<Awaitable>(awaitable)); }) {
+    return operator co_await(std::forward<Awaitable>(awaitable));
+  } else {
+    return static_cast<Awaitable&>(awaitable);  // A temporary outlives the whole co_await.
+  }
+}
+
+template <class Awaitable>
+using AwaiterOf = decltype(awaiter_of(std::declval<Awaitable>()));
+
+template <class Awaitable>
+class ForeignAwaiter {
+ public:
+  ForeignAwaiter(Awaitable&& awaitable, ForeignWaiter& waiter)
+      : inner_(awaiter_of(std::forward<Awaitable>(awaitable))), wait_(waiter) {}
+
+  bool await_ready() { return static_cast<bool>(inner_.await_ready()); }
+
+  // Once the other library has the handle, this may be destroyed at any time.
+  auto await_suspend(std::coroutine_handle<> frame) {
+    const auto relay = wait_.begin(frame);
+    try {
+      if constexpr (std::is_same_v<decltype(inner_.await_suspend(relay)), bool>) {
+        if (inner_.await_suspend(relay)) return true;
+        wait_.call_off();
+        return false;
+      } else {
+        return inner_.await_suspend(relay);
+      }
+    } catch (...) {
+      wait_.call_off();
+      throw;
+    }
+  }
+
+  decltype(auto) await_resume() {
+    if (wait_.was_dropped()) {
+      throw BrokenPromise{"activo: an awaitable destroyed the coroutine that it was to resume"};
+    }
+    if (wait_.was_stopped()) {
+      static_cast<void>(inner_.await_resume());  // It may hand over a lock, to be released.
+      throw Cancelled{};
+    }
+    return inner_.await_resume();
+  }
+
+ private:
+  AwaiterOf<Awaitable> inner_;
+  ForeignWait wait_;
+};
+
+}  // namespace activo::detail

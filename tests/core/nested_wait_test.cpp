@@ -1,0 +1,142 @@
+// Waits inside continuations, while other continuations are queued on the same thread.
+#include <algorithm>
+#include <numeric>
+
+#include "support/support.hpp"
+
+namespace {
+
+// How many continuations were ever running inside each other.
+class Nesting {
+ public:
+  template <class Work>
+  auto around(Work work) {
+    return [this, work] {
+      deepest_ = std::max(deepest_.load(), ++depth_);
+      work();
+      --depth_;
+    };
+  }
+  int deepest() const { return deepest_; }
+
+ private:
+  int depth_ = 0;
+  std::atomic<int> deepest_{0};
+};
+
+// A simulated wait takes no time, and moves the clock only if nothing else can end it. So these
+// tests do not depend on how fast the machine is.
+struct NestedWaits {
+  Scheduler scheduler{simulated};
+  Clock::time_point start = scheduler.now();
+  Proxy<Log> log = make_active<Log>(scheduler, ObjectOptions{}.capacity(1, Overflow::block));
+  Promise<void> go;
+  Nesting nesting;
+};
+
+}  // namespace
+
+TEST_CASE("continuations that wait for room all get it") {
+  Scheduler scheduler;
+  for (int round = 0; round < 100; ++round) {
+    const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(1, Overflow::block));
+    const Promise<void> go;
+    for (int i = 0; i < 4; ++i) go.future().then([&, i] { log.post(&Log::add, i); });
+    go.set_value();
+    REQUIRE(log.call(&Log::all).get().size() == 4);
+  }
+}
+
+TEST_CASE_METHOD(NestedWaits, "continuations that wait for room send in their order") {
+  for (int i = 0; i < 4; ++i) go.future().then([&, i] { log.post(&Log::add, i); });
+  go.set_value();
+  CHECK(log.call(&Log::all).get() == Ints{0, 1, 2, 3});
+}
+
+TEST_CASE_METHOD(NestedWaits, "20000 continuations that each wait for a call do not nest") {
+  Ints expected(20'000);
+  std::iota(expected.begin(), expected.end(), 0);
+  for (const int i : expected) {
+    go.future().then(nesting.around([&, i] { log.call(&Log::add, i).get(); }));
+  }
+  go.set_value();
+  CHECK(nesting.deepest() == 1);
+  CHECK((log.call(&Log::all).get() == expected));
+}
+
+TEST_CASE_METHOD(NestedWaits, "waiters that each set off the next need bounded stack") {
+  const std::vector<Promise<void>> steps(20'000);
+  for (std::size_t i = 0; i + 1 < steps.size(); ++i) {
+    steps[i].future().then(nesting.around([&, i] {
+      steps[i + 1].set_value();
+      log.call(&Log::add, 1).get();
+    }));
+  }
+  steps.front().set_value();
+  CHECK(nesting.deepest() == 32);
+  CHECK(log.call(&Log::all).get().size() == steps.size() - 1);
+}
+
+TEST_CASE_METHOD(NestedWaits, "a continuation may wait for an earlier one that waits itself") {
+  const auto first = go.future().then([&] { log.call(&Log::add, 1).get(); });
+  const auto second = go.future().then([&] { return first.wait_for(1h); });
+  go.set_value();
+  CHECK(second.get());
+}
+
+TEST_CASE_METHOD(NestedWaits, "a wait runs the later continuations that its future is chained to") {
+  Future<std::tuple<int, std::monostate>> later;
+  const auto first = go.future().then([&] { return std::get<0>(later.get()); });
+  const auto bystander = go.future().then([&] { return first.ready(); });
+  later = when_all(go.future().then([] { return 1; }).then([](int n) { return n + 1; }),
+                   go.future().then(log, [](Log&) {}));
+  go.set_value();
+  CHECK(first.get() == 2);
+  CHECK(bystander.get());
+  CHECK(scheduler.now() == start);
+}
+
+TEST_CASE_METHOD(NestedWaits, "a wait that needs a later continuation unseen gets it in a second") {
+  const Promise<void> hidden;
+  const Clock::duration poll = GENERATE(as<Clock::duration>{}, 0s, 300ms, 1h);
+  const auto first = go.future().then([&] {
+    while (!hidden.future().wait_for(poll)) {
+    }
+  });
+  go.future().then([&] { hidden.set_value(); });
+  const auto last = go.future().then([&] { return first.ready(); });
+  go.set_value();
+  CHECK(last.get());
+  CHECK(scheduler.now() - start <= 1s);
+}
+
+TEST_CASE_METHOD(NestedWaits, "a sender keeps no room from the continuations inside its wait") {
+  scheduler.suspend();
+  log.post(&Log::add, 0);
+  go.future().then([&] { log.post(&Log::add, 1); });
+  go.future().then([&] {
+    scheduler.resume();
+    log.post(&Log::add, 2);
+  });
+  go.set_value();
+  CHECK(log.call(&Log::all).get() == Ints{0, 2, 1});
+}
+
+TEST_CASE_METHOD(NestedWaits, "however long they last, no more than 256 waits nest") {
+  const Promise<void> late;
+  for (int i = 0; i < 1000; ++i) go.future().then(nesting.around([&] { late.future().wait(); }));
+  std::thread other{[&] {
+    eventually([&] { return nesting.deepest() >= 256; });
+    late.set_value();
+  }};
+  go.set_value();
+  other.join();
+  CHECK(nesting.deepest() == 256);
+}
+
+TEST_CASE_METHOD(NestedWaits, "a shutdown inside a continuation lets the queued ones send first") {
+  go.future().then([&] { scheduler.shutdown(); });
+  const auto accepted = go.future().then([&] { return log.post(&Log::add, 1); });
+  go.set_value();
+  CHECK(accepted.get());
+}
