@@ -52,6 +52,48 @@ TEST_CASE_METHOD(Jobs, "jobs: one that keeps failing is listed, and can be tried
   CHECK(contains(run({"status"}).out, "dead: 0\n"));
 }
 
+TEST_CASE_METHOD(Jobs, "jobs: the queue's own files are refused, and the worker misses no job") {
+  Process worker{jobs({"work"})};
+  const auto check_next_job_is_done = [&](const std::string& name) {
+    CHECK(run({"add", make(name, 10), dest}).code == 0);
+    REQUIRE(eventually([&] { return contains(worker.out(), dest + '/' + name); }));
+  };
+  check_next_job_is_done("first");
+  Words everything{"add", file};
+  for (const char* ending : {"", "-wal", "-shm"})
+    everything.push_back(scratch / "jobs.db" + ending);
+  CHECK_OUTCOME(run(everything + Words{dest}), 1, "jobs.db: it is one of the queue's own files");
+  REQUIRE(eventually([&] { return status().at("backlog") == 0 && status().at("locked") == 0; }));
+  CHECK(same(file, dest + "/status"));
+  check_next_job_is_done("later");
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a worker opens none of them under another name, nor replaces one") {
+  fs::create_directory(scratch / "sub");
+  CHECK_OUTCOME(run({"add", "--overwrite", make("sub/jobs.db", 10), scratch / ""}), 1, "land on");
+  run({"add", file, dest});
+  fs::remove(file);
+  fs::create_symlink(scratch / "jobs.db", file);
+  Process worker{jobs({"work"})};
+  CHECK(eventually([&] { return contains(worker.err(), "the queue's own files"); }));
+  CHECK(entries_of(dest).empty());
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a worker whose queue is removed says so, and exits") {
+  run({"add", file, dest});
+  Process worker{
+      jobs(Words{"work", "--limit-rate", "32k"} + GENERATE(Words{}, Words{"--until-empty"}))};
+  REQUIRE(eventually([&] { return is_under_way(); }));
+  fs::remove(scratch / "jobs.db");
+  CHECK_OUTCOME(worker.wait(), 1, "jobs.db has been removed or replaced");
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: where a file went is not lost with stdout") {
+  run({"add", file, dest});
+  const auto no_room = [] { dup2(open("/dev/full", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); };
+  CHECK_OUTCOME(Process(jobs({"work", "--until-empty"}), no_room).wait(), 1, "arrived at " + dest);
+}
+
 TEST_CASE_METHOD(Jobs, "jobs: a second signal ends a worker that cannot give its job back") {
   run({"add", file, dest});
   Process worker{jobs({"work", "--limit-rate", "32k"})};

@@ -152,6 +152,21 @@ TEST_CASE("mq: a handler may stop its processor, and keep its delivery") {
   CHECK(queue.receive(0s));  // The session went with the last of its receiver.
 }
 
+TEST_CASE("mq: work that a shutdown refuses after a pause goes back uncounted") {
+  const mq::Queue queue = in_memory()->open("q");
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  const Gate gate;
+  mq::Processor processor{queue, [&](mq::Delivery&) { return gate.pass(), log.call(&Log::all); }};
+  queue.send(mq::Message{});
+  gate.wait_entered();
+  processor.pause();
+  scheduler.shutdown(Shutdown::cancel);
+  gate.open();
+  processor.stop();
+  CHECK(queue.receive(60s).value().delivery_count() == 1);
+}
+
 TEST_CASE("mq: a processor that is stopped in the middle of a claim leaves its sessions") {
   Faulty broker;
   const mq::Queue queue = broker.open("q");
@@ -311,11 +326,13 @@ TEST_CASE("mq: the stored head and the partition hash never change") {
   const mq::Message message{"", "id", {{"k", "v"}}, Priority::low, "s", "", "c", 5ms, 0ms};
   const std::string head = "4:-1001:51:02:id1:s0:1:c1:k1:v";
   CHECK(mq::detail::encode_head(message) == head);
-  CHECK(mq::detail::encode_head(mq::detail::decode_message(head, "")) == head);
+  mq::Message read;
+  CHECK(mq::detail::decode_head(head, read));
   for (const char* damaged :
        {"", "4:-100", "9:1", "x:", "1:x1:51:02:id1:s0:1:c", "1:11:51:02:id1:s0:1:c1:k"}) {
-    CHECK_THROWS_AS(mq::detail::decode_message(damaged, ""), mq::BrokerError);
+    CHECK(!mq::detail::decode_head(damaged, read));
   }
+  CHECK(mq::detail::encode_head(read) == head);
   CHECK(mq::detail::stable_hash("a") == (0xaf63dc4c8601ec8cU ^ 0xaf63dc4cU));
 }
 
@@ -359,6 +376,16 @@ TEST_CASE("mq: a send to partitions says when its outcome is unknown") {
   const mq::Queue late = mq::PartitionedBroker{{in_memory(), shaky}}.open("late");
   const auto send_late = [&] { late.send(for_partition(1, "c")); };
   CHECK_THROWS_AS(mq::detail::checks::throws<mq::OutcomeUnknown>(send_late), mq::BrokerError);
+}
+
+TEST_CASE("mq: a requeue that fails half-way does not say that nothing was changed") {
+  const auto shaky = std::make_shared<Faulty>();
+  const mq::Queue queue = mq::PartitionedBroker{{in_memory(), shaky}}.open("q");
+  queue.send(for_partition(0, "a"));
+  queue.receive(0s)->dead_letter("");
+  shaky->faults->down = true;
+  CHECK_THROWS_AS(queue.requeue_dead_letters(), mq::OutcomeUnknown);
+  CHECK(thrown_by([&] { queue.requeue_dead_letters(); }) == "down");
 }
 
 TEST_CASE("mq: partitions are filled and drained fairly, and one that is down is skipped") {

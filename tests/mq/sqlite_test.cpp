@@ -1,20 +1,5 @@
 #include "load.hpp"
-
-namespace {
-
-struct OnDisk {
-  void execute(const std::string& sql) const {
-    sqlite3* connection = nullptr;
-    sqlite3_open(file.c_str(), &connection);
-    REQUIRE(sqlite3_exec(connection, sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK);
-    sqlite3_close(connection);
-  }
-
-  Scratch scratch;
-  std::string file = scratch / "it's ?a=b.db";
-};
-
-}  // namespace
+#include "sqlite_fixture.hpp"
 
 TEST_CASE_METHOD(OnDisk, "sqlite: it conforms") { conform(*broker_at(file)); }
 

@@ -46,7 +46,7 @@ struct Counts {
 
 struct DeadLetter {
   Message message{};
-  /// What dead_letter() was given, or else `reason_max_deliveries` or `reason_expired`.
+  /// What dead_letter() was given, or else one of the three reasons below.
   std::string reason{};
   std::string last_error{};  ///< Why its last delivery failed, if that is known.
   int delivery_count = 0;
@@ -54,6 +54,8 @@ struct DeadLetter {
 
 inline constexpr const char* reason_max_deliveries = "max_deliveries";
 inline constexpr const char* reason_expired = "expired";
+/// What is stored of the message cannot be decoded. Of its fields, only `body` is filled in.
+inline constexpr const char* reason_damaged = "damaged";
 
 /// The delivery's lock has expired, or it has been settled. Nothing was changed.
 class ACTIVO_DETAIL_SHARED LockLost : public Error {
@@ -68,9 +70,16 @@ class ACTIVO_DETAIL_SHARED BrokerError : public Error {
   using Error::Error;
 };
 
-/// The connection failed on the way, so it may or may not have been done. A message with an id can
-/// be sent again without a duplicate.
+/// The connection or the disk failed on the way, so it may or may not have been done. A message
+/// with an id can be sent again without a duplicate.
 class ACTIVO_DETAIL_SHARED OutcomeUnknown : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+};
+
+/// The queue's file, tables or database were removed or replaced after it was opened. Trying again
+/// does not help, but a new broker opens what is there now.
+class ACTIVO_DETAIL_SHARED QueueGone : public BrokerError {
  public:
   using BrokerError::BrokerError;
 };

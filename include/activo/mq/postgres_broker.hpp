@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "activo/mq/broker.hpp"
+#include "activo/mq/detail/own_threads.hpp"
 #include "activo/mq/detail/postgres_schema.hpp"
 #include "activo/mq/detail/postgres_store.hpp"
 
@@ -24,7 +25,8 @@ struct PostgresOptions {
 };
 
 /// It connects, and creates its tables, on the first open(). A lost connection is made again by the
-/// next call. The call that lost it throws OutcomeUnknown.
+/// next call. The call that lost it throws OutcomeUnknown. A queue whose tables have been dropped
+/// or replaced throws QueueGone.
 class PostgresBroker final : public Broker {
  public:
   /// `address` is any libpq connection string or URI. No error repeats its password.
@@ -41,12 +43,40 @@ class PostgresBroker final : public Broker {
   }
 
  private:
-  // The lock makes those who start at once take turns.
-  static void prepare_schema(detail::PostgresConnection& connection) {
+  // Tables in a later schema of the search_path may be another application's, or this one's from
+  // before the first schema was there. Neither sharing nor hiding them is safe without being told.
+  static void refuse_if_in_later_schema(detail::PostgresConnection& connection,
+                                        const std::string& queue) {
+    const detail::Rows schemas = connection.run(R"(
+      SELECT quote_ident(nspname), quote_ident(current_schema())
+      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+      WHERE relname = 'activo_queues' AND pg_table_is_visible(c.oid)
+        AND has_table_privilege(c.oid, 'SELECT'))");
+    const char* const in_use = R"(
+      SELECT EXISTS (SELECT FROM activo_queues WHERE name = $1) OR EXISTS (TABLE activo_messages))";
+    if (schemas.size() == 0 || connection.run(in_use, {queue}).number(0, 0) == 0) return;
+    const std::string later = schemas.text(0, 0);
+    const std::string first = schemas.text(0, 1);
+    connection.script("ROLLBACK");
+    throw BrokerError{detail::postgres_prefix + ("the schema " + later) +
+                      " has activo's tables, but " + first +
+                      " comes first in the search_path. To go on with those queues, set the "
+                      "search_path to " +
+                      later + "; for new tables, set it to " + first +
+                      " alone. In a connection string, that is options=-csearch_path=NAME"};
+  }
+
+  // Returns the table of queues, with its schema. The lock makes those who start at once take
+  // turns.
+  static std::string prepare_schema(detail::PostgresConnection& connection,
+                                    const std::string& queue) {
     connection.script("BEGIN; SELECT pg_advisory_xact_lock(1633907830, 0)");
-    const char* const exists = R"(SELECT count(*) FROM pg_class
-                                  WHERE relname = 'activo_format' AND pg_table_is_visible(oid))";
-    if (connection.run(exists).number(0, 0) == 0) {
+    const detail::Rows first = connection.run(R"(
+      SELECT quote_ident(current_schema()), EXISTS (
+        SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relname = 'activo_format' AND nspname = current_schema()))");
+    if (first.number(0, 1) == 0) {
+      refuse_if_in_later_schema(connection, queue);
       connection.script(std::string{detail::postgres_tables} + detail::postgres_rules +
                         detail::postgres_operations);
     }
@@ -58,12 +88,16 @@ class PostgresBroker final : public Broker {
                         ("the tables have format version " + std::to_string(version)) +
                         ", which needs a newer release of activo"};
     }
+    return first.text(0, 0) + ".activo_queues";
   }
 
   std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
     if (!server_) {
-      pool_->use(prepare_schema);
-      server_ = std::make_shared<detail::PostgresServer>(pool_, address_, options_.timeout);
+      const std::string table = pool_->use(
+          [&](detail::PostgresConnection& connection) { return prepare_schema(connection, name); });
+      server_ = detail::without_signals([&] {
+        return std::make_shared<detail::PostgresServer>(pool_, table, address_, options_.timeout);
+      });
     }
     const auto number = [](auto value) {
       return detail::wire::of(static_cast<std::int64_t>(value));
@@ -81,7 +115,7 @@ class PostgresBroker final : public Broker {
         detail::Millis{row.number(0, 2)},           static_cast<int>(row.number(0, 3)),
         static_cast<std::size_t>(row.number(0, 4)), static_cast<std::size_t>(row.number(0, 5)),
         detail::Millis{row.number(0, 6)},           row.text(0, 7)};
-    return std::make_shared<detail::PostgresStore>(server_, row.number(0, 0), stored,
+    return std::make_shared<detail::PostgresStore>(server_, row.number(0, 0), name, stored,
                                                    options_.poll_interval);
   }
 

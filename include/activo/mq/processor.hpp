@@ -120,7 +120,7 @@ class Processor {
   ~Processor() { stop(); }
 
   /// Claims no more. Running handlers finish. Messages that have not started, and those whose work
-  /// ends as cancelled from now on, go back with no delivery counted.
+  /// ends as cancelled or with Stopped from now on, go back with no delivery counted.
   void pause() { set(controls_->paused, true); }
   void resume() { set(controls_->paused, false); }
 

@@ -134,7 +134,7 @@ class Queue {
   }
 
   /// Sends them again, at the back and past any length limit, with their checkpoints but with no
-  /// deliveries counted, no delay and no time to live. Returns how many.
+  /// deliveries counted, no delay and no time to live. Returns how many. Damaged ones stay.
   std::size_t requeue_dead_letters() const {
     const std::size_t count = store().requeue_dead_letters();
     store().notify();

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "activo/mq/detail/own_threads.hpp"
 #include "activo/mq/processor.hpp"
 
 namespace activo::mq {
@@ -14,17 +15,20 @@ namespace activo::mq {
 /// Any thread may use it. Whoever serves a request sends a message with the same `correlation_id`
 /// to the queue that `reply_to` names. Each requester needs a reply queue of its own, since it
 /// drops the replies that it does not wait for.
+///
+/// One thread of its own ends all its futures, and so runs their continuations. A continuation that
+/// waits there for another of its requests gets Deadlock: return that request's future instead.
 class Requester {
  public:
   Requester(Queue requests, const Queue& replies)
       : requests_(std::move(requests)),
         reply_to_(replies.name()),
-        processor_(
-            replies,
-            [waiting = waiting_](Delivery& reply) {
-              waiting.post(&Waiting::answer, reply.message());
-            },
-            ProcessorOptions{replies_at_once}) {}
+        processor_(detail::without_signals([&] {
+          const auto pass_on = [waiting = waiting_](Delivery& reply) {
+            waiting.post(&Waiting::answer, reply.message());
+          };
+          return Processor{replies, pass_on, ProcessorOptions{replies_at_once}};
+        })) {}
 
   /// Sends it now, and throws as Queue::send does. The future fails with Timeout if no reply comes
   /// in time, and is cancelled if the requester is destroyed first. A request with no time to live
@@ -36,7 +40,7 @@ class Requester {
     message.reply_to = reply_to_;
     message.correlation_id = id;
     if (message.time_to_live.count() == 0) message.time_to_live = span;
-    Promise<Message> promise;
+    Promise<Message> promise = make_promise();
     Future<Message> reply = promise.future();
     // The timer starts on the object's turn, so that it cannot come before the entry.
     waiting_.post([id, span, promise = std::move(promise),
@@ -95,10 +99,18 @@ class Requester {
     std::map<std::string, Request> requests_;
   };
 
+  // Its future is known to need a call on `waiting_`, so a wait that holds that up is diagnosed.
+  Promise<Message> make_promise() const {
+    namespace core = activo::detail;
+    const core::Place place = core::Access::inside(waiting_).object().place();
+    return core::Access::wrap<Promise<Message>>(core::make_ref<core::PlacedValue<Message>>(place));
+  }
+
   Queue requests_;
   std::string reply_to_;
   Scheduler scheduler_;
-  Proxy<Waiting> waiting_ = make_active<Waiting>(scheduler_);
+  Proxy<Waiting> waiting_ =
+      make_active<Waiting>(scheduler_, ObjectOptions{}.name("activo::mq::Requester"));
   Processor processor_;
 };
 

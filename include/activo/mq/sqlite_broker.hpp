@@ -11,7 +11,7 @@
 namespace activo::mq {
 
 /// Whatever has returned is on disk. The file must be on a local file system. Do not carry a broker
-/// or its queues across fork().
+/// or its queues across fork(). If the file is removed or replaced, its queues throw QueueGone.
 class SqliteBroker final : public Broker {
  public:
   /// Creates the file if it is missing. Throws BrokerError, and changes nothing, if it is not a
@@ -32,8 +32,8 @@ class SqliteBroker final : public Broker {
           detail::Millis{row.number(2)},           static_cast<int>(row.number(3)),
           static_cast<std::size_t>(row.number(4)), static_cast<std::size_t>(row.number(5)),
           detail::Millis{row.number(6)},           std::string{row.bytes(7)}};
-      opened =
-          std::make_shared<detail::Ledger<detail::SqliteTable>>(stored, database_, row.number(0));
+      opened = std::make_shared<detail::Ledger<detail::SqliteTable>>(
+          stored, database_, row.number(0), name, stored.label);
     });
     return opened;
   }

@@ -34,40 +34,47 @@ inline std::string encode_head(const Message& message) {
   return head;
 }
 
-[[noreturn]] inline void throw_damaged() {
-  throw BrokerError{"activo::mq: a stored message is damaged"};
-}
-
+// Returns whether all of `digits` is a number.
 template <class Number>
-Number number_in(std::string_view digits) {
-  Number number = 0;
+bool read_number(std::string_view digits, Number& number) {
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc{} || end != digits.data() + digits.size()) throw_damaged();
-  return number;
+  return error == std::errc{} && end == digits.data() + digits.size();
 }
 
-inline Message decode_message(std::string_view head, std::string body) {
+// Fills in all of `message` but its body. If `head` is damaged, it changes nothing and returns
+// false.
+inline bool decode_head(std::string_view head, Message& message) {
+  bool whole = true;
   const auto take = [&] {
     const std::size_t colon = head.find(':');
-    if (colon == std::string_view::npos) throw_damaged();
-    const auto size = number_in<std::size_t>(head.substr(0, colon));
+    std::size_t size = 0;
+    whole = whole && colon != std::string_view::npos && read_number(head.substr(0, colon), size) &&
+            size < head.size() - colon;
+    if (!whole) return std::string_view{};
     const std::string_view field = head.substr(colon + 1, size);
-    if (field.size() != size) throw_damaged();
     head.remove_prefix(colon + 1 + size);
     return field;
   };
-  Message message{std::move(body)};
-  message.priority = Priority{number_in<int>(take())};
-  message.delay = std::chrono::milliseconds{number_in<std::int64_t>(take())};
-  message.time_to_live = std::chrono::milliseconds{number_in<std::int64_t>(take())};
-  for (auto* text : {&message.id, &message.session, &message.reply_to, &message.correlation_id}) {
-    *text = take();
+  int priority = 0;
+  std::int64_t delay = 0;
+  std::int64_t time_to_live = 0;
+  if (!read_number(take(), priority) || !read_number(take(), delay) ||
+      !read_number(take(), time_to_live)) {
+    return false;
   }
-  while (!head.empty()) {
+  Message read;
+  read.priority = Priority{priority};
+  read.delay = std::chrono::milliseconds{delay};
+  read.time_to_live = std::chrono::milliseconds{time_to_live};
+  for (auto* text : {&read.id, &read.session, &read.reply_to, &read.correlation_id}) *text = take();
+  while (whole && !head.empty()) {
     const std::string_view key = take();
-    message.properties.emplace(key, take());
+    read.properties.emplace(key, take());
   }
-  return message;
+  if (!whole) return false;
+  read.body = std::move(message.body);
+  message = std::move(read);
+  return true;
 }
 
 }  // namespace activo::mq::detail

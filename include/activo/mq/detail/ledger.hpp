@@ -44,6 +44,7 @@ struct Content {
   std::string checkpoint{};
   std::string reason{};
   std::string error{};
+  bool is_damaged = false;  // Only the body of `message` could be read.
 };
 
 enum class Note { checkpoint, reason, error };
@@ -80,24 +81,8 @@ class Ledger final : public Store {
     Claims found;
     table_.transact([&](std::int64_t now) {
       found.look_again = (std::min)(Millis{catch_up(now) - now}, Table::poll_interval);
-      std::vector<Row> rows = table_.first(Stage::ready, 0, max);
-      for (Row& own : table_.first(Stage::ready, receiver, max)) rows.push_back(std::move(own));
-      std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) {
-        return a.priority != b.priority ? a.priority > b.priority : a.id < b.id;
-      });
-      rows.resize((std::min)(rows.size(), max));
-      for (Row& row : rows) {
-        row.stage = Stage::locked;
-        row.owner = row.session.empty() ? 0 : receiver;
-        row.token = token;
-        row.due = lock_end(now);
-        ++row.deliveries;
-        table_.update(row);
-        Content content = table_.content(row.id);
-        found.claims.push_back({{row.id, token},
-                                std::move(content.message),
-                                row.deliveries,
-                                std::move(content.checkpoint)});
+      // A damaged row may have hidden good ones.
+      while (claim_first(receiver, token, max, now, found.claims) > 0 && found.claims.empty()) {
       }
     });
     return found;
@@ -145,6 +130,7 @@ class Ledger final : public Store {
       catch_up(now);
       for (const Row& row : table_.first(Stage::dead, 0, max)) {
         Content content = table_.content(row.id);
+        if (content.is_damaged) content.reason = reason_damaged;
         letters.push_back({std::move(content.message), std::move(content.reason),
                            std::move(content.error), row.deliveries});
       }
@@ -158,6 +144,7 @@ class Ledger final : public Store {
       catch_up(now);
       for (const Row& row : table_.first(Stage::dead, 0, any_count)) {
         const Content content = table_.content(row.id);
+        if (content.is_damaged) continue;
         table_.erase(row.id);
         const std::int64_t id = add(content.message, now, false);
         if (!content.checkpoint.empty()) table_.set(id, Note::checkpoint, content.checkpoint);
@@ -170,6 +157,35 @@ class Ledger final : public Store {
 
  private:
   std::int64_t lock_end(std::int64_t now) const { return now + options_.lock_duration.count(); }
+
+  // Takes up to `max` rows, and returns how many. Those that are damaged are buried.
+  std::size_t claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
+                          std::int64_t now, std::vector<Claim>& claims) {
+    std::vector<Row> rows = table_.first(Stage::ready, 0, max);
+    for (Row& own : table_.first(Stage::ready, receiver, max)) rows.push_back(std::move(own));
+    std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) {
+      return a.priority != b.priority ? a.priority > b.priority : a.id < b.id;
+    });
+    rows.resize((std::min)(rows.size(), max));
+    for (Row& row : rows) {
+      ++row.deliveries;
+      Content content = table_.content(row.id);
+      if (content.is_damaged) {
+        bury(row, reason_damaged, now);
+        continue;
+      }
+      row.stage = Stage::locked;
+      row.owner = row.session.empty() ? 0 : receiver;
+      row.token = token;
+      row.due = lock_end(now);
+      table_.update(row);
+      claims.push_back({{row.id, token},
+                        std::move(content.message),
+                        row.deliveries,
+                        std::move(content.checkpoint)});
+    }
+    return rows.size();
+  }
 
   // The length is kept only where it is limited.
   void count_length(std::int64_t change) {

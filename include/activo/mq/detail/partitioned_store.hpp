@@ -21,6 +21,7 @@
 
 #include "activo/mq/detail/partition.hpp"
 #include "activo/mq/detail/receiver.hpp"
+#include "activo/mq/detail/requeue.hpp"
 
 namespace activo::mq::detail {
 
@@ -130,10 +131,10 @@ class PartitionedStore final : public Store {
   }
 
   std::size_t requeue_dead_letters() override {
-    std::size_t count = 0;
-    for (Partition& partition : partitions_)
-      count += partition.use(false, std::mem_fn(&Store::requeue_dead_letters));
-    return count;
+    return requeue_in_parts([&](std::size_t& count) {
+      for (Partition& partition : partitions_)
+        count += partition.use(false, std::mem_fn(&Store::requeue_dead_letters));
+    });
   }
 
  private:

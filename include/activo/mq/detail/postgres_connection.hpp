@@ -226,6 +226,7 @@ class PostgresConnection {
     if (code == "40P01") throw Collision{text};
     // Read-only: this is no longer the primary.
     broken_ = code == "25006" || PQtransactionStatus(get()) != PQTRANS_IDLE;
+    if (code == "42P01") throw QueueGone{text + ": the tables have been dropped"};
     throw BrokerError{text};
   }
 

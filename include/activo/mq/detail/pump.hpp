@@ -189,8 +189,12 @@ class Pump {
 
   void judge(Job& job) {
     job.ended = true;
-    const FutureState state = job.outcome.state();
+    FutureState state = job.outcome.state();
     const std::exception_ptr error = job.outcome.error();
+    // A shutdown that cancels the others' work refuses that of a handler which had only just begun.
+    if (error && !controls_->may_start() && activo::detail::is_error<Stopped>(error)) {
+      state = FutureState::cancelled;
+    }
     if (state == FutureState::failed) report(error);
     const bool moved_away = Access::is_empty(job.delivery);
     if (moved_away || job.held->settled.exchange(true) || job.lost) return;

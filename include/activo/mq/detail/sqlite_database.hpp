@@ -1,12 +1,6 @@
-// One connection to a queue file: its schema, its statements, and taking turns with other
-// processes.
+// One connection to a queue file: its schema, its statements and its transactions.
 #pragma once
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -15,67 +9,14 @@
 #include <string_view>
 #include <system_error>
 #include <unordered_map>
+#include <vector>
 
 #include <sqlite3.h>
 
+#include "activo/mq/detail/sqlite_files.hpp"
 #include "activo/mq/message.hpp"
 
 namespace activo::mq::detail {
-
-// A lock between processes, which the system frees if its holder dies.
-class FileLock {
- public:
-  explicit FileLock(const std::string& path)
-      : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666)) {
-    if (file_ < 0) fail();
-  }
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock() { ::close(file_); }
-
-  void lock() const {
-    while (::flock(file_, LOCK_EX) != 0) {
-      if (errno != EINTR) fail();
-    }
-  }
-  void unlock() const noexcept { ::flock(file_, LOCK_UN); }
-
- private:
-  [[noreturn]] void fail() const {
-    const std::string cause = std::generic_category().message(errno);
-    throw BrokerError{"activo::mq::SqliteBroker: cannot lock " + path_ + ": " + cause};
-  }
-
-  std::string path_;
-  int file_;
-};
-
-// Writers take turns through a lock of ours. SQLite's busy handler polls, which can starve a lock
-// renewal, and up to 3.51.2 a write that meets another connection's checkpoint can corrupt the
-// file. Who waits for the turn holds the gate, so the last holder cannot slip in ahead.
-class Turnstile {
- public:
-  explicit Turnstile(const std::string& path) : gate_(path + "-gate"), turn_(path + "-turn") {}
-
-  void lock() {
-    const std::lock_guard in_line{line_};
-    std::unique_lock in_process{mutex_};
-    const std::lock_guard at_gate{gate_};
-    turn_.lock();
-    in_process.release();
-  }
-
-  void unlock() noexcept {
-    turn_.unlock();
-    mutex_.unlock();
-  }
-
- private:
-  std::mutex line_;  // The gate among this connection's threads.
-  std::mutex mutex_;
-  FileLock gate_;
-  FileLock turn_;
-};
 
 class SqliteDatabase {
  public:
@@ -126,13 +67,16 @@ class SqliteDatabase {
     sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
     sqlite3_busy_timeout(opened, 30'000);  // For programs that do not take turns with us.
     has_schema();  // Before anything is made beside a file that is not ours.
-    turns_.emplace(sqlite3_db_filename(opened, "main"));
+    const std::string file = sqlite3_db_filename(opened, "main");
+    turns_.emplace(file);
     const std::lock_guard turn{*turns_};
     // On macOS, a plain fsync stops at the drive's cache.
     execute(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864");
     if (!has_schema()) execute(schema);
     execute("PRAGMA journal_mode = WAL");
+    has_schema();  // A first read opens the log and its index.
+    files_ = {{file, false}, {file + "-wal", true}, {file + "-shm", true}};
   }
 
   SqliteDatabase(const SqliteDatabase&) = delete;
@@ -143,6 +87,10 @@ class SqliteDatabase {
     statements_.clear();
     try {
       const std::lock_guard turn{*turns_};
+      // A stale log must not be written into the file, nor its successor be deleted.
+      if (lost_file()) {
+        sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+      }
       connection_.reset();
     } catch (const BrokerError&) {  // It closes all the same.
     }
@@ -152,14 +100,22 @@ class SqliteDatabase {
   template <class Work>
   void transact(Work work) {
     const std::lock_guard turn{*turns_};
+    if (const FileIdentity* const lost = lost_file()) fail_as_gone(lost->path());
     run("BEGIN IMMEDIATE");
     try {
       work();
-      run("COMMIT");
+      commit();
     } catch (...) {
       sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
       throw;
     }
+    if (const FileIdentity* const lost = lost_file()) {
+      throw OutcomeUnknown{describe(lost->path() + " was removed or replaced during the call")};
+    }
+  }
+
+  [[noreturn]] void fail_as_gone(const std::string& what) const {
+    throw QueueGone{describe(what + " has been removed or replaced since it was opened")};
   }
 
   // `sql` is a literal, which is prepared once.
@@ -219,6 +175,27 @@ class SqliteDatabase {
     return true;
   }
 
+  // SQLite would go on writing to such a file, where no other process will ever look. The log also
+  // goes when this process has lost its locks, by closing a descriptor of its own for the database.
+  const FileIdentity* lost_file() const noexcept {
+    for (const FileIdentity& file : files_) {
+      if (file.is_gone()) return &file;
+    }
+    return nullptr;
+  }
+
+  // The last write to the log is what commits. So after any later failure, as of the sync, the
+  // transaction is in the log, and the next process to recover that may find it.
+  void commit() {
+    try {
+      run("COMMIT");
+    } catch (const BrokerError& error) {
+      const int code = sqlite3_extended_errcode(connection_.get());
+      if (code == SQLITE_FULL || code == SQLITE_IOERR_WRITE || code == SQLITE_BUSY) throw;
+      throw OutcomeUnknown{error.what()};
+    }
+  }
+
   void execute(const char* sql) {
     check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
   }
@@ -243,9 +220,11 @@ class SqliteDatabase {
     fail(cause);
   }
 
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw BrokerError{"activo::mq::SqliteBroker: " + path_ + ": " + cause};
+  std::string describe(const std::string& cause) const {
+    return "activo::mq::SqliteBroker: " + path_ + ": " + cause;
   }
+
+  [[noreturn]] void fail(const std::string& cause) const { throw BrokerError{describe(cause)}; }
 
   struct Close {
     void operator()(sqlite3* connection) const noexcept { sqlite3_close(connection); }
@@ -254,6 +233,7 @@ class SqliteDatabase {
 
   std::string path_;
   std::optional<Turnstile> turns_;
+  std::vector<FileIdentity> files_;
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };

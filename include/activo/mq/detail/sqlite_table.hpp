@@ -19,13 +19,22 @@ class SqliteTable {
  public:
   static constexpr Millis poll_interval{50};
 
-  SqliteTable(std::shared_ptr<SqliteDatabase> database, std::int64_t queue) noexcept
-      : database_(std::move(database)), queue_(queue) {}
+  SqliteTable(std::shared_ptr<SqliteDatabase> database, std::int64_t queue, std::string name,
+              std::string label) noexcept
+      : database_(std::move(database)),
+        queue_(queue),
+        name_(std::move(name)),
+        label_(std::move(label)) {}
 
   // The wall clock, since times must outlast a reboot. All who share the file share the machine.
   template <class Work>
   void transact(Work work) {
     database_->transact([&] {
+      // Once a backup has been restored into the file, the number may be another queue's.
+      if (database_->number("SELECT 1 FROM queues WHERE id = ? AND name = ? AND label = ?", queue_,
+                            name_, label_) == 0) {
+        database_->fail_as_gone("the queue '" + name_ + "'");
+      }
       work(std::chrono::floor<Millis>(std::chrono::system_clock::now().time_since_epoch()).count());
     });
   }
@@ -54,7 +63,9 @@ class SqliteTable {
                 "SELECT head, body, checkpoint, reason, error FROM messages WHERE id = ?", id};
     query.next();
     const auto text = [&](int column) { return std::string{query.bytes(column)}; };
-    return {decode_message(query.bytes(0), text(1)), text(2), text(3), text(4)};
+    Content content{Message{text(1)}, text(2), text(3), text(4)};
+    content.is_damaged = !decode_head(query.bytes(0), content.message);
+    return content;
   }
 
   void set(std::int64_t id, Note note, const std::string& text) {
@@ -151,6 +162,8 @@ class SqliteTable {
 
   std::shared_ptr<SqliteDatabase> database_;
   std::int64_t queue_;
+  std::string name_;
+  std::string label_;  // It tells a partition from its successor.
 };
 
 }  // namespace activo::mq::detail

@@ -1,0 +1,101 @@
+// The files beside and behind an SQLite connection: taking turns with other processes through
+// them, and noticing that they have been replaced.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <mutex>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "activo/mq/message.hpp"
+
+namespace activo::mq::detail {
+
+// A lock between processes, which the system frees if its holder dies.
+class FileLock {
+ public:
+  explicit FileLock(const std::string& path)
+      : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666)) {
+    if (file_ < 0) fail();
+  }
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock() { ::close(file_); }
+
+  void lock() const {
+    while (::flock(file_, LOCK_EX) != 0) {
+      if (errno != EINTR) fail();
+    }
+  }
+  void unlock() const noexcept { ::flock(file_, LOCK_UN); }
+
+ private:
+  [[noreturn]] void fail() const {
+    const std::string cause = std::generic_category().message(errno);
+    throw BrokerError{"activo::mq::SqliteBroker: cannot lock " + path_ + ": " + cause};
+  }
+
+  std::string path_;
+  int file_;
+};
+
+// Writers take turns through a lock of ours. SQLite's busy handler polls, which can starve a lock
+// renewal, and up to 3.51.2 a write that meets another connection's checkpoint can corrupt the
+// file. Who waits for the turn holds the gate, so the last holder cannot slip in ahead.
+class Turnstile {
+ public:
+  explicit Turnstile(const std::string& path) : gate_(path + "-gate"), turn_(path + "-turn") {}
+
+  void lock() {
+    const std::lock_guard in_line{line_};
+    std::unique_lock in_process{mutex_};
+    const std::lock_guard at_gate{gate_};
+    turn_.lock();
+    in_process.release();
+  }
+
+  void unlock() noexcept {
+    turn_.unlock();
+    mutex_.unlock();
+  }
+
+ private:
+  std::mutex line_;  // The gate among this connection's threads.
+  std::mutex mutex_;
+  FileLock gate_;
+  FileLock turn_;
+};
+
+// Which file a path named when this was made. The file must be kept open, so that the system gives
+// its number to no other.
+class FileIdentity {
+ public:
+  FileIdentity(std::string path, bool may_be_empty)
+      : path_(std::move(path)), may_be_empty_(may_be_empty) {
+    ::stat(path_.c_str(), &first_);
+  }
+
+  const std::string& path() const noexcept { return path_; }
+
+  // A failure to look proves nothing, as when the process has given up its privileges since.
+  bool is_gone() const noexcept {
+    struct stat now {};
+    if (::stat(path_.c_str(), &now) != 0)
+      return first_.st_ino != 0 && (errno == ENOENT || errno == ENOTDIR);
+    const bool was_emptied = now.st_size == 0 && !may_be_empty_;
+    return now.st_dev != first_.st_dev || now.st_ino != first_.st_ino || was_emptied;
+  }
+
+ private:
+  std::string path_;
+  bool may_be_empty_;
+  struct stat first_ {};
+};
+
+}  // namespace activo::mq::detail
