@@ -20,26 +20,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::shared_ptr<mq::Broker> broker_at(const std::string& place) {
+std::shared_ptr<mq::Broker> broker_at(const std::string& place, QueueFiles& files) {
   // As in "host=db password=...", which must not become the name of a file.
   const std::size_t key_end = place.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
   const bool has_keywords = key_end < place.size() && place[key_end] == '=';
   if (has_keywords || upload::is_address(place)) return std::make_shared<mq::PostgresBroker>(place);
-  return std::make_shared<mq::SqliteBroker>(place);
+  auto broker = std::make_shared<mq::SqliteBroker>(place);
+  files.add(place);
+  return broker;
 }
 
-mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds) {
+mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds, QueueFiles& files) {
   mq::QueueOptions options;
   options.lock_duration = std::chrono::seconds{lock_seconds};
   options.max_deliveries = 5;
   std::vector<std::shared_ptr<mq::Broker>> brokers;
   brokers.reserve(places.size());
-  for (const std::string& place : places) brokers.push_back(broker_at(place));
+  for (const std::string& place : places) brokers.push_back(broker_at(place, files));
   if (brokers.size() == 1) return brokers.front()->open("uploads", options);
   return mq::PartitionedBroker{brokers}.open("uploads", options);
 }
 
-int add(const mq::Queue& queue, const upload::Options& options) {
+int add(const mq::Queue& queue, const QueueFiles& own, const upload::Options& options) {
   upload::destination_of(options);  // Throws if it is no use.
   std::string destination = options.destination;
   if (!upload::is_address(destination)) {
@@ -52,6 +54,7 @@ int add(const mq::Queue& queue, const upload::Options& options) {
   int exit_code = 0;
   for (const std::string& file : options.files) {
     try {
+      own.check({file, destination});
       const upload::Source readable{file};
       queue.send(Job{fs::absolute(file).string(), destination, options.overwrite}.to_message());
     } catch (const std::exception& error) {
@@ -79,7 +82,8 @@ void print_status(const mq::Counts& counts, bool json) {
 
 void print_dead(const mq::Queue& queue) {
   for (const mq::DeadLetter& letter : queue.dead_letters(queue.counts().dead)) {
-    const std::string why = letter.last_error.empty() ? letter.reason : letter.last_error;
+    const bool has_error = !letter.last_error.empty() && letter.reason != mq::reason_damaged;
+    const std::string why = has_error ? letter.last_error : letter.reason;
     std::cout << upload::printable(letter.message.body + ": " + why) << '\n';
   }
 }
@@ -138,12 +142,13 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
+  QueueFiles own;
   if (to_work) {
     const upload::Signals signals;
-    return work(open_queue(places, lock_seconds), working, signals);
+    return work(open_queue(places, lock_seconds, own), own, working, signals);
   }
-  const mq::Queue queue = open_queue(places, lock_seconds);
-  if (to_add) return add(queue, adding);
+  const mq::Queue queue = open_queue(places, lock_seconds, own);
+  if (to_add) return add(queue, own, adding);
   if (to_count) {
     print_status(queue.counts(), json);
   } else if (to_list) {

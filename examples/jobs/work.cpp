@@ -33,14 +33,21 @@ class MessageJournal final : public upload::Journal {
   std::unique_ptr<upload::Destination> destination_;  // Kept here, as it must outlive the target.
 };
 
-void print(std::ostream& stream, const std::string& line) {
+// Returns whether it could be written.
+bool print(std::ostream& stream, const std::string& line) {
   static std::mutex mutex;
   const std::lock_guard lock{mutex};
-  stream << line + '\n' << std::flush;
+  return static_cast<bool>(stream << line + '\n' << std::flush);
 }
 
 void complain(const std::string& text) {
   print(std::cerr, "activo-jobs: " + upload::printable(text));
+}
+
+// Nothing else keeps the address that a server gave the file.
+void announce(const upload::Receipt& receipt) {
+  if (print(std::cout, receipt.location)) return;
+  complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
 }
 
 bool is_empty(const mq::Queue& queue) {
@@ -54,12 +61,14 @@ bool is_empty(const mq::Queue& queue) {
 
 }  // namespace
 
-int work(const mq::Queue& queue, const WorkOptions& options, const upload::Signals& signals) {
+int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
+         const upload::Signals& signals) {
   upload::Pace pace{options.transfer.limit_rate, options.transfer.chunk_size};
   activo::Scheduler uploads;
 
   const auto start = [&](mq::Delivery& delivery) {
     const Job job = Job::from(delivery.message());
+    own.check(job);
     upload::Options transfer = options.transfer;
     transfer.destination = job.destination;
     transfer.overwrite = job.overwrite;
@@ -69,34 +78,41 @@ int work(const mq::Queue& queue, const WorkOptions& options, const upload::Signa
         job.file, where, std::make_unique<MessageJournal>(delivery, std::move(destination)), pace,
         [file = job.file](const std::string& text) { complain(file + ": " + text); });
     auto task = upload::start_upload(uploads, std::move(servant), transfer.retries);
-    task.future()
-        .then([](const upload::Receipt& receipt) { print(std::cout, receipt.location); })
-        .recover([](const std::exception_ptr&) {});  // The processor reports it.
+    task.future().then(announce).recover(
+        [](const std::exception_ptr&) {});  // The processor reports it.
     return task;
   };
 
   mq::ProcessorOptions settings;
   settings.min_concurrent_calls = options.min_workers;
   settings.max_concurrent_calls = options.max_workers;
-  settings.on_error = [](const std::exception_ptr& error) {
+  const activo::Promise<void> gone;  // It fails once the queue is gone.
+  settings.on_error = [&](const std::exception_ptr& error) {
     try {
       std::rethrow_exception(error);
+    } catch (const mq::QueueGone&) {
+      gone.set_error(error);
     } catch (const std::exception& failure) {
       complain(failure.what());
     }
   };
   mq::Processor processor{queue, start, settings};
 
-  const activo::Future<int> stop = signals.stop();
-  if (!options.until_empty) stop.wait();
-  while (!stop.wait_for(std::chrono::milliseconds{250}) && !is_empty(queue)) {
+  const auto interrupted = activo::when_any(signals.stop(), gone.future());
+  if (options.until_empty) {
+    while (!interrupted.wait_for(std::chrono::milliseconds{250}) && !is_empty(queue)) {
+    }
+  } else {
+    interrupted.wait();
   }
   const int signal = signals.received();
   // Paused first, so that the cancelled uploads go back with no delivery counted.
   processor.pause();
   uploads.shutdown(activo::Shutdown::cancel);
   processor.stop();
-  return signal == 0 ? 0 : 128 + signal;
+  if (gone.future().ready()) gone.future().get();
+  if (signal != 0) return 128 + signal;
+  return std::cout ? 0 : 1;
 }
 
 }  // namespace jobs

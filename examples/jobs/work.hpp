@@ -6,6 +6,7 @@
 #include <activo/mq/queue.hpp>
 
 #include "options.hpp"
+#include "queue_files.hpp"
 #include "signals.hpp"
 
 namespace jobs {
@@ -17,8 +18,8 @@ struct WorkOptions {
   bool until_empty = false;
 };
 
-// Returns the exit code.
-int work(const activo::mq::Queue& queue, const WorkOptions& options,
+// Returns the exit code. Throws QueueGone, as no job could ever come.
+int work(const activo::mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
          const upload::Signals& signals);
 
 }  // namespace jobs

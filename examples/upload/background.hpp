@@ -1,4 +1,4 @@
-// A thread for the one thing that a target has to block on.
+// A thread for the one thing that an upload or its target has to block on.
 #pragma once
 
 #include <utility>

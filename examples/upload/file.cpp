@@ -44,9 +44,13 @@ File File::locked(const fs::path& path, mode_t mode) {
       throw std::runtime_error{"another run is already working on this upload"};
     }
     // The last holder may have removed it between our open and our lock.
-    struct stat named {};
-    if (stat(path.c_str(), &named) == 0 && named.st_ino == file.status().st_ino) return file;
+    if (file.has_its_name()) return file;
   }
+}
+
+bool File::has_its_name() const {
+  struct stat named {};
+  return lstat(path_.c_str(), &named) == 0 && named.st_ino == status().st_ino;
 }
 
 struct stat File::status() const {
@@ -97,5 +101,7 @@ void File::sync() const {
   // EINVAL: the file system has nothing to sync, as some say of folders.
   if (fsync(descriptor_) != 0 && errno != EINVAL) throw_errno("sync", path_);
 }
+
+void File::try_sync_data() const noexcept { fdatasync(descriptor_); }
 
 }  // namespace upload

@@ -28,6 +28,8 @@ class File {
   static File locked(const fs::path& path, mode_t mode);
 
   const fs::path& path() const { return path_; }
+  // Whether its path still leads straight to this very file.
+  bool has_its_name() const;
   struct stat status() const;
   std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
 
@@ -38,6 +40,7 @@ class File {
   std::size_t copy(std::uint64_t offset, const File& to, std::size_t count) const;
   void truncate(std::uint64_t size) const;
   void sync() const;
+  void try_sync_data() const noexcept;
 
  private:
   fs::path path_;

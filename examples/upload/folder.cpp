@@ -1,6 +1,7 @@
 // The bytes go to a hidden partial file, which is synced and then renamed. A helper thread syncs
 // it along the way, and records how far that got. What lies beyond that mark survives a kill but
 // perhaps not a power cut, so a resumed upload compares it with the source and keeps what matches.
+// Other programs can write to the partial file unseen, so all of it is compared before the rename.
 #include "folder.hpp"
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <stdexcept>
-#include <vector>
+#include <string>
 
 #include "background.hpp"
 
@@ -22,6 +23,7 @@ constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
 
 constexpr std::uint64_t sync_after = 32 * mebibyte;
 constexpr std::uint64_t most_unsynced = 256 * mebibyte;
+constexpr int most_repairs = 3;  // Times in one run that the partial file may turn out spoiled.
 
 [[noreturn]] void throw_in_the_way(const fs::path& path) {
   throw std::runtime_error{"a different file " + path.string() +
@@ -50,14 +52,14 @@ class Walk : public Target {
 
   std::uint64_t size() const { return transfer_.source.size(); }
 
-  // Moves on if `file` has the source's next piece, which ends by `end`.
-  bool pass_if_same(const File& file, std::uint64_t end) {
-    std::vector<char> ours(std::min(end - offset_, largest_piece));
-    std::vector<char> theirs(ours.size());
-    transfer_.source.read(offset_, ours.data(), ours.size());
-    theirs.resize(file.read(offset_, theirs.data(), theirs.size()));
-    if (theirs != ours) return false;
-    offset_ += ours.size();
+  // Moves `position` on if `file` has the source's piece there, which ends by `end`.
+  bool pass_if_same(const File& file, std::uint64_t& position, std::uint64_t end) {
+    ours_.resize(std::min(end - position, largest_piece));
+    theirs_.resize(ours_.size());
+    transfer_.source.read(position, ours_.data(), ours_.size());
+    theirs_.resize(file.read(position, theirs_.data(), theirs_.size()));
+    if (theirs_ != ours_) return false;
+    position += ours_.size();
     return true;
   }
 
@@ -65,6 +67,10 @@ class Walk : public Target {
   fs::path final_;
   fs::path partial_path_;
   std::uint64_t offset_ = 0;
+
+ private:
+  std::string ours_;
+  std::string theirs_;
 };
 
 // The name is taken. That is fine if the bytes are the same, as after a kill at the very end.
@@ -74,7 +80,7 @@ class Comparison final : public Walk {
       : Walk(transfer, final_path, partial_path), existing_(final_, O_RDONLY) {}
 
   Advance advance(std::uint64_t /*allowance*/) override {
-    if (!pass_if_same(existing_, size())) throw_in_the_way(final_);
+    if (!pass_if_same(existing_, offset_, size())) throw_in_the_way(final_);
     if (offset_ < size()) return {offset_};
     transfer_.notify("the same file is already there");
     fs::remove(partial_path_);
@@ -108,12 +114,12 @@ class Copy final : public Walk {
   Advance advance(std::uint64_t allowance) override {
     if (published_) return finish();
     if (offset_ < unchecked_end_) {
-      if (!pass_if_same(partial_, unchecked_end_)) unchecked_end_ = offset_;
+      if (!pass_if_same(partial_, offset_, unchecked_end_)) unchecked_end_ = offset_;
       return {offset_};
     }
     if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
     if (sync_ && sync_->ready()) collect_sync();
-    if (offset_ == size() && synced_ == size() && has_synced_) return publish();
+    if (offset_ == size() && synced_ == size() && has_synced_) return verify();
 
     const bool must_wait = offset_ == size() || offset_ - synced_ >= most_unsynced;
     const bool sync_is_due =
@@ -155,8 +161,38 @@ class Copy final : public Walk {
     has_synced_ = true;
   }
 
+  // Compares the next piece. It publishes the partial file once that has matched from end to end,
+  // and has not been written to meanwhile.
+  Advance verify() {
+    if (verified_ == 0) verified_as_ = partial_.status();
+    if (!pass_if_same(partial_, verified_, size())) return repair();
+    if (verified_ < size()) return {offset_};
+    const struct stat now = partial_.status();
+    const bool untouched = now.st_mtim.tv_sec == verified_as_.st_mtim.tv_sec &&
+                           now.st_mtim.tv_nsec == verified_as_.st_mtim.tv_nsec;
+    return untouched && partial_.size() == size() ? publish() : repair();
+  }
+
+  // Keeps what has matched, and goes back to copying. All is verified again afterwards.
+  Advance repair() {
+    const std::uint64_t kept = std::min(std::exchange(verified_, 0), partial_.size());
+    partial_.truncate(offset_ = synced_ = unchecked_end_ = kept);
+    has_synced_ = false;
+    if (++repairs_ > most_repairs) {
+      throw std::runtime_error{"another program keeps changing it or its partial file " +
+                               partial_path_.string()};
+    }
+    transfer_.notify("the partial file does not match; going back to " +
+                     format_size(static_cast<double>(kept)));
+    return {offset_};
+  }
+
   Advance publish() {
     transfer_.source.check_unchanged();
+    if (!partial_.has_its_name()) {
+      throw std::runtime_error{"the partial file " + partial_path_.string() +
+                               " was removed or replaced during the upload; run again"};
+    }
     if (overwrite_) {
       fs::rename(partial_path_, final_);
     } else {
@@ -186,6 +222,9 @@ class Copy final : public Walk {
   std::uint64_t synced_ = 0;
   std::uint64_t syncing_ = 0;
   bool has_synced_ = false;
+  std::uint64_t verified_ = 0;
+  struct stat verified_as_ {};  // The partial file, as the comparison began.
+  int repairs_ = 0;
   bool published_ = false;
   activo::Clock::time_point last_sync_ = activo::Clock::now();
   std::optional<activo::Future<void>> sync_;  // While it runs, the journal is the helper's.

@@ -47,6 +47,8 @@ bool may_pass(CURLcode result) {
   }
 }
 
+bool is_refusal(const Response& response) { return response.status >= 300; }
+
 std::runtime_error endless_answer(const Response& response) {
   return std::runtime_error{"the server's answer (status " + std::to_string(response.status) +
                             ") does not end"};
@@ -141,7 +143,8 @@ Http::Pumped Http::pump(std::uint64_t allowance) try {
   if (const CURLMsg* const over = curl_multi_info_read(multi_.get(), &queued)) {
     pumped.response = finish(over->data.result);
   } else if (exchange_.response.status >= 200 && exchange_.silence >= slowest_answer) {
-    throw endless_answer(exchange_.response);
+    if (!is_refusal(exchange_.response)) throw endless_answer(exchange_.response);
+    pumped.response = finish(CURLE_OPERATION_TIMEDOUT);
   } else if (exchange_.silence >= settings_.idle_timeout) {
     throw Transient{"the connection has stalled for longer than the idle time-out"};
   } else if (ready == 0 && !exchange_.paused) {
@@ -203,11 +206,11 @@ std::uint64_t Http::bytes_delivered() {
 Response Http::finish(CURLcode result) {
   abandon();
   if (exchange_.error) std::rethrow_exception(exchange_.error);
+  // A refusal counts as soon as its status is known, whatever becomes of the rest.
+  if (is_refusal(exchange_.response)) return std::move(exchange_.response);
   if (exchange_.answer_size > longest_answer) throw endless_answer(exchange_.response);
-  // A server that refuses a request may also hang up on it.
-  const Response& response = exchange_.response;
-  if (response.status >= 400 || (result == CURLE_OK && response.has_whole_head))
-    return std::move(exchange_.response);
+  if (result == CURLE_OK && exchange_.response.has_whole_head) return std::move(exchange_.response);
+  if (result == CURLE_SEND_FAIL_REWIND) throw Transient{"the server hung up without an answer"};
   // libcurl takes a hang-up among the headers for their end.
   if (result == CURLE_OK) throw Transient{"the server's answer was cut off"};
   const std::string text = error_text_.front() ? error_text_.data() : curl_easy_strerror(result);
@@ -240,7 +243,10 @@ std::size_t Http::on_body_wanted(char* bytes, std::size_t size, std::size_t coun
 
 // libcurl starts over by itself if the connection that it kept turns out to be dead.
 int Http::on_rewind(void* self, curl_off_t offset, int /*origin*/) {
-  static_cast<Http*>(self)->exchange_.body_offset = static_cast<std::uint64_t>(offset);
+  const Request& request = *static_cast<Http*>(self)->request_;
+  Exchange& exchange = static_cast<Http*>(self)->exchange_;
+  if (!request.may_repeat && exchange.body_offset == request.body_size) return CURL_SEEKFUNC_FAIL;
+  exchange.body_offset = static_cast<std::uint64_t>(offset);
   return CURL_SEEKFUNC_OK;
 }
 

@@ -31,6 +31,8 @@ struct Request {
   std::uint64_t body_size = 0;
   // Fills `bytes` with a part of the body. What it throws comes out of pump().
   std::function<void(std::uint64_t offset, char* bytes, std::size_t count)> read_body{};
+  // Whether libcurl may send it again by itself, after the whole body has gone out unanswered.
+  bool may_repeat = true;
 };
 
 struct Response {

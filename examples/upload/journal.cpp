@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <chrono>
+#include <ctime>
 #include <iomanip>
 #include <sstream>
 #include <stdexcept>
@@ -42,7 +44,9 @@ std::optional<Checkpoint> Journal::load(const Notify& notify) const {
   }
   if (version == format_version && has("source", text) && has("offset", number) &&
       has("url", text)) {
-    return Checkpoint{state.at("source"), state.at("offset"), state.at("url")};
+    Checkpoint checkpoint{state.at("source"), state.at("offset"), state.at("url")};
+    if (has("sent", number)) checkpoint.sent = state.at("sent").get<std::uint64_t>();
+    if (checkpoint.sent || !state.contains("sent")) return checkpoint;
   }
   notify(damaged_state_note);
   return std::nullopt;
@@ -58,10 +62,11 @@ std::optional<Checkpoint> Journal::load_for(const Source& source, const Notify& 
 }
 
 void Journal::save(const Checkpoint& checkpoint) {
-  const nlohmann::json state{{"version", format_version},
-                             {"source", checkpoint.source_version},
-                             {"offset", checkpoint.offset},
-                             {"url", checkpoint.url}};
+  nlohmann::json state{{"version", format_version},
+                       {"source", checkpoint.source_version},
+                       {"offset", checkpoint.offset},
+                       {"url", checkpoint.url}};
+  if (checkpoint.sent) state["sent"] = *checkpoint.sent;
   write(state.dump() + '\n');
 }
 
@@ -77,6 +82,14 @@ FileJournal::~FileJournal() {
 }
 
 void FileJournal::clear() { fs::remove(path_); }
+
+// It was written before the machine last started.
+bool FileJournal::may_be_behind() const {
+  timespec uptime{};
+  clock_gettime(CLOCK_BOOTTIME, &uptime);
+  return fs::last_write_time(path_) <
+         fs::file_time_type::clock::now() - std::chrono::seconds{uptime.tv_sec};
+}
 
 std::optional<std::string> FileJournal::read() const {
   if (!fs::exists(path_)) return std::nullopt;

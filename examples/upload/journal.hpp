@@ -20,6 +20,8 @@ struct Checkpoint {
   std::string source_version;
   std::uint64_t offset = 0;  // For a folder: the bytes that are known to be on disk.
   std::string url{};         // For a server: the upload's address.
+  // For a server: the most bytes that it may rightly claim. Release 0.1.0 did not record that.
+  std::optional<std::uint64_t> sent{};
 };
 
 // Keeps the checkpoint of one upload. Any thread may use it, one at a time.
@@ -37,6 +39,8 @@ class Journal {
   std::optional<Checkpoint> load_for(const Source& source, const Notify& notify) const;
   void save(const Checkpoint& checkpoint);
   virtual void clear() = 0;
+  // Whether a power cut may have undone the last saves of what load() returns.
+  virtual bool may_be_behind() const { return false; }
 
  protected:
   virtual std::optional<std::string> read() const = 0;
@@ -49,6 +53,7 @@ class FileJournal final : public Journal {
   FileJournal(const fs::path& folder, const std::string& key);
   ~FileJournal() override;
   void clear() override;
+  bool may_be_behind() const override;
 
  private:
   std::optional<std::string> read() const override;

@@ -25,6 +25,10 @@ class Source {
   // long to wait before the first read.
   std::chrono::nanoseconds time_to_settle() const;
 
+  // A write through a memory mapping moves the file's times only if its page was clean. This writes
+  // out those that are not, so that later writes show. Call it before the first read. It blocks.
+  void flush() const { file_.try_sync_data(); }
+
   // These throw if the file has changed since it was opened.
   void read(std::uint64_t offset, char* bytes, std::size_t count) const;
   void copy(std::uint64_t offset, const File& to, std::size_t count) const;

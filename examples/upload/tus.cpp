@@ -18,6 +18,9 @@ constexpr std::uint64_t smallest_chunk = 1024;
 bool is_success(const Response& response) { return response.status / 100 == 2; }
 bool is_gone(const Response& response) { return response.status == 404 || response.status == 410; }
 
+// A gateway says that it got no answer, so the server's own is lost.
+bool is_lost(const Response& response) { return response.status == 502 || response.status == 504; }
+
 std::optional<std::uint64_t> number_in(const std::string& text) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -75,6 +78,10 @@ TusConversation::TusConversation(const TusEndpoint& endpoint, const TusSettings&
   if (const auto checkpoint = transfer.journal.load_for(transfer.source, transfer.notify)) {
     url_ = endpoint_.restore(checkpoint->url);
     if (url_.empty()) transfer.notify(damaged_state_note);
+    sent_ = checkpoint->sent.value_or(0);
+    // With no good record, any offset is believed but the one that would end the upload.
+    if ((!checkpoint->sent || transfer.journal.may_be_behind()) && sent_ < size())
+      sent_ = size() - 1;
   }
 }
 
@@ -139,8 +146,9 @@ Request TusConversation::creation() const {
 void TusConversation::on_created(const Response& response) {
   if (!is_success(response)) endpoint_.throw_refusal("POST", response);
   const std::string url = endpoint_.resolve(response.header("location"));
-  transfer_.journal.save({transfer_.source.version(), 0, url});
+  transfer_.journal.save({transfer_.source.version(), 0, url, 0});
   url_ = url;
+  sent_ = 0;
   if (endpoint_.withholds_credentials(url_)) {
     transfer_.notify("the upload is at another origin, which does not get your headers");
   }
@@ -149,7 +157,9 @@ void TusConversation::on_created(const Response& response) {
 }
 
 void TusConversation::on_offset(const Response& response) {
-  if (is_gone(response)) return start_anew("HEAD", response);
+  // A server may delete what it has refused. After an error of its own, it may just have lost it.
+  if (is_gone(response) && refusal_ && refusal_->status < 500) throw_refused();
+  if (is_gone(response)) return on_gone("HEAD", response);
   if (!is_success(response)) endpoint_.throw_refusal("HEAD", response);
   const std::string length = response.header("upload-length");
   if (!length.empty() && number_in(length) != size()) {
@@ -158,6 +168,12 @@ void TusConversation::on_offset(const Response& response) {
         "with --abort"};
   }
   const std::uint64_t offset = offset_in(response, 0, size());
+  if (offset == size() && refusal_) throw_refused();
+  refusal_.reset();
+  if (!is_credible(offset)) return;
+  if (offset == size() && offset > 0) {
+    transfer_.notify("the server has every byte, though its last answer was lost");
+  }
   if (offset < offset_) go_back_to(offset);
   accept(offset, response);
   if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
@@ -183,17 +199,31 @@ Request TusConversation::next_chunk() {
     request.headers.push_back({"Upload-Checksum", algorithm_ + ' ' + base64(digest->finish())});
   }
   request.body_size = chunk_;
+  request.may_repeat = offset_ + chunk_ < size();  // It would hide that an answer was lost.
   request.read_body = [this](std::uint64_t at, char* bytes, std::size_t count) {
     transfer_.source.read(offset_ + at, bytes, count);
+    if (offset_ + at + count == size() && sent_ < size()) record_sent(size());
   };
+  repeats_last_byte_ = sent_ == size();
+  if (const std::uint64_t end = std::min(offset_ + chunk_, size() - 1); sent_ < end)
+    record_sent(end);
   return request;
 }
 
+void TusConversation::record_sent(std::uint64_t bytes) {
+  transfer_.journal.save({transfer_.source.version(), 0, url_, bytes});
+  sent_ = bytes;
+}
+
 void TusConversation::on_chunk(const Response& response) {
-  if (is_gone(response)) return start_anew("PATCH", response);
+  if (sent_ == size() && !is_success(response) && !is_lost(response))
+    on_last_byte_refused(response);
+  if (is_gone(response)) return on_gone("PATCH", response);
   if (response.status == 413 && chunk_ > smallest_chunk) return shrink_chunks();
   if (is_success(response)) {
-    accept(offset_in(response, offset_, offset_ + chunk_), response);
+    const std::uint64_t offset = offset_in(response, offset_, offset_ + chunk_);
+    if (!is_credible(offset)) return;
+    accept(offset, response);
   } else if (response.status != 409) {
     endpoint_.throw_refusal("PATCH", response);
   }
@@ -204,6 +234,19 @@ void TusConversation::on_chunk(const Response& response) {
                              std::to_string(offset_) + " (status " +
                              std::to_string(response.status) + ")"};
   }
+}
+
+// The next HEAD tells whether the server refused the file, or only this request.
+void TusConversation::on_last_byte_refused(const Response& response) {
+  // The earlier request may be what this one conflicts with. That is no verdict on the file.
+  const bool is_conflict = response.status == 409 || response.status == 423;
+  if (!repeats_last_byte_ || !is_conflict) refusal_ = response;
+  record_sent(size() - 1);
+}
+
+void TusConversation::throw_refused() const {
+  throw std::runtime_error{"the file was refused at its end: " +
+                           endpoint_.describe("PATCH", *refusal_)};
 }
 
 // To the next lower power of two, since some servers want multiples of 256 KiB.
@@ -221,12 +264,27 @@ void TusConversation::go_back_to(std::uint64_t offset) {
   idle_chunks_ = 0;
 }
 
-void TusConversation::start_anew(const std::string& method, const Response& response) {
+void TusConversation::on_gone(const std::string& method, const Response& response) {
   if (++losses_ > most_losses) endpoint_.throw_refusal(method, response);
-  transfer_.notify("the upload has expired or is gone from the server; starting anew");
+  start_anew("the upload has expired or is gone from the server");
+}
+
+// If it is not, the upload starts anew.
+bool TusConversation::is_credible(std::uint64_t offset) {
+  if (offset <= sent_) return true;
+  const std::string reason = "the server claims bytes that were never sent or that it refused";
+  if (++losses_ > most_losses) throw std::runtime_error{reason + ", again and again"};
+  start_anew(reason);
+  return false;
+}
+
+void TusConversation::start_anew(const std::string& reason) {
+  transfer_.notify(reason + "; starting anew");
+  refusal_.reset();
   url_.clear();
   expires_.clear();
   offset_ = furthest_ = 0;
+  idle_chunks_ = 0;
 }
 
 std::uint64_t TusConversation::offset_in(const Response& response, std::uint64_t least,

@@ -24,6 +24,11 @@ struct TusSettings {
 // What to ask and what to make of the answers, with no network: OPTIONS for what the server offers,
 // POST for a new upload or HEAD for a known one, and then one PATCH for each chunk. Only the
 // server's offset counts, so after anything doubtful the next request is a HEAD.
+//
+// That offset is believed only as far as bytes have been sent, which the journal records before
+// they go. A server stores the last byte first and accepts or refuses the file afterwards, so an
+// offset at the end does not show success either. If the request with the last byte is answered
+// with an error, that byte counts as not sent. So no later run takes the upload for finished.
 class TusConversation {
  public:
   TusConversation(const TusEndpoint& endpoint, const TusSettings& settings, Transfer transfer);
@@ -48,14 +53,19 @@ class TusConversation {
   Request creation() const;
   bool sum_next_piece();
   Request next_chunk();
+  void record_sent(std::uint64_t bytes);
 
   void on_options(const Response& response);
   void on_created(const Response& response);
   void on_offset(const Response& response);
   void on_chunk(const Response& response);
+  void on_last_byte_refused(const Response& response);
+  [[noreturn]] void throw_refused() const;
   void shrink_chunks();
   void go_back_to(std::uint64_t offset);
-  void start_anew(const std::string& method, const Response& response);
+  void on_gone(const std::string& method, const Response& response);
+  bool is_credible(std::uint64_t offset);
+  void start_anew(const std::string& reason);
   std::uint64_t offset_in(const Response& response, std::uint64_t least, std::uint64_t most) const;
   void accept(std::uint64_t offset, const Response& response);
 
@@ -70,8 +80,11 @@ class TusConversation {
   std::string url_;  // Empty until it is created.
   std::string expires_;
   bool knows_offset_ = false;
-  std::uint64_t offset_ = 0;    // As the server last confirmed it.
-  std::uint64_t furthest_ = 0;  // As of the last answer to a PATCH.
+  std::uint64_t offset_ = 0;         // As the server last confirmed it.
+  std::uint64_t furthest_ = 0;       // As of the last answer to a PATCH.
+  std::uint64_t sent_ = 0;           // The most that the server may rightly claim.
+  bool repeats_last_byte_ = false;   // An earlier request may have delivered it, unanswered.
+  std::optional<Response> refusal_;  // The error that the last byte was answered with, if any.
   std::optional<std::uint64_t> resumed_from_;
   int losses_ = 0;
   int idle_chunks_ = 0;

@@ -114,11 +114,16 @@ Request TusEndpoint::request(const std::string& method, const std::string& url) 
   return request;
 }
 
-void TusEndpoint::throw_refusal(const std::string& method, const Response& response) const {
+std::string TusEndpoint::describe(const std::string& method, const Response& response) const {
   std::string text = "the server answered " + method + " with " + std::to_string(response.status);
   if (!response.reason.empty()) text += ' ' + quote(response.reason);
   const std::string body = trimmed(response.body);
   if (!body.empty() && body.front() != '<') text += ": " + quote(body);
+  return text;
+}
+
+void TusEndpoint::throw_refusal(const std::string& method, const Response& response) const {
+  std::string text = describe(method, response);
   if (may_pass(method, response.status)) throw Transient{text};
   if (response.status == 401 || response.status == 403) {
     text += "; run again with valid credentials to go on";

@@ -26,7 +26,9 @@ class TusEndpoint {
 
   Request request(const std::string& method, const std::string& url) const;
 
-  // Throws the server's status and reason: as a Transient if trying again may help.
+  // The server's status and reason, for a message.
+  std::string describe(const std::string& method, const Response& response) const;
+  // Throws that: as a Transient if trying again may help.
   [[noreturn]] void throw_refusal(const std::string& method, const Response& response) const;
   // A server's words, cut short and without any credential that it echoed.
   std::string quote(const std::string& text) const;

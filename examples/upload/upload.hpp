@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include <activo/activo.hpp>
 
+#include "background.hpp"
 #include "errors.hpp"
 #include "pace.hpp"
 #include "target.hpp"
@@ -53,6 +55,8 @@ class Upload final : public activo::Servant<Receipt> {
     if (now < pace_.next_piece()) return activo::more_after(pace_.next_piece() - now);
     if (const auto wait = source_.time_to_settle(); wait.count() > 0)
       return activo::more_after(wait);
+    if (!flushed_) flushed_ = background_.run([this] { source_.flush(); });
+    if (!flushed_->ready()) return activo::more_when(*flushed_);
 
     const Advance advance = target_->advance(pace_.allowance());
     pace_.spend(advance.sent, now);
@@ -71,6 +75,8 @@ class Upload final : public activo::Servant<Receipt> {
   Pace& pace_;
   std::unique_ptr<Target> target_;
   std::uint64_t sent_ = 0;
+  std::optional<activo::Future<void>> flushed_;
+  Background background_;
 };
 
 // At low priority, so that all else on the scheduler gets in between the steps.

@@ -145,7 +145,7 @@ void fuzz_state(const std::string& text) {
   journal.save(*loaded);
   const Checkpoint again = journal.load(notify).value();
   PROMISE(again.source_version == loaded->source_version && again.offset == loaded->offset &&
-          again.url == loaded->url);
+          again.url == loaded->url && again.sent == loaded->sent);
   // That takes syncs, so each offset is tried once.
   static std::set<std::uint64_t> tried;
   if (again.source_version == files().source.version() && tried.insert(again.offset).second) {
@@ -208,6 +208,8 @@ void fuzz_tus(const std::string& text) {
       if (request.method == "PATCH") {
         PROMISE(confirmed && request.body_size > 0 && request.body_size <= settings.chunk_size);
         PROMISE(conversation.offset() + request.body_size <= source.size());
+        std::string body(request.body_size, '\0');
+        request.read_body(0, body.data(), body.size());
       }
       const Response& answer = answers[turn % answers.size()];
       try {
@@ -237,19 +239,15 @@ void fuzz_message(const std::string& text) {
       return std::tie(m.priority, m.delay, m.time_to_live, m.id, m.session, m.reply_to,
                       m.correlation_id, m.properties);
     };
-    const mq::Message again = mq::detail::decode_message(mq::detail::encode_head(message), {});
+    mq::Message again;
+    PROMISE(mq::detail::decode_head(mq::detail::encode_head(message), again));
     PROMISE(fields(again) == fields(message));
   };
   mq::Message made{{}, text};
   for (const std::string& part : split(text, '|'))
     made.properties[std::exchange(made.session, part)] = part;
   check_round_trip(made);
-  try {
-    made = mq::detail::decode_message(text, {});
-  } catch (const mq::BrokerError&) {
-    return;
-  }
-  check_round_trip(made);
+  if (mq::detail::decode_head(text, made)) check_round_trip(made);
 }
 
 }  // namespace

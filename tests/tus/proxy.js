@@ -11,6 +11,7 @@
 //              pieces) the body never ends.
 //              raw: answers with just this text, and hangs up.
 //              set: changes headers of the server's answer, and null removes one.
+//              lose: waits for the server's answer, and then hangs up (true) or gives this status.
 //              cut, stall: passes so many bytes of the body on ("random" for any number), and then
 //              drops the connection or goes silent.
 //              checksum: verifies Upload-Checksum. With spoil, a byte is changed first.
@@ -52,6 +53,8 @@ function forward(rule, request, response) {
   const headers = { ...request.headers, "x-forwarded-proto": key ? "https" : "http" };
   const options = { method: request.method, headers, agent: false };
   const onward = http.request(new URL(request.url, upstream), options, (reply) => {
+    if (rule.lose === true) return response.destroy();
+    if (rule.lose) return response.writeHead(rule.lose).end();
     const changed = Object.entries({ ...reply.headers, connection: null, ...rule.set });
     response.writeHead(reply.statusCode, Object.fromEntries(changed.filter(([, v]) => v !== null)));
     reply.pipe(response);

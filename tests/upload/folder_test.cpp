@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "fixture.hpp"
+#include "folder_fixture.hpp"
 #include "sizes.hpp"
 #include "text.hpp"
 #include "tus_endpoint.hpp"
@@ -16,41 +16,6 @@ namespace {
 
 // Root gives up its right to read everything.
 void as_anyone() { prctl(PR_CAPBSET_DROP, 1), prctl(PR_CAPBSET_DROP, 2); }
-
-struct ToFolder : UploadFixture {
-  ToFolder() { fs::create_directory(dest); }
-
-  fs::path partial() const {
-    for (const fs::path& path : entries_of(dest)) {
-      if (path.extension() == ".part") return path;
-    }
-    return {};
-  }
-
-  std::uintmax_t partial_size() const {
-    std::error_code missing;
-    const std::uintmax_t size = fs::file_size(partial(), missing);
-    return missing ? 0 : size;
-  }
-
-  // So slow that it would take a minute. Returns once it has got further than before.
-  std::unique_ptr<Process> begin_slowly() const {
-    const std::uintmax_t before = partial_size();
-    auto process = std::make_unique<Process>(command({"--limit-rate", "32k", file, dest}));
-    REQUIRE(eventually([&] { return partial_size() > before; }));
-    return process;
-  }
-
-  void check_arrived() const {
-    CHECK(same(file, arrived));
-    CHECK(entries_of(dest).size() == 1);
-    CHECK(entries_of(state).empty());
-  }
-
-  std::string file = make("data.bin", 2 * mebibyte);
-  std::string dest = scratch / "dest";
-  std::string arrived = dest + "/data.bin";
-};
 
 }  // namespace
 
@@ -134,9 +99,12 @@ TEST_CASE_METHOD(ToFolder, "upload: a file over 4 GiB resumes beyond that mark")
   auto saved = nlohmann::json::parse(read_file(state_file()));
   saved["offset"] = mark;
   write_file(state_file(), saved.dump());
-  CHECK_OUTCOME(run({file, dest}), 0, "resuming at 4.0 GiB");
+  // It is stopped before the comparison at the end, which would read 8 GiB.
+  Process process{command({file, dest})};
+  REQUIRE(eventually([&] { return partial_size() == mark + tail.size() || process.has_ended(); }));
+  CHECK_OUTCOME(process.kill(SIGINT), 130, "resuming at 4.0 GiB");
   std::ostringstream end;
-  end << std::ifstream{arrived, std::ios::binary}.seekg(mark).rdbuf();
+  end << std::ifstream{partial(), std::ios::binary}.seekg(mark).rdbuf();
   CHECK((end.str() == tail));
 }
 

@@ -47,7 +47,10 @@ TEST_CASE_METHOD(ToServer, "tus: a file over 4 GiB resumes beyond that mark") {
   fs::resize_file(file, mark);
   std::ofstream{file, std::ios::app | std::ios::binary} << tail;
   begin_and_stall()->kill(SIGKILL);
-  const std::string there = stored(Json::parse(read_file(state_file())).at("url"));
+  Json saved = Json::parse(read_file(state_file()));
+  saved["sent"] = mark;
+  write_file(state_file(), saved.dump());
+  const std::string there = stored(saved.at("url"));
   fs::resize_file(there, mark);
   play("[]");
   CHECK_OUTCOME(run(upload()), 0, "resuming at 4.0 GiB");

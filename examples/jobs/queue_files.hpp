@@ -1,0 +1,45 @@
+// The files of the SQLite queues that this process has open.
+//
+// Closing any descriptor for one of them drops all the locks that SQLite holds on it here, and then
+// other processes take the queue for unused. So no job may open one, not even to read it.
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "job.hpp"
+#include "options.hpp"
+
+namespace jobs {
+
+class QueueFiles {
+ public:
+  // The database must exist.
+  void add(const std::filesystem::path& database) {
+    const std::string real = std::filesystem::canonical(database).string();
+    for (const char* ending : {"", "-wal", "-shm", "-gate", "-turn"})
+      files_.push_back(real + ending);
+  }
+
+  // Throws if the job would read or replace one of them, under whatever name.
+  void check(const Job& job) const {
+    const std::filesystem::path file = job.file;
+    for (const std::string& own : files_) {
+      std::error_code missing;
+      if (equivalent(file, own, missing)) {
+        throw std::runtime_error{"it is one of the queue's own files, which cannot be uploaded"};
+      }
+      if (!upload::is_address(job.destination) &&
+          equivalent(job.destination / file.filename(), own, missing)) {
+        throw std::runtime_error{"it would land on the queue's own file " + own};
+      }
+    }
+  }
+
+ private:
+  std::vector<std::string> files_;
+};
+
+}  // namespace jobs
