@@ -10,8 +10,8 @@ if(NOT CMAKE_CXX_STANDARD)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# Most of a file's time goes to headers that all share, so UNITY_BUILD targets join this many.
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 6)
+# Most of a file's time goes to headers that all share, so each target is one translation unit.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(NOT MSVC)
@@ -23,6 +23,14 @@ if(ACTIVO_SANITIZE)
   add_compile_options(-fsanitize=${ACTIVO_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ACTIVO_SANITIZE})
+endif()
+
+# For all but the programs whose own speed matters. g++ compiles this level in half the time of -O2,
+# and sooner than -O0, which has to emit every small function. Other compilers are quickest at -O0.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  set(quick_to_compile -Og)
+elseif(NOT MSVC)
+  set(quick_to_compile -O0)
 endif()
 
 # Finds the packages that `part` needs. Sets `found`, and says so if the part is left out.

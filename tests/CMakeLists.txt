@@ -4,18 +4,20 @@ if(NOT has_catch)
 endif()
 include(${Catch2_DIR}/Catch.cmake)
 
+get_directory_property(usual_options COMPILE_OPTIONS)
+add_compile_options(${quick_to_compile})
+
 set(time_limit 120)
 # What ./run test prints at its end.
 set(skipped ${PROJECT_BINARY_DIR}/skipped.txt)
 file(WRITE ${skipped} "")
 
 function(activo_test_program name)
-  cmake_parse_arguments(given "" DISABLED "" ${ARGN})
-  add_executable(${name} ${given_UNPARSED_ARGUMENTS})
+  add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE activo::activo Catch2::Catch2WithMain)
-  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit} DISABLED $<BOOL:${given_DISABLED}>)
+  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit})
 endfunction()
 
 function(activo_test name)
@@ -30,6 +32,8 @@ add_executable(stress stress/main.cpp stress/round.cpp)
 set_target_properties(stress PROPERTIES UNITY_BUILD ON)
 target_include_directories(stress PRIVATE .)
 target_link_libraries(stress PRIVATE activo::activo)
+# It is here to race the library as users build it.
+set_property(TARGET stress PROPERTY COMPILE_OPTIONS ${usual_options})
 activo_test("stress" stress)
 
 # With one thread running at a time, ThreadSanitizer would have nothing to find.
@@ -50,6 +54,12 @@ foreach(example ${single_file_examples})
   activo_test("example: ${example}" ${example})
 endforeach()
 
+# The queues and the tools. Their folders add what the machine has the packages for.
+activo_test_program(system_tests)
+if(UNIX)
+  target_sources(system_tests PRIVATE process/refusal_test.cpp)
+endif()
+
 if(TARGET activo-upload)
   add_subdirectory(upload)
   add_subdirectory(fuzz)
@@ -57,6 +67,7 @@ endif()
 
 add_subdirectory(mq)
 add_subdirectory(platform)
+add_subdirectory(released)
 
 if(MSVC OR ACTIVO_SANITIZE STREQUAL "thread")
   return()
@@ -65,12 +76,20 @@ endif()
 # With no case chosen it must compile, which shows that each case fails for its own reason.
 add_library(misuse OBJECT misuse.cpp)
 target_link_libraries(misuse PRIVATE activo::activo)
+# The cases share one precompiled header, which is made anew whenever that file has been compiled.
+set(misuse_header ${CMAKE_CURRENT_BINARY_DIR}/misuse.hpp)
+file(GENERATE OUTPUT ${misuse_header} CONTENT "#include <activo/activo.hpp>\n")
+add_custom_command(OUTPUT ${misuse_header}.gch DEPENDS misuse $<TARGET_OBJECTS:misuse>
+                   COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -I${PROJECT_SOURCE_DIR}/include
+                           -x c++-header ${misuse_header} -o ${misuse_header}.gch)
+add_custom_target(misuse_header ALL DEPENDS ${misuse_header}.gch)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS misuse.cpp)
 file(STRINGS misuse.cpp cases REGEX "MISUSE == ")
 foreach(case ${cases})
   string(REGEX MATCH "== ([0-9]+) +// (.*)" matched "${case}")
   activo_test("misuse: ${CMAKE_MATCH_2}" ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER}
-              -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DCASE=${CMAKE_MATCH_1}
+              -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DHEADER=${misuse_header}
+              -DCASE=${CMAKE_MATCH_1}
               "-DWORDS=${CMAKE_MATCH_2}" -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
 endforeach()
 
@@ -107,7 +126,7 @@ foreach(page ${pages})
                      COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DPROGRAM=docs/${name}.cpp
                              -P ${CMAKE_CURRENT_SOURCE_DIR}/docs.cmake)
   add_executable(docs_${name} docs/${name}.cpp)
-  target_compile_options(docs_${name} PRIVATE -O0 -UNDEBUG -Wno-unused -Wno-shadow)
+  target_compile_options(docs_${name} PRIVATE -UNDEBUG -Wno-unused -Wno-shadow)
   target_link_libraries(docs_${name} PRIVATE activo::activo)
   if(name STREQUAL "coroutines")
     target_compile_features(docs_${name} PRIVATE cxx_std_20)

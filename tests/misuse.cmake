@@ -1,7 +1,7 @@
 # Compiles one case of misuse.cpp, and checks that it gives one error, which is ours.
 cmake_minimum_required(VERSION 3.16)
-execute_process(COMMAND ${CXX} -std=c++17 -fsyntax-only -I${INCLUDE} -DMISUSE=${CASE}
-                        ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp ERROR_VARIABLE output)
+execute_process(COMMAND ${CXX} -std=c++17 -fsyntax-only -I${INCLUDE} -include ${HEADER}
+                        -DMISUSE=${CASE} ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp ERROR_VARIABLE output)
 string(REPLACE ";" "," output "${output}")
 string(REGEX MATCHALL "error: [^\n]*" errors "${output}")
 list(LENGTH errors count)

@@ -1,0 +1,29 @@
+# Programs as a user would write them.
+function(released_program version name)
+  add_executable(released_${version}_${name} ${version}/${name}.cpp)
+  target_link_libraries(released_${version}_${name} PRIVATE activo::activo ${ARGN})
+  activo_test("released: ${name} of ${version}" released_${version}_${name})
+endfunction()
+
+released_program(0.1.0 core)
+if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+  released_program(0.1.0 coroutines)
+  target_compile_features(released_0.1.0_coroutines PRIVATE cxx_std_20)
+endif()
+if(NOT TARGET activo-jobs)
+  return()
+endif()
+released_program(0.1.0 queues activo::sqlite activo::postgres)
+
+# It is run only by make.sh, against the release. The target gives clang-tidy its flags.
+add_library(released_0.1.0_writer OBJECT EXCLUDE_FROM_ALL 0.1.0/stored/write_queues.cpp)
+target_link_libraries(released_0.1.0_writer PRIVATE activo::sqlite activo::postgres)
+
+target_compile_definitions(system_tests PRIVATE ACTIVO_RELEASED="${CMAKE_CURRENT_SOURCE_DIR}")
+target_sources(system_tests PRIVATE 0.1.0/formats_test.cpp 0.1.0/tools_test.cpp)
+if(postgres_bin)
+  target_sources(system_tests PRIVATE 0.1.0/postgres_test.cpp)
+endif()
+if(has_tus_server)
+  target_sources(system_tests PRIVATE 0.1.0/tus_test.cpp)
+endif()
