@@ -19,6 +19,10 @@ if(NOT MSVC)
   add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow
                       $<$<BOOL:${ACTIVO_WERROR}>:-Werror>)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ otherwise spends a tenth of its time collecting its own garbage.
+  add_compile_options(--param=ggc-min-heapsize=800000)
+endif()
 if(ACTIVO_SANITIZE)
   add_compile_options(-fsanitize=${ACTIVO_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

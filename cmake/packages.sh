@@ -14,6 +14,7 @@ for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev asio.hpp=libasio-dev caf/
   oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time)
 
 jobs=$(getconf _NPROCESSORS_ONLN)
+tests_at_once=$((jobs * 2)) # Many spend their time waiting.
 
 has() {
   [[ $1 == *[/.]* ]] || { command -v "$1" >/dev/null; return; }

@@ -16,6 +16,7 @@ function(activo_test_program name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_definitions(${name} PRIVATE CATCH_CONFIG_FAST_COMPILE)
   target_link_libraries(${name} PRIVATE activo::activo Catch2::Catch2WithMain)
   catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit})
 endfunction()
@@ -55,6 +56,7 @@ foreach(example ${single_file_examples})
 endforeach()
 
 # The queues and the tools. Their folders add what the machine has the packages for.
+# It does not depend on the programs that it runs, or make would compile it last and alone.
 activo_test_program(system_tests)
 if(UNIX)
   target_sources(system_tests PRIVATE process/refusal_test.cpp)

@@ -28,7 +28,7 @@ inline int bind_anywhere(int socket) {
 class Postgres {
  public:
   explicit Postgres(const std::string& settings = "fsync = off") {
-    run({"initdb", "--no-sync", "--auth=trust", "--username=admin", "--locale=C", data_});
+    make_data_folder();
     write_file(
         data_ + "/pg_hba.conf",
         "host all app 127.0.0.1/32 scram-sha-256\nhost all,replication admin 127.0.0.1/32 trust\n");
@@ -105,9 +105,28 @@ class Postgres {
   }
 
  private:
+  static constexpr unsigned nobody = 65534;
+
+  // initdb takes longer than most tests, so what it makes is kept beside the test program.
+  void make_data_folder() const {
+    const std::string name =
+        "initdb-" + std::to_string(std::hash<std::string>{}(ACTIVO_POSTGRES_BIN));
+    const fs::path kept = fs::read_symlink("/proc/self/exe").replace_filename(name);
+    if (!fs::exists(kept)) {
+      run({"initdb", "--no-sync", "--auth=trust", "--username=admin", "--locale=C", data_});
+      const std::string draft = kept.string() + '.' + std::to_string(getpid());
+      fs::copy(data_, draft, fs::copy_options::recursive);
+      if (std::rename(draft.c_str(), kept.c_str()) != 0) fs::remove_all(draft);  // Another won.
+      return;
+    }
+    fs::copy(kept, data_, fs::copy_options::recursive);
+    fs::permissions(scratch_ / "", fs::perms::all);
+    const Words give{"chown", "-R", std::to_string(nobody), data_};
+    if (geteuid() == 0 && Process{give}.wait().code != 0) throw std::runtime_error{"chown failed"};
+  }
+
   // The server refuses to run as root.
   static void drop_root() {
-    constexpr unsigned nobody = 65534;
     if (geteuid() != 0) return;
     if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) _exit(126);
   }

@@ -3,7 +3,6 @@ target_sources(system_tests PRIVATE folder_test.cpp tampering_test.cpp)
 target_link_libraries(system_tests PRIVATE upload util)
 target_compile_definitions(system_tests PRIVATE ACTIVO_UPLOAD="$<TARGET_FILE:activo-upload>"
                                                 ACTIVO_TUS_FOLDER="${tus_folder}")
-add_dependencies(system_tests activo-upload)
 
 find_program(node node)
 if(node AND EXISTS ${tus_folder}/node_modules)
