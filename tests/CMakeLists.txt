@@ -104,13 +104,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   activo_test_program(resource_tests process/resources_test.cpp)
 endif()
 
-# Each public header must compile alone.
+# Each public header must compile alone. The programs of the docs begin with activo.hpp and mq.hpp.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      ${PROJECT_SOURCE_DIR}/include/activo/*.hpp)
 add_library(headers_alone OBJECT)
 target_link_libraries(headers_alone PRIVATE activo::activo)
-list(APPEND headers activo/mq/mq.hpp)
-list(REMOVE_ITEM headers activo/coroutine.hpp)
+list(REMOVE_ITEM headers activo/activo.hpp activo/coroutine.hpp)
 foreach(header ${headers})
   file(GENERATE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
@@ -135,6 +134,10 @@ foreach(page ${pages})
   endif()
   activo_test("docs: ${name}" docs_${name})
 endforeach()
+
+# The tests build it themselves. The target gives clang-tidy its flags.
+add_library(package_user OBJECT EXCLUDE_FROM_ALL package/user.cpp)
+target_link_libraries(package_user PRIVATE activo::activo)
 
 set(ways find_package add_subdirectory FetchContent plain)
 activo_needs(has_pkg_config "the pkg-config test" PkgConfig)

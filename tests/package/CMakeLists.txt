@@ -12,5 +12,5 @@ else()
   FetchContent_MakeAvailable(activo)
 endif()
 
-add_executable(user ${ACTIVO_SOURCE}/examples/wrap_a_class.cpp)
+add_executable(user user.cpp)
 target_link_libraries(user PRIVATE activo::activo)
