@@ -99,7 +99,11 @@ class ForeignWait {
     ForeignWaiter& waiter;
   };
 
-  static Relay run_relay(ForeignWait& wait, std::coroutine_handle<> frame) {
+#ifdef __clang__
+  __attribute__((no_sanitize("function")))  // With it, clang 14 cannot emit an inline coroutine.
+#endif
+  static Relay
+  run_relay(ForeignWait& wait, std::coroutine_handle<> frame) {
     if (wait.waiter_.belongs_here()) {
       wait.waiter_.stay();
       co_await JumpTo{frame};
