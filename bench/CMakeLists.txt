@@ -4,8 +4,10 @@ if(NOT has_benchmark OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 # The peers are slow to compile, so only `--target benchmarks` builds these.
-add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp harness.cpp textbook.cpp)
-target_link_libraries(benchmarks PRIVATE activo::activo benchmark::benchmark)
+add_library(harness OBJECT EXCLUDE_FROM_ALL harness.cpp)
+target_link_libraries(harness PUBLIC activo::activo benchmark::benchmark)
+add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp textbook.cpp)
+target_link_libraries(benchmarks PRIVATE harness)
 
 # Adds PEER.cpp if its header is there. Further arguments are its libraries.
 function(activo_peer peer header)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -9,9 +10,11 @@ using namespace std::chrono_literals;
 template <class Condition>
 bool eventually(Condition holds) {
   const auto limit = std::chrono::steady_clock::now() + 60s;
-  while (!holds()) {
+  // Ever longer pauses, so that a long wait leaves the processor to the tests beside it.
+  for (auto pause = 100us; !holds();
+       pause = std::min<std::chrono::microseconds>(pause * 5 / 4, 10ms)) {
     if (std::chrono::steady_clock::now() > limit) return false;
-    std::this_thread::sleep_for(100us);
+    std::this_thread::sleep_for(pause);
   }
   return true;
 }

@@ -27,7 +27,7 @@ inline int bind_anywhere(int socket) {
 // It has a role "app", which is no superuser, with a password and a database of its own.
 class Postgres {
  public:
-  explicit Postgres(const std::string& settings = "fsync = off") {
+  explicit Postgres(const std::string& settings = "fsync = off\nshared_buffers = 16MB") {
     make_data_folder();
     write_file(
         data_ + "/pg_hba.conf",

@@ -8,8 +8,8 @@ inline unsigned char _BitScanForward(unsigned long* index, std::uint32_t bits) {
 }
 
 #ifdef _M_ARM
-inline void __yield() {}
+#define __yield() static_cast<void>(0)
 #else
-inline void _mm_pause() {}
+#define _mm_pause() static_cast<void>(0)
 #endif
 // NOLINTEND

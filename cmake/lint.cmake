@@ -1,0 +1,50 @@
+# For the preset `lint`, which is only configured, to tell clang-tidy what to read. Most of its time
+# goes to the headers that all files share, so the smaller targets are joined.
+
+# Has clang-tidy read these targets as one unit, with the flags of them all.
+function(activo_lint_as_one name)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_UNIQUE_ID PART)
+  foreach(target ${ARGN})
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    get_target_property(folder ${target} SOURCE_DIR)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source ${sources})
+      get_filename_component(source ${source} ABSOLUTE BASE_DIR ${folder})
+      target_sources(${name} PRIVATE ${source})
+    endforeach()
+    target_include_directories(${name} PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
+    target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
+  endforeach()
+  # Each main() becomes an ordinary function. The compiler's warnings come from the real builds.
+  target_compile_options(${name} PRIVATE -Dmain=PART -w)
+endfunction()
+
+# The same for files whose names would clash. Each gets a namespace of its own, so all their
+# includes come first. `reopened` is a namespace that they share with their headers.
+function(activo_lint_as_one_apart name reopened)
+  activo_lint_as_one(${name} ${ARGN})
+  get_target_property(sources ${name} SOURCES)
+  set(lines "namespace ${reopened} {}")
+  foreach(source ${sources})
+    file(STRINGS ${source} includes REGEX "^#include")
+    list(APPEND lines ${includes})
+    get_filename_component(folder ${source} DIRECTORY)
+    target_include_directories(${name} PRIVATE ${folder})
+  endforeach()
+  list(REMOVE_DUPLICATES lines)
+  list(JOIN lines "\n" text)
+  file(WRITE ${PROJECT_BINARY_DIR}/${name}.hpp "${text}\n")
+  target_compile_options(${name} PRIVATE -include ${PROJECT_BINARY_DIR}/${name}.hpp)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_CODE_AFTER_INCLUDE "}"
+    UNITY_BUILD_CODE_BEFORE_INCLUDE
+    "namespace PART { namespace ${reopened} { using namespace ::${reopened}; }")
+endfunction()
+
+get_directory_property(examples DIRECTORY examples BUILDSYSTEM_TARGETS)
+activo_lint_as_one(lint_tools upload activo-upload activo-jobs fuzz after_macros)
+activo_lint_as_one(lint_tests core_tests library_tests first_library second_library stress
+                   harness)
+activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account)
+activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user
+                         released_0.1.0_writer static_lifetime)
