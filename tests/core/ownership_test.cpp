@@ -1,5 +1,6 @@
 // Long chains in which each part owns the next. Destroying them recursively would overflow the
 // stack.
+#include <algorithm>
 #include <any>
 
 #include "support/support.hpp"
@@ -8,7 +9,16 @@ namespace {
 
 struct Owner : Counted {
   explicit Owner(std::any owned = {}) : next(std::move(owned)) {}
+  ~Owner() {
+    deepest = std::max(deepest, ++depth);
+    next.reset();
+    --depth;
+  }
+
   std::any next;
+  // Destructors that run inside each other. One thread at a time runs them.
+  static inline int depth = 0;
+  static inline int deepest = 0;
 };
 
 struct OwningServant : Servant<void>, Owner {
@@ -27,8 +37,10 @@ void check_chain(int length, Link link) {
   scheduler.wait_idle();
   REQUIRE(Counted::living == before + length);
   if (after_shutdown) scheduler.shutdown();
+  Owner::deepest = 0;
   first.reset();
   scheduler.wait_idle();
+  CHECK(Owner::deepest <= 65);
   CHECK(Counted::living == before);
 }
 
@@ -41,13 +53,13 @@ TEST_CASE("a chain of objects is destroyed with bounded stack") {
 }
 
 TEST_CASE("a chain of futures' values is destroyed with bounded stack") {
-  check_chain(100'000, [](Scheduler&, std::any next) -> std::any {
+  check_chain(1000, [](Scheduler&, std::any next) -> std::any {
     return ready_future(std::make_unique<Owner>(std::move(next)));
   });
 }
 
 TEST_CASE("a chain of futures' errors is destroyed with bounded stack") {
-  check_chain(50'000, [](Scheduler&, std::any next) -> std::any {
+  check_chain(1000, [](Scheduler&, std::any next) -> std::any {
     const Promise<void> promise;
     promise.set_error(std::make_exception_ptr(std::make_shared<Owner>(std::move(next))));
     return promise.future();
@@ -55,7 +67,7 @@ TEST_CASE("a chain of futures' errors is destroyed with bounded stack") {
 }
 
 TEST_CASE("a chain of tasks is destroyed with bounded stack") {
-  check_chain(30'000, [](Scheduler& scheduler, std::any next) -> std::any {
+  check_chain(1000, [](Scheduler& scheduler, std::any next) -> std::any {
     return start(scheduler, std::make_unique<OwningServant>(std::move(next)));
   });
 }

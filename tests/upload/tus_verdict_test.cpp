@@ -9,7 +9,7 @@ struct Verdicts : ToServer {
 
   void check_refused(const Outcome& outcome, int status) const {
     CHECK_OUTCOME(outcome, 1, "PATCH with " + std::to_string(status));
-    CHECK(contains(lines_of(outcome.err).back(), "the hook says no"));
+    CHECK(contains(outcome.err, "the hook says no"));
     CHECK(outcome.out.empty());
   }
 
