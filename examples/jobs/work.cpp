@@ -27,7 +27,13 @@ class MessageJournal final : public upload::Journal {
     if (delivery_.checkpoint().empty()) return std::nullopt;
     return delivery_.checkpoint();
   }
-  void write(const std::string& bytes) override { delivery_.save_checkpoint(bytes); }
+  void write(const std::string& bytes) override try {
+    delivery_.save_checkpoint(bytes);
+  } catch (const mq::QueueGone&) {
+    throw;
+  } catch (const mq::BrokerError& error) {
+    throw upload::Transient{error.what()};  // An outage of the broker need not cost the job a try.
+  }
 
   mq::Delivery& delivery_;
   std::unique_ptr<upload::Destination> destination_;  // Kept here, as it must outlive the target.
@@ -50,10 +56,14 @@ void announce(const upload::Receipt& receipt) {
   complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
 }
 
-bool is_empty(const mq::Queue& queue) {
+// The processor does not report one partition that is gone, so this does, through `gone`.
+bool is_empty(const mq::Queue& queue, const activo::Promise<void>& gone) {
   try {
     const mq::Counts counts = queue.counts();
     return counts.ready + counts.locked + counts.scheduled == 0;
+  } catch (const mq::QueueGone&) {
+    gone.set_error(std::current_exception());
+    return false;
   } catch (const mq::BrokerError&) {
     return false;  // The processor reports it.
   }
@@ -100,7 +110,7 @@ int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& optio
 
   const auto interrupted = activo::when_any(signals.stop(), gone.future());
   if (options.until_empty) {
-    while (!interrupted.wait_for(std::chrono::milliseconds{250}) && !is_empty(queue)) {
+    while (!interrupted.wait_for(std::chrono::milliseconds{250}) && !is_empty(queue, gone)) {
     }
   } else {
     interrupted.wait();

@@ -18,8 +18,11 @@ constexpr std::uint64_t smallest_chunk = 1024;
 bool is_success(const Response& response) { return response.status / 100 == 2; }
 bool is_gone(const Response& response) { return response.status == 404 || response.status == 410; }
 
-// A gateway says that it got no answer, so the server's own is lost.
-bool is_lost(const Response& response) { return response.status == 502 || response.status == 504; }
+// A gateway says that it got no answer, so the server's own is lost. Cloudflare's are from 520 on.
+bool is_lost(const Response& response) {
+  const int status = response.status;
+  return status == 502 || status == 504 || (status >= 520 && status <= 524);
+}
 
 std::optional<std::uint64_t> number_in(const std::string& text) {
   std::uint64_t number = 0;
@@ -80,8 +83,7 @@ TusConversation::TusConversation(const TusEndpoint& endpoint, const TusSettings&
     if (url_.empty()) transfer.notify(damaged_state_note);
     sent_ = checkpoint->sent.value_or(0);
     // With no good record, any offset is believed but the one that would end the upload.
-    if ((!checkpoint->sent || transfer.journal.may_be_behind()) && sent_ < size())
-      sent_ = size() - 1;
+    if ((!checkpoint->sent || transfer.journal.may_be_behind()) && size() > 0) sent_ = size() - 1;
   }
 }
 
@@ -241,10 +243,11 @@ void TusConversation::on_last_byte_refused(const Response& response) {
   // The earlier request may be what this one conflicts with. That is no verdict on the file.
   const bool is_conflict = response.status == 409 || response.status == 423;
   if (!repeats_last_byte_ || !is_conflict) refusal_ = response;
-  record_sent(size() - 1);
+  record_sent(sent_ = size() - 1);  // For this run it counts even if it cannot be recorded.
 }
 
-void TusConversation::throw_refused() const {
+void TusConversation::throw_refused() {
+  record_sent(sent_);  // In case that has failed before.
   throw std::runtime_error{"the file was refused at its end: " +
                            endpoint_.describe("PATCH", *refusal_)};
 }

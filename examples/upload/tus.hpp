@@ -60,7 +60,7 @@ class TusConversation {
   void on_offset(const Response& response);
   void on_chunk(const Response& response);
   void on_last_byte_refused(const Response& response);
-  [[noreturn]] void throw_refused() const;
+  [[noreturn]] void throw_refused();
   void shrink_chunks();
   void go_back_to(std::uint64_t offset);
   void on_gone(const std::string& method, const Response& response);

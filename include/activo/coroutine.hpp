@@ -41,8 +41,9 @@ class Coroutine final : public Value<T>,
   Place place() const noexcept override { return terms() ? object().place() : Place{}; }
 
   // Once this has linked up, the frame may be resumed and destroyed at any time.
-  void suspend(std::coroutine_handle<> frame, Ref<State> awaited) {
+  void suspend(std::coroutine_handle<> frame, Ref<State> awaited) override {
     prepare_to_wait(frame, never);
+    if (pool_member_) throw_for_pool();
     this->hold();
     if (terms()) {
       this->hold();  // The queue's.
@@ -59,11 +60,8 @@ class Coroutine final : public Value<T>,
   }
 
  private:
-  // The object whose own code is running on this thread, if any.
-  static Object* running_object() noexcept {
-    // Only objects have names, and a running one is not const.
-    const Named* const object = context().is_guest ? nullptr : context().place.object;
-    return static_cast<Object*>(const_cast<Named*>(object));
+  [[noreturn]] static void throw_for_pool() {
+    throw std::logic_error("activo: a pool's method cannot wait in a co_await");
   }
 
   void prepare_to_wait(std::coroutine_handle<> frame, Clock::time_point due) {
@@ -75,9 +73,13 @@ class Coroutine final : public Value<T>,
   }
 
   void find_home() {
-    Object* const home = running_object();
+    // Only objects have names, and a running one is not const.
+    auto* const home = static_cast<Object*>(const_cast<Named*>(calling_object()));
     if (!home || home->dead) return;
-    if (home->crew()) throw std::logic_error("activo: a pool's method cannot wait in a co_await");
+    if (home->crew()) {
+      pool_member_ = home;
+      return;
+    }
     auto at_home = std::make_unique<PlainTerms>(*home);
     apply({}, *at_home);
     address(std::move(at_home), Priority::normal);
@@ -89,7 +91,7 @@ class Coroutine final : public Value<T>,
   }
 
   bool belongs_here() const noexcept override {
-    return running_object() == (terms() ? &object() : nullptr);
+    return calling_object() == (terms() ? &object() : pool_member_);
   }
 
   void stay() noexcept override {
@@ -110,7 +112,14 @@ class Coroutine final : public Value<T>,
     this->unhold();
   }
 
-  bool is_stopped() const noexcept override { return stopped_; }
+  bool is_cut_off() const noexcept override {
+    return stopped_ || (pool_member_ && !belongs_here());
+  }
+
+  [[noreturn]] void throw_cut_off() const override {
+    if (pool_member_) throw_for_pool();
+    throw Cancelled{};
+  }
 
   void resume_as_guest() noexcept {
     const bool was_guest = std::exchange(context().is_guest, true);
@@ -149,6 +158,7 @@ class Coroutine final : public Value<T>,
 
   Link link_;
   std::coroutine_handle<> frame_;
+  const Object* pool_member_ = nullptr;  // Where it started, if in a pool. It is only compared.
   bool first_wait_ = true;
   bool stopped_ = false;
 };

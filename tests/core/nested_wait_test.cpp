@@ -98,16 +98,23 @@ TEST_CASE_METHOD(NestedWaits, "a wait runs the later continuations that its futu
 
 TEST_CASE_METHOD(NestedWaits, "a wait that needs a later continuation unseen gets it in a second") {
   const Promise<void> hidden;
-  const Clock::duration poll = GENERATE(as<Clock::duration>{}, 0s, 300ms, 1h);
-  const auto first = go.future().then([&] {
-    while (!hidden.future().wait_for(poll)) {
-    }
-  });
+  const Clock::duration limit = GENERATE(as<Clock::duration>{}, 0s, 300ms, 1h);
+  const auto first = go.future().then([&] { return hidden.future().wait_for(limit); });
   go.future().then([&] { hidden.set_value(); });
   const auto last = go.future().then([&] { return first.ready(); });
   go.set_value();
-  CHECK(last.get());
+  CHECK((first.get() && last.get()));
   CHECK(scheduler.now() - start <= 1s);
+}
+
+TEST_CASE_METHOD(NestedWaits, "so does a loop of waits that each end by themselves") {
+  const auto polling = go.future().then([&] {
+    while (!log.call(&Log::is_open).get()) {
+    }
+  });
+  go.future().then(log, [](Log& self) { self.set_open(true); });
+  go.set_value();
+  CHECK(polling.state() == FutureState::succeeded);
 }
 
 TEST_CASE_METHOD(NestedWaits, "a sender keeps no room from the continuations inside its wait") {

@@ -88,6 +88,15 @@ TEST_CASE_METHOD(Jobs, "jobs: a worker whose queue is removed says so, and exits
   CHECK_OUTCOME(worker.wait(), 1, "jobs.db has been removed or replaced");
 }
 
+TEST_CASE_METHOD(Jobs, "jobs: a worker does not wait for ever for a removed partition to empty") {
+  const Words second{"--broker", scratch / "second.db"};
+  run(second + Words{"add", file, dest});
+  Process worker{jobs(second + Words{"work", "--limit-rate", "32k", "--until-empty"})};
+  REQUIRE(eventually([&] { return is_under_way(); }));
+  fs::remove(scratch / "second.db");
+  CHECK_OUTCOME(worker.wait(), 1, "second.db has been removed or replaced");
+}
+
 TEST_CASE_METHOD(Jobs, "jobs: where a file went is not lost with stdout") {
   run({"add", file, dest});
   const auto no_room = [] { dup2(open("/dev/full", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); };

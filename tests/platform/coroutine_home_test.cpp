@@ -31,6 +31,14 @@ struct Hesitant : std::suspend_always {
   Suspend suspend;
 };
 
+struct Wrapped {
+  explicit Wrapped(const Future<int>& future) : inner(operator co_await(future)) {}
+  bool await_ready() const { return inner.await_ready(); }
+  void await_suspend(auto frame) { inner.await_suspend(frame); }
+  int await_resume() { return inner.await_resume(); }
+  decltype(operator co_await(Future<int>{})) inner;
+};
+
 Future<int> relay(Future<int> awaited) { co_return co_await awaited; }
 
 Future<int> ask_pool(const Pool<Log>& pool) {
@@ -168,9 +176,42 @@ TEST_CASE_METHOD(Homes, "an awaitable that ends at once keeps the object's turn"
 }
 
 TEST_CASE_METHOD(Homes, "a pool's method cannot wait for another library either") {
-  const auto body = [&](Log&) -> Future<int> { co_return co_await foreign; };
-  const Future<int> pooled = make_pool<Log>(scheduler, 1).call(body);
-  scheduler.wait_idle();
-  REQUIRE(pooled.ready());
+  const auto pool = make_pool<Log>(scheduler, 1);
+  const auto waits = [&](Log&) -> Future<int> { co_return co_await foreign; };
+  const Future<int> pooled = pool.call(waits);
+  foreign.waiter().resume();
   CHECK_THROWS_AS(pooled.get(), std::logic_error);
+
+  const auto needs_no_wait = [](Log&) -> Future<int> {
+    co_await Hesitant{[](std::coroutine_handle<>) { return false; }};
+    co_await Hesitant{[](std::coroutine_handle<> frame) { return frame; }};
+    co_return 7;
+  };
+  CHECK(pool.call(needs_no_wait).get() == 7);
+}
+
+TEST_CASE_METHOD(Homes, "an object's own continuation, on its own turn, starts a coroutine there") {
+  const Promise<int> later;
+  const auto where = [&]() -> Future<std::thread::id> {
+    co_await later.future();
+    co_return std::this_thread::get_id();
+  };
+  const auto resumed_on =
+      log.call([&](Log&) { return ready_future().then([&] { return where(); }); });
+  scheduler.wait_idle();
+  later.set_value(1);
+  CHECK(resumed_on.get() != std::this_thread::get_id());
+}
+
+TEST_CASE_METHOD(Homes, "a wrapper around a future's awaiter waits as the future would") {
+  const Promise<int> later;
+  const auto body = [&](Log&) -> Future<int> { co_return co_await Wrapped{later.future()}; };
+  const Future<int> wrapped = log.call(body);
+  scheduler.wait_idle();
+  FutureState expected = FutureState::cancelled;
+  SECTION("for its value") { later.set_value(1), expected = FutureState::succeeded; }
+  SECTION("until a cancel") { wrapped.cancel(); }
+  SECTION("until shutdown") { scheduler.shutdown(); }
+  scheduler.wait_idle();
+  CHECK(wrapped.state() == expected);
 }

@@ -64,7 +64,7 @@ TEST_CASE_METHOD(Verdicts, "tus: an empty file can be refused too") {
 
 TEST_CASE_METHOD(Verdicts, "tus: a last answer that is merely lost is no refusal") {
   std::size_t uploads = 0;
-  for (const std::string how : {"true", "502", "504"}) {
+  for (const std::string how : {"true", "502", "504", "524"}) {
     CAPTURE(how);
     play(R"([{"method":"PATCH", "skip":3, "lose":)" + how + "}]");
     check_arrived(run(upload()), "its last answer was lost");
@@ -116,7 +116,12 @@ TEST_CASE_METHOD(Verdicts, "tus: state that may lag believes any offset but the 
     play("[]");
     check_arrived(run(upload()), "resuming at 256.0 KiB");
   }
-  SECTION("at the end") {
+  SECTION("at the end, where a refusal may be what was lost") {
+    if (power_cut) {
+      saved["sent"] = mebibyte;
+      write_file(state_file(), saved.dump());
+      fs::last_write_time(state_file(), long_ago);
+    }
     claim_on_resuming(mebibyte);
     check_started_anew();
   }

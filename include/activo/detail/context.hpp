@@ -114,6 +114,11 @@ ACTIVO_DETAIL_SHARED inline std::uint64_t thread_serial() noexcept {
   return serial;
 }
 
+// The object whose own code is running on this thread, if any.
+inline const Named* calling_object() noexcept {
+  return context().is_guest ? nullptr : context().place.object;
+}
+
 // For a failure that no future can show.
 inline void report_unseen(const std::exception_ptr& error) noexcept {
   if (is_cancellation(error)) return;

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/state.hpp"
 #include "activo/errors.hpp"
 
 namespace activo::detail {
@@ -23,8 +24,11 @@ class ForeignWaiter {
   virtual void stay() noexcept = 0;
   // Any thread: has the frame resumed where it belongs. It may be gone when this returns.
   virtual void come_back() noexcept = 0;
-  // Whether shutdown has cut it off from its object.
-  virtual bool is_stopped() const noexcept = 0;
+  // Whether it has been resumed away from its object, after shutdown or as a pool's method.
+  virtual bool is_cut_off() const noexcept = 0;
+  virtual void throw_cut_off() const = 0;
+  // The ordinary wait for a future.
+  virtual void suspend(std::coroutine_handle<> frame, Ref<State> awaited) = 0;
 
  protected:
   ~ForeignWaiter() = default;
@@ -42,7 +46,8 @@ class ForeignWait {
 
   // Returns the handle for the other library.
   auto begin(std::coroutine_handle<> frame) {
-    const auto relay = run_relay(*this, frame).handle;
+    frame_ = frame;
+    const auto relay = run_relay(*this).handle;
     relay_ = relay;
     waiter_.go_away(frame);
     has_left_ = true;
@@ -54,18 +59,34 @@ class ForeignWait {
     if (std::exchange(has_left_, false)) waiter_.stay();
   }
 
-  bool was_dropped() const noexcept { return has_left_ && !relay_; }
-  bool was_stopped() const noexcept { return has_left_ && waiter_.is_stopped(); }
+  // The awaitable only wraps a future's awaiter, which has been given the relay. So cancelling and
+  // shutdown can reach this wait after all.
+  void suspend(std::coroutine_handle<> /*relay*/, Ref<State> awaited) {
+    call_off();
+    waiter_.suspend(frame_, std::move(awaited));
+  }
+
+  // Throws if the coroutine must not go on. `discard()` then takes what the awaitable has for it.
+  template <class Discard>
+  void check(Discard discard) const {
+    if (!has_left_) return;
+    if (!relay_) {
+      throw BrokenPromise{"activo: an awaitable destroyed the coroutine that it was to resume"};
+    }
+    if (!waiter_.is_cut_off()) return;
+    discard();
+    waiter_.throw_cut_off();
+  }
 
  private:
   struct Relay {
     struct promise_type {
-      promise_type(ForeignWait& owner, std::coroutine_handle<> /*frame*/) noexcept : wait(owner) {}
+      explicit promise_type(ForeignWait& owner) noexcept : activo_state(&owner) {}
       promise_type(const promise_type&) = delete;
       promise_type& operator=(const promise_type&) = delete;
       // Unless the wait itself is over, the other library has destroyed the handle.
       ~promise_type() {
-        if (std::exchange(wait.relay_, nullptr)) wait.waiter_.come_back();
+        if (std::exchange(activo_state->relay_, nullptr)) activo_state->waiter_.come_back();
       }
 
       Relay get_return_object() noexcept {
@@ -76,7 +97,7 @@ class ForeignWait {
       void return_void() const noexcept {}
       void unhandled_exception() const noexcept { std::terminate(); }
 
-      ForeignWait& wait;
+      ForeignWait* activo_state;  // A future's awaiter looks for this name.
     };
 
     std::coroutine_handle<promise_type> handle;
@@ -103,16 +124,17 @@ class ForeignWait {
   __attribute__((no_sanitize("function")))  // With it, clang 14 cannot emit an inline coroutine.
 #endif
   static Relay
-  run_relay(ForeignWait& wait, std::coroutine_handle<> frame) {
+  run_relay(ForeignWait& wait) {
     if (wait.waiter_.belongs_here()) {
       wait.waiter_.stay();
-      co_await JumpTo{frame};
+      co_await JumpTo{wait.frame_};
     } else {
       co_await ComeBack{wait.waiter_};
     }
   }
 
   ForeignWaiter& waiter_;
+  std::coroutine_handle<> frame_;
   std::coroutine_handle<> relay_;
   bool has_left_ = false;
 };
@@ -158,13 +180,8 @@ class ForeignAwaiter {
   }
 
   decltype(auto) await_resume() {
-    if (wait_.was_dropped()) {
-      throw BrokenPromise{"activo: an awaitable destroyed the coroutine that it was to resume"};
-    }
-    if (wait_.was_stopped()) {
-      static_cast<void>(inner_.await_resume());  // It may hand over a lock, to be released.
-      throw Cancelled{};
-    }
+    // It may hand over a lock, which has to be released.
+    wait_.check([this] { static_cast<void>(inner_.await_resume()); });
     return inner_.await_resume();
   }
 

@@ -5,8 +5,10 @@
 //
 //   1. Those that the waiter itself set off run first, as they would have outside a continuation.
 //   2. So do those that the awaited future is chained to.
-//   3. The rest stay queued until the waiter has waited for a second. It may need them in a way
-//      that no chain shows, such as through a promise, so then they run until its wait is over.
+//   3. The rest stay queued until the waiter has waited for a second in all, or is about to time
+//   out.
+//      It may need them in a way that no chain shows, such as through a promise, so then they run
+//      until its wait is over.
 #pragma once
 
 #include <algorithm>
@@ -57,11 +59,14 @@ class NestedWait {
     // Less at each depth, so that many waiters do not each cost a second.
     const Clock::duration left = saturate(patience / waiter.depth - waiter.waited);
     const Clock::duration first = span == until_ended ? left : (std::min)(span, left);
-    if (block(first)) return true;
-    if (span != until_ended) span -= first;
-    // A loop that polls must run out of patience too.
-    waiter.waited += std::max<Clock::duration>(first, std::chrono::milliseconds{1});
-    while (first == left && run_another()) {
+    if (first > Clock::duration::zero()) {
+      const Clock::time_point start = clock_now();
+      const bool is_over = block(first);
+      waiter.waited += is_over ? clock_now() - start : first;
+      if (is_over) return true;
+      if (span != until_ended) span -= first;
+    }
+    while (run_another()) {
       if (block(Clock::duration::zero())) return true;
     }
     return false;

@@ -170,6 +170,8 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   static void on_source(Link& link, Ref<State> source) noexcept {
     auto& self = static_cast<Continuation&>(*link.owner);
     if (!self.claim_to_run()) return;
+    // What an object has attached is its own code, if it runs on that object's turn.
+    if (self.attached_by_ == context().place.object) context().is_guest = false;
     const State* const outer = std::exchange(context().call, &self);
     const FutureState phase = self.react(static_cast<Value<T>&>(*source));
     context().call = outer;
@@ -193,7 +195,8 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   }
 
   std::optional<F> fn_;
-  Ref<State> source_;  // Its value is the argument.
+  Ref<State> source_;                            // Its value is the argument.
+  const Named* attached_by_ = calling_object();  // It may be gone, so it is only compared.
   Link link_;
 };
 

@@ -77,7 +77,7 @@ class ACTIVO_DETAIL_SHARED OutcomeUnknown : public BrokerError {
   using BrokerError::BrokerError;
 };
 
-/// The queue's file, tables or database were removed or replaced after it was opened. Trying again
+/// The queue's file or tables were removed or replaced after it was opened. Trying again
 /// does not help, but a new broker opens what is there now.
 class ACTIVO_DETAIL_SHARED QueueGone : public BrokerError {
  public:
