@@ -119,9 +119,9 @@ class Copy final : public Walk {
     }
     if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
     if (sync_ && sync_->ready()) collect_sync();
-    if (offset_ == size() && synced_ == size() && has_synced_) return verify();
+    if (offset_ == size()) return conclude();
 
-    const bool must_wait = offset_ == size() || offset_ - synced_ >= most_unsynced;
+    const bool must_wait = offset_ - synced_ >= most_unsynced;
     const bool sync_is_due =
         offset_ - synced_ >= sync_after || activo::Clock::now() - last_sync_ >= 1s;
     if (!sync_ && (must_wait || sync_is_due)) start_sync();
@@ -154,6 +154,7 @@ class Copy final : public Walk {
     if (const std::exception_ptr error = std::exchange(sync_, std::nullopt)->error()) {
       // After a failed sync the cache may hold bytes that the disk never got.
       offset_ = unchecked_end_ = synced_;
+      verified_ = 0;
       partial_.truncate(synced_);
       std::rethrow_exception(error);
     }
@@ -161,12 +162,14 @@ class Copy final : public Walk {
     has_synced_ = true;
   }
 
-  // Compares the next piece. It publishes the partial file once that has matched from end to end,
-  // and has not been written to meanwhile.
-  Advance verify() {
+  // All is copied. It is compared with the source while the last of it is being synced, and then
+  // published, unless it has been written to meanwhile.
+  Advance conclude() {
+    if (!sync_ && (synced_ < size() || !has_synced_)) start_sync();
     if (verified_ == 0) verified_as_ = partial_.status();
     if (!pass_if_same(partial_, verified_, size())) return repair();
     if (verified_ < size()) return {offset_};
+    if (sync_) return {offset_, 0, false, sync_};
     const struct stat now = partial_.status();
     const bool untouched = now.st_mtim.tv_sec == verified_as_.st_mtim.tv_sec &&
                            now.st_mtim.tv_nsec == verified_as_.st_mtim.tv_nsec;
@@ -175,6 +178,7 @@ class Copy final : public Walk {
 
   // Keeps what has matched, and goes back to copying. All is verified again afterwards.
   Advance repair() {
+    if (sync_) return {offset_, 0, false, sync_};  // The difference will be found again.
     const std::uint64_t kept = std::min(std::exchange(verified_, 0), partial_.size());
     partial_.truncate(offset_ = synced_ = unchecked_end_ = kept);
     has_synced_ = false;

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -77,25 +79,44 @@ class Turnstile {
 class FileIdentity {
  public:
   FileIdentity(std::string path, bool may_be_empty)
-      : path_(std::move(path)), may_be_empty_(may_be_empty) {
-    ::stat(path_.c_str(), &first_);
-  }
+      : path_(std::move(path)), may_be_empty_(may_be_empty), first_(look()) {}
 
   const std::string& path() const noexcept { return path_; }
 
-  // A failure to look proves nothing, as when the process has given up its privileges since.
+  // Any other failure to look proves nothing, as when the process has given up its privileges.
   bool is_gone() const noexcept {
-    struct stat now {};
-    if (::stat(path_.c_str(), &now) != 0)
-      return first_.st_ino != 0 && (errno == ENOENT || errno == ENOTDIR);
-    const bool was_emptied = now.st_size == 0 && !may_be_empty_;
-    return now.st_dev != first_.st_dev || now.st_ino != first_.st_ino || was_emptied;
+    if (!first_) return false;
+    const std::optional<Facts> now = look();
+    if (!now) return errno == ENOENT || errno == ENOTDIR;
+    return now->device != first_->device || now->inode != first_->inode ||
+           (now->is_empty && !may_be_empty_);
   }
 
  private:
+  struct Facts {
+    std::uint64_t device;
+    std::uint64_t inode;
+    bool is_empty;
+  };
+
+  std::optional<Facts> look() const noexcept {
+#ifdef STATX_INO
+    // Once a file's times have been asked for, Linux records the time of its next write exactly.
+    // That would give each sync more to do, and slow a commit by a third.
+    struct statx file {};
+    if (::statx(AT_FDCWD, path_.c_str(), 0, STATX_INO | STATX_SIZE, &file) != 0) return {};
+    return Facts{std::uint64_t{file.stx_dev_major} << 32U | file.stx_dev_minor, file.stx_ino,
+                 file.stx_size == 0};
+#else
+    struct stat file {};
+    if (::stat(path_.c_str(), &file) != 0) return {};
+    return Facts{static_cast<std::uint64_t>(file.st_dev), file.st_ino, file.st_size == 0};
+#endif
+  }
+
   std::string path_;
   bool may_be_empty_;
-  struct stat first_ {};
+  std::optional<Facts> first_;
 };
 
 }  // namespace activo::mq::detail
