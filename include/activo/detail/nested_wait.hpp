@@ -6,9 +6,8 @@
 //   1. Those that the waiter itself set off run first, as they would have outside a continuation.
 //   2. So do those that the awaited future is chained to.
 //   3. The rest stay queued until the waiter has waited for a second in all, or is about to time
-//   out.
-//      It may need them in a way that no chain shows, such as through a promise, so then they run
-//      until its wait is over.
+//      out. It may need them in a way that no chain shows, such as through a promise, so then they
+//      run until its wait is over.
 #pragma once
 
 #include <algorithm>

@@ -41,8 +41,7 @@ bool read_number(std::string_view digits, Number& number) {
   return error == std::errc{} && end == digits.data() + digits.size();
 }
 
-// Fills in all of `message` but its body. If `head` is damaged, it changes nothing and returns
-// false.
+// Fills in all of `message` but its body. Returns false, with no change, if `head` is damaged.
 inline bool decode_head(std::string_view head, Message& message) {
   bool whole = true;
   const auto take = [&] {

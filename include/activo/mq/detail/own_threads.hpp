@@ -1,6 +1,5 @@
 // Threads that run only activo's own code must take none of the program's signals. The program may
-// block a signal later, to read it from a signalfd, and cannot do that for threads it does not
-// know.
+// block a signal later, to read it from a signalfd, and cannot do that for a thread of ours.
 #pragma once
 
 #if defined(__unix__) || defined(__APPLE__)
