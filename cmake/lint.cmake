@@ -1,12 +1,13 @@
-# For the preset `lint`, which is only configured, to tell clang-tidy what to read. Most of its time
-# goes to the headers that all files share, so the smaller targets are joined.
+# For the preset `lint`, which is only configured, to tell .ci/tidy what to read. Most of clang-tidy's
+# time goes to the headers that all files share, so targets are joined. One that is not named here is
+# a unit of its own.
 
 # Has clang-tidy read these targets as one unit, with the flags of them all.
 function(activo_lint_as_one name)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_UNIQUE_ID PART)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_UNIQUE_ID PART)
   foreach(target ${ARGN})
-    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD OFF) # So a file can be read alone too.
     get_target_property(folder ${target} SOURCE_DIR)
     get_target_property(sources ${target} SOURCES)
     foreach(source ${sources})
@@ -43,8 +44,11 @@ endfunction()
 
 get_directory_property(examples DIRECTORY examples BUILDSYSTEM_TARGETS)
 activo_lint_as_one(lint_tools upload activo-upload activo-jobs fuzz after_macros)
-activo_lint_as_one(lint_tests core_tests library_tests first_library second_library stress
-                   harness)
+activo_lint_as_one(lint_core core_tests library_tests first_library second_library stress harness)
+activo_lint_as_one(lint_systems system_tests fault_tests released_0.1.0_queues)
+activo_lint_as_one(lint_explorer explore_tests)
+activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines resource_tests)
+target_compile_features(lint_coroutines PRIVATE cxx_std_20)
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account)
 activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user
-                         released_0.1.0_writer static_lifetime)
+                         released_0.1.0_core released_0.1.0_writer static_lifetime)

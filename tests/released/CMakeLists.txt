@@ -1,3 +1,19 @@
+if(TARGET activo-jobs)
+  target_compile_definitions(system_tests PRIVATE ACTIVO_RELEASED="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_sources(system_tests PRIVATE 0.1.0/formats_test.cpp 0.1.0/tools_test.cpp)
+  if(postgres_bin)
+    target_sources(system_tests PRIVATE 0.1.0/postgres_test.cpp)
+  endif()
+  if(has_tus_server)
+    target_sources(system_tests PRIVATE 0.1.0/tus_test.cpp)
+  endif()
+endif()
+
+# The rest holds names and results, and races nothing.
+if(ACTIVO_SANITIZE STREQUAL "thread")
+  return()
+endif()
+
 # Programs as a user would write them.
 function(released_program version name)
   add_executable(released_${version}_${name} ${version}/${name}.cpp)
@@ -18,12 +34,3 @@ released_program(0.1.0 queues activo::sqlite activo::postgres)
 # It is run only by make.sh, against the release. The target gives clang-tidy its flags.
 add_library(released_0.1.0_writer OBJECT EXCLUDE_FROM_ALL 0.1.0/stored/write_queues.cpp)
 target_link_libraries(released_0.1.0_writer PRIVATE activo::sqlite activo::postgres)
-
-target_compile_definitions(system_tests PRIVATE ACTIVO_RELEASED="${CMAKE_CURRENT_SOURCE_DIR}")
-target_sources(system_tests PRIVATE 0.1.0/formats_test.cpp 0.1.0/tools_test.cpp)
-if(postgres_bin)
-  target_sources(system_tests PRIVATE 0.1.0/postgres_test.cpp)
-endif()
-if(has_tus_server)
-  target_sources(system_tests PRIVATE 0.1.0/tus_test.cpp)
-endif()
