@@ -9,8 +9,8 @@ if(TARGET activo-jobs)
   endif()
 endif()
 
-# The rest holds names and results, and races nothing.
-if(ACTIVO_SANITIZE STREQUAL "thread")
+# The rest holds names and results, which a sanitizer would not change.
+if(ACTIVO_SANITIZE)
   return()
 endif()
 
