@@ -1,6 +1,6 @@
 # For the preset `lint`, which is only configured, to tell .ci/tidy what to read. Most of
 # clang-tidy's time goes to the headers that all files share, so targets are joined. One that is not
-# named here is a unit of its own.
+# named here is a unit of its own, but .ci/tidy's second pass cannot read its files alone.
 
 # Has clang-tidy read these targets as one unit, with the flags of them all.
 function(activo_lint_as_one name)

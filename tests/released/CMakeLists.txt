@@ -9,7 +9,7 @@ if(TARGET activo-jobs)
   endif()
 endif()
 
-# The rest holds names and results, which a sanitizer would not change.
+# The programs below check names and results, so one build of them is enough.
 if(ACTIVO_SANITIZE)
   return()
 endif()
