@@ -13,7 +13,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/foreign_await.hpp"
+#include "activo/detail/task/foreign_await.hpp"
 #include "activo/proxy.hpp"
 
 namespace activo::detail {
@@ -24,13 +24,13 @@ ACTIVO_DETAIL_SHARED inline std::recursive_mutex& unwinding_after_shutdown() noe
   return mutex;
 }
 
-// A coroutine's future, and the message that resumes it. It has Terms if it has a home. While it
-// waits for a future, that message sleeps among the timers as a task's does, so the object stays
-// alive and shutdown finds it. A wait for another library cannot be cut short, so then the
+// A coroutine's future, and the message that resumes it. It has MessageOptions if it has a home.
+// While it waits for a future, that message sleeps among the timers as a task's does, so the object
+// stays alive and shutdown finds it. A wait for another library cannot be cut short, so then the
 // coroutine pins its object instead, and the message is sent when that wait is over.
 template <class T>
 class Coroutine final : public Value<T>,
-                        public Envelope,
+                        public Message,
                         public ForeignWaiter,
                         public Pooled<Coroutine<T>> {
  public:
@@ -38,14 +38,14 @@ class Coroutine final : public Value<T>,
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
   bool borrows_arguments() const noexcept override { return true; }
-  Place place() const noexcept override { return terms() ? object().place() : Place{}; }
+  Place place() const noexcept override { return options() ? object().place() : Place{}; }
 
   // Once this has linked up, the frame may be resumed and destroyed at any time.
   void suspend(std::coroutine_handle<> frame, Ref<State> awaited) override {
     prepare_to_wait(frame, never);
     if (pool_member_) throw_for_pool();
     this->hold();
-    if (terms()) {
+    if (options()) {
       this->hold();  // The queue's.
       if (!Dispatcher::of(object()).send(*this)) {
         this->unhold();
@@ -69,7 +69,7 @@ class Coroutine final : public Value<T>,
     first_wait_ = false;
     if (stopped_) throw Cancelled{};
     frame_ = frame;
-    if (terms()) terms()->due = due;
+    if (options()) options()->due = due;
   }
 
   void find_home() {
@@ -80,26 +80,26 @@ class Coroutine final : public Value<T>,
       pool_member_ = home;
       return;
     }
-    auto at_home = std::make_unique<PlainTerms>(*home);
+    auto at_home = std::make_unique<PlainOptions>(*home);
     apply({}, *at_home);
     address(std::move(at_home), Priority::normal);
   }
 
   void go_away(std::coroutine_handle<> frame) override {
     prepare_to_wait(frame, at_once);
-    if (terms()) Dispatcher::of(object()).pin(object());
+    if (options()) Dispatcher::of(object()).pin(object());
   }
 
   bool belongs_here() const noexcept override {
-    return calling_object() == (terms() ? &object() : pool_member_);
+    return calling_object() == (options() ? &object() : pool_member_);
   }
 
   void stay() noexcept override {
-    if (terms()) Dispatcher::of(object()).unpin(object());
+    if (options()) Dispatcher::of(object()).unpin(object());
   }
 
   void come_back() noexcept override {
-    if (!terms()) return resume_as_guest();
+    if (!options()) return resume_as_guest();
     this->hold();
     this->hold();  // The queue's.
     if (!Dispatcher::of(object()).send_until_stopped(*this)) {
@@ -130,7 +130,7 @@ class Coroutine final : public Value<T>,
   static void on_end(Link& link, Ref<State> awaited) noexcept {
     awaited = {};
     auto& self = static_cast<Coroutine&>(*link.owner);
-    if (self.terms()) return Dispatcher::of(self.object()).nudge(*self.terms());
+    if (self.options()) return Dispatcher::of(self.object()).nudge(*self.options());
     self.resume();
   }
 

@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "activo/detail/platform.hpp"
+#include "activo/detail/base/platform.hpp"
 
 namespace activo {
 

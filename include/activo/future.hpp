@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/producer.hpp"
-#include "activo/detail/wait.hpp"
+#include "activo/detail/future/producer.hpp"
+#include "activo/detail/future/wait.hpp"
 #include "activo/errors.hpp"
 
 namespace activo {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "activo/detail/run_queue.hpp"
+#include "activo/detail/message/ordered_queue.hpp"
 #include "activo/strategies.hpp"
 
 namespace activo {
@@ -80,7 +80,7 @@ class MessageQueue {
   };
 
   detail::Order order_;
-  detail::RunQueue<Node> queue_;
+  detail::OrderedQueue<Node> queue_;
   std::size_t size_ = 0;
   std::uint64_t pushes_ = 0;
 };

@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/call_options.hpp"
-#include "activo/detail/time.hpp"
+#include "activo/detail/base/time.hpp"
+#include "activo/detail/message/call_options.hpp"
 #include "activo/message.hpp"
 
 namespace activo {

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/crew.hpp"
+#include "activo/detail/pool/pool_object.hpp"
 #include "activo/proxy.hpp"
 
 namespace activo {

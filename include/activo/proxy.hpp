@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/call.hpp"
+#include "activo/detail/message/call.hpp"
 #include "activo/future.hpp"
 #include "activo/options.hpp"
 #include "activo/scheduler.hpp"

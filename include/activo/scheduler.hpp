@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "activo/detail/dispatcher.hpp"
-#include "activo/detail/loop.hpp"
+#include "activo/detail/scheduler/dispatcher.hpp"
+#include "activo/detail/scheduler/manual_driver.hpp"
 #include "activo/future.hpp"
 #include "activo/message_queue.hpp"
 #include "activo/strategies.hpp"

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "activo/detail/typed_task.hpp"
+#include "activo/detail/task/typed_task.hpp"
 #include "activo/proxy.hpp"
 #include "activo/servant.hpp"
 

@@ -1,4 +1,4 @@
-// Stands in for activo/detail/sync.hpp, and puts each operation under the explorer's control.
+// Stands in for activo/detail/base/sync.hpp, and puts each operation under the explorer's control.
 //
 // Atomics are as weak as a processor may make them: a load can return any of the last few stores
 // that coherence, happens-before and the order of seq_cst operations allow.
@@ -224,7 +224,7 @@ class Thread {
 };
 
 // With more, a seed's course would depend on addresses.
-inline constexpr std::size_t bench_count = 1;
+inline constexpr std::size_t wait_queue_count = 1;
 
 inline Clock::time_point clock_now() noexcept { return explorer::now(); }
 inline void yield() noexcept { explorer::give_way(); }

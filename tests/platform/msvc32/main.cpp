@@ -8,7 +8,7 @@
 #include <thread>
 
 #define _MSC_VER 1930
-#include <activo/detail/platform.hpp>
+#include <activo/detail/base/platform.hpp>
 
 int main() {
   activo::detail::pause_processor();

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "activo/detail/time.hpp"
+#include "activo/detail/base/time.hpp"
 #include "activo/mq/message.hpp"
 
 namespace activo::mq::detail {

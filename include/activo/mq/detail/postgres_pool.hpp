@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "activo/detail/backoff.hpp"
+#include "activo/detail/base/backoff.hpp"
 #include "activo/mq/detail/postgres_connection.hpp"
 
 namespace activo::mq::detail {

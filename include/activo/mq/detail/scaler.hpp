@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include "activo/detail/time.hpp"
+#include "activo/detail/base/time.hpp"
 
 namespace activo::mq::detail {
 

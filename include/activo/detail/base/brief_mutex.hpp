@@ -1,0 +1,99 @@
+// A lock for sections that are far shorter than a sleep.
+//
+// Unlocking is a plain store, which halves the cost of std::mutex. In return nobody wakes a waiter:
+// it spins, then yields in case the holder has lost its core, and then polls in short sleeps.
+// A worker that sorts a flood of messages holds it nearly all the time, so the others stand back
+// for a waiter that has polled for long. Otherwise even the shutdown that ends the flood would
+// starve.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+
+#include "activo/detail/base/platform.hpp"
+#include "activo/detail/base/time.hpp"
+
+namespace activo::detail {
+
+class BriefMutex {
+ public:
+  // The acquires pair with the release in unlock().
+  void lock() noexcept {
+    if (is_wanted_badly() || held_.exchange(true, std::memory_order_acquire)) contend();
+  }
+
+  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+ private:
+  // Relaxed: it decides only whose turn it is.
+  bool is_wanted_badly() const noexcept { return starving_.load(std::memory_order_relaxed) != 0; }
+
+  bool try_lock() noexcept {
+    return !held_.load(std::memory_order_relaxed) &&
+           !held_.exchange(true, std::memory_order_acquire);
+  }
+
+  ACTIVO_DETAIL_RARE void contend() noexcept {
+    const auto taken = [&] { return !is_wanted_badly() && try_lock(); };
+    // Looking less and less often lets a busy holder keep its cache lines for a run of turns.
+    constexpr unsigned longest_pause = 256;
+    for (unsigned pause = 1; has_several_cores() && pause <= longest_pause; pause *= 4) {
+      for (unsigned i = 0; i < pause; ++i) relax();
+      if (taken()) return;
+    }
+    constexpr int yields = 8;
+    for (int i = 0; i < yields; ++i) {
+      yield();
+      if (taken()) return;
+    }
+    constexpr int patience = 16;
+    for (int i = 0; i < patience; ++i) {
+      sleep_for(spin_time);
+      if (taken()) return;
+    }
+    starving_.fetch_add(1, std::memory_order_relaxed);
+    while (!try_lock()) sleep_for(spin_time);
+    starving_.fetch_sub(1, std::memory_order_relaxed);
+  }
+
+  Atomic<bool> held_{false};
+  Atomic<unsigned> starving_{0};
+};
+
+// A condition variable for a BriefMutex. Unlike std::condition_variable_any it notifies with no
+// lock held, so that the woken thread does not fall asleep again on that lock.
+class BriefCondition {
+ public:
+  // May return early.
+  ACTIVO_DETAIL_RARE void wait_until(std::unique_lock<BriefMutex>& lock,
+                                     Clock::time_point limit) noexcept {
+    std::unique_lock asleep{mutex_};
+    lock.unlock();
+    if (limit == never) {
+      woken_.wait(asleep);
+    } else {
+      woken_.wait_until(asleep, limit);
+    }
+    asleep.unlock();
+    lock.lock();
+  }
+
+  void notify_one() noexcept {
+    let_waiters_fall_asleep();
+    woken_.notify_one();
+  }
+
+  void notify_all() noexcept {
+    let_waiters_fall_asleep();
+    woken_.notify_all();
+  }
+
+ private:
+  void let_waiters_fall_asleep() noexcept { const std::lock_guard lock{mutex_}; }
+
+  Mutex mutex_;
+  Condition woken_;
+};
+
+}  // namespace activo::detail

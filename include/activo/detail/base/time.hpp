@@ -1,0 +1,48 @@
+// Time arithmetic that saturates, and spinning for a bounded time.
+#pragma once
+
+#include <chrono>
+
+#include "activo/detail/base/sync.hpp"
+#include "activo/message.hpp"
+
+namespace activo::detail {
+
+inline constexpr Clock::time_point never = (Clock::time_point::max)();
+inline constexpr Clock::time_point at_once = (Clock::time_point::min)();
+inline constexpr Clock::duration endless = (Clock::duration::max)();
+
+// Any duration in the clock's unit, rounded up. Negative and NaN become zero, huge is `endless`.
+template <class Rep, class Period>
+constexpr Clock::duration saturate(std::chrono::duration<Rep, Period> span) noexcept {
+  const std::chrono::duration<double, Clock::period> wide = span;
+  if (!(wide.count() > 0)) return Clock::duration::zero();
+  if (wide >= endless / 2) return endless;
+  return std::chrono::ceil<Clock::duration>(span);
+}
+
+// `span` must not be negative.
+constexpr Clock::time_point later(Clock::time_point start, Clock::duration span) noexcept {
+  return span == endless || start > never - span ? never : start + span;
+}
+
+// About the cost of sleeping and being woken, so spinning at most doubles the cost of a wait.
+inline constexpr std::chrono::microseconds spin_time{50};
+
+// Returns whether `done()` came true within `span`. On a single core it gives up at once.
+template <class Done>
+bool spin_until(Done done, Clock::duration span = spin_time) noexcept {
+  if (!has_several_cores()) return done();
+  constexpr int rounds_per_clock_read = 16;
+  for (Clock::time_point limit = never;;) {
+    for (int i = 0; i < rounds_per_clock_read; ++i) {
+      if (done()) return true;
+      relax();
+    }
+    const Clock::time_point now = clock_now();
+    if (now >= limit) return false;
+    if (limit == never) limit = now + span;
+  }
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,135 @@
+// What a wait inside a continuation does about the continuations that are queued on its thread.
+//
+// They cannot run anywhere else, and the wait may need one of them. But each that runs inside the
+// wait buries the waiter: it costs stack, and if it needs the waiter to go on, both hang. So:
+//
+//   1. Those that the waiter itself set off run first, as they would have outside a continuation.
+//   2. So do those that the awaited future is chained to.
+//   3. The rest stay queued until the waiter has waited for a second in all, or is about to time
+//      out. It may need them in a way that no chain shows, such as through a promise, so then they
+//      run until its wait is over.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "activo/detail/base/time.hpp"
+#include "activo/detail/future/state.hpp"
+
+namespace activo::detail {
+
+// The span of a wait that has no limit, and may throw Deadlock.
+inline constexpr Clock::duration until_ended{-1};
+
+class NestedWait {
+ public:
+  // Waits for up to `span`, and returns whether the wait is over. `block(span)` does the same
+  // without running any continuation. `awaited` is null unless the wait is for a future.
+  template <class Block>
+  static bool wait(State* awaited, Clock::duration span, Block block) {
+    if (context().continuation || !context().deferred.empty()) {
+      run_needed(awaited);
+      if (queue_of_others() && outwait_others(span, block)) return true;
+    }
+    return block(span);
+  }
+
+  // For a wait on a whole scheduler, which may need any of them.
+  ACTIVO_DETAIL_RARE static void run_all() noexcept {
+    run_own();
+    while (run_another()) {
+    }
+  }
+
+ private:
+  // How many continuations may be running inside each other, for rules 1 and 3.
+  static constexpr int deepest_own = 32;
+  static constexpr int deepest = 256;
+  static constexpr Clock::duration patience = std::chrono::seconds{1};
+
+  // Rule 3. It takes the time that it waits off `span`.
+  template <class Block>
+  ACTIVO_DETAIL_RARE static bool outwait_others(Clock::duration& span, Block& block) {
+    RunningContinuation& waiter = *context().continuation;
+    // Less at each depth, so that many waiters do not each cost a second.
+    const Clock::duration left = saturate(patience / waiter.depth - waiter.waited);
+    const Clock::duration first = span == until_ended ? left : (std::min)(span, left);
+    if (first > Clock::duration::zero()) {
+      const Clock::time_point start = clock_now();
+      const bool is_over = block(first);
+      waiter.waited += is_over ? clock_now() - start : first;
+      if (is_over) return true;
+      if (span != until_ended) span -= first;
+    }
+    while (run_another()) {
+      if (block(Clock::duration::zero())) return true;
+    }
+    return false;
+  }
+
+  static void run_own() noexcept {
+    RunningContinuation* const waiter = context().continuation;
+    if (waiter && waiter->depth >= deepest_own) {
+      waiter->queue.append(std::exchange(context().deferred, {}));
+    } else {
+      Deferral::run_deferred();
+    }
+  }
+
+  // Rules 1 and 2.
+  ACTIVO_DETAIL_RARE static void run_needed(State* awaited) {
+    run_own();
+    if (!awaited || !queue_of_others()) return;
+    std::set<const void*> needed = links_due_for(*awaited);
+    for (RunningContinuation* running = context().continuation; running; running = running->outer) {
+      Chain<Link> passed;
+      while (!needed.empty() && !running->queue.empty()) {
+        Link& link = *running->queue.pop();
+        (needed.erase(&link) > 0 ? context().deferred : passed).push(link);
+      }
+      passed.append(running->queue);
+      running->queue = passed;
+    }
+    Deferral::run_deferred();
+  }
+
+  // The links that lead to `state` and have yet to fire, although their sources have ended.
+  static std::set<const void*> links_due_for(State& state) {
+    std::set<const void*> due;
+    std::set<const void*> seen;  // Chains can fork and join.
+    std::vector<Ref<State>> todo{Ref<State>::share(&state)};
+    while (!todo.empty()) {
+      const Ref<State> next = std::move(todo.back());
+      todo.pop_back();
+      for (std::size_t i = 0; Link* const link = next->input(i); ++i) {
+        Ref<State> source = next->source_of(*link);
+        if (source && source->ended()) {
+          due.insert(link);
+        } else if (source && seen.insert(source.get()).second) {
+          todo.push_back(std::move(source));
+        }
+      }
+    }
+    return due;
+  }
+
+  // The nearest queue that is not empty, or null.
+  static Chain<Link>* queue_of_others() noexcept {
+    RunningContinuation* running = context().continuation;
+    while (running && running->queue.empty()) running = running->outer;
+    return running ? &running->queue : nullptr;
+  }
+
+  static bool run_another() noexcept {
+    Chain<Link>* const queue = queue_of_others();
+    if (!queue || context().continuation->depth >= deepest) return false;
+    Deferral::run_first(*queue);
+    return true;
+  }
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,210 @@
+// States that get their outcome from a user's callable: calls and continuations.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/future/cancel.hpp"
+#include "activo/detail/future/value.hpp"
+
+namespace activo {
+template <class T>
+class Future;
+}
+
+namespace activo::detail {
+
+// The library's way into its own public handles.
+struct Access {
+  template <class T>
+  static Future<T> future(Ref<Value<T>> state) noexcept {
+    return wrap<Future<T>>(std::move(state));
+  }
+
+  template <class Handle, class Impl>
+  static Handle wrap(Impl impl) noexcept {
+    return Handle{std::move(impl)};
+  }
+
+  template <class Handle>
+  static bool is_empty(const Handle& handle) noexcept {
+    return !handle.impl_;
+  }
+
+  // Throws std::logic_error if the handle is empty.
+  template <class Handle>
+  static auto& inside(Handle& handle) {
+    handle.check();
+    return handle.impl_;
+  }
+};
+
+// What is kept of a returned R: never a reference, nor a view of text.
+template <class R>
+using Returned = std::conditional_t<std::is_same_v<std::decay_t<R>, std::string_view>, std::string,
+                                    std::decay_t<R>>;
+
+// The owner of the claim calls compute(), destroys the callable, and calls conclude().
+template <class R>
+class Producer : public Value<R> {
+ public:
+  using Result = R;
+
+ protected:
+  using Value<R>::Value;
+
+  template <class F>
+  FutureState compute(F&& work) noexcept {
+    return this->store(work);
+  }
+
+  bool lends_arguments() const noexcept { return false; }
+  virtual void destroy_arguments() noexcept = 0;
+
+  void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
+    this->end(phase, hold);
+  }
+};
+
+// A returned future is flattened: this state goes on running until that one ends.
+template <class U>
+class Producer<Future<U>> : public Value<U> {
+ public:
+  using Result = U;
+
+  Link* input(std::size_t index) noexcept override { return index == 0 ? &inner_link_ : nullptr; }
+
+ protected:
+  using Value<U>::Value;
+
+  template <class F>
+  FutureState compute(F&& work) noexcept {
+    try {
+      Future<U> returned = work();
+      inner_ = std::move(Access::inside(returned));
+      return FutureState::running;
+    } catch (...) {
+      return this->store_error(std::current_exception());
+    }
+  }
+
+  // A coroutine still refers to the callable and its arguments, so they stay until it ends.
+  bool lends_arguments() const noexcept { return inner_ && inner_->borrows_arguments(); }
+  virtual void destroy_arguments() noexcept = 0;
+
+  void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
+    if (phase != FutureState::running) return this->end(phase, hold);
+    this->leave_place();
+    this->follow(inner_link_, std::move(inner_), &on_inner);
+    pass_on_early_cancel(*this, inner_link_);
+    if (hold == State::Hold::one) this->unhold();
+  }
+
+ private:
+  static void on_inner(Link& link, Ref<State> inner) noexcept {
+    auto& self = static_cast<Producer&>(*link.owner);
+    const FutureState phase = self.store_from(static_cast<Value<U>&>(*inner));
+    if (inner->borrows_arguments()) self.destroy_arguments();
+    inner = {};
+    self.end(phase);
+  }
+
+  Ref<State> inner_;
+  Link inner_link_;
+};
+
+// Calls `fn(leading..., value)` with a const reference, or takes the value if it needs an rvalue.
+template <class T, class F, class... Leading>
+decltype(auto) invoke_with_value(Value<T>& source, F& fn, Leading&... leading) {
+  if constexpr (std::is_void_v<T>) {
+    source.read();
+    return std::invoke(fn, leading...);
+  } else if constexpr (std::is_invocable_v<F&, Leading&..., const T&>) {
+    return std::invoke(fn, leading..., source.read());
+  } else {
+    return std::invoke(fn, leading..., source.take());
+  }
+}
+
+template <class T, class F, class... Leading>
+constexpr bool accepts_value() {
+  if constexpr (std::is_void_v<T>) {
+    return std::is_invocable_v<F&, Leading&...>;
+  } else {
+    return std::disjunction_v<std::is_invocable<F&, Leading&..., const T&>,
+                              std::is_invocable<F&, Leading&..., T&&>>;
+  }
+}
+
+template <class T, class F, class... Leading>
+using ContinuationResult = Returned<decltype(invoke_with_value(
+    std::declval<Value<T>&>(), std::declval<F&>(), std::declval<Leading&>()...))>;
+
+// The endings of its source on which a continuation runs. The others pass down the chain.
+enum class RunsOn { success, failure, any };
+
+// Runs `fn(Value<T>&)`, which returns an R, on the thread that ends its source.
+template <RunsOn When, class T, class R, class F>
+class Continuation final : public Producer<R>, public Pooled<Continuation<When, T, R, F>> {
+ public:
+  explicit Continuation(F fn) : fn_(std::move(fn)) {}
+
+  void attach(Ref<State> source) noexcept { this->follow(link_, std::move(source), &on_source); }
+
+  Link* input(std::size_t index) noexcept override {
+    return index == 0 ? &link_ : Producer<R>::input(index - 1);
+  }
+
+  bool withdraw() noexcept override {
+    if (!this->claim_to_end()) return false;
+    fn_.reset();
+    return true;
+  }
+
+ private:
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved.
+  static void on_source(Link& link, Ref<State> source) noexcept {
+    auto& self = static_cast<Continuation&>(*link.owner);
+    if (!self.claim_to_run()) return;
+    // What an object has attached is its own code, if it runs on that object's turn.
+    if (self.attached_by_ == context().place.object) context().is_guest = false;
+    const State* const outer = std::exchange(context().call, &self);
+    const FutureState phase = self.react(static_cast<Value<T>&>(*source));
+    context().call = outer;
+    self.source_ = std::move(source);
+    if (!self.lends_arguments()) self.destroy_arguments();
+    self.conclude(phase);
+  }
+
+  void destroy_arguments() noexcept override {
+    fn_.reset();
+    source_ = {};
+  }
+
+  FutureState react(Value<T>& source) noexcept {
+    if constexpr (When == RunsOn::success) {
+      if (source.phase() != FutureState::succeeded) return this->copy_error(source);
+    } else if constexpr (When == RunsOn::failure) {
+      if (source.phase() != FutureState::failed) return this->store_from(source);
+    }
+    return this->compute([&]() -> R { return (*fn_)(source); });
+  }
+
+  std::optional<F> fn_;
+  Ref<State> source_;                            // Its value is the argument.
+  const Named* attached_by_ = calling_object();  // It may be gone, so it is only compared.
+  Link link_;
+};
+
+template <RunsOn When, class R, class T, class F>
+auto continue_from(Ref<Value<T>> source, F fn) {
+  auto next = make_ref<Continuation<When, T, R, F>>(std::move(fn));
+  next->attach(std::move(source));
+  return Access::future<typename Producer<R>::Result>(std::move(next));
+}
+
+}  // namespace activo::detail

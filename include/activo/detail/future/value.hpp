@@ -1,0 +1,141 @@
+// A future's state with room for its value, and the rules for reading that.
+#pragma once
+
+#include <array>
+#include <new>
+#include <optional>
+#include <stdexcept>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "activo/detail/base/block_pool.hpp"
+#include "activo/detail/future/state.hpp"
+
+namespace activo::detail {
+
+// std::is_copy_constructible is true of any standard container, so look at the elements too.
+template <class T, class = void>
+struct IsCopyable : std::is_copy_constructible<T> {};
+template <class T>
+struct IsCopyable<T, std::enable_if_t<!std::is_same_v<typename T::value_type, T>,
+                                      std::void_t<typename T::allocator_type>>>
+    : std::conjunction<std::is_copy_constructible<T>, IsCopyable<typename T::value_type>> {};
+template <class A, class B>
+struct IsCopyable<std::pair<A, B>> : std::conjunction<IsCopyable<A>, IsCopyable<B>> {};
+template <class... Ts>
+struct IsCopyable<std::tuple<Ts...>> : std::conjunction<IsCopyable<Ts>...> {};
+template <class... Ts>
+struct IsCopyable<std::variant<Ts...>> : std::conjunction<IsCopyable<Ts>...> {};
+template <class T>
+struct IsCopyable<std::optional<T>> : IsCopyable<T> {};
+template <class T, std::size_t N>
+struct IsCopyable<std::array<T, N>> : IsCopyable<T> {};
+
+// What stands for a T where void cannot.
+template <class T>
+using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+[[noreturn]] inline void throw_taken() {
+  throw std::logic_error("activo::Future: the value has been taken");
+}
+
+template <class T>
+class Value : public State {
+ public:
+  // Stores what `make()` returns, or what it throws, and returns the phase to end in.
+  template <class Make>
+  FutureState store(Make&& make) noexcept {
+    try {
+      if constexpr (std::is_void_v<decltype(make())>) {
+        make();
+      } else {
+        ::new (static_cast<void*>(std::addressof(value_))) Stored<T>(make());
+      }
+      return FutureState::succeeded;
+    } catch (...) {
+      return store_error(std::current_exception());
+    }
+  }
+
+  // Stores the outcome of `source`, which has ended and which the caller has a handle to.
+  FutureState store_from(Value& source) noexcept {
+    if (source.phase() != FutureState::succeeded) return copy_error(source);
+    return store([&] { return source.copy_or_take(); });
+  }
+
+  // Makes this a second name for the value of `original`, which has succeeded.
+  void store_alias(Ref<Value> original) noexcept { original_ = std::move(original); }
+
+  bool value_is_taken() const noexcept { return (original_ ? *original_ : *this).is_taken(); }
+
+  // These three are for a state that has succeeded.
+  const Stored<T>& read() {
+    if (value_is_taken()) throw_taken();
+    return owner().value_;
+  }
+
+  Stored<T>&& take() {
+    if (!owner().mark_taken()) throw_taken();
+    return std::move(owner().value_);
+  }
+
+  Stored<T> copy_or_take() {
+    if (!original_ && is_last_handle() && !is_taken()) {
+      // A trivial move leaves the value as it was, so it can be read again.
+      if constexpr (!std::is_trivially_move_constructible_v<Stored<T>>) mark_taken();
+      return std::move(value_);
+    }
+    if constexpr (IsCopyable<Stored<T>>::value) {
+      return read();
+    } else {
+      return take();
+    }
+  }
+
+ protected:
+  explicit Value(Hold hold = Hold::none) noexcept : State(hold) {}
+  ~Value() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
+
+ private:
+  Value& owner() noexcept { return original_ ? *original_ : *this; }
+
+  void destroy_value() noexcept final {
+    if (original_) {
+      original_ = {};
+    } else if constexpr (!std::is_void_v<T>) {
+      value_.~T();
+    }
+  }
+
+  Ref<Value> original_;
+  union {
+    Stored<T> value_;
+  };
+};
+
+// A state that has no work of its own.
+template <class T>
+class PlainValue final : public Value<T>, public Pooled<PlainValue<T>> {};
+
+// The same, for one that only a call at `where` can end. A deadlock on it is found like any other.
+template <class T>
+class PlacedValue final : public Value<T>, public Pooled<PlacedValue<T>> {
+ public:
+  explicit PlacedValue(Place where) noexcept : place_(where) {}
+  Place place() const noexcept override { return place_; }
+
+ private:
+  Place place_;
+};
+
+// Ends a state with `error`, unless it has been claimed. Returns whether it did.
+inline bool fail(State& state, std::exception_ptr error) noexcept {
+  if (!state.claim_to_end()) return false;
+  const FutureState phase = state.store_error(std::exchange(error, nullptr));
+  state.end(phase);
+  return true;
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,89 @@
+// What with(...) returns. The type tells which options are there, so a plain call pays for none.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/base/time.hpp"
+#include "activo/message.hpp"
+
+namespace activo::detail {
+
+inline constexpr unsigned has_priority = 1U << 0U;
+inline constexpr unsigned has_guard = 1U << 1U;
+inline constexpr unsigned has_delay = 1U << 2U;
+inline constexpr unsigned has_deadline = 1U << 3U;
+inline constexpr unsigned has_tag = 1U << 4U;
+inline constexpr unsigned has_retry = 1U << 5U;
+inline constexpr unsigned has_key = 1U << 6U;
+
+struct Retry {
+  int attempts = 1;
+  Clock::duration first_delay{};
+};
+
+struct OptionValues {
+  Priority priority = Priority::normal;
+  Clock::duration delay{};
+  Clock::duration timeout = endless;
+  Clock::time_point deadline = never;
+  std::int64_t tag = 0;
+  std::size_t key = 0;
+  Retry retry;
+};
+
+struct NoGuard {};
+
+template <unsigned Kinds, class Guard = NoGuard>
+struct Options {
+  OptionValues values;
+  Guard guard;
+};
+
+template <class T>
+inline constexpr bool is_options = false;
+template <unsigned Kinds, class Guard>
+inline constexpr bool is_options<Options<Kinds, Guard>> = true;
+
+inline Options<has_priority> as_options(Priority priority) noexcept {
+  Options<has_priority> option;
+  option.values.priority = priority;
+  return option;
+}
+
+template <unsigned Kinds, class Guard>
+Options<Kinds, Guard> as_options(Options<Kinds, Guard> options) {
+  return options;
+}
+
+template <unsigned Kinds, class Guard>
+Options<Kinds, Guard> combine(Options<Kinds, Guard> options) {
+  return options;
+}
+
+// Later options replace earlier ones of their kind. A time-out and a deadline are one kind.
+template <unsigned Old, class OldGuard, unsigned New, class NewGuard, class... Rest>
+auto combine(Options<Old, OldGuard> older, Options<New, NewGuard> newer, Rest... rest) {
+  OptionValues values = older.values;
+  if constexpr ((New & has_priority) != 0) values.priority = newer.values.priority;
+  if constexpr ((New & has_delay) != 0) values.delay = newer.values.delay;
+  if constexpr ((New & has_tag) != 0) values.tag = newer.values.tag;
+  if constexpr ((New & has_key) != 0) values.key = newer.values.key;
+  if constexpr ((New & has_retry) != 0) values.retry = newer.values.retry;
+  if constexpr ((New & has_deadline) != 0) {
+    values.timeout = newer.values.timeout;
+    values.deadline = newer.values.deadline;
+  }
+  if constexpr ((New & has_guard) != 0) {
+    return combine(Options<Old | New, NewGuard>{values, std::move(newer.guard)},
+                   std::move(rest)...);
+  } else {
+    return combine(Options<Old | New, OldGuard>{values, std::move(older.guard)},
+                   std::move(rest)...);
+  }
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,34 @@
+// Tells guards apart: by value for a member or function pointer, and by type for the rest.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <type_traits>
+
+#include "activo/detail/base/platform.hpp"
+
+namespace activo::detail {
+
+struct ACTIVO_DETAIL_SHARED GuardKey {
+  const void* type = nullptr;    // Null stands for no guard.
+  std::array<char, 24> value{};  // Room for the widest pointer to a member.
+  bool shared = false;           // Whether guards with this key always give the same answer.
+
+  bool operator==(const GuardKey& other) const noexcept {
+    return type == other.type && value == other.value;
+  }
+
+  template <class Guard>
+  static GuardKey of([[maybe_unused]] const Guard& guard) noexcept {
+    static char type_marker = 0;  // Not const, so that no linker merges two.
+    GuardKey key{&type_marker, {}, std::is_empty_v<Guard>};
+    if constexpr (std::is_pointer_v<Guard> || std::is_member_pointer_v<Guard>) {
+      static_assert(sizeof(Guard) <= sizeof key.value);
+      std::memcpy(key.value.data(), &guard, sizeof(Guard));
+      key.shared = true;
+    }
+    return key;
+  }
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,73 @@
+// The two things that rouse a task from outside: its deadline, and a future that it waits for.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "activo/detail/object/handle.hpp"
+
+namespace activo::detail {
+
+// A message that is never due, so that it fails at its deadline wherever the first step waits. It
+// lives inside its task, which it keeps alive while the scheduler has it.
+template <class Task>
+class Watchdog final : public Message {
+ public:
+  Watchdog(Object& target, Clock::time_point deadline) {
+    auto timed = std::make_unique<PlainOptions>(target);
+    timed->due = never;
+    timed->deadline = deadline;
+    timed->expires = true;
+    address(std::move(timed), Priority::highest);
+  }
+
+  void start(std::shared_ptr<Task> task) noexcept {
+    task_ = std::move(task);
+    if (!Dispatcher::of(object()).send(*this)) dispose();
+  }
+
+  void stop() noexcept { Dispatcher::of(object()).abandon(*options()); }
+
+ private:
+  Ran run(Object& /*object*/) noexcept override {
+    dispose();
+    return {};
+  }
+
+  void abort(std::exception_ptr error) noexcept override {
+    if (error) task_->expire();
+  }
+
+  void dispose() noexcept override { const auto last = std::move(task_); }
+
+  std::shared_ptr<Task> task_;
+};
+
+// Nudges a task when a future ends. It is a state only so that it can own a link.
+template <class Task>
+class Waker final : public Value<void>, public Pooled<Waker<Task>> {
+ public:
+  explicit Waker(std::weak_ptr<Task> task) noexcept : task_(std::move(task)) {}
+
+  static Ref<Waker> make(Ref<State> awaited, std::weak_ptr<Task> task) {
+    Ref<Waker> waker = make_ref<Waker>(std::move(task));
+    waker->end(FutureState::succeeded);
+    waker->follow(waker->link_, std::move(awaited), &on_end);
+    return waker;
+  }
+
+  bool is_waiting() noexcept { return static_cast<bool>(source_of(link_)); }
+  void stop() noexcept { cut(link_); }
+
+ private:
+  static void on_end(Link& link, Ref<State> awaited) noexcept {
+    awaited = {};
+    if (const auto task = static_cast<Waker&>(*link.owner).task_.lock()) task->nudge();
+  }
+
+  std::weak_ptr<Task> task_;
+  Link link_;
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,385 @@
+// The life of a task, without its types.
+//
+// A task is one message, sent again for each step. The scheduler has it until the last handle is
+// gone and nothing is left to run, or until shutdown. A task that waits, is suspended or has ended
+// sleeps among the timers, for ever if need be. So the object stays alive, and shutdown finds it.
+//
+// Handles never act. They write a wish under the mutex, raise `attention`, and nudge the message.
+// The task then looks at everything afresh on its turn, so a needless nudge does no harm. A step
+// with no wish pending takes no lock: it swaps `stepping` in, which fails if attention is raised.
+// The mutex carries the wishes, so the flags are relaxed, except to publish the writes of a step.
+//
+// A run is the span from start() or resume() to the end of its future. After cancel() and resume()
+// there can be several that have not ended; all but the last are cancelled and wait for the turn.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "activo/detail/object/handle.hpp"
+#include "activo/detail/task/task_alarms.hpp"
+#include "activo/detail/task/task_meter.hpp"
+
+namespace activo::detail {
+
+class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
+ public:
+  // For the handles. Any thread.
+
+  void begin(Object& target, const OptionValues& given) {
+    auto steps = std::make_unique<StepOptions>(target, *this);
+    apply(given, *steps);
+    retry_ = given.retry;
+    not_before_ = steps->due;
+    waiting_ = not_before_ != at_once;
+    // The deadline is for the first step only, though strategies go on seeing it.
+    may_expire_ = std::exchange(steps->expires, false);
+    address(std::move(steps), given.priority);
+    if (may_expire_) watchdog_ = std::make_unique<Watchdog<TaskCore>>(target, options()->deadline);
+    add_run();
+    self_ = shared_from_this();
+    if (watchdog_) watchdog_->start(self_);
+    if (dispatcher().send(*this)) return;
+    meter_.close();
+    Lock lock{mutex_};
+    retired_ = true;
+    self_ = nullptr;
+    if (!runs_.empty()) end_run(take_oldest_run(), make_error<Stopped>());
+  }
+
+  Ref<State> current() const {
+    const Lock lock{mutex_};
+    return current_;
+  }
+
+  TaskMeter& meter() noexcept { return meter_; }
+
+  void suspend() noexcept {
+    const Lock lock{mutex_};
+    if (!is_live()) return;
+    suspended_ = true;
+    if ((raise_attention() & stepping) == 0) runs_.back()->show(FutureState::suspended);
+  }
+
+  // With `run` given, only if that is the current one.
+  void cancel(const State* run = nullptr) noexcept {
+    Lock lock{mutex_};
+    if (!is_live() || (run && run != runs_.back().get())) return;
+    cancel_current();
+    wake(lock);
+  }
+
+  Ref<State> resume() {
+    const Ref<State> earlier = current();  // So that its outcome is destroyed outside the lock.
+    Lock lock{mutex_};
+    if (succeeded_) return current_;
+    if (retired_ || dispatcher().is_stopping()) {
+      Ref<State> refused = make_run();
+      end_run(refused, make_error<Stopped>());
+      return refused;
+    }
+    if (!is_live()) {
+      add_run();
+    } else if (std::exchange(suspended_, false)) {
+      current_->show(FutureState::running);
+    } else {
+      return current_;
+    }
+    Ref<State> run = current_;
+    wake(lock);
+    return run;
+  }
+
+  void nudge() const noexcept { dispatcher().nudge(*options()); }
+
+  // The last handle is gone.
+  void abandon() noexcept {
+    const Ref<State> last = current();
+    Lock lock{mutex_};
+    abandoned_ = true;
+    current_ = {};
+    if (suspended_) cancel_current();
+    if (!is_live()) wake(lock);
+  }
+
+  // The deadline has passed. Fails the first run unless a step has begun.
+  void expire() noexcept {
+    Lock lock{mutex_};
+    if (!std::exchange(may_expire_, false) || (raise_attention() & stepping) != 0) return;
+    Ref<State> run = take_oldest_run();
+    wake(lock);
+    end_run(std::move(run), make_error<Timeout>());
+  }
+
+ protected:
+  using Lock = std::unique_lock<Mutex>;
+  using Runs = std::list<Ref<State>>;
+
+  TaskCore() = default;
+  ~TaskCore() = default;
+
+  // The typed side. All but make_run are called on the object's turn, without the mutex.
+  virtual Ref<State> make_run() = 0;
+  virtual bool allow_invoke() = 0;
+  virtual Verdict invoke() = 0;
+  virtual void failed(const std::exception_ptr& error) noexcept = 0;
+  virtual void cancelled() noexcept = 0;
+  virtual void drop_servant() noexcept = 0;
+  // Ends each run with the result of the last invoke().
+  virtual void succeed(Runs runs) noexcept = 0;
+
+  Lock locked() const { return Lock{mutex_}; }
+
+  // Our handle goes first, so that a failure counts as unseen if it was the last.
+  static void end_run(Ref<State> run, FutureState phase) noexcept {
+    State& state = *run;
+    state.hold();
+    run = {};
+    state.end(phase, State::Hold::one);
+  }
+
+ private:
+  static constexpr std::uint8_t stepping = 1;
+  static constexpr std::uint8_t attention = 2;
+
+  class StepOptions final : public MessageOptions, public Pooled<StepOptions> {
+   public:
+    StepOptions(Object& target, TaskCore& task) noexcept : MessageOptions(target), task_(task) {}
+    bool allows() noexcept override { return task_.wants_turn(); }
+
+   private:
+    TaskCore& task_;
+  };
+
+  Dispatcher& dispatcher() const noexcept { return Dispatcher::of(object()); }
+
+  // A null error cancels.
+  static void end_run(Ref<State> run, std::exception_ptr error) noexcept {
+    const FutureState phase =
+        error ? run->store_error(std::exchange(error, nullptr)) : FutureState::cancelled;
+    end_run(std::move(run), phase);
+  }
+
+  // Under the mutex.
+
+  bool is_live() const noexcept { return runs_.size() > cancelled_; }
+
+  // The acquire pairs with the release that ends a step: who sees `suspended` sees its writes.
+  std::uint8_t raise_attention() noexcept {
+    return flags_.fetch_or(attention, std::memory_order_acquire);
+  }
+
+  void add_run() {
+    Runs added(1);
+    added.front() = make_run();
+    current_ = added.front();
+    runs_.splice(runs_.end(), added);
+  }
+
+  void cancel_current() noexcept {
+    runs_.back()->request_cancel();
+    cancelled_ = runs_.size();
+    suspended_ = may_expire_ = false;
+  }
+
+  void wake(Lock& lock) noexcept {
+    raise_attention();
+    lock.unlock();
+    nudge();
+  }
+
+  Ref<State> take_oldest_run() noexcept {
+    Ref<State> run = std::move(runs_.front());
+    runs_.pop_front();
+    if (cancelled_ > 0) --cancelled_;
+    if (runs_.empty()) suspended_ = false;
+    may_expire_ = false;
+    raise_attention();
+    return run;
+  }
+
+  // On the object's turn.
+
+  // The message's guard. It also says yes when there is something else to do than a step.
+  bool wants_turn() noexcept {
+    may_step_ = false;
+    if (dispatcher().is_stopping()) return true;
+    if (watchdog_ && !running_ && options()->deadline <= dispatcher().now()) expire();
+    if ((waiting_ || flags_.load(std::memory_order_relaxed) != 0) && !attend()) return true;
+    try {
+      return may_step_ = allow_invoke();
+    } catch (...) {
+      guard_error_ = std::current_exception();
+      return true;
+    }
+  }
+
+  Ran run(Object& /*object*/) noexcept final {
+    std::uint8_t quiet = 0;
+    FutureState outcome = FutureState::pending;
+    if (dispatcher().is_stopping()) {
+      abort(nullptr);
+      finished_ = true;
+    } else if (guard_error_) {
+      finish_oldest_run(std::exchange(guard_error_, nullptr));
+    } else if (may_step_ &&
+               flags_.compare_exchange_strong(quiet, stepping, std::memory_order_relaxed)) {
+      outcome = step();
+      // The release pairs with the acquire in raise_attention().
+      if (flags_.fetch_and(attention, std::memory_order_release) != stepping) attend();
+    }
+    if (!finished_) return {outcome, true};
+    dispose();
+    return {outcome};
+  }
+
+  void abort(std::exception_ptr /*error*/) noexcept final {
+    Lock lock{mutex_};
+    retired_ = true;
+    lock.unlock();
+    meter_.close();
+    while (finish_oldest_run(nullptr)) {
+    }
+  }
+
+  // With no handle left the servant dies here, on the turn and before its object.
+  void dispose() noexcept final {
+    const auto last = std::move(self_);
+    Lock lock{mutex_};
+    if (!abandoned_) return;
+    lock.unlock();
+    drop_servant();
+  }
+
+  // Acts on the wishes, and says when the message is next due. Returns whether that is now.
+  bool attend() noexcept {
+    Lock lock{mutex_};
+    for (; cancelled_ > 0; lock.lock()) {
+      lock.unlock();
+      finish_oldest_run(nullptr);
+    }
+    options()->due = never;
+    if (runs_.empty() || suspended_) {
+      if (suspended_) runs_.back()->show(FutureState::suspended);
+      finished_ = runs_.empty() && abandoned_;
+      return false;
+    }
+    flags_.store(0, std::memory_order_relaxed);
+    lock.unlock();
+    if (waker_ && waker_->is_waiting()) return false;
+    options()->due = not_before_;
+    if (not_before_ != at_once && not_before_ > dispatcher().now()) return false;
+    stop_waiting();
+    return true;
+  }
+
+  FutureState step() noexcept {
+    if (!running_) start_run();
+    Verdict verdict;
+    context().call = running_;
+    try {
+      verdict = invoke();
+      if (verdict.awaited) waker_ = Waker<TaskCore>::make(std::move(verdict.awaited), self_);
+      meter_.count_good_step();
+    } catch (...) {
+      verdict.error = std::current_exception();
+      const auto delay = meter_.count_failure(retry_, dispatcher().is_simulated());
+      if (delay && !is_cancellation(verdict.error)) verdict = {false, *delay};
+    }
+    context().call = nullptr;
+    if (verdict.done) {
+      finish_with_result();
+      return FutureState::succeeded;
+    }
+    if (verdict.error) {
+      finish_oldest_run(std::exchange(verdict.error, nullptr));
+      return FutureState::failed;
+    }
+    if (waker_ || verdict.delay > Clock::duration::zero()) {
+      if (!waker_) not_before_ = later(dispatcher().now(), verdict.delay);
+      options()->due = waker_ ? never : not_before_;
+      waiting_ = true;
+    }
+    return FutureState::running;
+  }
+
+  void start_run() noexcept {
+    if (watchdog_) watchdog_->stop();
+    const Lock lock{mutex_};
+    may_expire_ = false;
+    running_ = runs_.front().get();
+    running_->show(FutureState::running);
+  }
+
+  void stop_waiting() noexcept {
+    if (waker_) std::exchange(waker_, {})->stop();
+    options()->due = not_before_ = at_once;
+    waiting_ = false;
+  }
+
+  // A null error cancels. Returns false if there is no run.
+  bool finish_oldest_run(std::exception_ptr error) noexcept {
+    Lock lock{mutex_};
+    if (runs_.empty()) return false;
+    Ref<State> run = take_oldest_run();
+    lock.unlock();
+    if (watchdog_) watchdog_->stop();
+    stop_waiting();
+    running_ = nullptr;
+    meter_.forget_failures();
+    if (error && !is_cancellation(error)) {
+      failed(error);
+    } else {
+      cancelled();
+    }
+    end_run(std::move(run), std::exchange(error, nullptr));
+    return true;
+  }
+
+  // A step in flight always counts, so this overrules any cancel.
+  void finish_with_result() noexcept {
+    Lock lock{mutex_};
+    succeeded_ = true;
+    cancelled_ = 0;
+    suspended_ = false;
+    raise_attention();
+    Runs runs = std::exchange(runs_, {});
+    lock.unlock();
+    meter_.close();
+    succeed(std::move(runs));
+  }
+
+  Atomic<std::uint8_t> flags_{0};
+  TaskMeter meter_;
+
+  // Fixed by begin().
+  Retry retry_;
+  std::unique_ptr<Watchdog<TaskCore>> watchdog_;
+
+  // For the object's turn.
+  std::shared_ptr<TaskCore> self_;  // The scheduler's share.
+  State* running_ = nullptr;        // The oldest run, once it has had a step.
+  Ref<Waker<TaskCore>> waker_;
+  Clock::time_point not_before_ = at_once;
+  std::exception_ptr guard_error_;
+  bool waiting_ = false;  // For `waker_` or `not_before_`.
+  bool may_step_ = false;
+  bool finished_ = false;
+
+  mutable Mutex mutex_;        // Guards the rest.
+  Runs runs_;                  // Those that have not ended, oldest first.
+  std::size_t cancelled_ = 0;  // How many of them are cancelled.
+  Ref<State> current_;         // The newest run, ended or not, while there are handles.
+  bool suspended_ = false;
+  bool may_expire_ = false;
+  bool succeeded_ = false;
+  bool abandoned_ = false;
+  bool retired_ = false;  // The scheduler has given the message up, or refused it.
+};
+
+}  // namespace activo::detail

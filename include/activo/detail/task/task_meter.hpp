@@ -1,0 +1,84 @@
+// How far a task has got, and how often in a row it has failed to get further.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "activo/detail/base/backoff.hpp"
+#include "activo/detail/message/call_options.hpp"
+#include "activo/servant.hpp"
+
+namespace activo::detail {
+
+class TaskMeter final : public StepContext {
+ public:
+  using Handler = std::function<void(Progress)>;
+
+  // Any thread.
+
+  Progress progress() const {
+    const std::lock_guard lock{mutex_};
+    return progress_;
+  }
+
+  void on_progress(Handler handler) {
+    auto shared = handler ? std::make_shared<Handler>(std::move(handler)) : nullptr;
+    const std::lock_guard lock{mutex_};
+    if (!closed_) handler_.swap(shared);
+  }
+
+  // No step will run again. The handler goes, since it may hold the task's own handle.
+  void close() noexcept {
+    std::shared_ptr<Handler> last;
+    const std::lock_guard lock{mutex_};
+    closed_ = true;
+    last.swap(handler_);
+  }
+
+  // On the object's turn.
+
+  void report(std::uint64_t done, std::uint64_t total) override {
+    has_reported_ = true;
+    if (done > highest_done_) failures_ = 0;
+    highest_done_ = (std::max)(highest_done_, done);
+    std::unique_lock lock{mutex_};
+    progress_ = {done, total};
+    const std::shared_ptr<Handler> handler = handler_;
+    lock.unlock();
+    try {
+      if (handler) (*handler)({done, total});
+    } catch (...) {
+      report_unseen(std::current_exception());
+    }
+  }
+
+  void count_good_step() noexcept {
+    if (!has_reported_) failures_ = 0;
+  }
+
+  // Returns the wait before the next attempt, if one is left.
+  std::optional<Clock::duration> count_failure(const Retry& retry, bool repeatable) noexcept {
+    if (++failures_ >= retry.attempts) return std::nullopt;
+    return repeatable ? backoff(retry.first_delay, failures_, failures_)
+                      : backoff(retry.first_delay, failures_);
+  }
+
+  void forget_failures() noexcept { failures_ = 0; }
+
+ private:
+  std::uint64_t highest_done_ = 0;
+  int failures_ = 0;
+  bool has_reported_ = false;
+
+  mutable Mutex mutex_;  // Guards the rest.
+  Progress progress_;
+  std::shared_ptr<Handler> handler_;
+  bool closed_ = false;
+};
+
+}  // namespace activo::detail
