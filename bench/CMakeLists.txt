@@ -6,7 +6,7 @@ endif()
 # The peers are slow to compile, so only `--target benchmarks` builds these.
 add_library(harness OBJECT EXCLUDE_FROM_ALL harness.cpp)
 target_link_libraries(harness PUBLIC activo::activo benchmark::benchmark)
-add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp textbook.cpp)
+add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp talking_activo.cpp textbook.cpp)
 target_link_libraries(benchmarks PRIVATE harness)
 
 # Adds PEER.cpp if its header is there. Further arguments are its libraries.
@@ -23,6 +23,7 @@ endfunction()
 
 activo_peer(asio asio.hpp)
 if(asio_include)
+  target_sources(benchmarks PRIVATE talking_asio.cpp)
   # The report compiles this itself. The target gives clang-tidy its flags.
   add_library(asio_account OBJECT EXCLUDE_FROM_ALL compile/asio_account.cpp)
 endif()
