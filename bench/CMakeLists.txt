@@ -24,8 +24,10 @@ endfunction()
 activo_peer(asio asio.hpp)
 if(asio_include)
   target_sources(benchmarks PRIVATE talking_asio.cpp)
-  # The report compiles this itself. The target gives clang-tidy its flags.
+  # The report compiles these itself. The targets give clang-tidy their flags.
   add_library(asio_account OBJECT EXCLUDE_FROM_ALL compile/asio_account.cpp)
+  add_library(only_call OBJECT EXCLUDE_FROM_ALL compile/only_call.cpp)
+  target_link_libraries(only_call PRIVATE activo::activo)
 endif()
 activo_peer(caf caf/all.hpp caf_core)
 activo_peer(moodycamel concurrentqueue/blockingconcurrentqueue.h)

@@ -4,6 +4,8 @@
 
 #include <caf/all.hpp>
 
+#include "talking/caf_runtime.hpp"
+#include "talking/suite.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -70,7 +72,8 @@ Figures ping_pong() {
   });
 }
 
-const bool added = add_contender<Caf>("caf") && add("ping_pong/caf", ping_pong);
+const bool added = add_contender<Caf>("caf") && add("ping_pong/caf", ping_pong) &&
+                   talking::add_suite<talking::CafRuntime>("caf");
 
 }  // namespace
 }  // namespace bench

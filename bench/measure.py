@@ -11,11 +11,28 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
+
+# The workloads of objects that talk to each other, and their titles.
+TALKING = {
+    "ring": "Ring, a hop",
+    "big": "Big, a message",
+    "bank": "Bank, a message",
+    "philosophers": "Philosophers, a meal",
+    "fibonacci": "Fibonacci, an object",
+    "skynet": "Skynet, an object",
+    "pairs": "Pairs, a hop",
+    "busy_pairs": "Pairs with 1 µs of work, a hop",
+    "requests": "Requests, one with its reply",
+    "counting": "Counting, a message",
+    "chameneos": "Chameneos, a meeting",
+}
+SLOW = ["bank", "skynet"]
+DATABASES_AND_UPLOADS = ["sqlite", "postgres", "processor", "urgent_upload"]
 
 CURL_UPLOAD = """
 url=$(curl -fsS -X POST -H "Tus-Resumable: 1.0.0" -H "Upload-Length: $3" -D - "$2" |
@@ -23,6 +40,11 @@ url=$(curl -fsS -X POST -H "Tus-Resumable: 1.0.0" -H "Upload-Length: $3" -D - "$
 curl -fsS -X PATCH -T "$1" -H "Tus-Resumable: 1.0.0" -H "Upload-Offset: 0" -H "Expect:" \\
      -H "Content-Type: application/offset+octet-stream" "$url" && echo "$url"
 """
+
+
+def named(works: Iterable[str]) -> str:
+    """A filter for these workloads, with any number of workers or any size of batch."""
+    return f"^({'|'.join(works)})[0-9]*/"
 
 
 def warm_memory(sample: Path) -> None:
@@ -72,13 +94,21 @@ class Session:
         self.samples[f"{name}:memory"].append(kibibytes * 1024)
         return done.stdout
 
+    def skynet_memory(self) -> None:
+        """Each runs in a process of its own, since a peak is never reset."""
+        for name in ("skynet1/activo", "skynet1/caf", "skynet2/activo", "skynet2/caf"):
+            options = [f"--benchmark_filter=^{name}/", *(["--brief"] if self.brief else [])]
+            self.process(f"alone_{name}", [self.programs / "benchmarks", *options])
+
     def compile_times(self, scratch: Path) -> None:
         readme = scratch / "readme.cpp"
         readme.write_text(re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[0])
         sources = {"activo": readme, "asio": ROOT / "bench/compile/asio_account.cpp"}
+        only_call = ROOT / "bench/compile/only_call.cpp"
+        flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT / 'include'}"]
         for _ in self.rounds(3):
+            self.process("compile/call", ["c++", *flags, "-c", only_call, "-o", scratch / "call.o"])
             for name, source in sources.items():
-                flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT / 'include'}"]
                 self.process(f"compile/{name}", ["c++", *flags, source, "-o", scratch / name])
                 assert subprocess.check_output([scratch / name]) == b"80\n"
 
@@ -132,24 +162,36 @@ class Session:
                 server.kill()
 
 
-def measure_all(programs: Path, brief: bool) -> dict[str, list[float]]:
-    session = Session(programs, brief)
-    os.environ["no_proxy"] = "*"
+def announce(what: str) -> None:
+    print(f"Measuring {what}...", file=sys.stderr)
 
-    def announce(what: str) -> None:
-        print(f"Measuring {what}...", file=sys.stderr)
 
+def measure_talking(session: Session) -> None:
+    announce("objects that talk to each other")
+    session.library(named([work for work in TALKING if work not in SLOW] + ["busy_pool"]), 5)
+    session.library(named(SLOW), 3)
+    announce("Skynet's memory")
+    session.skynet_memory()
+
+
+def measure_core(session: Session) -> None:
     announce("the library and its peers")
-    session.library("-^long_", 5)
-    announce("long queues")
-    session.library("^long_", 1)
+    session.library("-" + named([*TALKING, "busy_pool", *DATABASES_AND_UPLOADS, "long_[a-z]+"]), 5)
     announce("on one core")
     session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 3, one_core=True)
+    announce("compile times")
     with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
-        announce("compile times")
         session.compile_times(Path(scratch))
-        announce("uploads")
+
+
+def measure_databases_and_uploads(session: Session) -> None:
+    os.environ["no_proxy"] = "*"
+    announce("databases")
+    session.library(named(DATABASES_AND_UPLOADS), 5)
+    announce("long queues")
+    session.library("^long_", 1)
+    announce("uploads")
+    with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
         sample = session.make_sample(Path(scratch))
         session.folder_uploads(sample)
         session.server_uploads(sample)
-    return session.samples

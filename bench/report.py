@@ -1,4 +1,4 @@
-"""Runs every benchmark, prints the tables of medians and ratios, and draws the chart."""
+"""Runs the benchmarks, prints the tables of medians and ratios, and draws the chart."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chart
-from measure import MIB, ROOT, measure_all
+import measure
+from measure import MIB, ROOT, TALKING
 
 Medians = dict[str, float]
 
@@ -36,13 +37,12 @@ def size(count: float) -> str:
 
 
 class Comparison(NamedTuple):
-    """`ours` against the best of `theirs`. `target` is the least for theirs / ours."""
+    """`ours` against the best of `theirs`."""
 
     title: str
     ours: str
     against: str
     theirs: Sequence[str]
-    target: float | None
     unit: Callable[[float], str] = duration
 
 
@@ -51,7 +51,7 @@ def peers(work: str, *names: str) -> list[str]:
 
 
 def against_textbook(title: str, work: str, ours: str) -> Comparison:
-    return Comparison(title, f"{work}/{ours}", NAMES["textbook"], peers(work, "textbook"), 1)
+    return Comparison(title, f"{work}/{ours}", NAMES["textbook"], peers(work, "textbook"))
 
 
 FRAMEWORKS = ("asio", "tbb", "caf")
@@ -69,45 +69,52 @@ SIDE_BY_SIDE = {
 CHARTED = [0, 2, 3, 6]
 
 COMPARISONS = {
-    "targets": [
-        Comparison("post, one sender", "post/activo", "best of Asio, oneTBB, CAF", peers("post", *FRAMEWORKS), 4),
-        Comparison("post, one sender", "post/activo", "moodycamel", ["post/moodycamel"], 1),
-        Comparison("post, four senders", "post4/activo", "best of Asio, oneTBB, CAF", peers("post4", *FRAMEWORKS), 2),
-        Comparison("post, four senders", "post4/activo", "moodycamel", ["post4/moodycamel"], None),
-        Comparison("call, pipelined", "call/activo", "best peer", peers("call"), 5),
-        Comparison("round trip, median", "round_trip/activo", "best peer", peers("round_trip"), 5),
-        Comparison("ping-pong hop", "ping_pong/activo", "best peer", peers("ping_pong", *FRAMEWORKS), 2),
-        Comparison("1M over 8 priorities", "priority/activo", "locked priority_queue", ["priority/textbook"], 4),
-        Comparison("the same, custom strategy", "priority/custom", "built-in strategy", ["priority/activo"], 1 / 1.5),
-        Comparison("step of a task", "step/activo", "our ping-pong hop", ["ping_pong/activo"], 1),
-        Comparison("idle object, with proxy", "idle_object/activo", "Asio strand", ["idle_object/asio"], 1, size),
-        Comparison("urgent call behind 1M, p99", "urgent/activo", "step + wake-up", ["urgent/bound"], 1),
-        Comparison("urgent call behind an upload, p99", "urgent_upload/activo", "step + wake-up", ["urgent_upload/bound"], 1),
-        Comparison("compiling the README's program", "compile/activo", "Asio", ["compile/asio"], 1),
+    "ratios": [
+        Comparison("post, one sender", "post/activo", "best of Asio, oneTBB, CAF", peers("post", *FRAMEWORKS)),
+        Comparison("post, one sender", "post/activo", "moodycamel", ["post/moodycamel"]),
+        Comparison("post, four senders", "post4/activo", "best of Asio, oneTBB, CAF", peers("post4", *FRAMEWORKS)),
+        Comparison("post, four senders", "post4/activo", "moodycamel", ["post4/moodycamel"]),
+        Comparison("call, pipelined", "call/activo", "best peer", peers("call")),
+        Comparison("round trip, median", "round_trip/activo", "best peer", peers("round_trip")),
+        Comparison("ping-pong hop", "ping_pong/activo", "best peer", peers("ping_pong", *FRAMEWORKS)),
+        Comparison("1M over 8 priorities", "priority/activo", "locked priority_queue", ["priority/textbook"]),
+        Comparison("the same, custom strategy", "priority/custom", "built-in strategy", ["priority/activo"]),
+        Comparison("step of a task", "step/activo", "our ping-pong hop", ["ping_pong/activo"]),
+        Comparison("idle object, with proxy", "idle_object/activo", "Asio strand", ["idle_object/asio"], size),
+        Comparison("urgent call behind 1M, p99", "urgent/activo", "step + wake-up", ["urgent/bound"]),
+        Comparison("compiling the README's program", "compile/activo", "Asio", ["compile/asio"]),
+        Comparison("compiling a file that only calls", "compile/call", "Asio's program", ["compile/asio"]),
+    ],
+    "skynet": [
+        Comparison("one worker", "alone_skynet1/activo:memory", "CAF", ["alone_skynet1/caf:memory"], size),
+        Comparison("two workers", "alone_skynet2/activo:memory", "CAF", ["alone_skynet2/caf:memory"], size),
+    ],
+    "pools": [
+        Comparison("pool of two", "pool/activo", "Asio thread_pool", ["pool/asio"]),
+        Comparison("pool of two", "pool/activo", "oneTBB bounded queue", ["pool/tbb"]),
     ],
     "queues": [
-        Comparison("pool of two", "pool/activo", "Asio thread_pool", ["pool/asio"], 3),
-        Comparison("pool of two", "pool/activo", "oneTBB bounded queue", ["pool/tbb"], 1),
-        Comparison("SQLite, singly", "sqlite1/activo", "hand-written SQL", ["sqlite1/bare"], 1 / 1.25),
-        Comparison("SQLite, 100 at a time", "sqlite100/activo", "hand-written SQL", ["sqlite100/bare"], 1 / 1.25),
-        Comparison("SQLite, processor of 16", "processor/activo", "one at a time", ["processor/singly"], 3),
-        Comparison("PostgreSQL, singly", "postgres1/activo", "hand-written SQL", ["postgres1/bare"], 1 / 1.25),
-        Comparison("PostgreSQL, 100 at a time", "postgres100/activo", "hand-written SQL", ["postgres100/bare"], 1 / 1.25),
-        Comparison("PostgreSQL, last quarter of 1M", "long_sustained/postgres", "first quarter", ["long_sustained/postgres:first"], None),
-        Comparison("memory, claim behind 1M", "long_memory/1000000", "behind 10,000", ["long_memory/10000"], None),
-        Comparison("SQLite, claim behind 1M", "long_sqlite/1000000", "behind 10,000", ["long_sqlite/10000"], None),
+        Comparison("SQLite, singly", "sqlite1/activo", "hand-written SQL", ["sqlite1/bare"]),
+        Comparison("SQLite, 100 at a time", "sqlite100/activo", "hand-written SQL", ["sqlite100/bare"]),
+        Comparison("SQLite, processor of 16", "processor/activo", "one at a time", ["processor/singly"]),
+        Comparison("PostgreSQL, singly", "postgres1/activo", "hand-written SQL", ["postgres1/bare"]),
+        Comparison("PostgreSQL, 100 at a time", "postgres100/activo", "hand-written SQL", ["postgres100/bare"]),
+        Comparison("PostgreSQL, last quarter of 1M", "long_sustained/postgres", "first quarter", ["long_sustained/postgres:first"]),
+        Comparison("memory, claim behind 1M", "long_memory/1000000", "behind 10,000", ["long_memory/10000"]),
+        Comparison("SQLite, claim behind 1M", "long_sqlite/1000000", "behind 10,000", ["long_sqlite/10000"]),
     ],
     "uploads": [
-        Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"], 1 / 1.25),
-        Comparison("tus, 8 MiB chunks: time", "tus/activo", "tus-js-client", ["tus/js"], 1),
-        Comparison("tus, 8 MiB chunks: CPU", "tus/activo:cpu", "tus-js-client", ["tus/js:cpu"], 3),
-        Comparison("tus, 8 MiB chunks: memory", "tus/activo:memory", "tus-js-client", ["tus/js:memory"], 3, size),
-        Comparison("tus, one chunk: time", "one_chunk/activo", "one curl PATCH", ["one_chunk/curl"], 1 / 1.25),
+        Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"]),
+        Comparison("tus, 8 MiB chunks: time", "tus/activo", "tus-js-client", ["tus/js"]),
+        Comparison("tus, 8 MiB chunks: CPU", "tus/activo:cpu", "tus-js-client", ["tus/js:cpu"]),
+        Comparison("tus, 8 MiB chunks: memory", "tus/activo:memory", "tus-js-client", ["tus/js:memory"], size),
+        Comparison("tus, one chunk: time", "one_chunk/activo", "one curl PATCH", ["one_chunk/curl"]),
+        Comparison("urgent call behind an upload, p99", "urgent_upload/activo", "step + wake-up", ["urgent_upload/bound"]),
     ],
     "scale": [
-        Comparison("10M queued", "queued/10000000", "100,000 queued", ["queued/100000"], None),
-        Comparison("1M objects", "objects/1000000", "1,000 objects", ["objects/1000"], None),
-        Comparison("200,000 behind a guard", "guarded/200000", "20,000", ["guarded/20000"], None),
+        Comparison("10M queued", "queued/10000000", "100,000 queued", ["queued/100000"]),
+        Comparison("1M objects", "objects/1000000", "1,000 objects", ["objects/1000"]),
+        Comparison("200,000 behind a guard", "guarded/200000", "20,000", ["guarded/20000"]),
     ],
     "crowded": [
         *(against_textbook(f"one core: {t}", f"one_core_{w}", "activo") for w, t in BASICS.items()),
@@ -115,6 +122,17 @@ COMPARISONS = {
         against_textbook("8 workers: post to 8 objects", "post_to_eight", "activo8"),
     ],
 }
+
+
+def medians_of(samples: dict[str, list[float]]) -> Medians:
+    """Adds the bounds for the urgent calls, where their parts were measured."""
+    medians = {name: statistics.median(values) for name, values in samples.items()}
+    if "round_trip/textbook" in medians:
+        wake_up = medians["round_trip/textbook"] / 2
+        medians["urgent/bound"] = 1000 + wake_up
+        if "urgent_upload/activo" in medians:
+            medians["urgent_upload/bound"] = medians["urgent_upload/activo:step"] + wake_up
+    return medians
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -134,12 +152,43 @@ def side_by_side(medians: Medians) -> str:
 
 
 def compare(comparisons: Sequence[Comparison], medians: Medians) -> str:
-    rows = [["Work", "activo", "Against", "Theirs", "Theirs / ours", "Target"]]
+    rows = [["Work", "activo", "Against", "Theirs", "Theirs / ours"]]
     for row in comparisons:
         ours, theirs = medians[row.ours], min(medians[key] for key in row.theirs)
         ratio = theirs / ours if ours else float("inf")
-        verdict = "" if row.target is None else f"{row.target:.2g}, {'met' if ratio >= row.target else 'missed'}"
-        rows.append([row.title, row.unit(ours), row.against, row.unit(theirs), f"{ratio:.2f}", verdict])
+        rows.append([row.title, row.unit(ours), row.against, row.unit(theirs), f"{ratio:.2f}"])
+    return table(rows)
+
+
+def worker_counts(medians: Medians) -> list[int]:
+    return sorted(int(match[1]) for name in medians if (match := re.fullmatch(r"ring(\d+)/activo", name)))
+
+
+def talking_times(medians: Medians, work: str, workers: int) -> Medians:
+    """Asio's time is the better of its strand's defer and post."""
+    times = {name: medians[f"{work}{workers}/{name}"] for name in ("activo", "asio", "caf")}
+    times["asio"] = min(times["asio"], medians[f"{work}{workers}/asio_post"])
+    return times
+
+
+def talking(medians: Medians, workers: int) -> str:
+    rows = [["1 worker" if workers == 1 else f"{workers} workers", "activo", "Asio", "CAF", "Best peer / activo"]]
+    ratios = []
+    for work, title in TALKING.items():
+        times = talking_times(medians, work, workers)
+        ratios.append(min(times["asio"], times["caf"]) / times["activo"])
+        rows.append([title, *map(duration, times.values()), f"{ratios[-1]:.2f}"])
+    rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
+    return table(rows)
+
+
+def gains(medians: Medians) -> str:
+    """How many times as fast activo is with more workers as it is with one."""
+    more = worker_counts(medians)[1:]
+    rows = [["activo", "1 worker", *(cell for n in more for cell in (f"{n} workers", "Gain"))]]
+    for work, title in {**TALKING, "busy_pool": "Pool with 1 µs of work, a job"}.items():
+        alone, *times = (medians[f"{work}{n}/activo"] for n in (1, *more))
+        rows.append([title, duration(alone), *(cell for t in times for cell in (duration(t), f"{alone / t:.2f}"))])
     return table(rows)
 
 
@@ -152,28 +201,50 @@ def panels(medians: Medians) -> dict[str, list[chart.Bar]]:
     return {rows[index][0]: bars(rows[index][1]) for index in CHARTED}
 
 
+def talking_panels(medians: Medians) -> dict[str, list[chart.Bar]]:
+    return {
+        title: [chart.Bar(NAMES[name], time, duration(time)) for name, time in talking_times(medians, work, 2).items()]
+        for work, title in TALKING.items()
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
-    parser.add_argument("--brief", action="store_true", help="run each once, on little work")
-    parser.add_argument("--publish", action="store_true", help="put the results into docs/")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--all", action="store_true", help="also measure the databases and uploads")
+    scope.add_argument("--talking", action="store_true", help="measure only objects that talk to each other")
+    parser.add_argument("--brief", action="store_true", help="run each once, on little work; implies --all")
+    parser.add_argument("--publish", action="store_true", help="put the tables that were measured into docs/")
     arguments = parser.parse_args()
 
-    samples = measure_all(ROOT / "build/bin", arguments.brief)
-    medians = {name: statistics.median(values) for name, values in samples.items()}
-    wake_up = medians["round_trip/textbook"] / 2
-    medians["urgent/bound"] = 1000 + wake_up
-    medians["urgent_upload/bound"] = medians["urgent_upload/activo:step"] + wake_up
+    session = measure.Session(ROOT / "build/bin", arguments.brief)
+    measure.measure_talking(session)
+    if not arguments.talking:
+        measure.measure_core(session)
+        if arguments.all or arguments.brief:
+            measure.measure_databases_and_uploads(session)
+    medians = medians_of(session.samples)
 
-    tables = {"peers": side_by_side(medians)}
-    tables.update((name, compare(rows, medians)) for name, rows in COMPARISONS.items())
-    picture = ROOT / ("docs" if arguments.publish else "build") / "benchmarks.svg"
-    picture.write_text(chart.draw(panels(medians)))
-    print(*tables.values(), f"The chart is in {picture}", sep="\n")
+    tables = {} if arguments.talking else {"peers": side_by_side(medians)}
+    tables["talking"] = "\n".join(talking(medians, workers) for workers in worker_counts(medians))
+    tables["workers"] = gains(medians)
+    for name, rows in COMPARISONS.items():
+        if rows[0].ours in medians:
+            tables[name] = compare(rows, medians)
+    print(*tables.values(), sep="\n")
+
+    if not arguments.talking:
+        picture = ROOT / ("docs" if arguments.publish else "build") / "benchmarks.svg"
+        picture.write_text(chart.draw({
+            "Calls to one object, and ping-pong": panels(medians),
+            "Objects that talk to each other, on two workers": talking_panels(medians),
+        }))
+        print(f"The chart is in {picture}")
 
     if arguments.publish:
         page: Path = ROOT / "docs/performance.md"
-        marked = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.S)
-        page.write_text(marked.sub(lambda m: m[1] + tables[m[2]] + m[3], page.read_text()))
+        marked = re.compile(r"(<!-- table: (\w+) -->\n)(.*?)(<!-- end -->)", re.S)
+        page.write_text(marked.sub(lambda m: m[1] + tables.get(m[2], m[3]) + m[4], page.read_text()))
 
 
 if __name__ == "__main__":
