@@ -209,7 +209,7 @@ def talking_panels(medians: Medians) -> dict[str, list[chart.Bar]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, allow_abbrev=False)
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--all", action="store_true", help="also measure the databases and uploads")
     scope.add_argument("--talking", action="store_true", help="measure only objects that talk to each other")
