@@ -15,7 +15,7 @@ class ActivoRuntime {
   template <class T>
   using Ref = activo::Proxy<T>;
 
-  explicit ActivoRuntime(talking::Needs needs) : scheduler_{needs.workers} {}
+  explicit ActivoRuntime(std::size_t workers) : scheduler_{workers} {}
 
   template <class T, class... Args>
   Ref<T> make(Args&&... args) {

@@ -34,8 +34,8 @@ class AsioRuntime {
   template <class T>
   using Ref = std::shared_ptr<Stranded<T>>;
 
-  explicit AsioRuntime(talking::Needs needs) : context_{static_cast<int>(needs.workers)} {
-    while (threads_.size() < needs.workers) threads_.emplace_back([this] { context_.run(); });
+  explicit AsioRuntime(std::size_t workers) : context_{static_cast<int>(workers)} {
+    while (threads_.size() < workers) threads_.emplace_back([this] { context_.run(); });
   }
 
   template <class T, class... Args>

@@ -67,7 +67,7 @@ template <class R>
 Figures bank(std::size_t workers) {
   using Account = BankAccount<R>;
   const long transfers = scaled(250'000);
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{1};
   Results audits{bank_size};
   Table<R, Account> accounts;

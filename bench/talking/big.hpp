@@ -34,7 +34,7 @@ Figures big(std::size_t workers) {
   constexpr std::size_t size = 120;
   const long each = scaled(2500);
   const long pings = each * long{size};
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{size};
   Table<R, Pinger<R>> crowd;
   for (std::size_t i = 0; i < size; ++i) {

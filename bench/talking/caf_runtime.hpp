@@ -67,7 +67,7 @@ class CafRuntime {
   template <class T>
   using Ref = caf::actor;
 
-  explicit CafRuntime(Needs needs) : settings_{needs} {}
+  explicit CafRuntime(std::size_t workers) : settings_{workers} {}
 
   // With lazy_init an actor is first scheduled by its first message.
   template <class T, class... Args>
@@ -104,11 +104,7 @@ class CafRuntime {
 
  private:
   struct Settings : caf::actor_system_config {
-    explicit Settings(Needs needs) {
-      set("scheduler.max-threads", needs.workers);
-      // The default, work stealing, runs the newest actor first, and can starve the others.
-      if (needs.fairness) set("scheduler.policy", caf::atom("sharing"));
-    }
+    explicit Settings(std::size_t workers) { set("scheduler.max-threads", workers); }
   };
 
   template <class Member, class T>

@@ -61,7 +61,7 @@ template <class R>
 Figures chameneos(std::size_t workers) {
   constexpr std::size_t size = 100;
   const long meetings = scaled(150'000);
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{size};
   Table<R, Creature<R>> creatures;
   const auto mall = runtime.template make<Mall<R>>(&creatures, meetings);

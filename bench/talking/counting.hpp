@@ -29,7 +29,7 @@ struct Producer {
 template <class R>
 Figures counting(std::size_t workers) {
   const long increments = scaled(1'000'000);
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{1};
   const auto count = runtime.template make<Count>(&results);
   const auto producer = runtime.template make<Producer<R>>(&count);

@@ -32,7 +32,7 @@ Figures play_pairs(std::size_t workers, long hops_each, long rounds) {
   const std::uint64_t first_ball = 1;
   const std::uint64_t last_ball = churn(first_ball, hops_each * rounds);
   const long hops = hops_each * long{games};
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{games};
   Table<R, Partner<R>> players(2 * games);
   for (std::size_t i = 0; i < players.size(); ++i) {

@@ -56,9 +56,7 @@ template <class R>
 Figures philosophers(std::size_t workers) {
   const long each = scaled(3000);
   const long meals = each * long{seats};
-  Needs needs{workers};
-  needs.fairness = true;  // One who is refused asks again and again until a neighbour has eaten.
-  R runtime{needs};
+  R runtime{workers};
   Results results{seats};
   Table<R, Philosopher<R>> diners;
   const auto arbitrator = runtime.template make<Arbitrator<R>>(&diners, &results, each);

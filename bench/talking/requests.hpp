@@ -34,7 +34,7 @@ struct Client {
 template <class R>
 Figures requests(std::size_t workers) {
   const long count = scaled(200'000);
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{1};
   const auto server = runtime.template make<Server>();
   Ref<R, Client<R>> client;

@@ -27,7 +27,7 @@ Figures ring(std::size_t workers) {
   using Member = RingMember<R>;
   constexpr std::size_t size = 100;
   const long hops = scaled(600'000);
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{1};
   Table<R, Member> members;
   for (std::size_t i = 0; i < size; ++i) {

@@ -2,7 +2,7 @@
 //
 // Each workload is written once, over a runtime R that adapts one contender:
 //
-//   R{needs}                                   starts the workers.
+//   R{workers}                                 starts the workers.
 //   R::Ref<T>                                  is a handle that shares an object.
 //   runtime.make<T>(args...)                   makes an object, from outside or inside a call.
 //   R::send<&T::f>(to, args...)                sends a call. The object must live until it has run.
@@ -22,12 +22,6 @@
 #include "../harness.hpp"
 
 namespace bench::talking {
-
-struct Needs {
-  std::size_t workers;
-  // The workload only ends if every object with a message gets a turn while others stay busy.
-  bool fairness = false;
-};
 
 template <auto... Method>
 struct Methods {};

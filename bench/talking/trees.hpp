@@ -65,7 +65,7 @@ struct TreeNode {
 template <class R, class Problem>
 Figures tree(std::size_t workers, Problem problem, long objects, long answer) {
   using Node = TreeNode<R, Problem>;
-  R runtime{{workers}};
+  R runtime{workers};
   Results results{1};
   const auto root = runtime.template make<Node>(&runtime, problem, Ref<R, Node>{}, &results);
   return per_operation(objects, [&] {
