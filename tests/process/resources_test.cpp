@@ -139,6 +139,50 @@ TEST_CASE("memory stays flat") {
   CHECK(grown < mebibyte);
 }
 
+TEST_CASE("a capacity bounds the memory of a blocked object or pool, however its calls end") {
+  const std::size_t workers = GENERATE(1U, 2U);
+  const bool pooled = GENERATE(false, true);
+  const bool cancels = GENERATE(false, true);
+  CAPTURE(workers, pooled, cancels);
+  constexpr int capacity = 1000;
+  Scheduler scheduler{workers};
+  scheduler.on_error([](const std::exception_ptr&) {});
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(capacity));
+  const auto pool = make_pool<Log>(scheduler, 1, ObjectOptions{}.capacity(capacity));
+  const Gate gate;
+  const auto block = [gate](Log&) { gate.pass(); };
+  pooled ? pool.post(with(key(0)), block) : log.post(block);
+  gate.wait_entered();
+  // Half of a pool's calls line up behind the blocked one's key, and the rest have a key each.
+  const auto send = [&](auto options, int number) {
+    return pooled ? pool.call(with(options, key(number % 2 * number)), &Log::add, 1)
+                  : log.call(options, &Log::add, 1);
+  };
+
+  constexpr int calls = 100 * capacity;
+  const long before = live_bytes;
+  long grown = 0;
+  int ended_as_meant = 0;
+  std::vector<Future<void>> batch(capacity / 2);
+  for (int number = 0; number < calls;) {
+    for (Future<void>& call : batch) {
+      call = cancels ? send(with(), ++number) : send(with(timeout(1ms)), ++number);
+      if (cancels && call.cancel()) ++ended_as_meant;
+    }
+    // Only a free worker makes calls time out. Without one, the queue may just stay full.
+    if (!cancels && workers > 1) {
+      for (const Future<void>& call : batch) {
+        call.wait();
+        if (call.state() == FutureState::failed) ++ended_as_meant;
+      }
+    }
+    grown = std::max(grown, live_bytes - before);
+  }
+  gate.open();
+  if (cancels || workers > 1) CHECK(ended_as_meant == calls);
+  CHECK(grown < 2 * mebibyte);
+}
+
 TEST_CASE("an idle scheduler neither wakes nor spins") {
   Scheduler scheduler{GENERATE(1U, 4U)};
   const auto log = make_active<Log>(scheduler);
