@@ -3,37 +3,18 @@
 
 #include <activo/activo.hpp>
 
+#include "explore/scenario.hpp"
 #include "stress/round.hpp"
-#include "support/catch.hpp"
-#include "support/seeds.hpp"
 
 // So that Catch names the seed after a report, too.
 extern "C" const char* __asan_default_options() { return "abort_on_error=1"; }
 
 namespace {
 
-using namespace activo;
-using namespace std::chrono_literals;
 using detail::Atomic;
 using detail::Thread;
 
-// `scenario(seed)` returns whether all went well.
-void explore(std::uint64_t seeds, const std::function<bool(std::uint64_t)>& scenario) {
-  // The first scheduler with no threads changes every later wait, so let there be one before.
-  explorer::run(0, [] { const Scheduler first{manual}; });
-  const std::uint64_t first = chosen_seed().value_or(1);
-  for (std::uint64_t seed = first; seed < first + (chosen_seed() ? 1 : seeds); ++seed) {
-    INFO("To replay it, set ACTIVO_SEED=" << seed);
-    bool went_well = false;
-    explorer::run(seed, [&] { went_well = scenario(seed); });
-    REQUIRE(went_well);
-  }
-}
-
 int increment(int& number) { return ++number; }
-
-// Lets the other threads get anywhere from not at all to fast asleep.
-void dawdle() { detail::sleep_for(1us * (explorer::random(2) * explorer::random(150))); }
 
 }  // namespace
 

@@ -1,0 +1,282 @@
+// Several workers under the explorer: passing objects, waking, priority and shutdown. Only one
+// thread runs at a time, so plain variables serve as a record of what really came first.
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "explore/scenario.hpp"
+
+namespace {
+
+// A wait that the scheduler knows nothing of, so to it the waiter is in a long call.
+class Countdown {
+ public:
+  explicit Countdown(int count) : left_(count) {}
+
+  void arrive() {
+    const std::lock_guard lock{mutex_};
+    if (--left_ == 0) reached_.notify_all();
+  }
+
+  void wait() {
+    std::unique_lock lock{mutex_};
+    reached_.wait(lock, [&] { return left_ <= 0; });
+  }
+
+ private:
+  detail::Mutex mutex_;
+  detail::Condition reached_;
+  int left_;
+};
+
+// From no time at all to longer than a worker takes to notice a long call.
+void linger() { detail::sleep_for(1us * (explorer::random(2) * explorer::random(1200))); }
+
+std::vector<Proxy<int>> make_numbers(Scheduler& scheduler, std::size_t count) {
+  std::vector<Proxy<int>> numbers(count);
+  for (Proxy<int>& number : numbers) number = make_active<int>(scheduler);
+  return numbers;
+}
+
+const Proxy<int>& any_of_them(const std::vector<Proxy<int>>& numbers) {
+  return numbers[explorer::random(numbers.size())];
+}
+
+// Chains of calls that wander among a few objects. Each call checks that it is alone on its object,
+// and that it is the next of those that were sent there.
+class Wanderers {
+ public:
+  Wanderers(Scheduler& scheduler, std::size_t count)
+      : objects_(make_numbers(scheduler, count)), sent_(count), busy_(count) {}
+
+  // The lock orders all sends. Without it the calls only have to be alone.
+  void send(int hops, bool ordered) {
+    const std::size_t to = explorer::random(objects_.size());
+    std::unique_lock lock{mutex_, std::defer_lock};
+    if (ordered) lock.lock();
+    const auto hop = [this, to, hops, ordered, number = sent_[to]++](int& count) {
+      ++started;
+      faultless = faultless && ++busy_[to] == 1 && (!ordered || count == number);
+      ++count;
+      if (hops > 1) send(hops - 1, ordered);
+      if (explorer::random(8) == 0) linger();
+      --busy_[to];
+      ++finished;
+    };
+    Future<void> call = objects_[to].call(hop);
+    calls_.push_back(std::move(call));
+  }
+
+  int count(FutureState state) const {
+    int found = 0;
+    for (const Future<void>& call : calls_) found += call.state() == state ? 1 : 0;
+    return found;
+  }
+
+  int sent() const { return static_cast<int>(calls_.size()); }
+
+  int started = 0;
+  int finished = 0;
+  bool faultless = true;
+
+ private:
+  std::vector<Proxy<int>> objects_;
+  std::vector<int> sent_;
+  std::vector<int> busy_;
+  std::vector<Future<void>> calls_;
+  detail::Mutex mutex_;
+};
+
+// Sends `job` as a plain call, a delayed one or a pool's, as `kind` says.
+template <class Job>
+void send_as(std::uint64_t kind, const Proxy<int>& object, const Pool<int>& pool, Job job) {
+  if (kind % 3 == 0) object.post(job);
+  if (kind % 3 == 1) object.post(with(after(1us * explorer::random(600))), job);
+  if (kind % 3 == 2) pool.post(job);
+}
+
+}  // namespace
+
+TEST_CASE("explored: an object that passes between workers runs one call at a time, in order") {
+  explore(1200, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    Wanderers chains{scheduler, 2 + seed % 3};
+    const bool ordered = seed % 5 != 0;
+    const detail::Thread outsider{[&] {
+      for (int i = 0; i < 4; ++i) dawdle(), chains.send(1, ordered);
+    }};
+    for (int i = 0; i < 3; ++i) chains.send(4, ordered);
+    outsider.join();
+    scheduler.wait_idle();
+    const bool all_ran = chains.finished == 16;
+    scheduler.shutdown();
+    return all_ran && chains.faultless;
+  });
+}
+
+TEST_CASE("explored: a send stays ahead of those that it leads to on other workers") {
+  explore(1200, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    const auto relays = make_numbers(scheduler, 3);
+    const auto target = make_active<int>(scheduler);
+    constexpr int hops = 6;
+    int in_order = 0;
+    const std::function<void(int)> relay = [&](int hop) {
+      target.post([&, hop](int& count) { in_order += count++ == hop ? 1 : 0, dawdle(); });
+      if (hop + 1 < hops) any_of_them(relays).post([&, hop](int&) { relay(hop + 1), linger(); });
+    };
+    relay(0);
+    scheduler.shutdown();
+    return in_order == hops;
+  });
+}
+
+TEST_CASE("explored: a send, a timer and a pool job each wake a worker that is falling asleep") {
+  explore(1800, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    const auto objects = make_numbers(scheduler, 3);
+    const auto pool = make_pool<int>(scheduler, 2);
+    int ran = 0;
+    std::array<Countdown, 3> rounds{Countdown{1}, Countdown{1}, Countdown{1}};
+    for (Countdown& round : rounds) {
+      seed % 5 < 3 ? dawdle() : linger();
+      send_as(explorer::random(3), any_of_them(objects), pool,
+              [&](int&) { ++ran, round.arrive(); });
+      round.wait();
+    }
+    scheduler.shutdown();
+    return ran == 3;
+  });
+}
+
+TEST_CASE("explored: a send, a timer and a pool job get past workers that are blocked") {
+  explore(1800, [](std::uint64_t seed) {
+    const std::size_t workers = 2 + seed % 2;
+    Scheduler scheduler{workers};
+    const auto objects = make_numbers(scheduler, 3);
+    const auto pool = make_pool<int>(scheduler, 2);
+    // All workers but one are blocked until each of them, and this thread, has got a job through.
+    Countdown jobs{static_cast<int>(workers)};
+    std::size_t ran = 0;
+    const auto send_and_wait = [&] {
+      seed % 5 < 3 ? dawdle() : linger();
+      send_as(seed, any_of_them(objects), pool, [&](int&) { ++ran, jobs.arrive(); });
+      jobs.wait();
+    };
+    for (const Proxy<int>& blocker : make_numbers(scheduler, workers - 1)) {
+      blocker.post([&](int&) { send_and_wait(); });
+    }
+    send_and_wait();
+    scheduler.shutdown();
+    return ran == workers;
+  });
+}
+
+TEST_CASE("explored: a worker that is busy with short calls takes what a blocked one leaves") {
+  explore(600, [](std::uint64_t seed) {
+    Scheduler scheduler{2};
+    const auto talkers = make_numbers(scheduler, 2);
+    const auto target = make_active<int>(scheduler);
+    const auto pool = make_pool<int>(scheduler, 2);
+    // It is counted in calls, since the explorer may hold any thread back for a time.
+    constexpr std::size_t patience = 3000;
+    std::size_t hops = 0;
+    bool ran = false;
+    const std::function<void()> talk = [&] {
+      if (!ran && ++hops < patience) talkers[hops % 2].post([&](int&) { talk(); });
+    };
+    Countdown job{1};
+    talk();
+    make_active<int>(scheduler).post([&](int&) {
+      dawdle();
+      send_as(seed, target, pool, [&](int&) { ran = true, job.arrive(); });
+      job.wait();
+    });
+    job.wait();
+    scheduler.shutdown();
+    return hops < patience;
+  });
+}
+
+TEST_CASE("explored: an urgent call passes a backlog, whichever worker it was sent from") {
+  explore(1200, [](std::uint64_t seed) {
+    const std::size_t workers = 2 + seed % 2;
+    Scheduler scheduler{workers};
+    const auto backlogs = make_numbers(scheduler, workers + 1);
+    const auto target = make_active<int>(scheduler);
+    const int base = seed % 5 < 2 ? 0 : -100;
+    // The lock makes the send known to each call that counts as later.
+    detail::Mutex mutex;
+    bool waiting = false;
+    std::size_t passed_it = 0;
+    Countdown urgent_ran{1};
+    const auto send_urgent = [&] {
+      dawdle();
+      const std::lock_guard lock{mutex};
+      waiting = true;
+      target.post(with(Priority{base + 1}), [&](int&) {
+        waiting = false;
+        urgent_ran.arrive();
+      });
+    };
+    // While one worker is on its way into the urgent call, the others rightly go on. So all but
+    // one are blocked, and that one may only finish the call that it has chosen.
+    Countdown blocked{static_cast<int>(workers) - 1};
+    Countdown filled{1};
+    bool from_inside = seed % 3 != 0;
+    for (const Proxy<int>& blocker : make_numbers(scheduler, workers - 1)) {
+      blocker.post([&, sends = std::exchange(from_inside, false)](int&) {
+        blocked.arrive();
+        filled.wait();
+        if (sends) send_urgent();
+        urgent_ran.wait();
+      });
+    }
+    blocked.wait();
+    scheduler.suspend();
+    for (int i = 0; i < 12; ++i) {
+      any_of_them(backlogs).post(with(Priority{base}), [&](int&) {
+        const std::lock_guard lock{mutex};
+        if (waiting) ++passed_it;
+      });
+    }
+    scheduler.resume();
+    filled.arrive();
+    if (seed % 3 == 0) send_urgent();
+    urgent_ran.wait();
+    scheduler.shutdown();
+    return passed_it <= 1;
+  });
+}
+
+TEST_CASE("explored: a drain and wait_idle outlast conversations between workers") {
+  explore(1200, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    Wanderers chains{scheduler, 4};
+    for (int i = 0; i < 3; ++i) chains.send(4, false);
+    dawdle();
+    seed % 3 == 0 ? scheduler.shutdown() : scheduler.wait_idle();
+    const bool all_ran = chains.finished == 12 && chains.count(FutureState::succeeded) == 12;
+    scheduler.shutdown();
+    return all_ran && chains.faultless;
+  });
+}
+
+TEST_CASE("explored: a cancelling shutdown ends conversations between workers, and each future") {
+  explore(1200, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    Wanderers chains{scheduler, 4};
+    for (int i = 0; i < 3; ++i) chains.send(1000000, false);
+    const detail::Thread other{[&] {
+      dawdle();
+      seed % 3 == 0 ? scheduler.shutdown() : chains.send(1, false);
+    }};
+    linger();
+    scheduler.shutdown(Shutdown::cancel);
+    const int ran = chains.finished;
+    other.join();
+    const int never_ran = chains.count(FutureState::cancelled) + chains.count(FutureState::failed);
+    return chains.faultless && chains.started == ran &&
+           chains.count(FutureState::succeeded) == ran && ran + never_ran == chains.sent();
+  });
+}
