@@ -47,6 +47,7 @@ activo_lint_as_one(lint_tools upload activo-upload activo-jobs fuzz after_macros
 activo_lint_as_one(lint_core core_tests library_tests first_library second_library stress harness)
 activo_lint_as_one(lint_systems system_tests fault_tests released_0.1.0_queues)
 activo_lint_as_one(lint_explorer explore_tests)
+activo_lint_as_one(lint_sharing sharing_tests)
 activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines resource_tests)
 target_compile_features(lint_coroutines PRIVATE cxx_std_20)
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)

@@ -105,6 +105,9 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   activo_test_program(resource_tests process/resources_test.cpp)
 endif()
 
+activo_test_program(sharing_tests sharing/sharing_test.cpp)
+target_compile_definitions(sharing_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"sharing/sync.hpp\"")
+
 # Each public header must compile alone. The programs of the docs begin with activo.hpp and mq.hpp.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      ${PROJECT_SOURCE_DIR}/include/activo/*.hpp)
