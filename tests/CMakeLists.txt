@@ -108,6 +108,9 @@ endif()
 activo_test_program(sharing_tests sharing/sharing_test.cpp)
 target_compile_definitions(sharing_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"sharing/sync.hpp\"")
 
+activo_test("includes point to lower layers" ${CMAKE_COMMAND} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
+
 # Each public header must compile alone. The programs of the docs begin with activo.hpp and mq.hpp.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      ${PROJECT_SOURCE_DIR}/include/activo/*.hpp)
