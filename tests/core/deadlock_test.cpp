@@ -97,3 +97,40 @@ TEST_CASE("a worker may wait on a deep nest of when_any") {
   });
   CHECK(outcome.get() == 0);
 }
+
+TEST_CASE("among hundreds of schedulers, one wait in a cycle gets Deadlock, and none in a chain") {
+  constexpr std::size_t count = 300;
+  const bool is_cycle = GENERATE(true, false);
+  std::vector<Scheduler> schedulers(count);
+  std::vector<Proxy<Log>> ring(count);
+  for (std::size_t i = 0; i < count; ++i) ring[i] = named(schedulers[i], std::to_string(i));
+  const Promise<void> all_sent;
+  const Promise<void> end_of_chain;
+  std::atomic<std::size_t> waiting{0};
+  std::vector<Future<void>> outcomes(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    outcomes[i] = ring[i].call([&, i](Log&) {
+      all_sent.future().wait();
+      const bool is_end = !is_cycle && i + 1 == count;
+      const auto next = is_end ? end_of_chain.future() : ring[(i + 1) % count].call(&Log::add, 1);
+      ++waiting;
+      next.get();
+    });
+  }
+  all_sent.set_value();
+  CHECK(eventually([&] { return waiting == count; }));
+  // A small deadlock is found in the crowd too, by a search that also judges the chain.
+  Scheduler apart;
+  const auto lone = named(apart, "lone");
+  CHECK_THROWS_AS(lone.call([&](Log&) { lone.call(&Log::add, 1).get(); }).get(), Deadlock);
+  end_of_chain.set_value();
+  std::vector<std::string> texts;
+  for (const auto& outcome : outcomes) {
+    outcome.wait();
+    if (outcome.error()) texts.push_back(text_of(outcome.error()));
+  }
+  REQUIRE(texts.size() == (is_cycle ? 1U : 0U));
+  for (std::size_t i = 0; is_cycle && i < count; ++i) {
+    CHECK(contains(texts[0], "'" + std::to_string(i) + "'"));
+  }
+}

@@ -1,9 +1,12 @@
 // Finding waits that can never end. Only a worker that goes to sleep on a future comes here.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <set>
 #include <string>
@@ -57,6 +60,7 @@ class BlockedWorker {
       : stall_{awaited}, at_(at), driver_(driver) {
     const std::lock_guard lock{registry().mutex};
     registry().blocked.push(*this);
+    ++registry().count;
   }
   BlockedWorker(const BlockedWorker&) = delete;
   BlockedWorker& operator=(const BlockedWorker&) = delete;
@@ -64,6 +68,7 @@ class BlockedWorker {
     if (stalled_) at_.host->set_stalled(stall_, false);
     const std::lock_guard lock{registry().mutex};
     registry().blocked.erase(*this);
+    --registry().count;
   }
 
   // To be held while a driver changes.
@@ -78,32 +83,55 @@ class BlockedWorker {
 
   ACTIVO_DETAIL_RARE void throw_if_deadlocked() {
     const std::lock_guard lock{registry().mutex};
-    // Suppose that all are stuck, and strike out those who need nothing that the stuck occupy.
-    for (BlockedWorker* worker = first(); worker; worker = worker->next) {
-      worker->stuck_ =
-          !worker->giving_up_ && (!worker->driver_ || worker->driver_->load() == worker->thread_);
-    }
-    for (bool changed = true; changed && stuck_;) {
-      changed = false;
+    // Each waiter of a crowd looks again and again, so searches would take all the time. There,
+    // one search tells all who are stuck, and the others rest for many times as long as it took.
+    const bool is_crowded = registry().count > crowd;
+    const Clock::time_point start = is_crowded ? clock_now() : Clock::time_point{};
+    if (is_crowded && !suspected_ && start < registry().rest_until) return;
+    Search search;
+    strike_out(search, is_crowded ? nullptr : this);
+    if (is_crowded) {
+      const Clock::time_point end = clock_now();
+      registry().rest_until = end + (std::min)((end - start) * 16, longest_rest);
       for (BlockedWorker* worker = first(); worker; worker = worker->next) {
-        if (!worker->stuck_) continue;
-        worker->needs_ = find_need(worker->stall_.awaited, is_unreachable);
-        worker->stuck_ = worker->needs_.host != nullptr;
-        changed = changed || !worker->stuck_;
+        worker->suspected_ = false;
+      }
+      for (BlockedWorker* worker = first(); worker; worker = worker->next) {
+        if (worker->stuck_ && worker != this) worker->suspected_ = true;
       }
     }
     if (!stuck_) return;
     giving_up_ = true;  // That frees the others, so only one wait in a cycle throws.
-    throw Deadlock{describe()};
+    throw Deadlock{describe(search)};
   }
 
   BlockedWorker* next = nullptr;
   BlockedWorker* previous = nullptr;
 
  private:
+  static constexpr std::size_t crowd = 16;
+  static constexpr Clock::duration longest_rest = std::chrono::seconds{1};
+
+  // A scheduler or an object.
+  struct Site {
+    std::size_t stuck = 0;                   // How many of the workers in it are.
+    std::vector<BlockedWorker*> dependents;  // Those who were found stuck because it is full.
+    const BlockedWorker* witness = nullptr;  // A stuck worker in it, for the message.
+  };
+  using Sites = std::map<const void*, Site>;
+
+  struct Search {
+    Sites hosts;
+    Sites objects;
+    BlockedWorker* examined = nullptr;
+  };
+
   struct Registry {
-    Mutex mutex;  // Also guards the last three fields of each listed worker.
+    Mutex mutex;  // Guards the rest, and the last four fields of each listed worker.
     List<BlockedWorker> blocked;
+    std::size_t count = 0;
+    Clock::time_point rest_until;
+    Search* search = nullptr;  // Valid only during strike_out().
   };
 
   ACTIVO_DETAIL_SHARED static Registry& registry() noexcept {
@@ -114,34 +142,69 @@ class BlockedWorker {
 
   static BlockedWorker* first() noexcept { return registry().blocked.front(); }
 
-  static const BlockedWorker* stuck_inside(const Named* object) noexcept {
-    const BlockedWorker* worker = first();
-    while (worker && !(worker->stuck_ && worker->at_.object == object)) worker = worker->next;
-    return worker;
+  // Whether the last search of a crowd found this thread stuck, so that it must not rest. It
+  // belongs to the thread, because one that drives schedulers is listed anew for each look.
+  ACTIVO_DETAIL_SHARED static bool& thread_is_suspected() noexcept {
+    static thread_local bool suspected = false;
+    return suspected;
+  }
+
+  // Supposes that all are stuck, and strikes out those who need nothing that the stuck occupy.
+  // If only `asker` wants to know, it stops once that one is struck out.
+  static void strike_out(Search& search, const BlockedWorker* asker) {
+    registry().search = &search;
+    std::vector<BlockedWorker*> todo;
+    for (BlockedWorker* worker = first(); worker; worker = worker->next) {
+      worker->stuck_ =
+          !worker->giving_up_ && (!worker->driver_ || worker->driver_->load() == worker->thread_);
+      if (!worker->stuck_) continue;
+      ++search.hosts[worker->at_.host].stuck;
+      ++search.objects[worker->at_.object].stuck;
+      todo.push_back(worker);
+    }
+    for (std::size_t i = 0; i < todo.size() && (!asker || asker->stuck_); ++i) {
+      BlockedWorker& worker = *todo[i];
+      if (!worker.stuck_) continue;
+      search.examined = &worker;
+      worker.needs_ = find_need(worker.stall_.awaited, is_unreachable);
+      if (worker.needs_.host) continue;
+      worker.stuck_ = false;
+      // A site stops being full only once, so its dependents are examined again only once for it.
+      for (Site* site : {&search.hosts[worker.at_.host], &search.objects[worker.at_.object]}) {
+        --site->stuck;
+        for (BlockedWorker* const dependent : site->dependents) todo.push_back(dependent);
+        site->dependents.clear();
+      }
+    }
+    registry().search = nullptr;
   }
 
   // `place` may be gone already, so it is only compared until a stuck worker vouches for it.
-  static bool is_unreachable(Place place) noexcept {
-    std::size_t on_host = 0;
-    std::size_t inside = 0;
-    for (const BlockedWorker* worker = first(); worker; worker = worker->next) {
-      if (worker->stuck_ && worker->at_.host == place.host) ++on_host;
-      if (worker->stuck_ && worker->at_.object == place.object) ++inside;
+  static bool is_unreachable(Place place) {
+    Search& search = *registry().search;
+    Site* site = &search.hosts[place.host];
+    if (site->stuck == 0 || site->stuck != place.host->workers()) {
+      site = &search.objects[place.object];
+      if (site->stuck == 0 || site->stuck != place.object->width()) return false;
     }
-    return (on_host > 0 && on_host == place.host->workers()) ||
-           (inside > 0 && inside == place.object->width());
+    site->dependents.push_back(search.examined);
+    return true;
   }
 
-  ACTIVO_DETAIL_RARE std::string describe() const {
+  ACTIVO_DETAIL_RARE std::string describe(Search& search) const {
     std::string text = "activo: deadlock: ";
     text += at_.object ? "a call on '" + at_.object->name() + "'"
                        : "the thread that drives a scheduler";
     if (needs_.object == at_.object) return text + " waits for a call on its own object";
+    for (const BlockedWorker* worker = first(); worker; worker = worker->next) {
+      Site& site = search.objects[worker->at_.object];
+      if (worker->stuck_ && !site.witness) site.witness = worker;
+    }
     std::set<const void*> told;
     for (const BlockedWorker* worker = this; told.insert(worker).second;) {
       text += worker == this ? " waits for '" : ", which waits for '";
       text += worker->needs_.object->name() + "'";
-      worker = stuck_inside(worker->needs_.object);
+      worker = search.objects[worker->needs_.object].witness;
       if (!worker) return text + ", but every worker of its scheduler is waiting";
     }
     return text;
@@ -152,6 +215,7 @@ class BlockedWorker {
   const Atomic<std::uint64_t>* driver_;
   std::uint64_t thread_ = thread_serial();
   bool stalled_ = false;
+  bool& suspected_ = thread_is_suspected();
   bool giving_up_ = false;
   bool stuck_ = false;
   Place needs_;
