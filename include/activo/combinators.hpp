@@ -65,7 +65,7 @@ class All final : public Join<R>, public Pooled<All<R, Gather>> {
     Ref<All> all = make_ref<All>(inputs, gather);
     all->attach(std::move(inputs), &on_input);
     all->count_down();
-    return Access::future<R>(std::move(all));
+    return future_of<R>(std::move(all));
   }
 
   bool withdraw() noexcept override {
@@ -108,7 +108,7 @@ class Any final : public Join<std::size_t>, public Pooled<Any> {
     if (inputs.empty()) throw std::invalid_argument("activo::when_any: there are no futures");
     Ref<Any> any = make_ref<Any>(inputs.size());
     any->attach(std::move(inputs), &on_input);
-    return Access::future<std::size_t>(std::move(any));
+    return future_of<std::size_t>(std::move(any));
   }
 
   bool needs_any_input() const noexcept override { return true; }

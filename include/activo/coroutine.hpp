@@ -25,7 +25,7 @@ ACTIVO_DETAIL_SHARED inline std::recursive_mutex& unwinding_after_shutdown() noe
 }
 
 // A coroutine's future, and the message that resumes it. It has MessageOptions if it has a home.
-// While it waits for a future, that message sleeps among the timers as a task's does, so the object
+// While it waits for a future, that message sleeps as a task's does, so the object
 // stays alive and shutdown finds it. A wait for another library cannot be cut short, so then the
 // coroutine pins its object instead, and the message is sent when that wait is over.
 template <class T>
@@ -47,7 +47,7 @@ class Coroutine final : public Value<T>,
     this->hold();
     if (options()) {
       this->hold();  // The queue's.
-      if (!Dispatcher::of(object()).send(*this)) {
+      if (!object().host().send(*this)) {
         this->unhold();
         this->unhold();
         throw Cancelled{};
@@ -60,6 +60,8 @@ class Coroutine final : public Value<T>,
   }
 
  private:
+  Object& object() const noexcept { return object_of(*this); }
+
   [[noreturn]] static void throw_for_pool() {
     throw std::logic_error("activo: a pool's method cannot wait in a co_await");
   }
@@ -76,7 +78,7 @@ class Coroutine final : public Value<T>,
     // Only objects have names, and a running one is not const.
     auto* const home = static_cast<Object*>(const_cast<Named*>(calling_object()));
     if (!home || home->dead) return;
-    if (home->crew()) {
+    if (home->extras() && home->extras()->members) {
       pool_member_ = home;
       return;
     }
@@ -87,7 +89,7 @@ class Coroutine final : public Value<T>,
 
   void go_away(std::coroutine_handle<> frame) override {
     prepare_to_wait(frame, at_once);
-    if (options()) Dispatcher::of(object()).pin(object());
+    if (options()) object().host().pin(object());
   }
 
   bool belongs_here() const noexcept override {
@@ -95,14 +97,14 @@ class Coroutine final : public Value<T>,
   }
 
   void stay() noexcept override {
-    if (options()) Dispatcher::of(object()).unpin(object());
+    if (options()) object().host().unpin(object());
   }
 
   void come_back() noexcept override {
     if (!options()) return resume_as_guest();
     this->hold();
     this->hold();  // The queue's.
-    if (!Dispatcher::of(object()).send_until_stopped(*this)) {
+    if (!object().host().send_until_stopped(*this)) {
       const std::lock_guard in_turn{unwinding_after_shutdown()};
       stopped_ = true;
       resume_as_guest();
@@ -130,7 +132,7 @@ class Coroutine final : public Value<T>,
   static void on_end(Link& link, Ref<State> awaited) noexcept {
     awaited = {};
     auto& self = static_cast<Coroutine&>(*link.owner);
-    if (self.options()) return Dispatcher::of(self.object()).nudge(*self.options());
+    if (self.options()) return self.object().host().nudge(*self.options());
     self.resume();
   }
 
@@ -140,7 +142,7 @@ class Coroutine final : public Value<T>,
     context().call = outer;
   }
 
-  Ran run(Object& /*object*/) noexcept override {
+  Ran run(Target& /*object*/) noexcept override {
     resume();
     const FutureState outcome = this->phase();
     dispose();
@@ -204,7 +206,7 @@ struct CoroutineBase {
     }
   };
 
-  Future<T> get_return_object() const noexcept { return Access::future<T>(activo_state); }
+  Future<T> get_return_object() const noexcept { return future_of<T>(activo_state); }
   std::suspend_never initial_suspend() const noexcept { return {}; }
   Finish final_suspend() const noexcept { return {}; }
   void unhandled_exception() noexcept {

@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "activo/detail/base/platform.hpp"
+#include "activo/detail/export.hpp"
 
 namespace activo {
 

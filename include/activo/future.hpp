@@ -16,11 +16,6 @@ namespace activo {
 template <class T>
 class Proxy;
 
-namespace detail {
-template <class Object, class T, class F>
-class ContinuationCall;
-}
-
 /// A copyable handle to an outcome. Any thread may use it, and it ends exactly once. Dropping it
 /// neither blocks nor cancels. A default-made or moved-from one throws std::logic_error when used.
 template <class T>
@@ -99,8 +94,7 @@ class Future {
                   "activo: a continuation on a proxy must take the object by reference, and then "
                   "the future's value");
     if constexpr (fits) {
-      return detail::ContinuationCall<Object, T, F>::make(detail::Access::inside(proxy), untaken(),
-                                                          std::move(fn));
+      return detail::Access::inside(proxy).template call_after<Object>(untaken(), std::move(fn));
     }
   }
 
@@ -181,7 +175,7 @@ class Promise {
     state.end(phase, detail::State::Hold::one);
   }
 
-  Future<T> future() const { return detail::Access::future(detail::Access::inside(*this)); }
+  Future<T> future() const { return detail::future_of(detail::Access::inside(*this)); }
 
   /// Takes no argument for a Promise<void>. A copy or move that throws fails the future.
   template <class U = detail::Stored<T>>

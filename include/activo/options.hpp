@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/base/access.hpp"
 #include "activo/detail/base/time.hpp"
 #include "activo/detail/message/call_options.hpp"
 #include "activo/message.hpp"
@@ -91,15 +92,19 @@ enum class Overflow {
 };
 
 namespace detail {
-class Handle;
-}
+struct ObjectSettings {
+  std::string name;
+  std::size_t capacity = 0;
+  Overflow overflow = Overflow::reject;
+};
+}  // namespace detail
 
 /// Settings for one object, given to make_active after the scheduler.
 class ObjectOptions {
  public:
   /// Shown in error messages. The default is the name of the class.
   ObjectOptions& name(std::string text) {
-    name_ = std::move(text);
+    impl_.name = std::move(text);
     return *this;
   }
 
@@ -109,17 +114,17 @@ class ObjectOptions {
     if (calls == 0) {
       throw std::invalid_argument("activo::ObjectOptions::capacity: it must be at least 1");
     }
-    capacity_ = calls;
-    overflow_ = overflow;
+    impl_.capacity = calls;
+    impl_.overflow = overflow;
     return *this;
   }
 
  private:
-  friend class detail::Handle;
+  friend struct detail::Access;
 
-  std::string name_;
-  std::size_t capacity_ = 0;
-  Overflow overflow_ = Overflow::reject;
+  void check() const noexcept {}
+
+  detail::ObjectSettings impl_;
 };
 
 }  // namespace activo

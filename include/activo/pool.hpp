@@ -82,9 +82,9 @@ const Pool<T>& base_of(const Pool<T>& pool) noexcept {
 }
 
 template <class T, class... Args>
-void staff(Handle& handle, std::size_t count, const ObjectOptions& options, Args&... args) {
+void fill_pool(Handle& handle, const ObjectOptions& options, Args&... args) {
   auto& pool = static_cast<PoolObject&>(handle.object());
-  pool.hire(count, [&] { return new Instance<T>(pool.host(), args...); });
+  pool.add_members([&] { return new Instance<T>(pool.host(), args...); });
   handle.configure(options, &pool);
 }
 
@@ -105,11 +105,11 @@ Pool<T> make_pool(Scheduler& scheduler, std::size_t count, Args&&... args) {
     throw std::invalid_argument("activo::make_pool: the count must be from 1 to 4096");
   }
   detail::Handle handle{
-      *new detail::PoolObject(*detail::Access::inside(scheduler), detail::type_name<T>())};
+      *new detail::PoolObject(*detail::Access::inside(scheduler), count, detail::type_name<T>())};
   if constexpr (detail::starts_with_settings<Args...>) {
-    detail::staff<T>(handle, count, args...);
+    detail::fill_pool<T>(handle, args...);
   } else {
-    detail::staff<T>(handle, count, ObjectOptions{}, args...);
+    detail::fill_pool<T>(handle, ObjectOptions{}, args...);
   }
   return detail::Access::wrap<Pool<T>>(std::move(handle));
 }

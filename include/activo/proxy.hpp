@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/message/call.hpp"
+#include "activo/detail/object/send.hpp"
 #include "activo/future.hpp"
 #include "activo/options.hpp"
 #include "activo/scheduler.hpp"
@@ -116,7 +116,7 @@ class Proxy {
   /// Has the guards asked again, after something outside the object has changed.
   void recheck() const {
     check();
-    impl_.dispatcher().recheck(impl_.object());
+    impl_.host().recheck(impl_.object());
   }
 
   WeakProxy<T> weak() const {
@@ -161,13 +161,13 @@ class WeakProxy {
 namespace detail {
 
 template <class T, class... Args>
-Handle make_object(Host& host, Args&&... args) {
+Handle make_object(ObjectHost& host, Args&&... args) {
   return Handle{*new Instance<T>(host, std::forward<Args>(args)...)};
 }
 
 template <class T, class First, class... Args,
           class = std::enable_if_t<std::is_same_v<std::decay_t<First>, ObjectOptions>>>
-Handle make_object(Host& host, First&& options, Args&&... args) {
+Handle make_object(ObjectHost& host, First&& options, Args&&... args) {
   Handle handle{*new Instance<T>(host, std::forward<Args>(args)...)};
   handle.configure(options);
   return handle;

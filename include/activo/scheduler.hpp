@@ -6,14 +6,12 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <utility>
-#include <vector>
 
-#include "activo/detail/scheduler/dispatcher.hpp"
 #include "activo/detail/scheduler/manual_driver.hpp"
+#include "activo/detail/scheduler/thread_driver.hpp"
 #include "activo/future.hpp"
 #include "activo/message_queue.hpp"
 #include "activo/strategies.hpp"
@@ -42,26 +40,21 @@ class Scheduler {
   /// `workers` is 1 to 4,096.
   ACTIVO_DETAIL_RARE explicit Scheduler(std::size_t workers = 1,
                                         SortStrategy strategy = PriorityAndFIFO{})
-      : impl_(detail::make_ref<detail::Dispatcher>(checked(workers),
-                                                   detail::Order{std::move(strategy)})) {
-    try {
-      threads_.reserve(workers);
-      for (std::size_t i = 0; i < workers; ++i) {
-        threads_.emplace_back([dispatcher = impl_, i] { dispatcher->work(i); });
-      }
-    } catch (...) {
-      shutdown();
-      throw;
-    }
+      : Scheduler(detail::make_ref<detail::ThreadDriver>(checked(workers),
+                                                         detail::Order{std::move(strategy)})) {
+    // If a thread cannot be made, the destructor stops the others.
+    static_cast<detail::ThreadDriver&>(*impl_).start();
   }
 
   explicit Scheduler(Manual /*kind*/, SortStrategy strategy = PriorityAndFIFO{})
-      : Scheduler(detail::make_ref<detail::Loop>(detail::Order{std::move(strategy)}, false, 0U)) {}
+      : Scheduler(detail::make_ref<detail::ManualDriver>(detail::Order{std::move(strategy)}, false,
+                                                         0U)) {}
 
   /// A `seed` other than zero varies the order among objects, the same way each time.
   explicit Scheduler(Simulated /*kind*/, std::uint64_t seed = 0,
                      SortStrategy strategy = PriorityAndFIFO{})
-      : Scheduler(detail::make_ref<detail::Loop>(detail::Order{std::move(strategy)}, true, seed)) {}
+      : Scheduler(detail::make_ref<detail::ManualDriver>(detail::Order{std::move(strategy)}, true,
+                                                         seed)) {}
 
   Scheduler(Simulated kind, SortStrategy strategy) : Scheduler(kind, 0, std::move(strategy)) {}
 
@@ -69,10 +62,7 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
 
   /// Drains. On one of its own workers it returns at once, and the workers finish alone.
-  ~Scheduler() {
-    shutdown();
-    for (detail::Thread& thread : threads_) thread.detach();
-  }
+  ~Scheduler() { shutdown(); }
 
   /// Also sorts what waits again.
   void set_strategy(SortStrategy strategy) { impl_->set_order(detail::Order{std::move(strategy)}); }
@@ -97,14 +87,10 @@ class Scheduler {
   /// Gives every future an outcome, and waits for the workers unless it is called by one. Later
   /// calls fail with Stopped, and post returns false.
   ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
-    using Phase = detail::Dispatcher::Phase;
+    using Phase = detail::Host::Phase;
     if (!impl_->is_own_worker()) detail::NestedWait::run_all();
     impl_->stop(how == Shutdown::drain ? Phase::draining : Phase::cancelling);
-    if (impl_->is_own_worker()) return;
-    impl_->finish();
-    const std::lock_guard lock{joining_};
-    for (detail::Thread& thread : threads_) thread.join();
-    threads_.clear();
+    if (!impl_->is_own_worker()) impl_->finish();
   }
 
   /// `handler` gets the failures that nobody can see: those of post, and of calls whose futures
@@ -123,40 +109,42 @@ class Scheduler {
   // thread drives it. Inside one of its own calls, driving does nothing.
 
   /// Runs the first message that can run now, and returns whether there was one.
-  bool run_one() { return loop().run(1, detail::endless) > 0; }
+  bool run_one() { return manual_driver().run(1, detail::endless) > 0; }
 
   /// Runs messages until none can run now or `budget` is spent. Returns how many ran.
   template <class Rep, class Period>
   std::size_t run_for(std::chrono::duration<Rep, Period> budget) {
-    return loop().run(~std::size_t{0}, detail::saturate(budget));
+    return manual_driver().run(~std::size_t{0}, detail::saturate(budget));
   }
 
   /// `callback` says that it is time to drive: work has become runnable, or some is left after
   /// driving, or the next timer has moved earlier. It comes from any thread. It should only wake
   /// the loop. Replacing it, and shutdown, wait for the calls of it that other threads are in.
-  void on_wake(std::function<void()> callback) { loop().on_wake(std::move(callback)); }
+  void on_wake(std::function<void()> callback) { manual_driver().on_wake(std::move(callback)); }
 
   /// When the next delay or deadline is due. Ask after driving.
-  std::optional<Clock::time_point> next_timer() { return loop().next_timer(); }
+  std::optional<Clock::time_point> next_timer() { return manual_driver().next_timer(); }
 
   /// Simulated only: runs what is ready, and moves the clock on by `span`, stopping at each timer.
   template <class Rep, class Period>
   void advance(std::chrono::duration<Rep, Period> span) {
     if (!impl_->is_simulated())
       throw std::logic_error("activo::Scheduler::advance: it is not simulated");
-    loop().advance(detail::saturate(span), nullptr);
+    manual_driver().advance(detail::saturate(span), nullptr);
   }
 
  private:
   friend struct detail::Access;
 
-  explicit Scheduler(const detail::Ref<detail::Loop>& driven) noexcept
-      : impl_(driven), loop_(driven.get()) {}
+  explicit Scheduler(const detail::Ref<detail::ThreadDriver>& threaded) noexcept
+      : impl_(threaded) {}
+  explicit Scheduler(const detail::Ref<detail::ManualDriver>& driven) noexcept
+      : impl_(driven), manual_(driven.get()) {}
 
-  detail::Loop& loop() const {
-    if (!loop_)
+  detail::ManualDriver& manual_driver() const {
+    if (!manual_)
       throw std::logic_error("activo::Scheduler: only a manual or simulated one can be driven");
-    return *loop_;
+    return *manual_;
   }
 
   static std::size_t checked(std::size_t workers) {
@@ -167,10 +155,8 @@ class Scheduler {
 
   void check() const noexcept {}
 
-  detail::Ref<detail::Dispatcher> impl_;
-  detail::Loop* loop_ = nullptr;  // The same, if it has no threads.
-  detail::Mutex joining_;         // Guards the threads.
-  std::vector<detail::Thread> threads_;
+  detail::Ref<detail::Driver> impl_;
+  detail::ManualDriver* manual_ = nullptr;  // The same, if it has no threads.
 };
 
 }  // namespace activo

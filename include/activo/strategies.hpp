@@ -53,8 +53,8 @@ class PriorityWithAging {
 };
 
 namespace detail {
-class Order;
-}
+struct Internal {};
+}  // namespace detail
 
 /// Holds any callable `bool(const MessageInfo& a, const MessageInfo& b)` that says whether `a`
 /// runs before `b`. Ties run oldest first. Copies share the callable.
@@ -90,7 +90,9 @@ class SortStrategy {
   }
 
  private:
-  friend class detail::Order;
+  friend const void* callable_of(const SortStrategy& strategy, detail::Internal /*only*/) noexcept {
+    return strategy.callable_.get();
+  }
 
   std::shared_ptr<void> callable_;  // Null for the default, which the scheduler has inline.
   bool (*invoke_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;

@@ -66,7 +66,7 @@ class Task {
 
   static Future<Result> typed(detail::Ref<detail::State> run) noexcept {
     using Value = detail::Value<Result>;
-    return detail::Access::future(detail::Ref<Value>::adopt(static_cast<Value*>(run.leak())));
+    return detail::future_of(detail::Ref<Value>::adopt(static_cast<Value*>(run.leak())));
   }
 
   std::shared_ptr<Owner> owner_;
@@ -79,10 +79,11 @@ template <class Result, class Partial, unsigned Kinds, class Guard, class Subjec
 Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options,
                              const Subject& subject,
                              std::unique_ptr<Servant<Result, Partial>> servant) {
+  const GuardKey key = (Kinds & has_guard) != 0 ? GuardKey::of(options.guard) : GuardKey{};
   auto guard = [asks = std::move(options.guard), &subject]() mutable { return ask(asks, subject); };
   auto owner = TaskOwner<Result, Partial>::make();
-  auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(std::move(servant),
-                                                                              std::move(guard));
+  auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(
+      std::move(servant), std::move(guard), key);
   owner->object = object;
   task->begin(owner->object.object(), options.values);
   owner->task = std::move(task);
@@ -136,7 +137,7 @@ struct StepFunction {
 template <class S>
 class TaskObject final : public Object {
  public:
-  explicit TaskObject(Host& scheduler) noexcept : Object(scheduler) {}
+  explicit TaskObject(ObjectHost& scheduler) noexcept : Object(scheduler) {}
 
  private:
   void destroy_instance() noexcept override {}
@@ -144,7 +145,7 @@ class TaskObject final : public Object {
 };
 
 template <class Result, class Partial, class S, class Options>
-Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, Host& host,
+Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, ObjectHost& host,
                                     Options options, std::unique_ptr<S> servant) {
   if (!servant) throw std::invalid_argument("activo::start: the servant is null");
   const S& subject = *servant;

@@ -20,17 +20,17 @@ namespace activo {
 class Trace {
  public:
   explicit Trace(Scheduler& scheduler, std::size_t capacity = 100'000)
-      : dispatcher_(detail::Access::inside(scheduler)),
+      : driver_(detail::Access::inside(scheduler)),
         log_(std::make_shared<Log>(capacity)),
         start_(scheduler.now()) {
     if (capacity == 0)
       throw std::invalid_argument("activo::Trace: the capacity must be at least 1");
-    if (!dispatcher_->set_tracer(log_))
+    if (!driver_->start_tracing(log_))
       throw std::logic_error("activo::Trace: the scheduler has one already");
   }
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
-  ~Trace() { dispatcher_->set_tracer(nullptr); }
+  ~Trace() { driver_->stop_tracing(); }
 
   /// As JSON. Each run is a slice on its worker's track, named after its object, and each wait is
   /// on a track of its own.
@@ -112,7 +112,7 @@ class Trace {
     return text;
   }
 
-  detail::Ref<detail::Dispatcher> dispatcher_;
+  detail::Ref<detail::Driver> driver_;
   std::shared_ptr<Log> log_;
   Clock::time_point start_;
 };

@@ -28,7 +28,7 @@ class Shadow final : public activo::detail::Value<void>, public activo::detail::
     shadow->is_task_ = is_task;
     shadow->claim_to_run();
     shadow->follow(shadow->link_, source, &on_end);
-    return Access::future<void>(std::move(shadow));
+    return activo::detail::future_of<void>(std::move(shadow));
   }
 
   template <class Result, class Partial>

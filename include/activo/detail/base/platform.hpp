@@ -15,12 +15,7 @@
 #include <intrin.h>
 #endif
 
-// Marks what must exist once in a process, even where shared libraries hide their symbols.
-#if defined(__GNUC__) && !defined(_WIN32)
-#define ACTIVO_DETAIL_SHARED __attribute__((visibility("default")))
-#else
-#define ACTIVO_DETAIL_SHARED
-#endif
+#include "activo/detail/export.hpp"
 
 // NOINLINE keeps a slow path out of the fast function that calls it. RARE also has it compiled for
 // size, which is quicker.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 
 #include "activo/detail/base/failure.hpp"
@@ -17,6 +18,7 @@ namespace activo::detail {
 class State;
 struct Link;
 
+// A worker that waits for a future which needs that worker's own scheduler.
 struct Stall {
   State& awaited;
   Stall* next = nullptr;
@@ -26,10 +28,12 @@ struct Stall {
 // A scheduler, as its own workers see it.
 class Host {
  public:
+  enum class Phase { open, draining, cancelling };
+
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
 
-  // The Scheduler, each worker thread and each object have a reference.
+  // The Scheduler, each worker thread and the objects have references.
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept {
     // acq_rel, with itself: the last to let go sees what the others did.
@@ -42,8 +46,16 @@ class Host {
   }
   bool is_simulated() const noexcept { return simulated_; }
 
+  // Relaxed: under a queue's lock it is exact, and a send that misses it meets a closed inbox or
+  // a worker that will still see the message.
+  bool is_stopping() const noexcept {
+    return phase_.load(std::memory_order_relaxed) != Phase::open;
+  }
+  // The acquire pairs with the release in set_phase().
+  bool is_cancelling() const noexcept { return phase() == Phase::cancelling; }
+
   virtual std::size_t workers() const noexcept = 0;
-  virtual bool is_cancelling() const noexcept = 0;
+
   virtual bool has_error_handler() noexcept = 0;
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another should take over what it has sent.
@@ -55,12 +67,16 @@ class Host {
   explicit Host(bool simulated) noexcept : simulated_(simulated) {}
   virtual ~Host() = default;
 
+  Phase phase() const noexcept { return phase_.load(std::memory_order_acquire); }
+  void set_phase(Phase next) noexcept { phase_.store(next, std::memory_order_release); }
+
   void set_now(Clock::time_point time) noexcept {
     virtual_now_.store(time, std::memory_order_relaxed);
   }
 
  private:
   const bool simulated_;
+  Atomic<Phase> phase_{Phase::open};
   Atomic<Clock::time_point> virtual_now_{clock_now()};
   Atomic<std::size_t> references_{1};
 };
@@ -90,8 +106,20 @@ struct RunningContinuation {
   Clock::duration waited{};  // How long its own waits have held up the queued ones.
 };
 
+// How a thread waits when it may have to drive a scheduler meanwhile.
+class Waiter {
+ public:
+  // Does the whole wait and returns whether `state` has ended, or returns nothing if the calling
+  // thread has no scheduler to drive.
+  virtual std::optional<bool> wait(State& state, Clock::duration span) = 0;
+
+ protected:
+  ~Waiter() = default;
+};
+
 struct Context {
-  Place place;  // Null outside a worker.
+  Place place;             // Null outside a worker.
+  std::size_t worker = 0;  // The index of this thread among the workers of `place.host`.
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};       // Continuations that the running one has set off.
@@ -100,6 +128,9 @@ struct Context {
   // but is no call on it.
   bool is_guest = false;
   const Context* outer = nullptr;  // Where this thread was, if it drives a scheduler from there.
+
+  // Set on a thread that has made or driven a scheduler with no threads.
+  Waiter* waiter = nullptr;
 };
 
 ACTIVO_DETAIL_SHARED inline Context& context() noexcept {
@@ -112,6 +143,13 @@ ACTIVO_DETAIL_SHARED inline std::uint64_t thread_serial() noexcept {
   static std::atomic<std::uint64_t> last{0};
   static thread_local const std::uint64_t serial = ++last;
   return serial;
+}
+
+// Whether this thread is a worker of `host`, also if it drives another scheduler from there.
+inline bool is_worker_of(const Host& host) noexcept {
+  const Context* at = &context();
+  while (at && at->place.host != &host) at = at->outer;
+  return at != nullptr;
 }
 
 // The object whose own code is running on this thread, if any.

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/base/access.hpp"
 #include "activo/detail/future/cancel.hpp"
 #include "activo/detail/future/value.hpp"
 
@@ -18,30 +19,10 @@ class Future;
 
 namespace activo::detail {
 
-// The library's way into its own public handles.
-struct Access {
-  template <class T>
-  static Future<T> future(Ref<Value<T>> state) noexcept {
-    return wrap<Future<T>>(std::move(state));
-  }
-
-  template <class Handle, class Impl>
-  static Handle wrap(Impl impl) noexcept {
-    return Handle{std::move(impl)};
-  }
-
-  template <class Handle>
-  static bool is_empty(const Handle& handle) noexcept {
-    return !handle.impl_;
-  }
-
-  // Throws std::logic_error if the handle is empty.
-  template <class Handle>
-  static auto& inside(Handle& handle) {
-    handle.check();
-    return handle.impl_;
-  }
-};
+template <class T>
+Future<T> future_of(Ref<Value<T>> state) noexcept {
+  return Access::wrap<Future<T>>(std::move(state));
+}
 
 // What is kept of a returned R: never a reference, nor a view of text.
 template <class R>
@@ -204,7 +185,7 @@ template <RunsOn When, class R, class T, class F>
 auto continue_from(Ref<Value<T>> source, F fn) {
   auto next = make_ref<Continuation<When, T, R, F>>(std::move(fn));
   next->attach(std::move(source));
-  return Access::future<typename Producer<R>::Result>(std::move(next));
+  return future_of<typename Producer<R>::Result>(std::move(next));
 }
 
 }  // namespace activo::detail

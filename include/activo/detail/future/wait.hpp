@@ -31,20 +31,6 @@ inline bool sleep_until(State& state, Clock::time_point limit) {
   return true;
 }
 
-// Set once a scheduler without threads exists. It does the whole wait, and returns whether the
-// state has ended, or nothing if the calling thread drives no such scheduler.
-using LoopWait = std::optional<bool> (*)(State&, Clock::duration);
-
-ACTIVO_DETAIL_SHARED inline Atomic<LoopWait>& loop_wait() noexcept {
-  static Atomic<LoopWait> wait{nullptr};
-  return wait;
-}
-
-inline std::optional<bool> wait_as_loop(State& state, Clock::duration span) {
-  const LoopWait wait = loop_wait().load(std::memory_order_relaxed);  // It points to code only.
-  return wait ? wait(state, span) : std::nullopt;
-}
-
 // A deadlock can also form later, as when the awaited call returns a future. So this calls `look`
 // at growing intervals until the state ends.
 template <class Look>
@@ -60,7 +46,9 @@ void sleep_and_look(State& state, Look look) {
 // the continuations that are queued on this thread.
 ACTIVO_DETAIL_NOINLINE inline bool block_on(State& state, Clock::duration span) {
   if (state.ended()) return true;
-  if (const std::optional<bool> ended = wait_as_loop(state, span)) return *ended;
+  if (Waiter* const waiter = context().waiter) {
+    if (const std::optional<bool> ended = waiter->wait(state, span)) return *ended;
+  }
   if (span != until_ended) {
     if (wait_awake(state, span)) return true;
     return span > Clock::duration::zero() && sleep_until(state, later(clock_now(), span));

@@ -1,7 +1,7 @@
 // A message as the scheduler sees it, with the callable's type erased.
 //
-// A plain message is just an Message. All that only some messages have (a guard, times, a tag, a
-// capacity slot) lives in a second block, its MessageOptions, so that it stays off the plain path.
+// A plain call is just a Message. What only some calls have (a guard, times, a tag, a place in a
+// capacity) lives in a second block, the MessageOptions, so that plain calls do not pay for it.
 #pragma once
 
 #include <atomic>
@@ -11,61 +11,110 @@
 #include <utility>
 
 #include "activo/detail/base/pairing_heap.hpp"
+#include "activo/detail/base/time.hpp"
+#include "activo/detail/future/state.hpp"
 #include "activo/detail/message/guard_key.hpp"
-#include "activo/detail/message/order.hpp"
-#include "activo/detail/object/capacity.hpp"
+#include "activo/detail/message/ordered_queue.hpp"
 
 namespace activo::detail {
 
 class Message;
-class Object;
 
-// The heap links are for the timers.
+// What a message is addressed to. The count keeps only the memory of an object, not the user's
+// instance in it. The instance, each weak proxy and each MessageOptions has one reference.
+class Target : public Named {
+ public:
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+
+  void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept {
+    // acq_rel, with itself: the last to let go sees what the others did.
+    if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+  }
+
+ protected:
+  Target() = default;
+  virtual ~Target() = default;
+
+ private:
+  Atomic<std::uint32_t> references_{1};
+};
+
+// One message's guard. The links are for the heap in which the message waits after a no.
+class MessageGuard : public HeapLinks {
+ public:
+  virtual GuardKey key() const noexcept = 0;
+  // Runs the user's predicate, on the object's turn.
+  virtual bool allows() = 0;
+  // Destroys the user's predicate. It may be called more than once.
+  virtual void drop() noexcept {}
+
+  bool is_shared = false;  // A copy of key().shared, which is quicker to read.
+
+  // Under the lock of the object's home queue.
+  Message* message = nullptr;
+  PairingHeap<MessageGuard>* held_in = nullptr;
+
+ protected:
+  ~MessageGuard() = default;
+};
+
+// The room that a waiting call takes up in its object's capacity.
+class Slot {
+ public:
+  virtual void leave() noexcept = 0;
+
+ protected:
+  ~Slot() = default;
+};
+
+// The heap links and the list links are for the timer queue.
 class MessageOptions : public HeapLinks {
  public:
-  // Keeps the object's shell, and with it the scheduler, for a cancel() that comes late.
-  explicit MessageOptions(Object& target) noexcept;
+  // Keeps the target's memory, and with it the scheduler, for a cancel() that comes late.
+  explicit MessageOptions(Target& to) noexcept : target(to) { target.retain(); }
   MessageOptions(const MessageOptions&) = delete;
   MessageOptions& operator=(const MessageOptions&) = delete;
-  virtual ~MessageOptions();
+  virtual ~MessageOptions() { target.release(); }
 
-  // For whoever has the message.
-  virtual GuardKey guard_key() const noexcept { return {}; }
-  virtual bool allows() { return true; }
-  virtual void drop_guard() noexcept {}
+  // Any thread may call this, any number of times.
+  void free_slot() noexcept {
+    // Relaxed: the slot was set before the message was shared, and has a mutex of its own.
+    if (!slot.load(std::memory_order_relaxed)) return;
+    if (Slot* const taken = slot.exchange(nullptr, std::memory_order_relaxed)) taken->leave();
+  }
 
-  // Any thread, any number of times.
-  void free_slot() noexcept;
-
-  Object& object;
+  Target& target;
   Message* message = nullptr;
+  MessageOptions* next = nullptr;
+  MessageOptions* previous = nullptr;
 
   // Set before sending.
-  Clock::time_point due = at_once;
+  Clock::time_point due = at_once;  // With `never`, the message sleeps until it is nudged.
   Clock::time_point deadline = never;
   Clock::time_point sent = at_once;  // Only while there is a trace.
   std::int64_t tag = 0;
-  Atomic<Capacity::Lane*> lane{nullptr};
-  bool guarded = false;  // Whether guard_key() and drop_guard() do anything.
+  MessageGuard* guard = nullptr;
+  Atomic<Slot*> slot{nullptr};
   bool keyed = false;    // Whether these are a pool's KeyedOptions.
   bool expires = false;  // Whether the scheduler enforces the deadline.
 
-  // Under the scheduler's lock.
-  bool asleep = false;   // Only the timers have it.
-  bool nudged = false;   // It skips its next sleep.
-  bool expired = false;  // The timers have failed it.
-  bool doomed = false;   // Shutdown cut its sleep short. Fixed before a worker gets the message.
-  // It has ended and only waits to be thrown away. Relaxed: a worker that misses it meets the claim
-  // or `expired`, or runs a watchdog, which does nothing.
-  Atomic<bool> over{false};
-  // The queue, and a worker that is failing it on behalf of the timers.
-  Atomic<std::uint8_t> users{1};
-  Clock::time_point alarm = never;
+  // Under the lock of the object's home queue.
+  bool asleep = false;     // The message is in no queue but the timer queue.
+  bool nudged = false;     // It skips its next sleep.
+  bool asks_anew = false;  // Its guard is asked even if others with the same guard were refused.
+  bool expired = false;    // It has been failed with Timeout.
+  bool has_ended = false;  // It has been cancelled or has expired, and is only to be thrown away.
+  bool cut_short = false;  // Shutdown woke it before its time, so it is to be cancelled.
+
+  // The scheduler has one share, and a worker that is failing the message with Timeout another.
+  Atomic<std::uint8_t> shares{1};
 };
 
 struct Ran {
   FutureState outcome = FutureState::pending;  // Still pending if there was nothing to run.
-  bool again = false;
+  bool again = false;                          // Whether the message is to be queued once more.
 };
 
 class Message {
@@ -73,64 +122,56 @@ class Message {
   Message(const Message&) = delete;
   Message& operator=(const Message&) = delete;
 
-  // Runs on the object's turn. Unless it is to be sent again, it has disposed of itself.
-  virtual Ran run(Object& object) noexcept = 0;
+  // Runs on the object's turn. Unless it asks to be queued again, it has disposed of itself.
+  virtual Ran run(Target& object) noexcept = 0;
   // Unless it has ended, ends it without running: as failed, or as cancelled if `error` is null.
   virtual void abort(std::exception_ptr error) noexcept = 0;
-  // Gives up the queue's share in a message that has ended.
+  // Gives up the scheduler's hold on a message that has ended.
   virtual void dispose() noexcept = 0;
 
-  void address(Object& object, Priority level) noexcept {
-    object_ = &object;
+  void address(Target& to, Priority level) noexcept {
+    target_ = &to;
     priority = level;
   }
 
-  void address(std::unique_ptr<MessageOptions> terms, Priority level) noexcept {
-    terms_ = terms.release();
-    terms_->message = this;
-    has_terms_ = true;
+  void address(std::unique_ptr<MessageOptions> with, Priority level) noexcept {
+    options_ = with.release();
+    options_->message = this;
+    has_options_ = true;
     priority = level;
   }
 
-  MessageOptions* options() const noexcept { return has_terms_ ? terms_ : nullptr; }
-  Object& object() const noexcept { return has_terms_ ? terms_->object : *object_; }
+  MessageOptions* options() const noexcept { return has_options_ ? options_ : nullptr; }
+  Target& target() const noexcept { return has_options_ ? options_->target : *target_; }
 
-  // Ends the message without running it, and gives up one user's share.
-  ACTIVO_DETAIL_NOINLINE void discard(std::exception_ptr error = nullptr) noexcept {
-    MessageOptions* const extra = options();
-    if (extra) extra->free_slot();
+  // Ends the message without running it, and gives up one share in it.
+  ACTIVO_DETAIL_RARE void discard(std::exception_ptr error = nullptr) noexcept {
+    if (has_options_) options_->free_slot();
     abort(std::exchange(error, nullptr));
-    leave();
+    drop_share();
   }
 
-  // Gives up one user's share.
-  void leave() noexcept {
-    if (MessageOptions* const extra = options()) {
-      // acq_rel, with itself: the last user sees what the other did.
-      if (extra->users.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-      extra->drop_guard();
+  ACTIVO_DETAIL_RARE void drop_share() noexcept {
+    if (has_options_) {
+      // acq_rel, with itself: the holder of the last share sees what the other did.
+      if (options_->shares.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+      if (options_->guard) options_->guard->drop();
     }
     dispose();
   }
 
   bool precedes(const Message& other, const Order& order) const noexcept {
-    const bool older = sequence < other.sequence;
-    if (!order.is_default()) return order.before(info(), other.info(), older);
-    return priority != other.priority ? priority > other.priority : older;
-  }
-
-  MessageInfo info() const noexcept {
-    if (has_terms_) return {priority, sequence, terms_->deadline, terms_->tag};
-    return {priority, sequence, never, 0};
+    if (!order.is_default()) return precedes_by_strategy(other, order);
+    return priority != other.priority ? priority > other.priority : sequence < other.sequence;
   }
 
   Message* next = nullptr;
-  std::uint64_t sequence = 0;  // Given when the message leaves the inbox.
+  std::uint64_t sequence = 0;  // Given when the object's home queue admits the message.
 
  private:
   union {
-    Object* object_ = nullptr;
-    MessageOptions* terms_;
+    Target* target_ = nullptr;
+    MessageOptions* options_;
   };
 
  public:
@@ -141,7 +182,17 @@ class Message {
   ~Message() { delete options(); }
 
  private:
-  bool has_terms_ = false;
+  MessageInfo info() const noexcept {
+    if (has_options_) return {priority, sequence, options_->deadline, options_->tag};
+    return {priority, sequence, never, 0};
+  }
+
+  ACTIVO_DETAIL_NOINLINE bool precedes_by_strategy(const Message& other,
+                                                   const Order& order) const noexcept {
+    return order.before(info(), other.info(), sequence < other.sequence);
+  }
+
+  bool has_options_ = false;
 };
 
 }  // namespace activo::detail

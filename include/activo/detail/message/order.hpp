@@ -13,11 +13,7 @@ class Order {
   explicit Order(SortStrategy strategy) noexcept : strategy_(std::move(strategy)) {}
 
   // Under the default, a new message comes first only if its priority is higher.
-  bool is_default() const noexcept { return !strategy_.callable_; }
-
-  bool operator!=(const Order& other) const noexcept {
-    return strategy_.callable_ != other.strategy_.callable_;
-  }
+  bool is_default() const noexcept { return !callable_of(strategy_, Internal{}); }
 
   // One question is enough: the older message goes first unless the newer one beats it.
   bool before(const MessageInfo& a, const MessageInfo& b, bool a_is_older) const noexcept {

@@ -12,7 +12,7 @@
 
 #include "activo/detail/future/value.hpp"
 #include "activo/detail/future/wait.hpp"
-#include "activo/detail/message/guard_key.hpp"
+#include "activo/detail/message/message.hpp"
 #include "activo/options.hpp"
 
 namespace activo::detail {
@@ -21,7 +21,11 @@ namespace activo::detail {
 class Capacity {
  public:
   // The calls of one guard, or those with none.
-  struct Lane {
+  struct Lane final : Slot {
+    Lane(Capacity& of, const GuardKey& guard) noexcept : owner(of), key(guard) {}
+    void leave() noexcept override { owner.leave(*this); }
+
+    Capacity& owner;
     GuardKey key;
     std::size_t used = 0;
     std::list<Ref<State>> senders;  // Those who wait for room, oldest first.
@@ -156,7 +160,7 @@ class CountedCapacity final : public Capacity {
     for (Lane& lane : lanes_) {
       if (lane.key == key) return lane;
     }
-    return lanes_.emplace_front(Lane{key, 0, {}});
+    return lanes_.emplace_front(*this, key);
   }
 
   const std::size_t limit_;

@@ -1,8 +1,11 @@
-// An active object as the scheduler sees it: a queue, and a shell around the user's instance.
+// An active object as the scheduler sees it, and the scheduler as an object sees it.
 //
-// The instance dies on its scheduler, once no proxy and no message is left. The shell stays for as
-// long as weak proxies and MessageOptions refer to it. Plain messages count as neither: the last
-// proxy tells the scheduler, which by then has been sent all that there will be.
+// The user's instance is destroyed on its scheduler once no proxy and no message is left. Plain
+// messages are not counted for that: the last proxy tells the scheduler, which by then has been
+// sent all that there will be.
+//
+// Each object has a home: the work queue that all its messages go through. The lock of that queue
+// guards the object's scheduling fields. To change homes takes the locks of both queues.
 #pragma once
 
 #include <atomic>
@@ -11,36 +14,89 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
-#include "activo/detail/future/context.hpp"
+#include "activo/detail/message/port.hpp"
 #include "activo/detail/object/capacity.hpp"
 #include "activo/detail/object/guarded_calls.hpp"
 
 namespace activo::detail {
 
-// The instances of a pool. The pool is an object that has the queue and never runs. Each turn goes
-// to one of its members, with one message. Under the scheduler's lock.
+class Object;
+struct ObjectExtras;
+
+// What an object needs of its scheduler, besides sending. Any thread may use it.
+class ObjectHost : public Port {
+ public:
+  // Objects keep their scheduler alive through one of these for each worker, so that workers which
+  // make objects do not all write to one count. While it has references, it has one to the host.
+  class alignas(2 * cache_line) Share {
+   public:
+    // Relaxed: whoever makes an object has a reference to the host.
+    void retain() noexcept {
+      if (references_.fetch_add(1, std::memory_order_relaxed) == 0) host->retain();
+    }
+    // acq_rel, with itself: the last to let go sees what the others did.
+    void release() noexcept {
+      if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) host->release();
+    }
+
+    ObjectHost* host = nullptr;
+    std::size_t home = 0;
+
+   private:
+    Atomic<std::size_t> references_{0};
+  };
+
+  // Chooses the first home of a new object.
+  virtual Share& share_for_new_object() noexcept = 0;
+
+  // Returns the extras that the object has, which are others if another thread was first.
+  virtual ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept = 0;
+
+  // Has the guards asked again.
+  virtual void recheck(Object& object) noexcept = 0;
+
+  // The last proxy is gone.
+  virtual void orphan(Object& object) noexcept = 0;
+
+  // Keeps the object alive, through shutdown too, for work that waits outside the scheduler. The
+  // object must have extras, and pin() must be called on its turn.
+  virtual void pin(Object& object) noexcept = 0;
+  virtual void unpin(Object& object) noexcept = 0;
+
+  // Like send(), for a pinned object. The message is refused only once no worker is left.
+  virtual bool send_until_stopped(Message& message) noexcept = 0;
+
+ protected:
+  using Port::Port;
+};
+
+// The scheduler's hook for a pool. A pool is an object that has the messages and never runs: each
+// of its turns goes to one of its members. For the holder of the lock of the pool's home queue.
 class PoolMembers {
  public:
-  virtual Object& pool() noexcept = 0;
-  virtual bool has_idle() const noexcept = 0;
-  virtual bool all_idle() const noexcept = 0;
-  // A message with a key has been sent.
-  virtual void line_up(MessageOptions& terms) noexcept = 0;
-  // Whether a message with a key must stay out of the queue. If so, take_back() will return it.
-  virtual bool holds_back(MessageOptions& terms) noexcept = 0;
+  // Any thread may call this one.
+  virtual std::unique_ptr<MessageOptions> make_keyed(std::size_t key) = 0;
+  // A message with a key has been admitted.
+  virtual void line_up(MessageOptions& options) noexcept = 0;
+  // Whether a message with a key must wait for an earlier one. If so, the pool keeps it.
+  virtual bool holds_back(MessageOptions& options) noexcept = 0;
+  // Returns an idle member to run the message on.
   virtual Object& lend(Message& message, std::size_t worker) noexcept = 0;
-  // Returns the message that waited for the member's last one, if any.
+  // Returns the message that was kept for the member's last one, if any.
   virtual Message* take_back(Object& member, std::size_t worker) noexcept = 0;
+  // Likewise, for a message with a key that is thrown away without a turn.
+  virtual Message* pass_over(MessageOptions& options) noexcept = 0;
+  // Gives up the kept messages that have ended, and returns how many others it keeps.
+  virtual std::size_t take_ended(Chain<Message>& ended) noexcept = 0;
 
  protected:
   ~PoolMembers() = default;
 };
 
-// What only some objects need, kept apart so that an idle object is small. An object has one
-// before any message with MessageOptions is sent to it.
+// What only some objects need, kept apart so that an idle object is small. An object has these
+// before any message with options is sent to it.
 struct ObjectExtras {
   explicit ObjectExtras(Object& owner) noexcept : object(owner) {}
 
@@ -48,37 +104,22 @@ struct ObjectExtras {
   Object& object;
   std::string name;
   std::unique_ptr<Capacity> capacity;
-  PoolMembers* crew = nullptr;  // Of a pool and of its members.
+  PoolMembers* members = nullptr;
 
-  // Owned like the object's queue.
-  Held held;
-  bool closing = false;  // Nothing is left that could open a guard, so a no is final.
-
-  // Under the scheduler's lock.
-  std::size_t sleepers = 0;  // Messages that only the timers have.
-  std::size_t pins = 0;      // Coroutines that wait for another library.
-  std::size_t dead = 0;      // Messages that may have ended while held.
+  // Under the lock of the object's home queue.
+  GuardedCalls guarded;
+  bool guards_are_final = false;  // Nothing is left that could open a guard, so a no cancels.
+  bool rechecked = false;         // recheck() came during the current turn.
+  List<MessageOptions> timed;     // Messages that are asleep or have a deadline.
+  std::size_t sleepers = 0;       // How many of those are asleep.
+  std::size_t pins = 0;
   ObjectExtras* next = nullptr;
   ObjectExtras* previous = nullptr;
 };
 
-// The heap links are for the scheduler's heap of objects that are ready to run.
-class Object : public Named, public HeapLinks {
+class Object : public Target {
  public:
-  static constexpr std::uint16_t no_worker = 0xffff;
-
-  Object(const Object&) = delete;
-  Object& operator=(const Object&) = delete;
-
-  // References to the shell. The instance has one.
-  void retain() noexcept { shells_.fetch_add(1, std::memory_order_relaxed); }
-  void release() noexcept {
-    // acq_rel, with itself: the last to let go sees what the others did.
-    if (shells_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
-  }
-
   void add_proxy() noexcept { proxies_.fetch_add(1, std::memory_order_relaxed); }
-
   bool add_proxy_unless_none() noexcept {
     std::uint32_t count = proxies_.load(std::memory_order_relaxed);
     while (count != 0 &&
@@ -86,111 +127,86 @@ class Object : public Named, public HeapLinks {
     }
     return count != 0;
   }
-
   // Returns true for the last. acq_rel, with itself: that one follows every send of the others.
   bool drop_proxy() noexcept { return proxies_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
 
   virtual void destroy_instance() noexcept = 0;
 
-  Host& host() const noexcept { return *host_; }
-  Place place() const noexcept { return {host_.get(), this}; }
+  ObjectHost& host() const noexcept { return *share_->host; }
+  Place place() const noexcept { return {&host(), this}; }
 
-  // The acquire pairs with the release in set_annex().
-  ObjectExtras* extras() const noexcept { return annex_.load(std::memory_order_acquire); }
-  void set_annex(std::unique_ptr<ObjectExtras> extras) noexcept {
-    annex_.store(extras.release(), std::memory_order_release);
+  // The acquire pairs with the release in set_extras().
+  ObjectExtras* extras() const noexcept { return extras_.load(std::memory_order_acquire); }
+  void set_extras(std::unique_ptr<ObjectExtras> added) noexcept {
+    extras_.store(added.release(), std::memory_order_release);
   }
-
-  PoolMembers* crew() const noexcept { return extras() ? extras()->crew : nullptr; }
 
   std::string name() const final {
     return extras() && !extras()->name.empty() ? extras()->name : std::string{class_name()};
   }
+  std::size_t width() const noexcept final { return width_; }
 
-  // Owned by the worker that runs the object, and by the scheduler's lock while none does.
-  Queue queue;
+  // The home shares a word with a count of the messages that were sent through its inbox. So a
+  // sender learns the home and holds the object there in one step, until its message is admitted.
 
-  // Under the scheduler's lock.
-  Object* next = nullptr;            // In the list of objects to review.
-  std::uint16_t worker = no_worker;  // The one that runs it.
-  std::uint8_t notes = 0;            // What the review is to do.
-  bool listed = false;
-  bool orphan = false;  // No proxy is left.
-  bool dead = false;    // The instance is destroyed, or about to be.
+  // Relaxed: it is only a guess until it has been read again under that queue's lock.
+  std::size_t home() const noexcept { return route_.load(std::memory_order_relaxed) & home_mask; }
+
+  // Returns the home, to whose inbox the caller must now push one message. Relaxed: the queues'
+  // locks order the admissions, and a move fails unless it has seen every count.
+  std::size_t reserve_home() noexcept {
+    return route_.fetch_add(one_reservation, std::memory_order_relaxed) & home_mask;
+  }
+
+  // Under the locks of both queues. It fails while a message is on its way to the old home.
+  bool try_set_home(std::size_t index) noexcept {
+    std::uint64_t route = reservations_met * one_reservation + home();
+    return route_.compare_exchange_strong(route, route - home() + index, std::memory_order_relaxed);
+  }
+
+  // How many messages are ready or running. Relaxed: without the home's lock it is only advice.
+  std::uint32_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
+  void set_load(std::uint32_t count) noexcept { load_.store(count, std::memory_order_relaxed); }
+
+  bool can_start() const noexcept { return running < width_; }
+
+  // Under the lock of the home queue.
+  OrderedQueue<Message> set_aside;     // Messages whose turn came while the object was running.
+  Object* next = nullptr;              // In the list of objects that may be finished.
+  std::uint32_t reservations_met = 0;  // Messages that were admitted from an inbox.
+  std::uint16_t running = 0;
+  std::uint16_t sorted_by = 0;  // Which of the scheduler's strategies `set_aside` follows.
+  bool listed = false;          // Whether `next` is in use.
+  bool orphan = false;          // No proxy is left.
+  bool dead = false;            // The instance is destroyed, or about to be.
 
  protected:
-  explicit Object(Host& host) noexcept : host_(Ref<Host>::share(&host)) {}
-  virtual ~Object() { delete extras(); }
+  explicit Object(ObjectHost& scheduler, std::size_t members = 1) noexcept
+      : width_(static_cast<std::uint16_t>(members)),
+        share_(Ref<ObjectHost::Share>::share(&scheduler.share_for_new_object())),
+        route_(share_->home) {}
+  ~Object() override { delete extras(); }
+
   virtual std::string_view class_name() const noexcept = 0;
 
  private:
+  static constexpr std::uint64_t home_mask = 0xffffffff;
+  static constexpr std::uint64_t one_reservation = home_mask + 1;
+
+  std::uint16_t width_;
+  Atomic<std::uint32_t> load_{0};
   Atomic<std::uint32_t> proxies_{1};
-  Atomic<std::uint32_t> shells_{1};
-  Ref<Host> host_;
-  Atomic<ObjectExtras*> annex_{nullptr};
+  Ref<ObjectHost::Share> share_;
+  Atomic<std::uint64_t> route_;
+  Atomic<ObjectExtras*> extras_{nullptr};
 };
 
-// Cut out of the compiler's own description of this function, so that it needs no RTTI.
-template <class T>
-const char* signature_with() noexcept {
-  return ACTIVO_DETAIL_SIGNATURE;
+// Objects are the only targets.
+inline Object& object_of(const Message& message) noexcept {
+  return static_cast<Object&>(message.target());
 }
-
-template <class T>
-std::string_view type_name() noexcept {
-  const std::string_view sample = signature_with<double>();
-  const std::string_view known = "double";
-  const std::string_view text = signature_with<T>();
-  return text.substr(sample.rfind(known), text.size() - (sample.size() - known.size()));
-}
-
-template <class T, class... Args>
-constexpr bool takes_in_braces(decltype(T{std::declval<Args>()...}) * /*preferred*/) {
-  return true;
-}
-template <class T, class... Args>
-constexpr bool takes_in_braces(...) {
-  return false;
-}
-
-template <class T>
-class Instance final : public Object {
- public:
-  template <class... Args>
-  explicit Instance(Host& scheduler, Args&&... args) : Object(scheduler) {
-    void* const memory = std::addressof(value_);
-    if constexpr (std::is_constructible_v<T, Args...>) {
-      ::new (memory) T(std::forward<Args>(args)...);
-    } else {
-      constexpr bool fits = takes_in_braces<T, Args...>(nullptr);
-      static_assert(fits, "activo: the class has no constructor that takes these arguments");
-      if constexpr (fits) ::new (memory) T{std::forward<Args>(args)...};
-    }
-  }
-
-  // Only on the object's turn.
-  static T& in(Object& object) noexcept { return static_cast<Instance&>(object).value_; }
-
- private:
-  ~Instance() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
-  void destroy_instance() noexcept override { value_.~T(); }
-  std::string_view class_name() const noexcept override { return type_name<T>(); }
-
-  union {
-    T value_;
-  };
-};
-
-inline MessageOptions::MessageOptions(Object& target) noexcept : object(target) { object.retain(); }
-
-inline MessageOptions::~MessageOptions() { object.release(); }
-
-inline void MessageOptions::free_slot() noexcept {
-  // Relaxed: the lane was set before the message was shared, and has a mutex of its own.
-  if (!lane.load(std::memory_order_relaxed)) return;
-  if (Capacity::Lane* const taken = lane.exchange(nullptr, std::memory_order_relaxed)) {
-    object.extras()->capacity->leave(*taken);
-  }
+inline Object& object_of(const MessageOptions& options) noexcept {
+  return static_cast<Object&>(options.target);
 }
 
 }  // namespace activo::detail

@@ -1,4 +1,4 @@
-// A pool as the scheduler sees it: the object that has the queue, its members, and the lines of
+// A pool as the scheduler sees it: the object that has the messages, its members, and the lines of
 // calls that share a key.
 #pragma once
 
@@ -9,58 +9,54 @@
 #include <utility>
 #include <vector>
 
-#include "activo/detail/object/handle.hpp"
+#include "activo/detail/object/object.hpp"
 
 namespace activo::detail {
 
-class KeyedOptions;
+// A call's place in the line of its key.
+struct PlaceInLine {
+  MessageOptions& options;
+  PlaceInLine* next = nullptr;
+  bool is_behind = false;     // An earlier call with its key has not ended.
+  bool is_held_back = false;  // It is due, and in no queue but its line.
+};
 
-// For each key that has a call in the queue or running, the later calls in the order sent.
-using Lines = std::map<std::size_t, Chain<KeyedOptions>>;
+// For each key that has a call under way, the later calls in the order sent.
+using Lines = std::map<std::size_t, Chain<PlaceInLine>>;
 
 class KeyedOptions final : public MessageOptions, public Pooled<KeyedOptions> {
  public:
   // The sender allocates the line that it may need, so that the scheduler never has to.
-  KeyedOptions(Object& pool, std::size_t key)
+  KeyedOptions(Target& pool, std::size_t key)
       : MessageOptions(pool), spare(Lines{{key, {}}}.extract(key)) {
     keyed = true;
   }
 
-  // Under the scheduler's lock.
+  // Under the lock of the pool's home queue.
   Lines::node_type spare;
   Lines::iterator line;
-  KeyedOptions* next = nullptr;
-  bool is_behind = false;
-  bool is_held_back = false;  // Only its line has it.
-};
-
-template <class T>
-struct KeyedTermsFor {
-  static std::unique_ptr<MessageOptions> make(Object& pool, std::size_t key) {
-    return std::make_unique<KeyedOptions>(pool, key);
-  }
+  PlaceInLine place{*this};
 };
 
 class PoolObject final : public Object, public PoolMembers {
  public:
-  PoolObject(Host& scheduler, std::string_view of) noexcept : Object(scheduler), class_name_(of) {}
+  PoolObject(ObjectHost& scheduler, std::size_t count, std::string_view of) noexcept
+      : Object(scheduler, count), class_name_(of) {}
 
   // Before the pool is shared. `make()` returns a new Instance.
   template <class Make>
-  void hire(std::size_t count, Make make) {
-    members_.reserve(count);
-    idle_.reserve(count);
-    while (members_.size() < count) {
-      Object& member = *members_.emplace_back(make());
-      idle_.push_back(&member);
-      auto extras = std::make_unique<ObjectExtras>(member);
-      extras->crew = this;
-      member.set_annex(std::move(extras));
-    }
+  void add_members(Make make) {
+    members_.reserve(width());
+    idle_.reserve(width());
+    while (members_.size() < width()) idle_.push_back(members_.emplace_back(make()));
     serving_.resize(host().workers());
   }
 
  private:
+  static KeyedOptions& keyed(MessageOptions& options) noexcept {
+    return static_cast<KeyedOptions&>(options);
+  }
+
   void destroy_instance() noexcept override {
     for (Object* member : members_) {
       member->destroy_instance();
@@ -69,44 +65,66 @@ class PoolObject final : public Object, public PoolMembers {
   }
 
   std::string_view class_name() const noexcept override { return class_name_; }
-  std::size_t width() const noexcept override { return members_.size(); }
 
-  Object& pool() noexcept override { return *this; }
-  bool has_idle() const noexcept override { return !idle_.empty(); }
-  bool all_idle() const noexcept override { return idle_.size() == members_.size(); }
+  std::unique_ptr<MessageOptions> make_keyed(std::size_t key) override {
+    return std::make_unique<KeyedOptions>(*this, key);
+  }
 
-  void line_up(MessageOptions& terms) noexcept override {
-    auto& call = static_cast<KeyedOptions&>(terms);
+  void line_up(MessageOptions& options) noexcept override {
+    KeyedOptions& call = keyed(options);
     const auto added = lines_.insert(std::move(call.spare));
     call.line = added.position;
-    call.is_behind = !added.inserted;
-    if (call.is_behind) call.line->second.push(call);
+    call.place.is_behind = !added.inserted;
+    if (call.place.is_behind) call.line->second.push(call.place);
   }
 
-  bool holds_back(MessageOptions& terms) noexcept override {
-    auto& call = static_cast<KeyedOptions&>(terms);
-    return call.is_held_back = call.is_behind;
+  bool holds_back(MessageOptions& options) noexcept override {
+    PlaceInLine& place = keyed(options).place;
+    return place.is_held_back = place.is_behind;
   }
 
-  Object& lend(Message& message, std::size_t by) noexcept override {
-    const MessageOptions* const terms = message.options();
-    serving_[by] =
-        terms && terms->keyed ? static_cast<const KeyedOptions*>(terms)->line : lines_.end();
+  Object& lend(Message& message, std::size_t worker) noexcept override {
+    MessageOptions* const options = message.options();
+    serving_[worker] = options && options->keyed ? keyed(*options).line : lines_.end();
     Object& member = *idle_.back();
     idle_.pop_back();
     return member;
   }
 
-  Message* take_back(Object& member, std::size_t by) noexcept override {
+  Message* take_back(Object& member, std::size_t worker) noexcept override {
     idle_.push_back(&member);
-    if (serving_[by] == lines_.end()) return nullptr;
-    KeyedOptions* const call = serving_[by]->second.pop();
-    if (!call) {
-      lines_.erase(serving_[by]);
+    return serving_[worker] == lines_.end() ? nullptr : advance(serving_[worker]);
+  }
+
+  Message* pass_over(MessageOptions& options) noexcept override {
+    return advance(keyed(options).line);
+  }
+
+  std::size_t take_ended(Chain<Message>& ended) noexcept override {
+    std::size_t kept = 0;
+    for (auto& [key, line] : lines_) {
+      for (Chain<PlaceInLine> all = std::exchange(line, {});
+           PlaceInLine* const place = all.pop();) {
+        if (place->is_held_back && place->options.has_ended) {
+          ended.push(*place->options.message);
+        } else {
+          line.push(*place);
+          ++kept;
+        }
+      }
+    }
+    return kept;
+  }
+
+  // The first call of the line has ended.
+  Message* advance(Lines::iterator line) noexcept {
+    PlaceInLine* const second = line->second.pop();
+    if (!second) {
+      lines_.erase(line);
       return nullptr;
     }
-    call->is_behind = false;
-    return call->is_held_back ? call->message : nullptr;
+    second->is_behind = false;
+    return second->is_held_back ? second->options.message : nullptr;
   }
 
   std::string_view class_name_;

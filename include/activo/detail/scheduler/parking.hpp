@@ -1,112 +1,114 @@
-// Where workers with nothing to do wait, and who must wake them.
+// The workers that sleep, and which free worker watches the busy ones. Any thread may use it.
 //
-// A free worker spins (one at most), naps (one at most) or sleeps. A sender has to wake a worker
-// only if no other will look at the inbox soon, which `wanted_` tells it. A nap is for a worker
-// that finds traffic but no work, because it is all for objects that are running: waking it for
-// each message would only slow them, so senders let it be and it looks again by itself.
+// A worker that is inside a call cannot hand out what waits in its queue. To wake a sleeper for
+// each such message would cost more than most calls do. So one free worker is the watcher: it looks
+// at the busy workers' queues at short intervals, for as long as it sees traffic. Only while there
+// are sleepers and no watcher does a thread that leaves work waiting have to call summon().
 //
-// All but wanted() is for the holder of the scheduler's lock.
+// `wants_watcher_` is seq_cst. A thread leaves work and then reads it, while a worker that goes to
+// sleep sets it and then looks at the queues once more, so one of the two sees the other.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <mutex>
+#include <utility>
 
 #include "activo/detail/base/brief_mutex.hpp"
-#include "activo/detail/base/time.hpp"
-#include "activo/detail/scheduler/inbox.hpp"
+#include "activo/detail/scheduler/worker.hpp"
 
 namespace activo::detail {
 
 class Parking {
  public:
-  using Lock = std::unique_lock<BriefMutex>;
+  bool wants_watcher() const noexcept { return wants_watcher_.load(); }
 
-  // The longest that a message waits for a worker that is free.
-  static constexpr std::chrono::microseconds nap_time{400};
+  // Whether a timer of a busy worker would pass with no sleeper waking for it. seq_cst: a sleeper
+  // that stops keeping time becomes the watcher, or leaves that to the one there is.
+  bool would_miss(Clock::time_point timer) const noexcept { return timer < alarm_.load(); }
 
-  explicit Parking(const Inbox& inbox) noexcept : inbox_(inbox) {}
+  // Relaxed: it is only advice.
+  std::size_t sleepers() const noexcept { return count_.load(std::memory_order_relaxed); }
 
-  // For a sender who found the inbox empty. seq_cst, with publish(): see Inbox.
-  bool wanted() const noexcept { return wanted_.load(); }
+  // Makes a sleeper the watcher, unless there is one. With `is_urgent`, the watcher looks now.
+  ACTIVO_DETAIL_RARE void summon(bool is_urgent = false) noexcept {
+    std::unique_lock lock{mutex_};
+    Worker* chosen = watcher();
+    if (chosen && !is_urgent) return;
+    if (!chosen && sleepers_.front()) set_watcher(chosen = sleepers_.front()->previous);
+    lock.unlock();
+    if (chosen) chosen->signal.wake();
+  }
 
-  // For a scheduler with no threads, which is to hear of every sender who finds the inbox empty.
-  void want_always() noexcept { wanted_.store(true); }
+  // The rest is for the free worker that is passed in, and sets its `is_watcher`.
 
-  bool has_spinner() const noexcept { return spinning_; }
-  bool has_napper() const noexcept { return napping_; }
+  ACTIVO_DETAIL_RARE bool try_to_watch(Worker& worker) noexcept {
+    if (worker.is_watcher || watcher()) return worker.is_watcher;
+    const std::lock_guard lock{mutex_};
+    if (!watcher()) set_watcher(&worker);
+    return worker.is_watcher = watcher() == &worker;
+  }
 
-  // Makes sure that a free worker, if there is one, looks for work. If this returns true, the
-  // caller must call notify_one(), best after unlocking.
-  bool summon() noexcept {
-    if (spinning_) poked_.store(true, std::memory_order_relaxed);  // See spin().
-    if (spinning_ || summoned_ || sleepers_ == 0) return false;
-    summoned_ = true;
-    wanted_.store(false);  // A sender who misses this only takes the lock in vain.
+  // The worker has found work, so it passes the watch on.
+  ACTIVO_DETAIL_RARE void stop_watching(Worker& worker) noexcept {
+    if (std::exchange(worker.is_watcher, false)) {
+      const std::lock_guard lock{mutex_};
+      set_watcher(nullptr);
+    }
+    if (wants_watcher()) summon();
+  }
+
+  // Returns true if nobody watches now. The worker must then look at the queues once more.
+  ACTIVO_DETAIL_RARE bool go_to_sleep(Worker& worker, bool goes_on_watching) noexcept {
+    const std::lock_guard lock{mutex_};
+    sleepers_.push(worker);
+    count_.store(sleepers() + 1, std::memory_order_relaxed);
+    worker.is_watcher = worker.is_watcher && goes_on_watching;
+    set_watcher(watcher() == &worker && !goes_on_watching ? nullptr : watcher());
+    return !watcher();
+  }
+
+  // Returns whether the worker is to wake at `time`, because no other sleeper will wake sooner.
+  ACTIVO_DETAIL_RARE bool keep_time(Worker& worker, Clock::time_point time) noexcept {
+    const std::lock_guard lock{mutex_};
+    if (!would_miss(time)) return false;
+    timekeeper_ = &worker;
+    alarm_.store(time);
     return true;
   }
 
-  void notify_one() noexcept { woken_.notify_one(); }
-  void notify_all() noexcept { woken_.notify_all(); }
-
-  // For a worker that is about to be busy: leaves another to see to the work that is left, the
-  // next timer, and whatever comes.
-  void delegate(bool work_left, Clock::time_point next_timer) noexcept {
-    if (sleepers_ == 0 && !spinning_) return publish(true);
-    const bool was_wanted = wanted();
-    publish(true);
-    const bool missed_mail = !was_wanted && wanted() && inbox_.has_mail();
-    const bool timer_unwatched = next_timer < alarm_ && !spinning_ && !napping_;
-    if ((work_left || missed_mail || timer_unwatched) && summon()) notify_one();
-  }
-
-  void spin(Lock& lock) noexcept {
-    spinning_ = true;
-    poked_.store(false, std::memory_order_relaxed);
-    publish(false);
-    lock.unlock();
-    // Relaxed: the lock is taken before anything is read.
-    spin_until([&] { return inbox_.has_mail() || poked_.load(std::memory_order_relaxed); });
-    lock.lock();
-    spinning_ = false;
-  }
-
-  // `others_busy`: a worker is running an object, or nothing may run.
-  void sleep(Lock& lock, bool nap, bool others_busy, Clock::time_point next_timer) noexcept {
-    ++sleepers_;
-    napping_ = napping_ || nap;
-    publish(others_busy);
-    if (!wanted() || !inbox_.has_mail()) {
-      // One sleeper keeps the time, and the others wait without a limit.
-      const bool keeps_time = !nap && next_timer < alarm_;
-      if (keeps_time) alarm_ = next_timer;
-      const Clock::time_point nap_ends = nap ? clock_now() + nap_time : never;
-      woken_.wait_until(lock, nap || keeps_time ? (std::min)(next_timer, nap_ends) : never);
-      if (keeps_time && alarm_ == next_timer) alarm_ = never;
-      summoned_ = false;
+  ACTIVO_DETAIL_RARE void get_up(Worker& worker) noexcept {
+    const std::lock_guard lock{mutex_};
+    sleepers_.erase(worker);
+    count_.store(sleepers() - 1, std::memory_order_relaxed);
+    const bool kept_time = timekeeper_ == &worker;
+    if (kept_time) {
+      timekeeper_ = nullptr;
+      alarm_.store(never);
     }
-    --sleepers_;
-    napping_ = napping_ && !nap;
+    set_watcher(kept_time && !watcher() ? &worker : watcher());
+    worker.is_watcher = watcher() == &worker;
   }
 
  private:
-  void publish(bool others_busy) noexcept {
-    const bool wanted_now = sleepers_ > 0 && !spinning_ && !summoned_ && !(napping_ && others_busy);
-    if (wanted_now != wanted()) wanted_.store(wanted_now);
+  // Relaxed: without the lock, it only saves taking the lock in vain.
+  Worker* watcher() const noexcept { return watcher_.load(std::memory_order_relaxed); }
+
+  void set_watcher(Worker* worker) noexcept {
+    if (worker != watcher()) watcher_.store(worker, std::memory_order_relaxed);
+    const bool wanted = !worker && sleepers_.front();
+    if (wanted != wants_watcher()) wants_watcher_.store(wanted);
   }
 
-  const Inbox& inbox_;
-  BriefCondition woken_;
-  std::size_t sleepers_ = 0;  // The napper is one of them.
-  bool spinning_ = false;
-  bool napping_ = false;
-  bool summoned_ = false;            // A sleeper has been notified, and has not looked yet.
-  Clock::time_point alarm_ = never;  // When a sleeper will next wake for a timer.
+  // Busy workers read this for each message.
+  alignas(2 * cache_line) Atomic<bool> wants_watcher_{false};
 
-  alignas(2 * cache_line) Atomic<bool> wanted_{false};
-  Atomic<bool> poked_{false};
+  alignas(2 * cache_line) BriefMutex mutex_;  // Guards all writes.
+  List<Worker> sleepers_;                     // The last is woken first, as its cache is warmest.
+  Worker* timekeeper_ = nullptr;
+  Atomic<Worker*> watcher_{nullptr};
+  Atomic<std::size_t> count_{0};
+  Atomic<Clock::time_point> alarm_{never};
 };
 
 }  // namespace activo::detail

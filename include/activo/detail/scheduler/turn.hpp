@@ -1,175 +1,123 @@
-// One worker's stay with one object: a batch of its messages, run without the scheduler's lock.
+// One message's turn on an object that has extras: a guard, a deadline, a pool's member, a trace.
+// A plain message on a plain object needs none of this, and ThreadDriver runs it directly.
+//
+// The constructor and finish() are called under the queue's lock, and run() without it.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <limits>
-#include <mutex>
-#include <optional>
+#include <exception>
+#include <utility>
 
-#include "activo/detail/scheduler/agenda.hpp"
-#include "activo/detail/scheduler/inbox.hpp"
+#include "activo/detail/scheduler/work_queue.hpp"
 
 namespace activo::detail {
 
-// One worker's counts. Only it writes them, and stats() needs no order, so they are relaxed.
-struct alignas(cache_line) Tally {
-  static void add(Atomic<std::uint64_t>& count, int step) noexcept {
-    count.store(count.load(std::memory_order_relaxed) + static_cast<std::uint64_t>(step),
-                std::memory_order_relaxed);
-  }
-
-  Atomic<std::uint64_t> taken{0};  // Out of a queue, and not held.
-  Atomic<std::uint64_t> ran{0};
-};
-
 class Turn {
  public:
-  Turn(Object& object, const Order& order, bool cancelling, Inbox& inbox, BriefMutex& mutex,
-       Agenda& agenda, Tally& tally) noexcept
-      : object_(object),
-        order_(order),
-        inbox_(inbox),
-        mutex_(mutex),
-        agenda_(agenda),
-        tally_(tally),
-        cancelling_(cancelling) {}
-
-  // Under the lock. Without this, the turn is one message. `watch` was read before the inbox was
-  // last emptied.
-  void plan_batch(Inbox::Watch watch, bool several_workers) noexcept {
-    const bool by_priority = order_.is_default();
-    const Priority first = object_.queue.front().priority;
-    if (!inbox_.watch_above(by_priority ? Inbox::level_of(first) : Inbox::below_all, watch)) return;
-    const Object* const rival = agenda_.first_ready();
-    const bool may_lag = rival && by_priority && several_workers;
-    allowance_ = may_lag ? contested_turn : longest_turn;
-    watch_ = watch;
-    floor_ = by_priority ? first : Priority{(std::numeric_limits<int>::min)()};
-    next_timer_ = agenda_.next_timer();
-    if (rival && !may_lag) rival_ = rival->queue.front().info();
+  // `message` is what queue.ready.take_first() has returned.
+  Turn(WorkQueue& queue, Message& message, std::size_t worker, bool cancelling) noexcept
+      : queue_(queue),
+        message_(message),
+        object_(object_of(message)),
+        extras_(object_.extras()),
+        worker_(worker),
+        may_run_(!cancelling) {
+    queue.ready.start(object_);
+    ++queue.turns;
+    if (extras_ && extras_->members) runner_ = &extras_->members->lend(message, worker);
+    if (MessageOptions* const options = message.options()) read(*options);
   }
 
-  // A task's next step, which has ended the turn, or null.
-  Message* again() const noexcept { return again_; }
-
-  void run() noexcept {
-    do {
-      Message& message = object_.queue.pop(order_);
-      Tally::add(tally_.taken, 1);
-      if (message.options()) {
-        serve_on_terms(message, *message.options());
-      } else if (cancelling_) {
-        message.discard();
-      } else {
-        serve(message);
-      }
-    } while (--allowance_ > 0 && may_go_on());
-    if (ObjectExtras* const extras = object_.extras(); extras && object_.queue.empty())
-      extras->closing = false;
-  }
-
- private:
-  // A turn ends after this many messages, so that the inbox is emptied now and then.
-  static constexpr std::size_t longest_turn = 1024;
-  // With several workers, another object of the same priority waits this many messages at most.
-  static constexpr std::size_t contested_turn = 32;
-
-  bool may_go_on() const noexcept {
-    if (again_ || object_.queue.empty() || inbox_.watch() != watch_) return false;
-    const Message& next = object_.queue.front();
-    if (next.priority < floor_) return false;
-    if (rival_ && !order_.before(next.info(), *rival_, next.sequence < rival_->sequence))
-      return false;
-    return next_timer_ == never || object_.host().now() < next_timer_;
-  }
-
-  FutureState serve(Message& message) noexcept {
-    const Ran ran = message.run(object_);
-    if (ran.again) again_ = &message;
-    if (ran.outcome != FutureState::pending) Tally::add(tally_.ran, 1);
-    if (ObjectExtras* const extras = object_.extras()) {
-      extras->closing = false;
-      extras->held.reopen(object_.queue, order_);
-    }
-    return ran.outcome;
-  }
-
-  ACTIVO_DETAIL_NOINLINE void serve_on_terms(Message& message, MessageOptions& terms) noexcept {
-    if (terms.sent == at_once) {
-      decide(message, terms);
-    } else {
-      serve_traced(message, terms);
-    }
-  }
-
-  ACTIVO_DETAIL_RARE void serve_traced(Message& message, MessageOptions& terms) noexcept {
-    Span span{terms.object, object_.worker, message.priority, terms.sent, object_.host().now()};
-    span.outcome = decide(message, terms);
-    span.ended = object_.host().now();
-    std::unique_lock lock{mutex_};
-    const std::shared_ptr<Tracer> tracer = agenda_.tracer;
-    lock.unlock();
-    if (tracer && span.outcome != FutureState::pending) tracer->record(span);
-  }
-
-  // Runs, holds or discards the message. Returns `pending` if there is nothing to tell of it yet.
-  FutureState decide(Message& message, MessageOptions& terms) noexcept {
-    ObjectExtras& extras = *object_.extras();
-    Held::Group* const group = terms.guarded ? extras.held.group_for(terms.guard_key()) : nullptr;
-    bool runs = !cancelling_ && !terms.doomed && !terms.over.load(std::memory_order_relaxed);
+  // Runs the message, ends it without running, or finds that its guard is closed. Returns
+  // `pending` if there is nothing to tell of it yet.
+  FutureState run() noexcept {
+    MessageOptions* const options = message_.options();
     std::exception_ptr error;
-    if (runs) {
+    if (may_run_ && options && options->guard) {
       try {
-        runs = !(group && group->closed) && terms.allows();
-        if (!runs && !extras.closing) {
-          extras.held.hold(message, group, order_);
-          Tally::add(tally_.taken, -1);
-          return FutureState::pending;
-        }
+        may_run_ = !known_closed_ && options->guard->allows();
+        is_held_ = !may_run_ && !no_is_final_;
+        if (is_held_) return FutureState::pending;
       } catch (...) {
-        runs = false;
         error = std::current_exception();
       }
     }
-    if (group) extras.held.replace_scout(*group, object_.queue, order_);
-    if (terms.expires && !take_from_timers(terms)) {
-      message.leave();
+    if (expired_) {
+      message_.drop_share();  // Another worker fails it.
       return FutureState::failed;
     }
-    if (terms.expires && terms.deadline <= object_.host().now()) error = make_error<Timeout>();
-    if (!runs || error) {
+    if (options && options->expires && options->deadline <= object_.host().now()) {
+      error = make_error<Timeout>();
+    }
+    if (!may_run_ || error) {
       const FutureState outcome = error ? FutureState::failed : FutureState::cancelled;
-      message.discard(std::exchange(error, nullptr));
+      message_.discard(std::exchange(error, nullptr));
       return outcome;
     }
-    terms.free_slot();
-    if (terms.guarded) terms.drop_guard();
-    return serve(message);
+    if (options) options->free_slot();
+    if (options && options->guard) options->guard->drop();
+    has_run_ = true;
+    ran_ = message_.run(*runner_);
+    return ran_.outcome;
   }
 
-  // Returns false if the timers were first, in which case another worker is failing the message.
-  bool take_from_timers(MessageOptions& terms) noexcept {
-    const std::lock_guard lock{mutex_};
-    agenda_.disarm(terms);
-    return !terms.expired;
+  // Whether the message is a task's step, with another to follow.
+  bool goes_again() const noexcept { return ran_.again; }
+
+  void finish() noexcept {
+    ReadyQueue& ready = queue_.ready;
+    if (ran_.outcome != FutureState::pending) ++queue_.ran;
+    if (runner_ != &object_) ready.push_if_any(extras_->members->take_back(*runner_, worker_));
+    if (is_held_) {
+      hold();
+    } else if (group_) {
+      ready.push_if_any(extras_->guarded.take_next(*group_, ready.order()));
+    }
+    if (has_run_ || (is_held_ && extras_->rechecked)) queue_.recheck(object_);
+    if (ran_.again) queue_.collect_and_admit(message_);
+    ready.finish(object_);
+    if (extras_ && (has_run_ || object_.load() == 0)) extras_->guards_are_final = false;
+    queue_.lifetimes.reconsider(object_);
   }
 
+ private:
+  // Copies what run() needs of the fields that the lock guards.
+  void read(MessageOptions& options) noexcept {
+    if (options.expires) queue_.timers.remove(options);
+    expired_ = options.expired;
+    may_run_ = may_run_ && !options.has_ended && !options.cut_short;
+    if (!options.guard) return;
+    if (options.guard->is_shared) group_ = extras_->guarded.group_for(options.guard->key());
+    known_closed_ = !std::exchange(options.asks_anew, false) && group_ && group_->closed;
+    no_is_final_ = extras_->guards_are_final;
+    extras_->rechecked = false;
+  }
+
+  ACTIVO_DETAIL_NOINLINE void hold() noexcept {
+    MessageOptions& options = *message_.options();
+    ++queue_.returned;
+    if (options.expires && !options.has_ended) queue_.timers.add(options, false);
+    // A cancel or a nudge that came while the guard was being asked did not find the message.
+    if (options.has_ended || options.asks_anew) return queue_.ready.push_if_any(&message_);
+    extras_->guarded.hold(message_, group_, queue_.ready.order());
+  }
+
+  WorkQueue& queue_;
+  Message& message_;
   Object& object_;
-  const Order& order_;
-  Inbox& inbox_;
-  BriefMutex& mutex_;
-  Agenda& agenda_;  // Only under `mutex_`.
-  Tally& tally_;
-  bool cancelling_;
-  Message* again_ = nullptr;
+  ObjectExtras* extras_;
+  Object* runner_ = &object_;  // For a pool, the member.
+  std::size_t worker_;
+  GuardedCalls::Group* group_ = nullptr;
+  bool may_run_;
+  bool expired_ = false;
+  bool known_closed_ = false;
+  bool no_is_final_ = false;
 
-  // Fixed under the lock, so that the worker can tell when it must choose afresh.
-  std::size_t allowance_ = 1;          // Messages that it may still take.
-  Inbox::Watch watch_ = 0;             // Ends the turn by changing.
-  Priority floor_ = Priority::normal;  // What the watch covers.
-  Clock::time_point next_timer_ = never;
-  std::optional<MessageInfo> rival_;  // The first message of another object, if it must not lag.
+  // What run() has found.
+  bool is_held_ = false;
+  bool has_run_ = false;
+  Ran ran_;
 };
 
 }  // namespace activo::detail

@@ -14,8 +14,8 @@ namespace activo::detail {
 template <class Task>
 class Watchdog final : public Message {
  public:
-  Watchdog(Object& target, Clock::time_point deadline) {
-    auto timed = std::make_unique<PlainOptions>(target);
+  Watchdog(Object& object, Clock::time_point deadline) {
+    auto timed = std::make_unique<PlainOptions>(object);
     timed->due = never;
     timed->deadline = deadline;
     timed->expires = true;
@@ -24,13 +24,13 @@ class Watchdog final : public Message {
 
   void start(std::shared_ptr<Task> task) noexcept {
     task_ = std::move(task);
-    if (!Dispatcher::of(object()).send(*this)) dispose();
+    if (!object_of(*this).host().send(*this)) dispose();
   }
 
-  void stop() noexcept { Dispatcher::of(object()).abandon(*options()); }
+  void stop() noexcept { object_of(*this).host().abandon(*options()); }
 
  private:
-  Ran run(Object& /*object*/) noexcept override {
+  Ran run(Target& /*object*/) noexcept override {
     dispose();
     return {};
   }

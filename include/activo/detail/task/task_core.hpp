@@ -2,7 +2,7 @@
 //
 // A task is one message, sent again for each step. The scheduler has it until the last handle is
 // gone and nothing is left to run, or until shutdown. A task that waits, is suspended or has ended
-// sleeps among the timers, for ever if need be. So the object stays alive, and shutdown finds it.
+// sleeps until it is nudged. So the object stays alive, and shutdown finds it.
 //
 // Handles never act. They write a wish under the mutex, raise `attention`, and nudge the message.
 // The task then looks at everything afresh on its turn, so a needless nudge does no harm. A step
@@ -31,8 +31,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
  public:
   // For the handles. Any thread.
 
-  void begin(Object& target, const OptionValues& given) {
-    auto steps = std::make_unique<StepOptions>(target, *this);
+  void begin(Object& object, const OptionValues& given) {
+    auto steps = std::make_unique<StepOptions>(object, *this);
     apply(given, *steps);
     retry_ = given.retry;
     not_before_ = steps->due;
@@ -40,11 +40,11 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     // The deadline is for the first step only, though strategies go on seeing it.
     may_expire_ = std::exchange(steps->expires, false);
     address(std::move(steps), given.priority);
-    if (may_expire_) watchdog_ = std::make_unique<Watchdog<TaskCore>>(target, options()->deadline);
+    if (may_expire_) watchdog_ = std::make_unique<Watchdog<TaskCore>>(object, options()->deadline);
     add_run();
     self_ = shared_from_this();
     if (watchdog_) watchdog_->start(self_);
-    if (dispatcher().send(*this)) return;
+    if (host().send(*this)) return;
     meter_.close();
     Lock lock{mutex_};
     retired_ = true;
@@ -78,7 +78,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     const Ref<State> earlier = current();  // So that its outcome is destroyed outside the lock.
     Lock lock{mutex_};
     if (succeeded_) return current_;
-    if (retired_ || dispatcher().is_stopping()) {
+    if (retired_ || host().is_stopping()) {
       Ref<State> refused = make_run();
       end_run(refused, make_error<Stopped>());
       return refused;
@@ -95,7 +95,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     return run;
   }
 
-  void nudge() const noexcept { dispatcher().nudge(*options()); }
+  void nudge() const noexcept { host().nudge(*options()); }
 
   // The last handle is gone.
   void abandon() noexcept {
@@ -125,6 +125,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
 
   // The typed side. All but make_run are called on the object's turn, without the mutex.
   virtual Ref<State> make_run() = 0;
+  virtual GuardKey guard_key() const noexcept = 0;
   virtual bool allow_invoke() = 0;
   virtual Verdict invoke() = 0;
   virtual void failed(const std::exception_ptr& error) noexcept = 0;
@@ -149,14 +150,27 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
 
   class StepOptions final : public MessageOptions, public Pooled<StepOptions> {
    public:
-    StepOptions(Object& target, TaskCore& task) noexcept : MessageOptions(target), task_(task) {}
-    bool allows() noexcept override { return task_.wants_turn(); }
+    StepOptions(Target& object, TaskCore& task) noexcept : MessageOptions(object), asked_(task) {
+      guard = &asked_;
+    }
 
    private:
-    TaskCore& task_;
+    // Tasks that share a `when` guard wait as one group. A nudge gets a task out of its group.
+    struct Asked final : MessageGuard {
+      explicit Asked(TaskCore& about) noexcept : task(about) {
+        is_shared = task.guard_key().shared;
+      }
+
+      GuardKey key() const noexcept override { return task.guard_key(); }
+      bool allows() noexcept override { return task.wants_turn(); }
+
+      TaskCore& task;
+    };
+
+    Asked asked_;
   };
 
-  Dispatcher& dispatcher() const noexcept { return Dispatcher::of(object()); }
+  ObjectHost& host() const noexcept { return object_of(*this).host(); }
 
   // A null error cancels.
   static void end_run(Ref<State> run, std::exception_ptr error) noexcept {
@@ -208,8 +222,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   // The message's guard. It also says yes when there is something else to do than a step.
   bool wants_turn() noexcept {
     may_step_ = false;
-    if (dispatcher().is_stopping()) return true;
-    if (watchdog_ && !running_ && options()->deadline <= dispatcher().now()) expire();
+    if (host().is_stopping()) return true;
+    if (watchdog_ && !running_ && options()->deadline <= host().now()) expire();
     if ((waiting_ || flags_.load(std::memory_order_relaxed) != 0) && !attend()) return true;
     try {
       return may_step_ = allow_invoke();
@@ -219,10 +233,10 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     }
   }
 
-  Ran run(Object& /*object*/) noexcept final {
+  Ran run(Target& /*object*/) noexcept final {
     std::uint8_t quiet = 0;
     FutureState outcome = FutureState::pending;
-    if (dispatcher().is_stopping()) {
+    if (host().is_stopping()) {
       abort(nullptr);
       finished_ = true;
     } else if (guard_error_) {
@@ -273,7 +287,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     lock.unlock();
     if (waker_ && waker_->is_waiting()) return false;
     options()->due = not_before_;
-    if (not_before_ != at_once && not_before_ > dispatcher().now()) return false;
+    if (not_before_ != at_once && not_before_ > host().now()) return false;
     stop_waiting();
     return true;
   }
@@ -288,7 +302,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
       meter_.count_good_step();
     } catch (...) {
       verdict.error = std::current_exception();
-      const auto delay = meter_.count_failure(retry_, dispatcher().is_simulated());
+      const auto delay = meter_.count_failure(retry_, host().is_simulated());
       if (delay && !is_cancellation(verdict.error)) verdict = {false, *delay};
     }
     context().call = nullptr;
@@ -301,7 +315,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
       return FutureState::failed;
     }
     if (waker_ || verdict.delay > Clock::duration::zero()) {
-      if (!waker_) not_before_ = later(dispatcher().now(), verdict.delay);
+      if (!waker_) not_before_ = later(host().now(), verdict.delay);
       options()->due = waker_ ? never : not_before_;
       waiting_ = true;
     }

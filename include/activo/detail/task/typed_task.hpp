@@ -47,7 +47,9 @@ class TypedTask : public TaskCore {
   bool allow_invoke() override { return servant_->allow_invoke(); }
 
  private:
-  Ref<State> make_run() final { return make_ref<Run<Result>>(weak_from_this(), object().place()); }
+  Ref<State> make_run() final {
+    return make_ref<Run<Result>>(weak_from_this(), object_of(*this).place());
+  }
 
   Verdict invoke() final {
     Step<Result, Partial> step = servant_->invoke(meter());
@@ -89,13 +91,16 @@ class TypedTask : public TaskCore {
 template <class Result, class Partial, class Guard>
 class GuardedTask final : public TypedTask<Result, Partial> {
  public:
-  GuardedTask(std::unique_ptr<Servant<Result, Partial>> servant, Guard guard)
-      : TypedTask<Result, Partial>(std::move(servant)), guard_(std::move(guard)) {}
+  GuardedTask(std::unique_ptr<Servant<Result, Partial>> servant, Guard guard, const GuardKey& key)
+      : TypedTask<Result, Partial>(std::move(servant)), guard_(std::move(guard)), key_(key) {}
 
  private:
   bool allow_invoke() override { return guard_() && TypedTask<Result, Partial>::allow_invoke(); }
 
+  GuardKey guard_key() const noexcept override { return key_; }
+
   Guard guard_;
+  GuardKey key_;
 };
 
 // What all handles of one task share. The object is let go last.

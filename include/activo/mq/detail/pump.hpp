@@ -57,7 +57,7 @@ class Pump {
     }
   }
 
-  Step<void> step(const WeakProxy<Pump>& weak, activo::detail::Host& host) {
+  Step<void> step(const WeakProxy<Pump>& weak, activo::detail::ObjectHost& host) {
     const std::optional<Proxy<Pump>> self = weak.lock();
     if (!self) return finish();
     if (!subscription_) {
@@ -258,7 +258,7 @@ class Pump {
   const std::shared_ptr<Controls> controls_;
   const ProcessorOptions options_;
   WeakProxy<Pump> self_;
-  activo::detail::Host* host_ = nullptr;
+  activo::detail::ObjectHost* host_ = nullptr;
   Scaler scaler_;
   std::list<Job> jobs_;
   std::optional<Future<void>> alarm_;  // What the task waits for. Cancelling it wakes the task.

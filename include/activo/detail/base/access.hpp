@@ -1,0 +1,27 @@
+// The library's way into its own public handles, each of which has this as a friend.
+#pragma once
+
+#include <utility>
+
+namespace activo::detail {
+
+struct Access {
+  template <class Handle, class Impl>
+  static Handle wrap(Impl impl) noexcept {
+    return Handle{std::move(impl)};
+  }
+
+  template <class Handle>
+  static bool is_empty(const Handle& handle) noexcept {
+    return !handle.impl_;
+  }
+
+  // Throws std::logic_error if the handle is empty.
+  template <class Handle>
+  static auto& inside(Handle& handle) {
+    handle.check();
+    return handle.impl_;
+  }
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,98 @@
+// Turns what with(...) returned into the MessageOptions of one message.
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/message/call_options.hpp"
+#include "activo/detail/object/instance.hpp"
+
+namespace activo::detail {
+
+class PlainOptions final : public MessageOptions, public Pooled<PlainOptions> {
+ public:
+  using MessageOptions::MessageOptions;
+};
+
+template <class T, class Guard>
+bool ask([[maybe_unused]] Guard& guard, [[maybe_unused]] const T& subject) {
+  constexpr bool fits = std::is_invocable_v<Guard&, const T&>;
+  static_assert(fits || std::is_same_v<Guard, NoGuard>,
+                "activo: a guard must be a const member function, or take a const T&");
+  if constexpr (fits) {
+    return static_cast<bool>(std::invoke(guard, subject));
+  } else {
+    return true;
+  }
+}
+
+template <class T, class Guard>
+class GuardedOptions final : public MessageOptions, public Pooled<GuardedOptions<T, Guard>> {
+ public:
+  GuardedOptions(Target& to, Guard&& given) : MessageOptions(to), asked_(to, std::move(given)) {
+    guard = &asked_;
+  }
+
+ private:
+  struct Asked final : MessageGuard {
+    Asked(Target& about, Guard&& given) : object(about), predicate(std::move(given)) {
+      is_shared = key().shared;
+    }
+
+    GuardKey key() const noexcept override { return GuardKey::of(*predicate); }
+    bool allows() override { return ask(*predicate, Instance<T>::in(object)); }
+    void drop() noexcept override { predicate.reset(); }
+
+    Target& object;
+    std::optional<Guard> predicate;
+  };
+
+  Asked asked_;
+};
+
+// Sets the times and the tag, and gives the object the extras that such a message needs.
+ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, MessageOptions& options) {
+  Object& object = object_of(options);
+  if (!object.extras()) object.host().add_extras(std::make_unique<ObjectExtras>(object));
+  const bool delayed = values.delay > Clock::duration::zero();
+  const Clock::time_point now = delayed || values.timeout != endless ? object.host().now() : never;
+  if (delayed) options.due = later(now, values.delay);
+  options.deadline = (std::min)(values.deadline, later(now, values.timeout));
+  options.expires = options.deadline != never;
+  options.tag = values.tag;
+}
+
+template <class T, unsigned Kinds, class Guard>
+std::unique_ptr<MessageOptions> make_options(Object& object, Options<Kinds, Guard>& given) {
+  std::unique_ptr<MessageOptions> options;
+  if constexpr ((Kinds & has_key) != 0) {
+    options = object.extras()->members->make_keyed(given.values.key);
+  } else if constexpr ((Kinds & has_guard) != 0) {
+    options.reset(new GuardedOptions<T, Guard>(object, std::move(given.guard)));
+  } else {
+    options.reset(new PlainOptions(object));
+  }
+  apply(given.values, *options);
+  return options;
+}
+
+// Takes a slot for a message if its object has a capacity. Returns the reason if it gets none.
+ACTIVO_DETAIL_NOINLINE inline std::exception_ptr take_slot(MessageOptions& options) noexcept {
+  Capacity* const capacity = object_of(options).extras()->capacity.get();
+  if (!capacity) return nullptr;
+  try {
+    std::exception_ptr refusal;
+    const GuardKey key = options.guard ? options.guard->key() : GuardKey{};
+    options.slot.store(capacity->enter(key, options.deadline, refusal), std::memory_order_relaxed);
+    return refusal;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace activo::detail

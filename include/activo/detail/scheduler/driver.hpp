@@ -1,0 +1,332 @@
+// What stands behind a Scheduler: its work queues, and all that is done to them in the same way
+// whoever runs them. ThreadDriver adds worker threads, and ManualDriver borrows the caller's.
+//
+// Objects keep it alive, so it can outlast both the Scheduler and the threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "activo/detail/scheduler/hooks.hpp"
+#include "activo/detail/scheduler/shutdown.hpp"
+#include "activo/detail/scheduler/turn.hpp"
+#include "activo/stats.hpp"
+
+namespace activo::detail {
+
+class Driver : public ObjectHost {
+ public:
+  // Any thread may call the public functions.
+
+  std::size_t workers() const noexcept final { return queues_.size(); }
+  bool is_own_worker() const noexcept { return is_worker_of(*this); }
+
+  ACTIVO_DETAIL_RARE void set_suspended(bool suspended) noexcept {
+    queues_.lock_all();
+    for (WorkQueue& queue : queues_) queue.paused = suspended && !queue.stopping;
+    choose_sharing();
+    unlock_all();
+  }
+
+  ACTIVO_DETAIL_RARE virtual void set_order(const Order& order) noexcept {
+    queues_.lock_all();
+    const Order old = queues_[0].ready.order();  // Its destructor is user code, so it goes last.
+    for (WorkQueue& queue : queues_) queue.set_order(order);
+    choose_sharing();
+    unlock_all();
+  }
+
+  void set_error_handler(ErrorHandler handler) {
+    on_error_.exchange(handler ? std::make_shared<ErrorHandler>(std::move(handler)) : nullptr);
+  }
+
+  // Returns false if there is one already.
+  bool start_tracing(std::shared_ptr<Tracer> tracer) noexcept {
+    if (!tracer_.set_unless_taken(std::move(tracer))) return false;
+    traced_.store(true, std::memory_order_relaxed);
+    return true;
+  }
+
+  void stop_tracing() noexcept {
+    traced_.store(false, std::memory_order_relaxed);
+    tracer_.exchange(nullptr);
+  }
+
+  // Steps 1 and 2 of shutdown.hpp. A later call can only make the phase stricter.
+  ACTIVO_DETAIL_RARE void stop(Phase next) noexcept {
+    queues_.lock_all();
+    if (next > phase() && !shutdown_.has_stopped()) {
+      set_phase(next);
+      for (WorkQueue& queue : queues_) ShutdownSteps::begin(queue, now());
+    }
+    unlock_all();
+  }
+
+  // Returns once the scheduler has stopped. It must not be called on one of the workers.
+  virtual void finish() noexcept = 0;
+
+  ACTIVO_DETAIL_RARE virtual void wait_idle() noexcept {
+    queues_.lock_all();
+    const std::uint64_t seen = times_idle_;
+    idle_wanted_ = true;
+    unlock_all();
+    std::unique_lock lock{queues_[0].mutex};
+    while (times_idle_ == seen) changed_.wait_until(lock, never);
+  }
+
+  ACTIVO_DETAIL_RARE SchedulerStats stats() noexcept {
+    SchedulerStats counts;
+    std::uint64_t left = 0;  // Messages that have been taken out for good.
+    queues_.lock_all();
+    for (const WorkQueue& queue : queues_) {
+      counts.accepted += queue.accepted;
+      counts.ran += queue.ran;
+      counts.running += queue.running;
+      left += queue.turns - queue.returned;
+      for (const ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
+        counts.sleeping += at->sleepers;
+        if (at->object.running == 0) counts.held += at->guarded.size();
+      }
+    }
+    unlock_all();
+    counts.queued =
+        static_cast<std::size_t>(counts.accepted - left) - counts.held - counts.sleeping;
+    return counts;
+  }
+
+ protected:
+  Driver(std::size_t count, const Order& order, bool simulated)
+      : ObjectHost(simulated),
+        queues_(count),
+        shares_one_queue_(!order.is_default()),
+        shares_(count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      queues_[i].ready.set_order(order);
+      shares_[i].host = this;
+      shares_[i].home = i;
+    }
+  }
+
+  // Unlocks a queue, and sees to it that some thread comes for the work that is in it.
+  virtual void unlock(WorkQueue& queue) noexcept = 0;
+
+  // Likewise for all queues, after settle().
+  ACTIVO_DETAIL_RARE void unlock_all() noexcept {
+    settle();
+    for (WorkQueue& queue : queues_) unlock(queue);
+  }
+
+  // Under all locks: goes on with a shutdown, and answers wait_idle().
+  ACTIVO_DETAIL_RARE void settle() noexcept {
+    if (is_stopping()) shutdown_.advance(queues_);
+    if (!idle_wanted_ || !queues_.are_idle(now())) return;
+    idle_wanted_ = false;
+    ++times_idle_;
+    changed_.notify_all();
+  }
+
+  // Under any one lock: whether a worker that runs out of work should call settle().
+  bool needs_settling() const noexcept { return idle_wanted_ || is_stopping(); }
+
+  bool refuses() const noexcept { return is_stopping() && (is_cancelling() || !is_own_worker()); }
+
+  void stamp(const Message& message) const noexcept {
+    if (message.options() && is_traced()) message.options()->sent = now();
+  }
+
+  // What has to be done outside the lock before the next message is chosen.
+  struct Chore {
+    Message* late = nullptr;     // To be failed with Timeout.
+    Object* finished = nullptr;  // To be destroyed.
+
+    explicit operator bool() const noexcept { return late || finished; }
+  };
+
+  // The four functions below are called with the queue locked, and return with it locked.
+
+  Chore next_chore(WorkQueue& queue) noexcept {
+    if (Message* const late = queue.timers.first() ? queue.fire_timers(now()) : nullptr) {
+      return {late};
+    }
+    if (!queue.lifetimes.has_candidates()) return {};
+    queue.collect();
+    return {nullptr, queue.lifetimes.take_finished(queue.ready)};
+  }
+
+  ACTIVO_DETAIL_NOINLINE void run(WorkQueue& queue, Chore chore) noexcept {
+    const Chain<Message> ended = queue.sweep();
+    outside_lock(queue, chore.finished, [&] {
+      if (chore.finished) Lifetimes::destroy(*chore.finished);
+      if (chore.late) chore.late->discard(make_error<Timeout>());
+      drop_all(ended);
+    });
+  }
+
+  // `message` is what queue.ready.take_first() has returned.
+  ACTIVO_DETAIL_NOINLINE void take_turn(WorkQueue& queue, Message& message) noexcept {
+    const Object& object = object_of(message);
+    const bool traced = message.options() && message.options()->sent != at_once;
+    Turn turn{queue, message, context().worker, is_cancelling()};
+    outside_lock(queue, &object, [&] {
+      if (traced) return run_traced(turn, message);
+      turn.run();
+    });
+    if (turn.goes_again()) stamp(message);
+    turn.finish();
+  }
+
+  // Runs user code, on the turn of `object` if that is not null.
+  template <class Work>
+  void outside_lock(WorkQueue& queue, const Object* object, Work work) noexcept {
+    ++queue.running;
+    unlock(queue);
+    context().place.object = object;
+    work();
+    context().place.object = nullptr;
+    queue.mutex.lock();
+    --queue.running;
+  }
+
+  ACTIVO_DETAIL_RARE bool send_until_stopped(Message& message) noexcept final {
+    stamp(message);
+    WorkQueue& queue = queues_.lock_home(object_of(message));
+    const bool accepted = !shutdown_.has_stopped();
+    if (accepted) queue.collect_and_admit(message);
+    unlock(queue);
+    return accepted;
+  }
+
+  ACTIVO_DETAIL_RARE void report(const std::exception_ptr& error) noexcept final {
+    const std::shared_ptr<ErrorHandler> handler = on_error_.get();
+    if (!handler) return print_failure(error);
+    try {
+      (*handler)(error);
+    } catch (...) {
+      print_failure(std::current_exception());
+    }
+  }
+
+  // Relaxed: it only steers objects to the first queue. Each queue has its own copy of the order.
+  bool shares_one_queue() const noexcept {
+    return shares_one_queue_.load(std::memory_order_relaxed);
+  }
+
+  WorkQueues queues_;
+  ShutdownSteps shutdown_;
+  Hook<ErrorHandler> on_error_;
+  BriefCondition changed_;  // Waited on with the first queue's lock.
+
+ private:
+  // A strategy of the user's needs one numbering of all messages. So does a suspended scheduler,
+  // since it may be given such a strategy before it resumes. Under all locks.
+  void choose_sharing() noexcept {
+    const bool shares = queues_[0].paused || !queues_[0].ready.order().is_default();
+    shares_one_queue_.store(shares, std::memory_order_relaxed);
+  }
+
+  // An object that a worker makes starts out with that worker. The others are dealt out in turn.
+  Share& share_for_new_object() noexcept final {
+    if (workers() == 1 || shares_one_queue()) return shares_[0];
+    if (context().place.host == this) return shares_[context().worker];
+    return shares_[dealt_.fetch_add(1, std::memory_order_relaxed) % workers()];
+  }
+
+  ACTIVO_DETAIL_RARE ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept final {
+    Object& object = extras->object;
+    WorkQueue& queue = queues_.lock_home(object);
+    if (!object.extras()) {
+      queue.lifetimes.with_extras.push(*extras);
+      object.set_extras(std::move(extras));
+    }
+    queue.mutex.unlock();
+    return *object.extras();
+  }
+
+  ACTIVO_DETAIL_RARE void recheck(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    queue.recheck(object);
+    unlock(queue);
+  }
+
+  ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object_of(options));
+    queue.collect();
+    queue.abandon(options);
+    const Chain<Message> ended = queue.sweep();
+    unlock(queue);
+    drop_all(ended);
+  }
+
+  void nudge(MessageOptions& options) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object_of(options));
+    if (queue.nudge(options)) stamp(*options.message);
+    unlock(queue);
+  }
+
+  void orphan(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    object.orphan = true;
+    reconsider(queue, object);
+  }
+
+  ACTIVO_DETAIL_RARE void pin(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    ++object.extras()->pins;
+    queue.mutex.unlock();
+  }
+
+  ACTIVO_DETAIL_RARE void unpin(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    --object.extras()->pins;
+    reconsider(queue, object);
+  }
+
+  // Something that kept the object alive is gone. This unlocks the queue.
+  ACTIVO_DETAIL_NOINLINE void reconsider(WorkQueue& queue, Object& object) noexcept {
+    if (!shutdown_.has_stopped()) {
+      if (!queue.lifetimes.reconsider(object)) return queue.mutex.unlock();
+      const Ref<Object> kept = Ref<Object>::share(&object);  // It may be all that keeps this alive.
+      return unlock(queue);
+    }
+    const bool is_finished = object.orphan && !(object.extras() && object.extras()->pins > 0);
+    if (is_finished) queue.lifetimes.retire(object);
+    queue.mutex.unlock();
+    if (is_finished) tear_down<Lifetimes::destroy>(object);
+  }
+
+  bool has_error_handler() noexcept final { return on_error_.get() != nullptr; }
+
+  ACTIVO_DETAIL_RARE void set_stalled(Stall& stall, bool stalled) noexcept final {
+    queues_.lock_all();
+    shutdown_.set_stalled(stall, stalled);
+    unlock_all();
+  }
+
+  ACTIVO_DETAIL_RARE void run_traced(Turn& turn, const Message& message) noexcept {
+    Span span{message.target(), context().worker, message.priority, message.options()->sent, now()};
+    span.outcome = turn.run();
+    span.ended = now();
+    const std::shared_ptr<Tracer> tracer = tracer_.get();
+    if (tracer && span.outcome != FutureState::pending) tracer->record(span);
+  }
+
+  static void drop_all(Chain<Message> ended) noexcept {
+    while (Message* const message = ended.pop()) message->drop_share();
+  }
+
+  Atomic<bool> shares_one_queue_;
+  FixedArray<Share> shares_;
+  Hook<Tracer> tracer_;
+
+  // Written under all locks.
+  bool idle_wanted_ = false;
+  std::uint64_t times_idle_ = 0;
+
+  alignas(2 * cache_line) Atomic<std::size_t> dealt_{0};
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,162 @@
+// How a thread waits for a future when it owns schedulers that have no threads. It drives the
+// simulated ones, and counts as the blocked worker of the manual ones, so that a deadlock is found.
+//
+// Such a scheduler's owner is the thread that drove it last, or else the one that made it. Threads
+// that have never owned one do not come here.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "activo/detail/base/brief_mutex.hpp"
+#include "activo/detail/future/wait.hpp"
+
+namespace activo::detail {
+
+class OwnedScheduler {
+ public:
+  OwnedScheduler(const OwnedScheduler&) = delete;
+  OwnedScheduler& operator=(const OwnedScheduler&) = delete;
+
+  // Runs what is ready and moves the clock on by `span`, from timer to timer. It stops early once
+  // `state`, if there is one, has ended. An endless span leaves the clock at the last timer.
+  virtual void advance(Clock::duration span, const State* state) noexcept = 0;
+
+  // Under the lock of the owner's list.
+  OwnedScheduler* next = nullptr;
+  OwnedScheduler* previous = nullptr;
+
+ protected:
+  explicit OwnedScheduler(Host& scheduler) noexcept : host_(scheduler) { enlist(); }
+  ~OwnedScheduler() = default;
+
+  bool is_mine() const noexcept { return owner_.load() == thread_serial(); }
+
+  // These two are for the thread that is driving.
+
+  void note_driven_by_this_thread() noexcept {
+    if (!is_listed_ || (is_mine() && was_driven_.load())) return;
+    disown();
+    {
+      const auto frozen = BlockedWorker::freeze();
+      owner_.store(thread_serial());
+      was_driven_.store(true);
+    }
+    enlist();
+  }
+
+  void disown() noexcept {
+    if (!std::exchange(is_listed_, false)) return;
+    Owned& owned = owned_by(owner_.load());
+    const std::lock_guard lock{owned.mutex};
+    owned.schedulers.erase(*this);
+  }
+
+ private:
+  // The schedulers of a few threads. There are many such lists, so owners seldom share a lock.
+  struct alignas(cache_line) Owned {
+    BriefMutex mutex;
+    List<OwnedScheduler> schedulers;
+  };
+
+  ACTIVO_DETAIL_SHARED static Owned& owned_by(std::uint64_t thread) noexcept {
+    static std::array<Owned, wait_queue_count> lists;
+    return lists[thread % wait_queue_count];
+  }
+
+  struct Kept {
+    Ref<Host> host;
+    OwnedScheduler* scheduler;
+  };
+
+  class OwnersWait final : public Waiter {
+    std::optional<bool> wait(State& state, Clock::duration span) override {
+      const std::vector<Kept> all = owned_by_this_thread();
+      if (span == until_ended && !all.empty()) return wait_to_the_end(all, state), true;
+      const auto simulates = [](const Kept& kept) { return kept.scheduler->can_simulate(); };
+      if (std::none_of(all.begin(), all.end(), simulates)) return std::nullopt;
+      // Virtual time stands still for as long as other threads have to do their part.
+      const Clock::time_point limit = later(clock_now(), span);
+      while (find_need(state, takes_real_time).host) {
+        simulate(all, state, Clock::duration::zero());
+        if (clock_now() >= limit || wait_awake(state, span)) return state.ended();
+        sleep_until(state, (std::min)(limit, clock_now() + std::chrono::milliseconds{1}));
+      }
+      simulate(all, state, span);
+      return state.ended();
+    }
+  };
+
+  void enlist() noexcept {
+    static OwnersWait waiter;
+    context().waiter = &waiter;
+    is_listed_ = true;
+    Owned& owned = owned_by(thread_serial());
+    const std::lock_guard lock{owned.mutex};
+    owned.schedulers.push(*this);
+  }
+
+  bool can_simulate() const noexcept { return host_.is_simulated() && !is_worker_of(host_); }
+
+  // Less the one whose call is running.
+  static std::vector<Kept> owned_by_this_thread() {
+    std::vector<Kept> all;
+    Owned& owned = owned_by(thread_serial());
+    const std::lock_guard lock{owned.mutex};
+    for (OwnedScheduler* at = owned.schedulers.front(); at; at = at->next) {
+      if (!at->is_mine() || &at->host_ == context().place.host) continue;
+      all.push_back({{}, at});  // First, so that a failure drops no reference under the lock.
+      all.back().host = Ref<Host>::share(&at->host_);
+    }
+    return all;
+  }
+
+  // `place` may be gone already, so it is only compared.
+  static bool takes_real_time(Place place) noexcept {
+    Owned& owned = owned_by(thread_serial());
+    const std::lock_guard lock{owned.mutex};
+    const OwnedScheduler* at = owned.schedulers.front();
+    while (at && &at->host_ != place.host) at = at->next;
+    return !at || !at->is_mine() || !at->can_simulate();
+  }
+
+  static void simulate(const std::vector<Kept>& all, State& state, Clock::duration span) {
+    for (const Kept& kept : all) {
+      if (kept.scheduler->can_simulate()) kept.scheduler->advance(span, &state);
+    }
+  }
+
+  static void wait_to_the_end(const std::vector<Kept>& all, State& state) {
+    simulate(all, state, endless);
+    if (wait_awake(state, endless)) return;
+    // A manual one that was never driven may be about to get its loop on another thread.
+    const Clock::time_point benefit_of_doubt = clock_now() + std::chrono::seconds{1};
+    std::list<BlockedWorker> blocked;
+    sleep_and_look(state, [&] {
+      blocked.clear();
+      simulate(all, state, endless);
+      if (context().place.host) blocked.emplace_back(state, context().place).update_stall();
+      for (const auto& [host, scheduler] : all) {
+        const bool is_sure = scheduler->was_driven_.load() || clock_now() > benefit_of_doubt;
+        if (is_sure && scheduler->is_mine() && !scheduler->can_simulate()) {
+          blocked.emplace_back(state, Place{host.get(), nullptr}, &scheduler->owner_);
+        }
+      }
+      if (!blocked.empty()) blocked.front().throw_if_deadlocked();
+    });
+  }
+
+  Host& host_;
+  bool is_listed_ = false;  // Until it has stopped.
+  // Written by the thread that drives, and read anywhere. They publish nothing else.
+  Atomic<std::uint64_t> owner_{thread_serial()};
+  Atomic<bool> was_driven_{false};
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,74 @@
+// Tells a worker with one read that no higher priority waits, in any inbox or any queue.
+//
+// The floor is a priority that no waiting message exceeds. Whoever leaves a higher one waiting
+// raises it. A worker whose next message is below the floor lowers it, looks at every queue, and
+// then confirms it. Until then the floor allows nothing. So while all messages have one priority,
+// all threads only read this word. Only the default strategy uses it.
+//
+// It is seq_cst: a sender pushes and then reads the floor, while a worker lowers the floor and then
+// reads the inboxes, so one of the two sees the other.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "activo/detail/base/sync.hpp"
+
+namespace activo::detail {
+
+class PriorityFloor {
+ public:
+  // From the top: a bit for `unconfirmed`, the floor, and a count that makes each change visible.
+  using Word = std::uint64_t;
+
+  // Whether a message of this priority may start without a look at the other queues.
+  bool allows(Priority priority) const noexcept {
+    return word_.load() >> count_bits <= of(priority);
+  }
+
+  bool is_below(Priority priority) const noexcept { return floor_in(word_.load()) < of(priority); }
+
+  void raise_to(Priority priority) noexcept {
+    if (is_below(priority)) raise(of(priority));
+  }
+
+  // Returns what confirm() needs.
+  Word lower_to(Priority priority) noexcept {
+    Word seen = word_.load();
+    Word lowered = 0;
+    do {
+      lowered = unconfirmed | changed(seen, of(priority));
+    } while (!word_.compare_exchange_weak(seen, lowered));
+    return lowered;
+  }
+
+  // `highest` is the highest priority that was found, or else the one given to lower_to(). If the
+  // word has changed meanwhile, it stays unconfirmed, and the next worker to read it looks again.
+  void confirm(Word lowered, Priority highest) noexcept {
+    word_.compare_exchange_strong(lowered, changed(lowered, of(highest)));
+  }
+
+ private:
+  static constexpr unsigned count_bits = 31;
+  static constexpr Word unconfirmed = Word{1} << 63U;
+
+  static constexpr Word of(Priority priority) noexcept {
+    constexpr std::int64_t lowest = (std::numeric_limits<std::int32_t>::min)();
+    return static_cast<Word>(static_cast<std::int64_t>(priority) - lowest);
+  }
+  static Word floor_in(Word word) noexcept { return (word & ~unconfirmed) >> count_bits; }
+  static Word changed(Word word, Word floor) noexcept {
+    return floor << count_bits | ((word + 1) & ((Word{1} << count_bits) - 1));
+  }
+
+  ACTIVO_DETAIL_NOINLINE void raise(Word floor) noexcept {
+    Word seen = word_.load();
+    while (floor_in(seen) < floor &&
+           !word_.compare_exchange_weak(seen, (seen & unconfirmed) | changed(seen, floor))) {
+    }
+  }
+
+  alignas(2 * cache_line) Atomic<Word> word_{of(Priority::normal) << count_bits};
+};
+
+}  // namespace activo::detail

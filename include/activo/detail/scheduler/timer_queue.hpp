@@ -1,0 +1,71 @@
+// The messages of one work queue that are asleep or have a deadline. For the holder of its lock.
+//
+// Each of them is listed with its object, so that shutdown finds it and it can follow the object to
+// another home. Only those that wait for a time are also in the heap: a message that sleeps until
+// it is nudged is no timer.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "activo/detail/object/object.hpp"
+
+namespace activo::detail {
+
+class TimerQueue {
+ public:
+  // The message whose time comes first, or null.
+  MessageOptions* first() const noexcept { return heap_.top(); }
+  Clock::time_point next() const noexcept { return first() ? time_of(*first()) : never; }
+
+  // With `asleep`, the message waits here until it is due. Without, it is in another queue too, and
+  // only its deadline is watched.
+  ACTIVO_DETAIL_NOINLINE void add(MessageOptions& options, bool asleep) noexcept {
+    ObjectExtras& extras = *object_of(options).extras();
+    options.asleep = asleep;
+    extras.sleepers += asleep ? 1 : 0;
+    extras.timed.push(options);
+    if (time_of(options) != never) heap_.push(options, ByTime{});
+  }
+
+  // The message need not be here.
+  ACTIVO_DETAIL_NOINLINE void remove(MessageOptions& options) noexcept {
+    if (!options.previous) return;
+    ObjectExtras& extras = *object_of(options).extras();
+    if (heap_.contains(options)) heap_.erase(options, ByTime{});
+    extras.timed.erase(options);
+    options.previous = nullptr;
+    extras.sleepers -= std::exchange(options.asleep, false) ? 1 : 0;
+  }
+
+  // Whether the object has so few timers that moving them is cheap.
+  static bool can_pass(const ObjectExtras& extras) noexcept {
+    std::size_t left = 256;
+    for (const MessageOptions* at = extras.timed.front(); at && left > 0; at = at->next) --left;
+    return left > 0;
+  }
+
+  ACTIVO_DETAIL_RARE void pass(const ObjectExtras& extras, TimerQueue& other) noexcept {
+    for (MessageOptions* at = extras.timed.front(); at; at = at->next) {
+      if (!heap_.contains(*at)) continue;
+      heap_.erase(*at, ByTime{});
+      other.heap_.push(*at, ByTime{});
+    }
+  }
+
+ private:
+  static Clock::time_point time_of(const MessageOptions& options) noexcept {
+    return (std::min)(options.asleep ? options.due : never,
+                      options.expires ? options.deadline : never);
+  }
+
+  struct ByTime {
+    bool operator()(const MessageOptions& a, const MessageOptions& b) const noexcept {
+      return time_of(a) < time_of(b);
+    }
+  };
+
+  PairingHeap<MessageOptions> heap_;
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,235 @@
+// One worker's share of a scheduler: the messages, timers and lifetimes of the objects whose home
+// it is, under one lock. Any worker may take that lock and serve the queue.
+//
+// A message is in exactly one of: the inbox, the timer queue (asleep), the ready queue (or set
+// aside from it), its object's guarded calls, a pool's line, or a worker's hands. A message with a
+// deadline is in the timer queue as well. The only user code that runs under the lock is the
+// strategy.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "activo/detail/scheduler/inbox.hpp"
+#include "activo/detail/scheduler/lifetimes.hpp"
+#include "activo/detail/scheduler/ready_queue.hpp"
+#include "activo/detail/scheduler/timer_queue.hpp"
+
+namespace activo::detail {
+
+class WorkQueue {
+ public:
+  // Any thread. The inbox has cache lines of its own: two, since processors fetch them in pairs.
+  alignas(2 * cache_line) Inbox inbox;
+  // Set by a sender whose message has a time, which must not wait in the inbox behind a backlog.
+  // seq_cst, with the inbox: the sender pushes and then sets it, and a worker does the reverse.
+  alignas(2 * cache_line) Atomic<bool> has_timed_mail{false};
+  std::size_t index = 0;
+
+  alignas(2 * cache_line) BriefMutex mutex;  // Guards the rest.
+  bool paused = false;                       // The scheduler is suspended.
+  bool stopping = false;                     // No message sleeps any more.
+  ReadyQueue ready;
+  TimerQueue timers;
+  Lifetimes lifetimes;
+
+  std::size_t running = 0;     // Workers that are in user code for this queue.
+  std::uint64_t turns = 0;     // Messages that were handed to a worker.
+  std::uint64_t ran = 0;       // Those of them that did run.
+  std::uint64_t accepted = 0;  // Messages that were admitted.
+  std::uint64_t returned = 0;  // Turns that ended with a no from a guard, less swept messages.
+
+  // The message that is to run next, or null.
+  Message* first() noexcept { return paused ? nullptr : ready.first(); }
+
+  // The same for a worker other than the one that is running here. It sets no backlog aside if
+  // that is all there is.
+  ACTIVO_DETAIL_NOINLINE Message* first_spare() noexcept {
+    return ready.spare_load() > 0 ? first() : nullptr;
+  }
+
+  bool has_spare_work() noexcept { return lifetimes.has_candidates() || first_spare(); }
+
+  // Empties the inbox. It must come before each admit(), so that older messages are numbered first.
+  void collect() noexcept {
+    if (inbox.has_mail()) admit_mail();
+  }
+
+  void admit(Message& message) noexcept {
+    message.options() ? admit_with(*message.options()) : admit_plain(message);
+  }
+
+  // For a message with no options.
+  void admit_plain(Message& message) noexcept {
+    number(message);
+    ready.push(message);
+  }
+
+  // The same, for callers that need not be quick.
+  ACTIVO_DETAIL_NOINLINE void collect_and_admit(Message& message) noexcept {
+    collect();
+    admit(message);
+  }
+
+  // Wakes the messages that are due. Stops at the first whose deadline has passed, and returns it
+  // with a second share, for the caller to discard outside the lock.
+  ACTIVO_DETAIL_NOINLINE Message* fire_timers(Clock::time_point now) noexcept {
+    while (timers.next() <= now) {
+      MessageOptions& options = *timers.first();
+      if (options.expires && options.deadline <= now) {
+        options.expired = true;
+        // Relaxed: the holder of the other share takes this lock before it drops that.
+        options.shares.fetch_add(1, std::memory_order_relaxed);
+        abandon(options);
+        return options.message;
+      }
+      wake(options);
+    }
+    return nullptr;
+  }
+
+  // Moves a sleeping message to the ready queue, where it keeps its age.
+  ACTIVO_DETAIL_NOINLINE void wake(MessageOptions& options) noexcept {
+    timers.remove(options);
+    make_ready(options);
+  }
+
+  // The message has ended from outside. A worker throws it away when its turn comes, or sweep().
+  ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept {
+    options.has_ended = true;
+    ++ended_;
+    if (options.asleep) return wake(options);
+    timers.remove(options);
+    release_if_guarded(options);
+  }
+
+  // Returns whether the message was asleep. It then counts as sent now.
+  ACTIVO_DETAIL_NOINLINE bool nudge(MessageOptions& options) noexcept {
+    collect();
+    options.asks_anew = true;
+    release_if_guarded(options);
+    recheck(object_of(options));
+    options.nudged = !options.asleep;
+    if (options.nudged) return false;
+    options.message->sequence = sequence_++;
+    wake(options);
+    return true;
+  }
+
+  // The object may have changed, so its guards are to be asked again.
+  void recheck(Object& object) noexcept {
+    ObjectExtras* const extras = object.extras();
+    if (!extras) return;
+    extras->rechecked = true;
+    if (extras->guarded.size() > 0 || extras->guarded.has_groups()) {
+      ready.push_all(extras->guarded.reopen(ready.order()));
+    }
+  }
+
+  // Takes out the messages that have ended, once they may be half of all, which costs O(1) for
+  // each. Without this, they would pile up behind a long call. The caller must drop their shares,
+  // outside the lock.
+  Chain<Message> sweep() noexcept { return ended_ > sweep_at_ ? take_ended() : Chain<Message>{}; }
+
+  // Under the locks of both queues. Makes `other` the object's home, if nothing ties it to this
+  // one. The caller must then move the object's ready messages.
+  ACTIVO_DETAIL_NOINLINE bool try_pass(Object& object, WorkQueue& other) noexcept {
+    ObjectExtras* const extras = object.extras();
+    if (object.running > 0 || object.listed) return false;
+    if (extras && (extras->members || !TimerQueue::can_pass(*extras))) return false;
+    if (!object.try_set_home(other.index)) return false;
+    other.sequence_ = (std::max)(other.sequence_, sequence_);  // Its later messages are younger.
+    ready.pass_load(object, other.ready);
+    if (extras) {
+      timers.pass(*extras, other.timers);
+      lifetimes.with_extras.erase(*extras);
+      other.lifetimes.with_extras.push(*extras);
+    }
+    return true;
+  }
+
+  // Sorts all that waits again.
+  ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept {
+    ready.set_order(order);
+    for (ObjectExtras* extras = lifetimes.with_extras.front(); extras; extras = extras->next) {
+      ready.push_all(extras->guarded.take_all());
+    }
+  }
+
+ private:
+  static constexpr std::size_t smallest_sweep = 64;
+
+  void number(Message& message) noexcept {
+    message.sequence = sequence_++;
+    ++accepted;
+  }
+
+  ACTIVO_DETAIL_NOINLINE void admit_mail() noexcept {
+    for (Message* next = inbox.take_all(); next;) {
+      Message& message = *std::exchange(next, next->next);
+      ++object_of(message).reservations_met;
+      admit(message);
+    }
+  }
+
+  ACTIVO_DETAIL_NOINLINE void admit_with(MessageOptions& options) noexcept {
+    number(*options.message);
+    Object& object = object_of(options);
+    if (options.keyed) object.extras()->members->line_up(options);
+    const bool may_sleep = !std::exchange(options.nudged, false) && !options.has_ended;
+    const bool early = may_sleep && options.due != at_once && options.due > object.host().now();
+    if (early && !stopping) return timers.add(options, true);
+    options.cut_short = early;
+    make_ready(options);
+  }
+
+  void make_ready(MessageOptions& options) noexcept {
+    if (options.expires && !options.has_ended) timers.add(options, false);
+    if (options.keyed && object_of(options).extras()->members->holds_back(options)) return;
+    ready.push_if_any(options.message);
+  }
+
+  void release_if_guarded(MessageOptions& options) noexcept {
+    if (!options.guard || !options.guard->held_in) return;
+    ready.push_if_any(&object_of(options).extras()->guarded.take(*options.guard, ready.order()));
+  }
+
+  ACTIVO_DETAIL_RARE Chain<Message> take_ended() noexcept {
+    Chain<Message> ended;
+    std::size_t others = 0;
+    for (ObjectExtras* extras = lifetimes.with_extras.front(); extras; extras = extras->next) {
+      ready.bring_back_all(extras->object);
+      others += 1 + (extras->members ? extras->members->take_ended(ended) : 0);
+    }
+    for (Chain<Message> all = ready.take_all(); Message* const message = all.pop();) {
+      MessageOptions* const options = message->options();
+      if (!options || !options->has_ended) {
+        ready.put_back(*message);
+        continue;
+      }
+      ready.forget(*message);
+      ended.push(*message);
+      // Other messages may be waiting for this one's turn to come.
+      Object& object = object_of(*options);
+      GuardedCalls& guarded = object.extras()->guarded;
+      if (options->keyed) ready.push_if_any(object.extras()->members->pass_over(*options));
+      if (options->guard && options->guard->is_shared) {
+        GuardedCalls::Group* const group = guarded.group_for(options->guard->key());
+        if (group) ready.push_if_any(guarded.take_next(*group, ready.order()));
+      }
+      lifetimes.reconsider(object);
+    }
+    for (Chain<Message> counted = ended; counted.pop();) --returned;
+    ended_ = 0;
+    sweep_at_ = smallest_sweep + others + ready.load();
+    return ended;
+  }
+
+  std::uint64_t sequence_ = 0;
+  std::size_t ended_ = 0;  // Messages that were abandoned since the last sweep.
+  std::size_t sweep_at_ = smallest_sweep;
+};
+
+}  // namespace activo::detail

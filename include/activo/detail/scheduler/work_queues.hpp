@@ -1,0 +1,48 @@
+// All the work queues of one scheduler. A thread that takes several of their locks takes them in
+// the order of their indices.
+#pragma once
+
+#include <cstddef>
+
+#include "activo/detail/base/fixed_array.hpp"
+#include "activo/detail/scheduler/work_queue.hpp"
+
+namespace activo::detail {
+
+class WorkQueues : public FixedArray<WorkQueue> {
+ public:
+  explicit WorkQueues(std::size_t count) : FixedArray(count) {
+    for (std::size_t i = 0; i < count; ++i) (*this)[i].index = i;
+  }
+
+  // Locks and returns the object's home.
+  ACTIVO_DETAIL_NOINLINE WorkQueue& lock_home(const Object& object) noexcept {
+    for (;;) {
+      WorkQueue& queue = (*this)[object.home()];
+      queue.mutex.lock();
+      if (object.home() == queue.index) return queue;
+      queue.mutex.unlock();
+    }
+  }
+
+  static void lock_both(WorkQueue& a, WorkQueue& b) noexcept {
+    (a.index < b.index ? a : b).mutex.lock();
+    (a.index < b.index ? b : a).mutex.lock();
+  }
+
+  // It also empties the inboxes, so that the caller sees every message that has been sent.
+  ACTIVO_DETAIL_RARE void lock_all() noexcept {
+    for (WorkQueue& queue : *this) queue.mutex.lock();
+    for (WorkQueue& queue : *this) queue.collect();
+  }
+
+  // Under all locks: whether nothing runs or can run now.
+  ACTIVO_DETAIL_RARE bool are_idle(Clock::time_point now) noexcept {
+    for (WorkQueue& queue : *this) {
+      if (queue.running > 0 || queue.has_spare_work() || queue.timers.next() <= now) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,96 @@
+// One worker thread: how others wake it, and what it keeps for itself.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <mutex>
+
+#include "activo/detail/scheduler/inbox.hpp"
+
+namespace activo::detail {
+
+// Where a worker with an empty queue waits. `state_` is seq_cst, with the inbox: see there.
+class WakeSignal {
+ public:
+  // Any thread.
+
+  bool is_busy() const noexcept { return state_.load() == State::busy; }
+  bool is_asleep() const noexcept { return state_.load() == State::asleep; }
+
+  // Ends the worker's wait. Returns false if it was busy, so that it may not look for a long time.
+  ACTIVO_DETAIL_NOINLINE bool wake() noexcept {
+    if (is_busy()) return false;
+    if (state_.exchange(State::busy) == State::asleep) {
+      { const std::lock_guard in_turn{mutex_}; }  // The worker is inside its wait by now, or gone.
+      woken_.notify_one();
+    }
+    return true;
+  }
+
+  // The same after a push to the worker's inbox, which a worker that spins will see by itself.
+  bool wake_for_mail() noexcept { return state_.load() == State::spinning || wake(); }
+
+  // The rest is for the worker. It calls start() under its queue's lock, so that whoever changes
+  // the queue later sees that it waits. Then it may spin or sleep, and then it calls end().
+
+  void start() noexcept { state_.store(State::spinning); }
+  void end() noexcept { state_.store(State::busy); }
+
+  // These two return whether the worker has been woken or has mail.
+
+  bool spin(const Inbox& inbox, Clock::duration span) const noexcept {
+    return spin_until([&] { return inbox.has_mail() || is_busy(); }, span);
+  }
+
+  bool sleep(const Inbox& inbox, Clock::time_point limit) noexcept {
+    std::unique_lock lock{mutex_};
+    State spinning = State::spinning;
+    if (!state_.compare_exchange_strong(spinning, State::asleep) || inbox.has_mail()) return true;
+    if (limit == never) {
+      woken_.wait(lock);
+    } else {
+      woken_.wait_until(lock, limit);
+    }
+    return is_busy();
+  }
+
+ private:
+  enum class State { busy, spinning, asleep };
+
+  Atomic<State> state_{State::busy};
+  Mutex mutex_;
+  Condition woken_;
+};
+
+struct Worker {
+  static constexpr std::chrono::microseconds first_pause{2};
+
+  alignas(2 * cache_line) WakeSignal signal;
+  // When it will wake for its own queue's timers. It is written under that queue's lock, and
+  // relaxed: without the lock it is only advice.
+  Atomic<Clock::time_point> alarm{never};
+
+  // Under the lock of Parking.
+  Worker* next = nullptr;
+  Worker* previous = nullptr;
+
+  // The rest is for the worker's own thread.
+  alignas(2 * cache_line) std::size_t index = 0;
+
+  // While it has no work.
+  Clock::duration pause = first_pause;  // How long it waits next. This doubles each time.
+  bool is_watcher = false;
+  bool saw_traffic = false;   // In its last look at the other queues.
+  bool spinning_pays = true;  // Its last sleep was so short that a spin might have saved it.
+
+  // While it has work.
+  unsigned turns_between_checks = 1;
+  unsigned turns_until_check = 1;
+  Clock::time_point checked_at{};
+  Clock::time_point counting_since{};
+  unsigned crossings = 0;   // Sends and turns since then that used the queue of a worker at work.
+  std::size_t partner = 0;  // The latest of those queues.
+};
+
+}  // namespace activo::detail
