@@ -49,8 +49,7 @@ bool add(const std::string& name, std::function<Figures()> run) {
 
 long scaled(long count) { return brief ? std::max(count / 100, 1L) : count; }
 
-void check(bool holds) {
-  if (holds) return;
+void fail() {
   std::cerr << "a benchmark got a wrong result\n";
   std::abort();
 }

@@ -22,7 +22,10 @@ bool add(const std::string& name, std::function<Figures()> run);
 long scaled(long count);
 
 // Stops the program if a result is wrong.
-void check(bool holds);
+[[noreturn]] void fail();
+inline void check(bool holds) {
+  if (!holds) fail();
+}
 
 double resident_bytes();
 double cpu_nanoseconds();

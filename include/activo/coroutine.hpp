@@ -82,9 +82,7 @@ class Coroutine final : public Value<T>,
       pool_member_ = home;
       return;
     }
-    auto at_home = std::make_unique<PlainOptions>(*home);
-    apply({}, *at_home);
-    address(std::move(at_home), Priority::normal);
+    address(std::unique_ptr<MessageOptions>{new_plain_options(*home)}, Priority::normal);
   }
 
   void go_away(std::coroutine_handle<> frame) override {

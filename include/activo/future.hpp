@@ -124,7 +124,7 @@ class Future {
   explicit Future(detail::Ref<detail::Value<T>> state) noexcept : impl_(std::move(state)) {}
 
   void check() const {
-    if (!impl_) throw std::logic_error("activo::Future: the handle is empty");
+    if (!impl_) detail::throw_misuse("activo::Future: the handle is empty");
   }
 
   detail::Value<T>& checked() const {
@@ -204,7 +204,7 @@ class Promise {
   explicit Promise(detail::Ref<detail::Value<T>> state) noexcept : impl_(std::move(state)) {}
 
   void check() const {
-    if (!impl_) throw std::logic_error("activo::Promise: it has been moved from");
+    if (!impl_) detail::throw_misuse("activo::Promise: it has been moved from");
   }
 
   detail::Ref<detail::Value<T>> impl_;

@@ -23,7 +23,7 @@ struct StepFunction;  // In task.hpp.
 
 // Calls `act(options, rest...)`, with empty options if the arguments do not begin with any.
 template <class Act, class First, class... Rest>
-auto split_options(Act act, First&& first, Rest&&... rest) {
+ACTIVO_DETAIL_INLINE auto split_options(Act act, First&& first, Rest&&... rest) {
   using Plain = std::decay_t<First>;
   static_assert(!std::is_same_v<Plain, Priority>,
                 "activo: options go in with(...), as in call(with(Priority::high), ...)");
@@ -131,7 +131,7 @@ class Proxy {
   explicit Proxy(detail::Handle handle) noexcept : impl_(std::move(handle)) {}
 
   void check() const {
-    if (!impl_) throw std::logic_error("activo::Proxy: the handle is empty");
+    if (!impl_) detail::throw_misuse("activo::Proxy: the handle is empty");
   }
 
   detail::Handle impl_;

@@ -45,13 +45,8 @@ bool is_common(Line line, long writes, int threads_of_a_kind) {
   return 4 * std::max(workers, outsiders) > threads_of_a_kind;
 }
 
-template <std::size_t... Sizes>
-bool is_depot(Line line) {
-  return ((line == sharing::line_of(&detail::Depot<Sizes>::instance())) || ...);
-}
-
-// Prints and returns the writes to common lines for each message. Left out is the recycling of
-// message memory: the blocks themselves, and the depots where threads trade them in bulk.
+// Prints and returns the writes to common lines for each message. The messages themselves are left
+// out, since their memory passes from thread to thread as it is recycled.
 double common_writes(const char* workload, int workers, long sent) {
   std::unordered_map<Line, long> totals;
   for (const Ledger& ledger : sharing::ledgers) {
@@ -62,18 +57,13 @@ double common_writes(const char* workload, int workers, long sent) {
   }
   double all = 0;
   double common = 0;
-  double depots = 0;
+
   for (const auto& [line, writes] : totals) {
     const double each = static_cast<double>(writes) / static_cast<double>(sent);
     all += each;
-    if (is_depot<64, 128, 256, 512>(line)) {
-      depots += each;
-    } else if (is_common(line, writes, workers)) {
-      common += each;
-    }
+    if (is_common(line, writes, workers)) common += each;
   }
-  std::printf("%s, %d workers: %.4f writes a message to common lines, %.4f to the depots\n",
-              workload, workers, common, depots);
+  std::printf("%s, %d workers: %.4f writes a message to common lines\n", workload, workers, common);
   CHECK(all > 0.5);  // Otherwise the seam has counted nothing.
   return common;
 }

@@ -1,9 +1,11 @@
 // Memory for messages and futures, which one thread allocates and another frees.
 //
 // A slab is cut into blocks of one size, and 64 blocks in a row are a strip, whose free ones are
-// the bits of one word. Threads trade whole strips with a shared depot, so a lock is taken about
-// once in 64 blocks. Freeing writes nothing into a block, and allocation walks upwards through
-// memory however scrambled the frees were, which keeps the prefetcher useful.
+// the bits of one word. Threads trade whole strips with a depot, so a lock is taken about
+// once in 64 blocks. There are several depots, so that threads which do not send to each other
+// seldom share one. A slab belongs to one of them until it is wholly free. Freeing writes nothing
+// into a block, and allocation walks upwards through memory however scrambled the frees were, which
+// keeps the prefetcher useful.
 #pragma once
 
 #include <array>
@@ -46,18 +48,18 @@ inline std::size_t offset_in(const void* address, std::size_t alignment) noexcep
   return reinterpret_cast<std::uintptr_t>(address) % alignment;
 }
 
-// The slabs of one block size. Any thread may use it. It is never destroyed, since static objects
+// Some slabs of one block size. Any thread may use it. It has no destructor, since static objects
 // free blocks late.
 template <std::size_t Size>
 class ACTIVO_DETAIL_SHARED Depot {
  public:
-  static Depot& instance() {
-    alignas(Depot) static std::array<char, sizeof(Depot)> memory;
-    static Depot& depot = *new (memory.data()) Depot;
-    return depot;
+  // Gives `index` a value if it has none. Relaxed: that only spreads the threads.
+  static Depot& of_thread(std::size_t& index) noexcept {
+    if (index == 0) index = shared().threads.fetch_add(1, std::memory_order_relaxed) + 1;
+    return shared().depots[index % depot_count];
   }
 
-  Strip take() {
+  ACTIVO_DETAIL_RARE Strip take() {
     const std::lock_guard lock{mutex_};
     if (!in_use_.front()) in_use_.push(spare_slab());
     Slab& slab = *in_use_.front();
@@ -68,28 +70,25 @@ class ACTIVO_DETAIL_SHARED Depot {
             std::exchange(slab.free[index], 0)};
   }
 
-  void give(Strip strip) noexcept {
+  ACTIVO_DETAIL_NOINLINE static void give(Strip strip) noexcept {
     if (strip.free == 0) return;
     const std::size_t offset = offset_in(strip.start, slab_size);
     Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
-    std::unique_lock lock{mutex_};
-    if (slab.strips_with_free == 0) in_use_.push(slab);
+    std::unique_lock lock{slab.depot->mutex_};
+    List<Slab>& in_use = slab.depot->in_use_;
+    if (slab.strips_with_free == 0) in_use.push(slab);
     slab.strips_with_free |= std::uint64_t{1} << offset / strip_size;
     slab.free[offset / strip_size] |= strip.free;
     if (slab.free != all_free()) return;
-    in_use_.erase(slab);
-    if (spares_ < max_spares) {
-      ++spares_;
-      slab.next = std::exchange(spare_, &slab);
-    } else {
-      lock.unlock();
-      ::operator delete (&slab, std::align_val_t{slab_size});
-    }
+    in_use.erase(slab);
+    lock.unlock();
+    if (!keep_spare(slab)) ::operator delete (&slab, std::align_val_t{slab_size});
   }
 
  private:
   static constexpr std::size_t strip_size = Size * strip_blocks;
   static constexpr std::size_t strips = slab_size / strip_size;
+  static constexpr std::size_t depot_count = 32;
   static constexpr std::size_t max_spares = 32;  // 2 MiB. The rest of a burst goes back.
 
   using Masks = std::array<std::uint64_t, strips>;
@@ -98,6 +97,7 @@ class ACTIVO_DETAIL_SHARED Depot {
   struct Slab {
     Slab* next = nullptr;
     Slab* previous = nullptr;
+    Depot* depot = nullptr;
     std::uint64_t strips_with_free = (std::uint64_t{1} << strips) - 1;
     Masks free = all_free();
   };
@@ -109,16 +109,40 @@ class ACTIVO_DETAIL_SHARED Depot {
     return masks;
   }
 
-  Slab& spare_slab() {
-    if (!spare_) return *new (::operator new (slab_size, std::align_val_t{slab_size})) Slab;
-    --spares_;
-    return *std::exchange(spare_, spare_->next);
+  struct Shared {
+    std::array<Depot, depot_count> depots;
+    Atomic<std::size_t> threads{0};
+    BriefMutex mutex;       // Guards the spares.
+    Slab* spare = nullptr;  // Wholly free slabs.
+    std::size_t spares = 0;
+  };
+
+  static Shared& shared() noexcept {
+    static Shared all;
+    return all;
   }
 
-  BriefMutex mutex_;       // Guards the rest, and every slab's header.
-  List<Slab> in_use_;      // Slabs with both free and used blocks. Their holes are filled first.
-  Slab* spare_ = nullptr;  // Wholly free slabs.
-  std::size_t spares_ = 0;
+  Slab& spare_slab() {
+    std::unique_lock lock{shared().mutex};
+    Slab* slab = shared().spare;
+    if (slab) shared().spare = slab->next, --shared().spares;
+    lock.unlock();
+    if (!slab) slab = new (::operator new (slab_size, std::align_val_t{slab_size})) Slab;
+    slab->depot = this;
+    return *slab;
+  }
+
+  static bool keep_spare(Slab& slab) noexcept {
+    const std::lock_guard lock{shared().mutex};
+    if (shared().spares == max_spares) return false;
+    ++shared().spares;
+    slab.next = std::exchange(shared().spare, &slab);
+    return true;
+  }
+
+  // It guards the list, and the header of each slab that belongs to this depot.
+  alignas(2 * cache_line) BriefMutex mutex_;
+  List<Slab> in_use_;  // Slabs with both free and used blocks. Their holes are filled first.
 };
 
 // One thread's blocks of one size. It has no destructor, so it stays usable while the thread ends.
@@ -130,23 +154,18 @@ class ACTIVO_DETAIL_SHARED BlockCache {
     return cache;
   }
 
-  void* allocate(Track track) {
+  ACTIVO_DETAIL_INLINE void* allocate(Track track) {
     Strip& strip = current_[track.index];
     return strip.free == 0 ? refill(strip) : next_block(strip);
   }
 
-  void deallocate(void* block) noexcept {
+  ACTIVO_DETAIL_INLINE void deallocate(void* block) noexcept {
     const std::size_t offset = offset_in(block, strip_size);
     const Strip freed{static_cast<char*>(block) - offset, std::uint64_t{1} << offset / Size};
     if (freed.start == current_[0].start) {
       current_[0].free |= freed.free;
-      return;
-    }
-    Strip& gathered = freed_[offset_in(block, strip_size * gathered_strips) / strip_size];
-    if (freed.start == gathered.start) {
-      gathered.free |= freed.free;
     } else {
-      replace(gathered, freed);
+      gather(freed);
     }
   }
 
@@ -155,7 +174,7 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   static constexpr std::size_t gathered_strips = 8;
 
   static void* next_block(Strip& strip) noexcept {
-    char* const block = strip.start + lowest_bit(strip.free) * Size;
+    char* const block = strip.start + std::size_t{lowest_bit(strip.free)} * Size;
     strip.free &= strip.free - 1;
     return block;
   }
@@ -166,14 +185,20 @@ class ACTIVO_DETAIL_SHARED BlockCache {
       empty = std::exchange(strip, {});
       break;
     }
-    if (empty.free == 0) empty = Depot<Size>::instance().take();
+    if (empty.free == 0) empty = Depot<Size>::of_thread(depot_index_).take();
     void* const block = next_block(empty);
     flush_at_exit();
     return block;
   }
 
+  ACTIVO_DETAIL_NOINLINE void gather(Strip freed) noexcept {
+    Strip& gathered = freed_[offset_in(freed.start, strip_size * gathered_strips) / strip_size];
+    if (freed.start != gathered.start) return replace(gathered, freed);
+    gathered.free |= freed.free;
+  }
+
   ACTIVO_DETAIL_NOINLINE void replace(Strip& gathered, Strip freed) noexcept {
-    Depot<Size>::instance().give(std::exchange(gathered, freed));
+    Depot<Size>::give(std::exchange(gathered, freed));
     flush_at_exit();
   }
 
@@ -192,12 +217,13 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   }
 
   ACTIVO_DETAIL_RARE void flush() noexcept {
-    for (Strip& strip : current_) Depot<Size>::instance().give(std::exchange(strip, {}));
-    for (Strip& strip : freed_) Depot<Size>::instance().give(std::exchange(strip, {}));
+    for (Strip& strip : current_) Depot<Size>::give(std::exchange(strip, {}));
+    for (Strip& strip : freed_) Depot<Size>::give(std::exchange(strip, {}));
   }
 
   std::array<Strip, Track::count> current_{};   // Where blocks come from.
   std::array<Strip, gathered_strips> freed_{};  // Frees, gathered by strip until displaced.
+  std::size_t depot_index_ = 0;                 // Zero until the first use.
   bool exited_ = false;                         // From now on, keep nothing.
 };
 
@@ -207,7 +233,7 @@ template <class Self>
 struct Pooled {
   static void* operator new(std::size_t size) { return operator new (size, Track{}); }
 
-  static void* operator new(std::size_t size, [[maybe_unused]] Track track) {
+  ACTIVO_DETAIL_INLINE static void* operator new(std::size_t size, [[maybe_unused]] Track track) {
     if constexpr (block_size() <= largest_block) {
       return BlockCache<block_size()>::instance().allocate(track);
     } else {

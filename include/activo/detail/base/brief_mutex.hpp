@@ -19,23 +19,26 @@ namespace activo::detail {
 class BriefMutex {
  public:
   // The acquires pair with the release in unlock().
-  void lock() noexcept {
-    if (is_wanted_badly() || held_.exchange(true, std::memory_order_acquire)) contend();
+  ACTIVO_DETAIL_INLINE void lock() noexcept {
+    if (!try_lock()) contend();
   }
 
+  ACTIVO_DETAIL_INLINE bool try_lock() noexcept {
+    return !is_wanted_badly() && !held_.exchange(true, std::memory_order_acquire);
+  }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:
   // Relaxed: it decides only whose turn it is.
   bool is_wanted_badly() const noexcept { return starving_.load(std::memory_order_relaxed) != 0; }
 
-  bool try_lock() noexcept {
+  bool take_if_free() noexcept {
     return !held_.load(std::memory_order_relaxed) &&
            !held_.exchange(true, std::memory_order_acquire);
   }
 
   ACTIVO_DETAIL_RARE void contend() noexcept {
-    const auto taken = [&] { return !is_wanted_badly() && try_lock(); };
+    const auto taken = [&] { return !is_wanted_badly() && take_if_free(); };
     // Looking less and less often lets a busy holder keep its cache lines for a run of turns.
     constexpr unsigned longest_pause = 256;
     for (unsigned pause = 1; has_several_cores() && pause <= longest_pause; pause *= 4) {
@@ -53,7 +56,7 @@ class BriefMutex {
       if (taken()) return;
     }
     starving_.fetch_add(1, std::memory_order_relaxed);
-    while (!try_lock()) sleep_for(spin_time);
+    while (!take_if_free()) sleep_for(spin_time);
     starving_.fetch_sub(1, std::memory_order_relaxed);
   }
 

@@ -3,10 +3,16 @@
 
 #include <cstdio>
 #include <exception>
+#include <stdexcept>
 
+#include "activo/detail/base/platform.hpp"
 #include "activo/errors.hpp"
 
 namespace activo::detail {
+
+[[noreturn]] ACTIVO_DETAIL_RARE inline void throw_misuse(const char* text) {
+  throw std::logic_error(text);
+}
 
 // If the error itself cannot be made, the reason for that stands in for it.
 template <class E>

@@ -7,6 +7,10 @@ namespace activo::detail {
 template <class Node>
 class Chain {
  public:
+  Chain() = default;
+  // Takes over nodes that are linked already.
+  Chain(Node& front, Node& back) noexcept : front_(&front), back_(&back) {}
+
   bool empty() const noexcept { return front_ == nullptr; }
 
   void push(Node& node) noexcept {

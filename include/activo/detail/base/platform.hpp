@@ -17,13 +17,16 @@
 
 #include "activo/detail/export.hpp"
 
-// NOINLINE keeps a slow path out of the fast function that calls it. RARE also has it compiled for
-// size, which is quicker.
+// INLINE is for the few steps that each message takes, which a compiler stops inlining in a large
+// file. NOINLINE keeps a slow path out of the fast function that calls it. RARE also has it
+// compiled for size, which is quicker.
 #if defined(_MSC_VER)
+#define ACTIVO_DETAIL_INLINE __forceinline
 #define ACTIVO_DETAIL_NOINLINE __declspec(noinline)
 #define ACTIVO_DETAIL_RARE __declspec(noinline)
 #define ACTIVO_DETAIL_SIGNATURE __FUNCSIG__
 #else
+#define ACTIVO_DETAIL_INLINE __attribute__((always_inline)) inline
 #define ACTIVO_DETAIL_NOINLINE __attribute__((noinline))
 #define ACTIVO_DETAIL_RARE __attribute__((noinline, cold))
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__

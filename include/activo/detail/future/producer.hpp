@@ -132,9 +132,11 @@ enum class RunsOn { success, failure, any };
 template <RunsOn When, class T, class R, class F>
 class Continuation final : public Producer<R>, public Pooled<Continuation<When, T, R, F>> {
  public:
-  explicit Continuation(F fn) : fn_(std::move(fn)) {}
+  explicit Continuation(F fn) : Producer<R>(State::Hold::one), fn_(std::move(fn)) {}
 
-  void attach(Ref<State> source) noexcept { this->follow(link_, std::move(source), &on_source); }
+  void attach(Ref<State> source) noexcept {
+    this->follow_from_start(link_, std::move(source), &on_source);
+  }
 
   Link* input(std::size_t index) noexcept override {
     return index == 0 ? &link_ : Producer<R>::input(index - 1);

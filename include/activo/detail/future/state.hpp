@@ -76,7 +76,8 @@ struct WaitQueue {
   Condition woken;
 };
 
-ACTIVO_DETAIL_SHARED inline WaitQueue& wait_queue_for(const State* state) noexcept {
+ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE inline WaitQueue& wait_queue_for(
+    const State* state) noexcept {
   using WaitQueues = std::array<WaitQueue, wait_queue_count>;
   alignas(WaitQueues) static std::array<char, sizeof(WaitQueues)> memory;
   static WaitQueues& queues =
@@ -107,7 +108,7 @@ class State {
   // Handles. Only one who has a handle may make another.
   void retain() noexcept { word_.fetch_add(one_handle, std::memory_order_relaxed); }
 
-  void release() noexcept {
+  ACTIVO_DETAIL_NOINLINE void release() noexcept {
     // A state that has not ended has a hold or another handle, so this is never the last use.
     Word word = load();
     while (!has_ended(word) || (word & handle_mask) != one_handle) {
@@ -160,27 +161,30 @@ class State {
   const std::exception_ptr& error() const noexcept { return error_; }
 
   // Has `link`, a part of this state, fire once `source` has ended. That may be at once.
-  void follow(Link& link, Ref<State> source, Link::Fire fire) noexcept {
+  ACTIVO_DETAIL_NOINLINE void follow(Link& link, Ref<State> source, Link::Fire fire) noexcept {
     const Deferral deferral;
-    link.fire = fire;
-    link.owner = this;
+    const Ref<State> kept = source;  // The link may be cut before the source is unlocked.
     hold();
-    State& from = *source;
-    const Ref<State> kept = source;  // The link may be cut before `from` is unlocked.
-    const bool waiting = !has_ended(from.lock());
-    // The release pairs with the acquires in source_of() and take_source().
-    link.source.store(source.leak(), std::memory_order_release);
-    if (waiting) {
-      from.links_.push(link);
-      from.set(linked);
-    } else {
-      context().deferred.push(link);
-    }
-    from.unlock();
+    follow_from_start(link, std::move(source), fire);
     // This orders the link against a cancel or an end of this state on another thread: either that
     // one finds the link, or the caller, looking after this returns, finds what it did.
     lock();
     unlock();
+  }
+
+  // The same for a state that no other thread knows yet, and that was made with a hold for the
+  // link.
+  ACTIVO_DETAIL_NOINLINE void follow_from_start(Link& link, Ref<State> source,
+                                                Link::Fire fire) noexcept {
+    const Deferral deferral;
+    link.fire = fire;
+    link.owner = this;
+    State& from = *source;
+    const bool waiting = !has_ended(from.lock(linked));
+    // The release pairs with the acquires in source_of() and take_source().
+    link.source.store(source.leak(), std::memory_order_release);
+    waiting ? from.links_.push(link) : context().deferred.push(link);
+    from.unlock();
   }
 
   // Stops one of this state's links from firing. Returns its source, unless it is too late.
@@ -274,16 +278,18 @@ class State {
   }
 
   // Held for a few instructions, and never together with another lock of this kind.
-  ACTIVO_DETAIL_NOINLINE Word lock() noexcept {
-    for (;; yield()) {
-      if (const Word word = set(locked); (word & locked) == 0) return word;
+  ACTIVO_DETAIL_NOINLINE Word lock(Word also = 0) noexcept {
+    for (Word word = load();; word = load()) {
+      if ((word & locked) == 0 && exchange(word, word | locked | also)) return word;
+      if ((word & locked) != 0) yield();
     }
   }
-  void unlock() noexcept { word_.fetch_and(~locked, std::memory_order_acq_rel); }
+  void unlock() noexcept { word_.fetch_sub(locked, std::memory_order_acq_rel); }
 
   Ref<State> take_source(Link& link) noexcept {
     lock();
-    State* const source = link.source.exchange(nullptr, std::memory_order_acquire);
+    State* const source = link.source.load(std::memory_order_acquire);
+    if (source) link.source.store(nullptr, std::memory_order_relaxed);
     unlock();
     return Ref<State>::adopt(source);
   }
@@ -302,8 +308,16 @@ class State {
     }
   }
 
+  // No handle is left, and the caller's hold is the last, so no other thread can reach the state.
+  void end_unseen(FutureState phase) noexcept {
+    if (phase == FutureState::failed) report_unseen(error_);
+    if (phase == FutureState::succeeded) destroy_value();
+    delete this;
+  }
+
   ACTIVO_DETAIL_NOINLINE void end_slowly(FutureState phase, Word dropped) noexcept {
-    WaitQueue& waiters = wait_queue_for(this);
+    if (dropped != 0 && (load() & (handle_mask | hold_mask)) == dropped) return end_unseen(phase);
+    const State* const address = this;
     Word word = lock() | locked;
     Link* next = std::exchange(links_, {}).front();
     // With a handle left, this is the last touch of the state: that handle may free it.
@@ -316,6 +330,7 @@ class State {
       if (dropped != 0) unhold();
     }
     if ((word & slept_on) != 0) {
+      WaitQueue& waiters = wait_queue_for(address);
       { const std::lock_guard in_turn{waiters.mutex}; }  // The waiter is asleep by now, or gone.
       waiters.woken.notify_all();
     }

@@ -43,9 +43,6 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
 
   void dispose() noexcept override { delete this; }
 
-  // The sender hears of it, so the error handler does not.
-  void refuse(const std::exception_ptr& /*reason*/) noexcept { discard(); }
-
  private:
   ~Post() {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
@@ -82,7 +79,6 @@ class BasicCall : public Message, public Producer<R> {
   }
 
   void dispose() noexcept override { this->unhold(); }
-  void refuse(std::exception_ptr reason) noexcept { discard(std::exchange(reason, nullptr)); }
 
   bool withdraw() noexcept override {
     if (!this->claim_to_end()) return false;
@@ -119,19 +115,6 @@ class Call final : public BasicCall<Holder, R, Bound>, public Pooled<Call<Holder
   template <class... Given>
   explicit Call(std::in_place_t in_place, Given&&... given)
       : BasicCall<Holder, R, Bound>(State::Hold::one, in_place, std::forward<Given>(given)...) {}
-};
-
-// A post that returns a future. It may be a coroutine, whose arguments only a call keeps alive.
-template <class Holder, class R, class Bound>
-class PostedCall final : public BasicCall<Holder, R, Bound>,
-                         public Pooled<PostedCall<Holder, R, Bound>> {
- public:
-  template <class... Given>
-  explicit PostedCall(std::in_place_t in_place, Given&&... given)
-      : BasicCall<Holder, R, Bound>(State::Hold::one, in_place, std::forward<Given>(given)...) {}
-
-  // As for a Post.
-  void refuse(const std::exception_ptr& /*reason*/) noexcept { this->discard(); }
 };
 
 }  // namespace activo::detail

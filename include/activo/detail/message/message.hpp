@@ -160,13 +160,13 @@ class Message {
     dispose();
   }
 
-  bool precedes(const Message& other, const Order& order) const noexcept {
+  ACTIVO_DETAIL_INLINE bool precedes(const Message& other, const Order& order) const noexcept {
     if (!order.is_default()) return precedes_by_strategy(other, order);
     return priority != other.priority ? priority > other.priority : sequence < other.sequence;
   }
 
-  Message* next = nullptr;
-  std::uint64_t sequence = 0;  // Given when the object's home queue admits the message.
+  Message* next;
+  std::uint64_t sequence;  // Given when the object's home queue admits the message.
 
  private:
   union {
@@ -178,7 +178,7 @@ class Message {
   Priority priority = Priority::normal;
 
  protected:
-  Message() = default;
+  Message() noexcept {}  // NOLINT(modernize-use-equals-default): the queues set the first fields.
   ~Message() { delete options(); }
 
  private:

@@ -26,7 +26,7 @@ class Order {
 
   // Lets the ordering containers compare any node that has `precedes`.
   template <class Node>
-  bool operator()(const Node& a, const Node& b) const noexcept {
+  ACTIVO_DETAIL_INLINE bool operator()(const Node& a, const Node& b) const noexcept {
     return a.precedes(b, *this);
   }
 

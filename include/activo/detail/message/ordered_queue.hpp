@@ -24,46 +24,47 @@ class OrderedQueue {
   OrderedQueue() = default;
   OrderedQueue(const OrderedQueue&) = delete;
   OrderedQueue& operator=(const OrderedQueue&) = delete;
-  ~OrderedQueue() { shrink(); }
+  ~OrderedQueue() {
+    if (table_) ::operator delete(table_);
+  }
 
-  bool empty() const noexcept { return runs_ == 0; }
-  bool has_several() const noexcept { return runs_ > 1 || (runs_ == 1 && front().next); }
+  bool empty() const noexcept { return head_ == nullptr; }
 
   // The queue must not be empty.
-  Node& front() const noexcept { return *(capacity_ == 1 ? one_ : *many_).head; }
+  Node& front() const noexcept { return *head_; }
 
-  void push(Node& node, const Order& before) noexcept {
+  ACTIVO_DETAIL_INLINE void push(Node& node, const Order& before) noexcept {
+    if (head_ && !(tail_ && !before(node, *tail_))) return place(node, before);
+    append(node);
+  }
+
+  // The node that comes last, if the queue is a single run. It must not be empty.
+  const Node* back() const noexcept { return tail_; }
+
+  // The queue must be empty, or have a back() that the node does not precede.
+  ACTIVO_DETAIL_INLINE void append(Node& node) noexcept {
     node.next = nullptr;
-    Ends* const ends = all_ends();
-    if (runs_ == 0) {
-      ends[runs_++] = {&node, &node};
-    } else if (runs_ == 1 && !before(node, *ends->tail)) {
-      ends->tail = ends->tail->next = &node;
-    } else {
-      place(node, before);
-    }
+    (head_ ? tail_->next : head_) = &node;
+    tail_ = &node;
   }
 
   // The queue must not be empty.
-  Node& pop(const Order& before) noexcept {
-    Ends* const ends = all_ends();
-    Node& node = *ends->head;
-    ends->head = node.next;
-    if (runs_ > 1) {
-      restore_after(node, before);
-    } else if (!node.next) {
-      runs_ = 0;
-      if (capacity_ > kept_capacity) shrink();
-    }
+  ACTIVO_DETAIL_INLINE Node& pop(const Order& before) noexcept {
+    Node& node = *head_;
+    head_ = node.next;
+    if (!tail_) restore_after(node, before);
     return node;
   }
 
-  // Empties the queue, in no useful order and without a comparison.
-  Chain<Node> take_all() noexcept {
+  // Empties the queue without a comparison. Only a single run keeps its order.
+  ACTIVO_DETAIL_NOINLINE Chain<Node> take_all() noexcept {
     Chain<Node> all;
-    for (const Ends* const ends = all_ends(); runs_ > 0;) {
-      for (Node* next = ends[--runs_].head; next;) all.push(*std::exchange(next, next->next));
+    if (head_ && tail_) all = {*head_, *tail_};
+    while (table_ && table_->runs > 0) {
+      Node* next = ends()[--table_->runs].head;
+      while (next) all.push(*std::exchange(next, next->next));
     }
+    head_ = nullptr;
     return all;
   }
 
@@ -79,92 +80,101 @@ class OrderedQueue {
     Node* tail;
   };
 
-  // An empty queue keeps a table this small, so that mixed priorities allocate only once.
+  // The Ends follow it in memory.
+  struct alignas(Ends) Table {
+    std::uint32_t runs;  // Zero while there are fewer than two.
+    std::uint32_t capacity;
+  };
+
+  // A table of this size is kept when it is not in use, so that mixed priorities allocate only
+  // once.
   static constexpr std::uint32_t kept_capacity = 16;
 
-  Ends* all_ends() noexcept { return capacity_ == 1 ? &one_ : many_; }
+  Ends* ends() const noexcept { return reinterpret_cast<Ends*>(table_ + 1); }
 
   ACTIVO_DETAIL_NOINLINE void place(Node& node, const Order& before) noexcept {
-    Ends* const ends = all_ends();
+    node.next = nullptr;
+    const std::uint32_t runs = tail_ ? 0 : table_->runs;
     std::uint32_t low = 0;
-    for (std::uint32_t high = runs_; low < high;) {
+    for (std::uint32_t high = runs; low < high;) {
       const std::uint32_t middle = low + (high - low) / 2;
-      if (before(node, *ends[middle].tail)) {
+      if (before(node, *ends()[middle].tail)) {
         low = middle + 1;
       } else {
         high = middle;
       }
     }
-    if (low < runs_) {
-      ends[low].tail = ends[low].tail->next = &node;
-    } else if (before(node, *ends->head)) {
-      node.next = std::exchange(ends->head, &node);
-    } else if (runs_ < capacity_ || grow()) {
-      start_run(node, before);
+    if (low < runs) {
+      ends()[low].tail = ends()[low].tail->next = &node;
     } else {
-      insert_without_memory(node, before);
+      place_before_tails(node, before);
     }
   }
 
-  void start_run(Node& node, const Order& before) noexcept {
-    Ends* const ends = all_ends();
-    std::uint32_t hole = runs_++;
-    ends[hole].tail = &node;
-    for (; hole > 0 && before(node, *ends[(hole - 1) / 2].head); hole = (hole - 1) / 2) {
-      ends[hole].head = ends[(hole - 1) / 2].head;
+  ACTIVO_DETAIL_NOINLINE void place_before_tails(Node& node, const Order& before) noexcept {
+    if (before(node, *head_)) {
+      node.next = std::exchange(head_, &node);
+      if (!tail_) ends()->head = head_;
+    } else if ((table_ && table_->runs < table_->capacity) || grow()) {
+      if (tail_) ends()[table_->runs++] = {head_, std::exchange(tail_, nullptr)};
+      Ends* const all = ends();
+      std::uint32_t hole = table_->runs++;
+      all[hole].tail = &node;
+      for (; hole > 2 && before(node, *all[(hole - 1) / 2].head); hole = (hole - 1) / 2) {
+        all[hole].head = all[(hole - 1) / 2].head;
+      }
+      all[hole].head = &node;
+    } else {
+      // There is no memory for another run. The node precedes every tail and follows the first
+      // head, so it fits inside the first run.
+      Node** link = &head_;
+      while ((*link)->next && !before(node, **link)) link = &(*link)->next;
+      node.next = std::exchange(*link, &node);
+      if (!tail_) ends()->head = head_;
     }
-    ends[hole].head = &node;
-  }
-
-  // The node precedes every tail and follows the first head, so it fits inside the first run.
-  void insert_without_memory(Node& node, const Order& before) noexcept {
-    Node** link = &all_ends()->head;
-    while ((*link)->next && !before(node, **link)) link = &(*link)->next;
-    node.next = std::exchange(*link, &node);
   }
 
   ACTIVO_DETAIL_NOINLINE void restore_after(const Node& popped, const Order& before) noexcept {
-    Ends* const ends = all_ends();
-    if (!popped.next) {
+    Ends* const all = ends();
+    std::uint32_t runs = table_->runs;
+    Node* sinking = popped.next;
+    if (!sinking) {
       // Its run is over. Under a consistent order, that tail was the last in the table.
-      std::uint32_t run = --runs_;
-      while (ends[run].tail != &popped) --run;
-      ends[run].tail = ends[runs_].tail;
-      ends->head = ends[runs_].head;
+      std::uint32_t run = table_->runs = --runs;
+      while (all[run].tail != &popped) --run;
+      all[run].tail = all[runs].tail;
+      sinking = all[runs].head;
     }
-    Node* const sinking = ends->head;
     std::uint32_t hole = 0;
-    for (std::uint32_t child = 1; child < runs_; child = 2 * hole + 1) {
-      if (child + 1 < runs_ && before(*ends[child + 1].head, *ends[child].head)) ++child;
-      if (!before(*ends[child].head, *sinking)) break;
-      ends[hole].head = ends[child].head;
+    for (std::uint32_t child = 1; child < runs; child = 2 * hole + 1) {
+      if (child + 1 < runs && before(*all[child + 1].head, *all[child].head)) ++child;
+      if (!before(*all[child].head, *sinking)) break;
+      all[hole].head = all[child].head;
       hole = child;
     }
-    ends[hole].head = sinking;
+    all[hole].head = sinking;
+    head_ = all->head;
+    if (runs > 1) return;
+    tail_ = all->tail;
+    table_->runs = 0;
+    if (table_->capacity > kept_capacity) ::operator delete(std::exchange(table_, nullptr));
   }
 
-  bool grow() noexcept {
-    const std::uint32_t capacity = capacity_ * 4;
-    Ends* const larger = capacity > capacity_ ? new (std::nothrow) Ends[capacity] : nullptr;
-    if (!larger) return false;
-    std::memcpy(larger, all_ends(), runs_ * sizeof(Ends));
-    shrink();
-    many_ = larger;
-    capacity_ = capacity;
+  ACTIVO_DETAIL_RARE bool grow() noexcept {
+    const std::uint32_t runs = table_ ? table_->runs : 0;
+    const std::uint32_t capacity = table_ ? runs * 4 : 4;
+    const std::size_t size = sizeof(Table) + capacity * sizeof(Ends);
+    void* const memory = runs < (1U << 24U) ? ::operator new(size, std::nothrow) : nullptr;
+    if (!memory) return false;
+    auto* const larger = new (memory) Table{runs, capacity};
+    if (table_) std::memcpy(static_cast<void*>(larger + 1), ends(), runs * sizeof(Ends));
+    ::operator delete(std::exchange(table_, larger));
     return true;
   }
 
-  void shrink() noexcept {
-    if (capacity_ > 1) delete[] many_;
-    capacity_ = 1;
-  }
-
-  union {
-    Ends one_{};
-    Ends* many_;
-  };
-  std::uint32_t runs_ = 0;
-  std::uint32_t capacity_ = 1;
+  Node* head_ = nullptr;
+  Node* tail_ = nullptr;  // Null while there are several runs. Those are in the table.
+  Table* table_ = nullptr;
 };
 
 }  // namespace activo::detail

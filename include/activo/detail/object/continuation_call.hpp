@@ -38,7 +38,7 @@ class ContinuationCall final
 
  public:
   ContinuationCall(const Handle& target, std::unique_ptr<MessageOptions> traced, F&& fn)
-      : Base(State::Hold::none, std::move(fn), source_), target_(target) {
+      : Base(State::Hold::one, std::move(fn), source_), target_(target) {
     this->port = &target.host();
     if (traced) {
       this->address(std::move(traced), Priority::normal);
@@ -48,10 +48,10 @@ class ContinuationCall final
   }
 
   static auto make(const Handle& target, Ref<State> source, F fn) {
-    Options<0> none;
-    auto traced = target.host().is_traced() ? make_options<T>(target.object(), none) : nullptr;
+    std::unique_ptr<MessageOptions> traced{
+        target.host().is_traced() ? new_plain_options(target.object()) : nullptr};
     auto call = make_ref<ContinuationCall>(target, std::move(traced), std::move(fn));
-    call->follow(call->link_, std::move(source), &on_source);
+    call->follow_from_start(call->link_, std::move(source), &on_source);
     return future_of<typename Base::Result>(std::move(call));
   }
 
@@ -87,7 +87,7 @@ class ContinuationCall final
     }
     self.source_ = std::move(source);
     self.hold();
-    if (!target.host().send(self)) self.refuse(make_error<Stopped>());
+    if (!target.host().send(self)) self.discard(make_error<Stopped>());
   }
 
   Ref<State> source_;  // For whoever has the message.

@@ -67,6 +67,13 @@ ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, MessageOpti
   options.tag = values.tag;
 }
 
+// For a message that needs options only for a capacity or a trace. The caller owns them.
+ACTIVO_DETAIL_NOINLINE inline MessageOptions* new_plain_options(Object& object) {
+  std::unique_ptr<MessageOptions> options{new PlainOptions(object)};
+  apply({}, *options);
+  return options.release();
+}
+
 template <class T, unsigned Kinds, class Guard>
 std::unique_ptr<MessageOptions> make_options(Object& object, Options<Kinds, Guard>& given) {
   std::unique_ptr<MessageOptions> options;

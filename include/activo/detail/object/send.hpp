@@ -11,35 +11,72 @@
 
 namespace activo::detail {
 
-// Makes a `Sent` and sends it. `prepare` sees it first. Returns whether it was accepted.
-template <class T, class Sent, unsigned Kinds, class Guard, class Prepare, class... Given>
-bool send(const Handle& handle, Options<Kinds, Guard>& options, Prepare prepare, Given&&... given) {
-  static_assert((Kinds & has_retry) == 0, "activo: retry is for tasks, so use start, not a call");
-  // The proxy itself may be moved into the message, so it is read first, and in that case the
-  // scheduler is kept alive without it.
-  Object& object = handle.object();
-  Port* port = handle.direct();
-  std::unique_ptr<MessageOptions> extra;
-  if ((Kinds & ~has_priority) != 0 || !port || port->is_traced()) {
-    port = &handle.host();
-    extra = make_options<T>(object, options);
-  }
-  auto& message =
-      *new (Track::of(options.values.priority)) Sent(std::in_place, std::forward<Given>(given)...);
-  prepare(message, *port);
-  const Ref<Host> kept = Ref<Host>::share(handle ? nullptr : port);
-  if (extra) {
-    message.address(std::move(extra), options.values.priority);
-    if (std::exception_ptr refusal = take_slot(*message.options())) {
-      message.refuse(std::exchange(refusal, nullptr));
-      return false;
+// Ends a message that was not accepted, and returns false. A post's sender hears of that through
+// the returned value, so neither a future nor the error handler is told why.
+ACTIVO_DETAIL_RARE inline bool refuse(Message& message, bool has_future,
+                                      std::exception_ptr reason = nullptr) noexcept {
+  if (!reason) reason = make_error<Stopped>();
+  message.discard(has_future ? std::exchange(reason, nullptr) : nullptr);
+  return false;
+}
+
+// Sends a message that has options, which it takes over, or that owns the proxy through which it is
+// being sent.
+ACTIVO_DETAIL_NOINLINE inline bool send_with(MessageOptions* options, Message& message,
+                                             Object& object, Priority priority, bool has_future,
+                                             bool owns_proxy) noexcept {
+  Port& port = object.host();
+  const Ref<Host> kept = Ref<Host>::share(owns_proxy ? &port : nullptr);
+  if (options) {
+    message.address(std::unique_ptr<MessageOptions>{options}, priority);
+    if (std::exception_ptr reason = take_slot(*message.options())) {
+      return refuse(message, has_future, std::exchange(reason, nullptr));
     }
   } else {
-    message.address(object, options.values.priority);
+    message.address(object, priority);
   }
-  if (port->send(message)) return true;
-  message.refuse(make_error<Stopped>());
-  return false;
+  return port.send(message) || refuse(message, has_future);
+}
+
+// What send() does in any case.
+template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, class Prepare,
+          class... Given>
+ACTIVO_DETAIL_NOINLINE bool send_any(const Handle& handle, Options<Kinds, Guard>& options,
+                                     Prepare prepare, Given&&... given) {
+  // The proxy itself may be moved into the message, so it is read first.
+  Object& object = handle.object();
+  const Priority priority = options.values.priority;
+  std::unique_ptr<MessageOptions> extra;
+  if constexpr ((Kinds & ~has_priority) != 0) {
+    extra = make_options<T>(object, options);
+  } else if (!handle.direct() || handle.direct()->is_traced()) {
+    extra.reset(new_plain_options(object));
+  }
+  auto& message = *new (Track::of(priority)) Sent(std::in_place, std::forward<Given>(given)...);
+  prepare(message, object.host());
+  return send_with(extra.release(), message, object, priority, HasFuture, !handle);
+}
+
+// Makes a `Sent` and sends it. `prepare` sees it first. Returns whether it was accepted.
+template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, class Prepare,
+          class... Given>
+ACTIVO_DETAIL_INLINE bool send(const Handle& handle, Options<Kinds, Guard>& options,
+                               Prepare prepare, Given&&... given) {
+  static_assert((Kinds & has_retry) == 0, "activo: retry is for tasks, so use start, not a call");
+  if constexpr ((Kinds & ~has_priority) == 0) {
+    if (Port* const direct = handle.direct(); direct && !direct->is_traced()) {
+      Object& object = handle.object();
+      const Priority priority = Kinds == 0 ? Priority::normal : options.values.priority;
+      auto& message = *new (Track::of(priority)) Sent(std::in_place, std::forward<Given>(given)...);
+      prepare(message, *direct);
+      constexpr bool may_own_proxy = (!std::is_trivially_copyable_v<std::decay_t<Given>> || ...);
+      if (may_own_proxy && !handle)
+        return send_with(nullptr, message, object, priority, HasFuture, true);
+      message.address(object, priority);
+      return direct->send(message) || refuse(message, HasFuture);
+    }
+  }
+  return send_any<T, Sent, HasFuture>(handle, options, prepare, std::forward<Given>(given)...);
 }
 
 template <class T>
@@ -48,20 +85,21 @@ template <class T>
 inline constexpr bool is_future<Future<T>> = true;
 
 template <class T, class Options, class F, class... Args>
-bool post(const Handle& handle, Options options, F&& fn, Args&&... args) {
+bool post(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
   if constexpr (check_call<T, F, Args...>()) {
     using Bound = typename BindingFor<T, F, Args...>::Bound;
     using Raw = std::invoke_result_t<Bound&, T&>;
     if constexpr (is_future<Raw>) {
-      using Sent = PostedCall<Instance<T>, Raw, Bound>;
+      // It may be a coroutine, whose arguments only a call keeps alive.
+      using Sent = Call<Instance<T>, Raw, Bound>;
       const auto drop_future = [](Sent& message, Port& port) {
         message.port = &port;
         message.release();
       };
-      return send<T, Sent>(handle, options, drop_future, std::forward<F>(fn),
-                           std::forward<Args>(args)...);
+      return send<T, Sent, false>(handle, options, drop_future, std::forward<F>(fn),
+                                  std::forward<Args>(args)...);
     } else {
-      return send<T, Post<Instance<T>, Bound>>(
+      return send<T, Post<Instance<T>, Bound>, false>(
           handle, options, [](Message&, Port&) {}, std::forward<F>(fn),
           std::forward<Args>(args)...);
     }
@@ -82,7 +120,7 @@ constexpr bool check_result() {
 }
 
 template <class T, class Options, class F, class... Args>
-auto call(const Handle& handle, Options options, F&& fn, Args&&... args) {
+auto call(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
   if constexpr (check_call<T, F, Args...>()) {
     using Bound = typename BindingFor<T, F, Args...>::Bound;
     using Raw = std::invoke_result_t<Bound&, T&>;
@@ -93,7 +131,8 @@ auto call(const Handle& handle, Options options, F&& fn, Args&&... args) {
         message.port = &port;
         state = decltype(state)::adopt(&message);
       };
-      send<T, Sent>(handle, options, keep_future, std::forward<F>(fn), std::forward<Args>(args)...);
+      send<T, Sent, true>(handle, options, keep_future, std::forward<F>(fn),
+                          std::forward<Args>(args)...);
       return future_of(std::move(state));
     } else {
       return Future<void>{};

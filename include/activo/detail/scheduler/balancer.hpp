@@ -1,92 +1,32 @@
-// Decides where objects live, and moves them. Any worker may use it, with no lock held.
+// Spreads the objects over the workers. Any worker may use it.
 //
-// Moving is only for speed. What cannot be moved, such as a pool, is served in its own queue by a
-// visiting worker. A message that crosses to another core costs several short calls, so:
-//
-//   - A worker that sends to an idle object adopts it. A conversation then stays on one core.
-//   - A free worker steals half of what waits in a busy one's queue. If the calls there are short,
-//     each theft that follows soon after the last doubles the wait for the next.
+//   - A worker that sends to an idle object adopts it, so a conversation stays on one core.
+//   - A free worker steals half of what waits in a busy one's queue, when Pace says so.
+//   - A busy worker now and then takes all that waits behind another's long call.
 //   - A worker whose short calls mostly cross to another's queue gives all its objects to that one.
-//   - A busy worker takes all that waits behind another's long call.
+//
+// Moving an object is only for speed. Where none can be moved, as with a pool, the worker visits:
+// it serves the other queue in place, for as long as its own is empty.
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
-#include <cstdint>
+#include <utility>
 
-#include "activo/detail/scheduler/work_queues.hpp"
+#include "activo/detail/scheduler/pace.hpp"
+#include "activo/detail/scheduler/worker_set.hpp"
 
 namespace activo::detail {
 
 class Balancer {
  public:
-  // Calls that take longer than this are worth moving to another core at any time.
-  static constexpr std::chrono::nanoseconds short_call{500};
-  // A call that has run for this long holds up its queue.
-  static constexpr std::chrono::microseconds long_call{200};
+  explicit Balancer(WorkerSet& workers)
+      : workers_(workers), queues_(workers.queues), paces_(queues_.size()) {}
 
-  explicit Balancer(WorkQueues& queues) : queues_(queues), records_(queues.size()) {}
-
-  // What a look at one queue has found.
-  struct Sight {
-    bool take = false;     // The worker should take work from it.
-    bool traffic = false;  // It has had messages since the last look, or some still wait.
-  };
-
-  // Under the lock of `queue`, for a worker that is free or not.
-  ACTIVO_DETAIL_RARE Sight examine(WorkQueue& queue, Clock::time_point now, bool is_free) noexcept {
-    Record& record = records_[queue.index];
-    const auto turns = static_cast<Clock::rep>(queue.turns - record.turns);
-    const Clock::duration span = now - record.seen_at;
-    const bool is_stuck = turns == 0 && span >= long_call;
-    const bool is_slow = span > short_call * (turns + 1);
-    if (turns > 0) restart_record(queue, now);
-    // A worker that is quick empties its own inbox soon, and to do that here would only stall it.
-    if (is_slow) queue.collect();
-    const bool waits = queue.has_spare_work() || queue.timers.next() <= now;
-    const bool traffic = std::exchange(record.accepted, queue.accepted) != queue.accepted;
-    const bool is_worth_it = is_slow ? now >= record.given_back_at + long_call
-                                     : now >= record.calm_until && queue.ready.spare_load() > 1;
-    const bool take = waits && (is_stuck || (is_free && is_worth_it));
-    if (take && !is_slow) grow_calm(record, now);
-    return {take, traffic || turns > 0 || waits || queue.inbox.has_mail()};
-  }
-
-  // Under the lock of `queue`, whose worker is about to block: the next look should take from it.
-  void mark_stuck(const WorkQueue& queue) noexcept { restart_record(queue, Clock::time_point{}); }
-
-  // Under the lock of `queue`: a worker has found that to help with it does more harm than good.
-  void note_given_back(const WorkQueue& queue, Clock::time_point now) noexcept {
-    Record& record = records_[queue.index];
-    restart_record(queue, record.given_back_at = now);
-    grow_calm(record, now);
-  }
-
-  // Under both locks: moves objects that hold half of what waits in `from`, or all of it, with
-  // their messages. Returns whether it moved any.
-  ACTIVO_DETAIL_RARE bool move(WorkQueue& from, WorkQueue& to, bool all,
-                               Clock::time_point now) noexcept {
-    Record& record = records_[from.index];
-    if (now < record.next_move || !from.first_spare()) return false;
-    // This reads every message, so a long queue of objects that cannot move is read only seldom.
-    record.next_move = now + short_call / 8 * static_cast<Clock::rep>(from.ready.load());
-    const std::size_t before = from.ready.load();
-    const std::size_t to_keep = all ? 0 : before - (from.ready.spare_load() + 1) / 2;
-    const Chain<Message> messages = from.ready.take_all();
-    for (Chain<Message> left = messages; from.ready.load() > to_keep && !left.empty();) {
-      Object& object = object_of(*left.pop());
-      if (object.home() == from.index) from.try_pass(object, to);
-    }
-    for (Chain<Message> left = messages; Message* const message = left.pop();) {
-      queues_[object_of(*message).home()].ready.put_back(*message);
-    }
-    restart_record(to, now);
-    return from.ready.load() < before;
-  }
+  // The functions below are called with no lock held.
 
   // Makes `to` the home of an object that is idle. If that succeeds, `to` stays locked.
-  bool adopt(Object& object, WorkQueue& to) noexcept {
+  ACTIVO_DETAIL_NOINLINE bool adopt(Object& object, WorkQueue& to) noexcept {
     WorkQueue& from = queues_[object.home()];
     if (&from == &to || object.load() > 0) return false;
     WorkQueues::lock_both(from, to);
@@ -97,33 +37,157 @@ class Balancer {
     return moved;
   }
 
- private:
-  // What other workers have seen of one queue. Under its lock.
-  struct alignas(2 * cache_line) Record {
-    std::uint64_t turns = 0;
-    Clock::time_point seen_at{};  // When `turns` was first seen.
-    std::uint64_t accepted = 0;
-    Clock::duration calm{};
-    Clock::time_point calm_until{};  // Short calls are not stolen before this.
-    Clock::time_point given_back_at{};
-    Clock::time_point next_move{};
+  enum class Move { half, all, give_back };
+
+  // Moves objects with their messages. Returns whether it moved any.
+  ACTIVO_DETAIL_RARE bool move(WorkQueue& from, WorkQueue& to, Move how) noexcept {
+    WorkQueues::lock_both(from, to);
+    from.collect();
+    const Clock::time_point now = clock_now();
+    const std::size_t before = from.ready.load();
+    // Nothing goes back to a worker that is blocked.
+    const bool is_wanted = how != Move::give_back || paces_[to.index].has_moved(to);
+    if (is_wanted && now >= paces_[from.index].next_move && from.first_spare()) {
+      pass_objects(from, to, how == Move::half ? before - (from.ready.spare_load() + 1) / 2 : 0);
+      if (before > 256) paces_[from.index].next_move = now + 8 * (clock_now() - now);
+      paces_[to.index].restart(to, now);
+      if (how == Move::give_back) paces_[to.index].mark_better_alone(to, now);
+    }
+    const bool moved = from.ready.load() < before;
+    workers_.unlock(from);
+    workers_.unlock(to);
+    return moved;
+  }
+
+  struct Sighting {
+    WorkQueue* found = nullptr;  // The queue to serve, which is the worker's own if it has stolen.
+    bool traffic = false;
+    Clock::time_point next_timer = never;
   };
 
-  void restart_record(const WorkQueue& queue, Clock::time_point now) noexcept {
-    records_[queue.index].turns = queue.turns;
-    records_[queue.index].seen_at = now;
+  // Looks at the other workers' queues for work to take.
+  ACTIVO_DETAIL_RARE Sighting look_around(Worker& me, bool is_free) noexcept {
+    Sighting seen;
+    const Clock::time_point now = clock_now();
+    for (std::size_t step = 1; step < queues_.size() && !seen.found; ++step) {
+      WorkQueue& queue = queues_[(me.index + step) % queues_.size()];
+      const Worker& owner = workers_[queue.index];
+      if (!owner.signal.is_busy()) {
+        // It sees to its own queue. If it is awake, more is likely to come.
+        seen.traffic = seen.traffic || (me.is_watcher && !owner.signal.is_asleep());
+        seen.next_timer = (std::min)(seen.next_timer, owner.alarm.load(std::memory_order_relaxed));
+        continue;
+      }
+      queue.mutex.lock();
+      const Pace::Verdict verdict = paces_[queue.index].judge(queue, now, is_free);
+      // To move a message costs as much as a short call, so a long queue is visited first.
+      const bool moves = verdict.take && queue.ready.load() <= 4096 && has_movable(queue);
+      seen.traffic = seen.traffic || verdict.traffic;
+      seen.next_timer = (std::min)(seen.next_timer, queue.timers.next());
+      me.counted_turns = queue.turns;
+      workers_.unlock(queue, false);
+      if (!verdict.take) continue;
+      WorkQueue& own = queues_[me.index];
+      seen.found = moves && move(queue, own, is_free ? Move::half : Move::all) ? &own : &queue;
+      me.is_in_the_way = verdict.is_quick;
+      me.counting_since = me.checked_at = clock_now();
+      me.crossings = 0;
+      me.turns_until_check = most_turns_between_checks / 4;
+    }
+    return seen;
   }
 
-  static void grow_calm(Record& record, Clock::time_point now) noexcept {
-    constexpr Clock::duration shortest = std::chrono::microseconds{5};
-    constexpr Clock::duration longest = std::chrono::milliseconds{4};
-    const bool comes_soon = now < record.calm_until + longest / 2;
-    record.calm = comes_soon ? (std::min)(record.calm * 2, longest) : shortest;
-    record.calm_until = now + record.calm;
+  // For a worker that is about to block. Returns whether work waits in its queue.
+  ACTIVO_DETAIL_RARE bool mark_stuck(WorkQueue& own) noexcept {
+    own.mutex.lock();
+    own.collect();
+    const bool has_work = own.has_spare_work();
+    paces_[own.index].mark_stuck(own);
+    workers_.unlock(own);
+    return has_work;
   }
 
+  // The functions below are called with `queue` locked, and return with only the queue locked that
+  // the worker is to serve next.
+
+  // What a busy worker does every few turns: more seldom while its turns are short.
+  ACTIVO_DETAIL_NOINLINE WorkQueue& check_up(Worker& me, WorkQueue& queue) noexcept {
+    if (workers_.is_single) return me.turns_until_check = ~0U, queue;
+    const Clock::time_point now = clock_now();
+    const bool is_soon = now - std::exchange(me.checked_at, now) < long_call / 4;
+    me.turns_until_check = me.turns_between_checks =
+        is_soon ? (std::min)(me.turns_between_checks * 2, most_turns_between_checks) : 1;
+    const bool is_visit = queue.index != me.index;
+    if (now - me.counting_since < (is_visit && me.is_in_the_way ? long_call / 16 : long_call / 2)) {
+      return is_visit ? prefer_own(me, queue) : queue;
+    }
+    return rebalance(me, queue, now);
+  }
+
+ private:
+  static constexpr unsigned most_turns_between_checks = 32;
+
+  ACTIVO_DETAIL_RARE WorkQueue& rebalance(Worker& me, WorkQueue& queue,
+                                          Clock::time_point now) noexcept {
+    WorkQueue& own = queues_[me.index];
+    const Clock::duration span = now - std::exchange(me.counting_since, now);
+    const unsigned crossings = std::exchange(me.crossings, 0U);
+    const bool mostly_crosses = short_call * crossings * 8 / 5 > span;
+    queue.collect();
+    if (&queue == &own) {
+      workers_.unlock(own);
+      // Of two workers that cross to each other, only one may give way.
+      if (mostly_crosses && me.partner < me.index) move(own, queues_[me.partner], Move::give_back);
+    } else {
+      const bool has_company = queue.turns - std::exchange(me.counted_turns, queue.turns) >
+                               2 * crossings - crossings / 2;
+      if (mostly_crosses && (me.is_in_the_way || has_company)) {
+        paces_[queue.index].mark_better_alone(queue, now);
+        return workers_.go_from(queue, own);
+      }
+      const bool moves = has_movable(queue) && (has_company || !me.is_in_the_way);
+      workers_.unlock(queue);
+      if (moves) move(queue, own, Move::half);
+    }
+    if (queues_.share_one() && me.index != 0) move(own, queues_[0], Move::all);
+
+    // Relaxed: it only chooses which of the busy workers takes the trouble.
+    Clock::time_point due = next_patrol_.load(std::memory_order_relaxed);
+    const bool patrols = now >= due && next_patrol_.compare_exchange_strong(
+                                           due, now + long_call, std::memory_order_relaxed);
+    WorkQueue* const found = patrols ? look_around(me, false).found : nullptr;
+    (found ? *found : queue).mutex.lock();
+    return found ? *found : &queue == &own ? own : prefer_own(me, queue);
+  }
+
+  ACTIVO_DETAIL_RARE WorkQueue& prefer_own(const Worker& me, WorkQueue& visited) noexcept {
+    WorkQueue& own = workers_.go_from(visited, queues_[me.index]);
+    if (own.has_spare_work() || own.timers.next() <= me.checked_at) return own;
+    return workers_.go_from(own, visited);
+  }
+
+  bool has_movable(WorkQueue& queue) const noexcept {
+    const Message* const first = queue.first_spare();
+    const ObjectExtras* const extras = first ? object_of(*first).extras() : nullptr;
+    return first && !(extras && extras->members) && !queues_.share_one();
+  }
+
+  // Under both locks.
+  void pass_objects(WorkQueue& from, WorkQueue& to, std::size_t load_to_keep) noexcept {
+    const Chain<Message> messages = from.ready.take_all();
+    for (Chain<Message> left = messages; from.ready.load() > load_to_keep && !left.empty();) {
+      Object& object = object_of(*left.pop());
+      if (object.home() == from.index) from.try_pass(object, to);
+    }
+    for (Chain<Message> left = messages; Message* const message = left.pop();) {
+      queues_[object_of(*message).home()].ready.put_back(*message);
+    }
+  }
+
+  WorkerSet& workers_;
   WorkQueues& queues_;
-  FixedArray<Record> records_;
+  FixedArray<Pace> paces_;
+  alignas(2 * cache_line) Atomic<Clock::time_point> next_patrol_{at_once};
 };
 
 }  // namespace activo::detail

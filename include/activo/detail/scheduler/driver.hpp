@@ -28,7 +28,7 @@ class Driver : public ObjectHost {
   ACTIVO_DETAIL_RARE void set_suspended(bool suspended) noexcept {
     queues_.lock_all();
     for (WorkQueue& queue : queues_) queue.paused = suspended && !queue.stopping;
-    choose_sharing();
+    queues_.choose_sharing();
     unlock_all();
   }
 
@@ -36,7 +36,7 @@ class Driver : public ObjectHost {
     queues_.lock_all();
     const Order old = queues_[0].ready.order();  // Its destructor is user code, so it goes last.
     for (WorkQueue& queue : queues_) queue.set_order(order);
-    choose_sharing();
+    queues_.choose_sharing();
     unlock_all();
   }
 
@@ -102,13 +102,14 @@ class Driver : public ObjectHost {
   Driver(std::size_t count, const Order& order, bool simulated)
       : ObjectHost(simulated),
         queues_(count),
-        shares_one_queue_(!order.is_default()),
+
         shares_(count) {
     for (std::size_t i = 0; i < count; ++i) {
       queues_[i].ready.set_order(order);
       shares_[i].host = this;
       shares_[i].home = i;
     }
+    queues_.choose_sharing();
   }
 
   // Unlocks a queue, and sees to it that some thread comes for the work that is in it.
@@ -210,27 +211,15 @@ class Driver : public ObjectHost {
     }
   }
 
-  // Relaxed: it only steers objects to the first queue. Each queue has its own copy of the order.
-  bool shares_one_queue() const noexcept {
-    return shares_one_queue_.load(std::memory_order_relaxed);
-  }
-
   WorkQueues queues_;
   ShutdownSteps shutdown_;
   Hook<ErrorHandler> on_error_;
   BriefCondition changed_;  // Waited on with the first queue's lock.
 
  private:
-  // A strategy of the user's needs one numbering of all messages. So does a suspended scheduler,
-  // since it may be given such a strategy before it resumes. Under all locks.
-  void choose_sharing() noexcept {
-    const bool shares = queues_[0].paused || !queues_[0].ready.order().is_default();
-    shares_one_queue_.store(shares, std::memory_order_relaxed);
-  }
-
   // An object that a worker makes starts out with that worker. The others are dealt out in turn.
   Share& share_for_new_object() noexcept final {
-    if (workers() == 1 || shares_one_queue()) return shares_[0];
+    if (workers() == 1 || queues_.share_one()) return shares_[0];
     if (context().place.host == this) return shares_[context().worker];
     return shares_[dealt_.fetch_add(1, std::memory_order_relaxed) % workers()];
   }
@@ -318,7 +307,6 @@ class Driver : public ObjectHost {
     while (Message* const message = ended.pop()) message->drop_share();
   }
 
-  Atomic<bool> shares_one_queue_;
   FixedArray<Share> shares_;
   Hook<Tracer> tracer_;
 

@@ -18,7 +18,7 @@ class Lifetimes {
   bool has_candidates() const noexcept { return !candidates_.empty(); }
 
   // Something that kept the object alive is gone. Returns whether it may be finished now.
-  bool reconsider(Object& object) noexcept {
+  ACTIVO_DETAIL_INLINE bool reconsider(Object& object) noexcept {
     if (!object.orphan || object.load() > 0 || object.dead) return false;
     if (!std::exchange(object.listed, true)) candidates_.push(object);
     return true;

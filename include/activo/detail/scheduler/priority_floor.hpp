@@ -22,11 +22,13 @@ class PriorityFloor {
   using Word = std::uint64_t;
 
   // Whether a message of this priority may start without a look at the other queues.
-  bool allows(Priority priority) const noexcept {
+  ACTIVO_DETAIL_INLINE bool allows(Priority priority) const noexcept {
     return word_.load() >> count_bits <= of(priority);
   }
 
-  bool is_below(Priority priority) const noexcept { return floor_in(word_.load()) < of(priority); }
+  ACTIVO_DETAIL_INLINE bool is_below(Priority priority) const noexcept {
+    return floor_in(word_.load()) < of(priority);
+  }
 
   void raise_to(Priority priority) noexcept {
     if (is_below(priority)) raise(of(priority));

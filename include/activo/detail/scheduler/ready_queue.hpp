@@ -27,36 +27,51 @@ class ReadyQueue {
     return latest_ && !latest_->can_start() ? load_ - latest_->load() : load_;
   }
 
-  void push(Message& message) noexcept {
-    count(object_of(message), 1);
+  ACTIVO_DETAIL_INLINE void push(Message& message, Object& object) noexcept {
+    count(object, 1);
     messages_.push(message, order_);
   }
 
-  // The same, for callers that need not be quick. `message` may be null.
+  // Whether a new message of this priority would simply go last.
+  ACTIVO_DETAIL_INLINE bool goes_last(Priority priority) const noexcept {
+    return messages_.empty() ||
+           (messages_.back() && messages_.back()->priority >= priority && order_.is_default());
+  }
+
+  // The same as push(), for a new message that goes_last().
+  ACTIVO_DETAIL_INLINE void append(Message& message, Object& object) noexcept {
+    count(object, 1);
+    messages_.append(message);
+  }
+
+  // The same as push(), for callers that need not be quick. `message` may be null.
   ACTIVO_DETAIL_NOINLINE void push_if_any(Message* message) noexcept {
-    if (message) push(*message);
+    if (message) push(*message, object_of(*message));
   }
 
   ACTIVO_DETAIL_NOINLINE void push_all(Chain<Message> messages) noexcept {
     while (Message* const message = messages.pop()) push_if_any(message);
   }
 
+  // The first message, whether its object can start or not. Null if there is none.
+  Message* front() const noexcept { return messages_.empty() ? nullptr : &messages_.front(); }
+
   // The first message whose object can start, or null.
-  Message* first() noexcept {
+  ACTIVO_DETAIL_INLINE Message* first() noexcept {
     if (messages_.empty()) return nullptr;
     Message& front = messages_.front();
     return object_of(front).can_start() ? &front : first_past_running();
   }
 
   // Takes out what first() has returned. It counts for the load until its turn has finished.
-  Message& take_first() noexcept { return messages_.pop(order_); }
+  ACTIVO_DETAIL_INLINE Message& take_first() noexcept { return messages_.pop(order_); }
 
   void start(Object& object) noexcept {
     ++object.running;
     latest_ = &object;
   }
 
-  void finish(Object& object) noexcept {
+  ACTIVO_DETAIL_INLINE void finish(Object& object) noexcept {
     --object.running;
     count(object, -1);
     if (latest_ == &object) latest_ = nullptr;
@@ -102,7 +117,7 @@ class ReadyQueue {
   }
 
  private:
-  void count(Object& object, int step) noexcept {
+  ACTIVO_DETAIL_INLINE void count(Object& object, int step) noexcept {
     object.set_load(object.load() + static_cast<std::uint32_t>(step));
     load_ += static_cast<std::size_t>(step);
   }

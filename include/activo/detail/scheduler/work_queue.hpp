@@ -41,8 +41,14 @@ class WorkQueue {
   std::uint64_t accepted = 0;  // Messages that were admitted.
   std::uint64_t returned = 0;  // Turns that ended with a no from a guard, less swept messages.
 
+  // Whether the ready queue's front is all that a worker has to look at.
+  ACTIVO_DETAIL_INLINE bool is_plain() const noexcept {
+    return !paused && !stopping && ready.order().is_default() && !timers.first() &&
+           !lifetimes.has_candidates() && !has_timed_mail.load();
+  }
+
   // The message that is to run next, or null.
-  Message* first() noexcept { return paused ? nullptr : ready.first(); }
+  ACTIVO_DETAIL_INLINE Message* first() noexcept { return paused ? nullptr : ready.first(); }
 
   // The same for a worker other than the one that is running here. It sets no backlog aside if
   // that is all there is.
@@ -53,18 +59,19 @@ class WorkQueue {
   bool has_spare_work() noexcept { return lifetimes.has_candidates() || first_spare(); }
 
   // Empties the inbox. It must come before each admit(), so that older messages are numbered first.
-  void collect() noexcept {
+  ACTIVO_DETAIL_INLINE void collect() noexcept {
     if (inbox.has_mail()) admit_mail();
   }
 
-  void admit(Message& message) noexcept {
-    message.options() ? admit_with(*message.options()) : admit_plain(message);
+  ACTIVO_DETAIL_NOINLINE void admit(Message& message) noexcept {
+    number(message);
+    message.options() ? admit_with(*message.options()) : ready.push(message, object_of(message));
   }
 
-  // For a message with no options.
-  void admit_plain(Message& message) noexcept {
+  // The same for a message that has no options, and goes last in the ready queue.
+  ACTIVO_DETAIL_INLINE void admit_last(Message& message, Object& object) noexcept {
     number(message);
-    ready.push(message);
+    ready.append(message, object);
   }
 
   // The same, for callers that need not be quick.
@@ -175,7 +182,6 @@ class WorkQueue {
   }
 
   ACTIVO_DETAIL_NOINLINE void admit_with(MessageOptions& options) noexcept {
-    number(*options.message);
     Object& object = object_of(options);
     if (options.keyed) object.extras()->members->line_up(options);
     const bool may_sleep = !std::exchange(options.nudged, false) && !options.has_ended;

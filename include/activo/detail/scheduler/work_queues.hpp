@@ -15,6 +15,16 @@ class WorkQueues : public FixedArray<WorkQueue> {
     for (std::size_t i = 0; i < count; ++i) (*this)[i].index = i;
   }
 
+  // Whether all objects are to gather in the first queue. Relaxed: it only steers them there.
+  bool share_one() const noexcept { return share_one_.load(std::memory_order_relaxed); }
+
+  // A strategy of the user's needs one numbering of all messages. So does a suspended scheduler,
+  // since it may be given such a strategy before it resumes. Under all locks.
+  void choose_sharing() noexcept {
+    const WorkQueue& first = (*this)[0];
+    share_one_.store(first.paused || !first.ready.order().is_default(), std::memory_order_relaxed);
+  }
+
   // Locks and returns the object's home.
   ACTIVO_DETAIL_NOINLINE WorkQueue& lock_home(const Object& object) noexcept {
     for (;;) {
@@ -43,6 +53,9 @@ class WorkQueues : public FixedArray<WorkQueue> {
     }
     return true;
   }
+
+ private:
+  Atomic<bool> share_one_{false};
 };
 
 }  // namespace activo::detail

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 
 #include "activo/detail/scheduler/inbox.hpp"
@@ -17,15 +18,18 @@ class WakeSignal {
 
   bool is_busy() const noexcept { return state_.load() == State::busy; }
   bool is_asleep() const noexcept { return state_.load() == State::asleep; }
+  bool is_waiting() const noexcept { return state_.load() >= State::spinning; }
 
   // Ends the worker's wait. Returns false if it was busy, so that it may not look for a long time.
   ACTIVO_DETAIL_NOINLINE bool wake() noexcept {
-    if (is_busy()) return false;
-    if (state_.exchange(State::busy) == State::asleep) {
+    State seen = state_.load();
+    while (seen >= State::spinning && !state_.compare_exchange_weak(seen, State::woken)) {
+    }
+    if (seen == State::asleep) {
       { const std::lock_guard in_turn{mutex_}; }  // The worker is inside its wait by now, or gone.
       woken_.notify_one();
     }
-    return true;
+    return seen != State::busy;
   }
 
   // The same after a push to the worker's inbox, which a worker that spins will see by itself.
@@ -40,7 +44,7 @@ class WakeSignal {
   // These two return whether the worker has been woken or has mail.
 
   bool spin(const Inbox& inbox, Clock::duration span) const noexcept {
-    return spin_until([&] { return inbox.has_mail() || is_busy(); }, span);
+    return spin_until([&] { return inbox.has_mail() || !is_waiting(); }, span);
   }
 
   bool sleep(const Inbox& inbox, Clock::time_point limit) noexcept {
@@ -52,11 +56,12 @@ class WakeSignal {
     } else {
       woken_.wait_until(lock, limit);
     }
-    return is_busy();
+    return !is_waiting();
   }
 
  private:
-  enum class State { busy, spinning, asleep };
+  // A worker that is `woken` is on its way to its queue, so no other needs to see to that.
+  enum class State { busy, woken, spinning, asleep };
 
   Atomic<State> state_{State::busy};
   Mutex mutex_;
@@ -65,6 +70,11 @@ class WakeSignal {
 
 struct Worker {
   static constexpr std::chrono::microseconds first_pause{2};
+
+  void count_crossing(std::size_t queue) noexcept {
+    ++crossings;
+    partner = queue;
+  }
 
   alignas(2 * cache_line) WakeSignal signal;
   // When it will wake for its own queue's timers. It is written under that queue's lock, and
@@ -91,6 +101,9 @@ struct Worker {
   Clock::time_point counting_since{};
   unsigned crossings = 0;   // Sends and turns since then that used the queue of a worker at work.
   std::size_t partner = 0;  // The latest of those queues.
+  // While it visits.
+  std::uint64_t counted_turns = 0;  // The visited queue's turns, at `counting_since`.
+  bool is_in_the_way = false;       // That queue's own worker was quick when the visit began.
 };
 
 }  // namespace activo::detail

@@ -1,0 +1,99 @@
+// What other workers have seen of one work queue's pace, and so whether to take work from it. For
+// the holder of that queue's lock.
+//
+// A message that crosses to another core costs as much as many short calls. So work is taken at
+// once from a queue whose calls are long, and patiently from one whose calls are short: each theft
+// that follows soon after the last doubles the wait for the next.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+#include "activo/detail/scheduler/work_queue.hpp"
+
+namespace activo::detail {
+
+// Calls and sends that take less than this are slowed down by a second worker in their way.
+inline constexpr std::chrono::nanoseconds short_call{500};
+// A call that has run for this long holds up its queue.
+inline constexpr std::chrono::microseconds long_call{200};
+
+class alignas(2 * cache_line) Pace {
+ public:
+  struct Verdict {
+    bool take = false;      // The worker that is looking should take work.
+    bool is_quick = false;  // The queue's own worker uses its lock all the time.
+    bool traffic = false;   // The queue has had messages since the last look, or some still wait.
+  };
+
+  // A worker that is busy itself takes only what waits behind a long call.
+  ACTIVO_DETAIL_RARE Verdict judge(WorkQueue& queue, Clock::time_point now, bool is_free) noexcept {
+    const auto turns = static_cast<Clock::rep>(queue.turns - turns_);
+    const Clock::rep steps = turns + static_cast<Clock::rep>(queue.accepted - accepted_);
+    const Clock::duration step_time = (now - looked_at_) / (steps + 1);
+    const bool is_quick = step_time < short_call / 2;
+    if (turns > 0) progress_at_ = now;
+    // A call that does little else than send is left alone for longer.
+    const bool is_stuck = now - progress_at_ >= (is_quick ? 3 * long_call : long_call);
+    // A worker that is quick empties its own inbox soon, and to do that here would only stall it.
+    if (!is_quick || is_stuck) queue.collect();
+    const bool traffic = steps > 0 || queue.accepted != accepted_ || queue.inbox.has_mail();
+    note(queue, now);
+    if (!queue.has_spare_work() && queue.timers.next() > now) return {false, is_quick, traffic};
+
+    const bool is_calm = now < calm_until_ && step_time < 10 * short_call;
+    const bool has_enough = !is_quick || (turns > 0 && queue.ready.spare_load() > 1);
+    const bool take = is_stuck || (is_free && !is_calm && has_enough);
+    if (take && is_quick && !is_stuck) grow_calm(now, std::chrono::microseconds{5});
+    return {take, is_quick, true};
+  }
+
+  // Whether the queue has been used since the last look.
+  bool has_moved(const WorkQueue& queue) const noexcept {
+    return queue.turns != turns_ || queue.accepted != accepted_;
+  }
+
+  // The queue's worker is about to block, so the next look should take from it.
+  void mark_stuck(const WorkQueue& queue) noexcept { restart(queue, Clock::time_point{}); }
+
+  // A worker has found that to help with this queue does more harm than good.
+  void mark_better_alone(const WorkQueue& queue, Clock::time_point now) noexcept {
+    restart(queue, now);
+    grow_calm(now, std::chrono::milliseconds{1});
+  }
+
+  // Forgets what has been seen, as the queue has other work now.
+  void restart(const WorkQueue& queue, Clock::time_point now) noexcept {
+    note(queue, progress_at_ = now);
+  }
+
+  // Moving objects reads every ready message, so it is done only seldom if that takes long.
+  Clock::time_point next_move{};
+
+ private:
+  void note(const WorkQueue& queue, Clock::time_point now) noexcept {
+    turns_ = queue.turns;
+    accepted_ = queue.accepted;
+    looked_at_ = now;
+  }
+
+  void grow_calm(Clock::time_point now, Clock::duration shortest) noexcept {
+    constexpr Clock::duration longest = std::chrono::milliseconds{8};
+    const bool comes_soon = now < calm_until_ + longest / 4;
+    calm_ = std::clamp(comes_soon ? calm_ * 2 : shortest, shortest, longest);
+    calm_until_ = now + calm_;
+  }
+
+  // As of the last look.
+  std::uint64_t turns_ = 0;
+  std::uint64_t accepted_ = 0;
+  Clock::time_point looked_at_{};
+  Clock::time_point progress_at_{};  // The last look that found a new turn.
+
+  Clock::duration calm_{};
+  Clock::time_point calm_until_{};  // Only long calls are stolen before this.
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,83 @@
+// What a worker does while its queue is empty.
+//
+// It waits in pauses that double from 2 to 400 µs. It spins through the first of them, if it has a
+// core to itself and its last sleep was short. If it is the watcher, it looks at the other queues
+// after each pause. Once it is not, or has seen no traffic, it sleeps until it is woken or a timer
+// is due. So an idle scheduler does nothing at all.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+
+#include "activo/detail/scheduler/balancer.hpp"
+
+namespace activo::detail {
+
+class Resting {
+ public:
+  Resting(WorkerSet& workers, Balancer& balancer) noexcept
+      : workers_(workers), balancer_(balancer) {}
+
+  // Under the lock of the worker's own queue, which this unlocks.
+  static void start(Worker& me, WorkQueue& own) noexcept {
+    me.alarm.store(own.timers.next(), std::memory_order_relaxed);
+    me.signal.start();
+    own.mutex.unlock();
+  }
+
+  // After start(): waits for one pause, or until there is work. Returns the queue to serve, locked.
+  ACTIVO_DETAIL_NOINLINE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept {
+    Parking& parking = workers_.parking;
+    const Clock::duration span = me.pause;
+    me.pause = (std::min)(span * 2, longest_pause);
+    const bool has_own_core = workers_.queues.size() - parking.sleepers() <= cores_;
+    const bool spins = span < spin_time * 2 / 3 && me.spinning_pays && has_own_core;
+    WorkQueue* found = nullptr;
+    const bool woken = spins ? me.signal.spin(own.inbox, span) : sleep(me, own, span, found);
+    me.signal.end();
+
+    const bool may_look = !found && !workers_.is_single && !own.inbox.has_mail();
+    if (may_look && (woken ? me.is_watcher : parking.try_to_watch(me))) {
+      const Balancer::Sighting seen = balancer_.look_around(me, true);
+      found = seen.found;
+      me.saw_traffic = seen.traffic;
+    }
+    if (found) parking.stop_watching(me);
+    WorkQueue& next = found ? *found : own;
+    next.mutex.lock();
+    next.collect();
+    return next;
+  }
+
+ private:
+  static constexpr Clock::duration longest_pause = std::chrono::microseconds{400};
+
+  // Returns whether the worker was woken. Its last look before the sleep may set `found`.
+  ACTIVO_DETAIL_RARE bool sleep(Worker& me, const WorkQueue& own, Clock::duration span,
+                                WorkQueue*& found) noexcept {
+    Parking& parking = workers_.parking;
+    Clock::time_point limit = me.alarm.load(std::memory_order_relaxed);
+    if (!workers_.is_single && parking.go_to_sleep(me, me.saw_traffic)) {
+      const Balancer::Sighting seen = balancer_.look_around(me, true);
+      found = seen.found;
+      if (!found && seen.traffic) parking.try_to_watch(me);
+      if (!found && !seen.traffic && parking.keep_time(me, seen.next_timer)) {
+        limit = (std::min)(limit, seen.next_timer);
+      }
+    }
+    const Clock::time_point start = clock_now();
+    if (me.is_watcher) limit = (std::min)(limit, start + span);
+    const bool woken = found || me.signal.sleep(own.inbox, limit);
+    me.spinning_pays = me.is_watcher || clock_now() - start < 4 * spin_time;
+    if (!workers_.is_single) parking.get_up(me);
+    return woken;
+  }
+
+  WorkerSet& workers_;
+  Balancer& balancer_;
+  // Zero on a single core, where spinning could only delay the thread that has the work.
+  const std::size_t cores_ = has_several_cores() ? (std::max)(usable_cores(), 2U) : 0;
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,109 @@
+// The worker threads of one scheduler, and how work that waits gets one of them.
+//
+// Two rules keep work from waiting unseen, and unlock() follows both. Whoever leaves work in a
+// queue raises the PriorityFloor to that work. And it wakes the queue's own worker or, if that one
+// is busy, makes sure that a free worker is watching.
+#pragma once
+
+#include <cstddef>
+
+#include "activo/detail/scheduler/parking.hpp"
+#include "activo/detail/scheduler/priority_floor.hpp"
+#include "activo/detail/scheduler/shutdown.hpp"
+
+namespace activo::detail {
+
+class WorkerSet {
+ public:
+  WorkerSet(WorkQueues& all, const ShutdownSteps& shutdown)
+      : queues(all), is_single(all.size() == 1), shutdown_(shutdown), workers_(all.size()) {
+    for (std::size_t i = 0; i < all.size(); ++i) workers_[i].index = i;
+  }
+
+  Worker& operator[](std::size_t index) const noexcept { return workers_[index]; }
+
+  // Pushes the message to its object's inbox. Returns false if that is closed. Any thread.
+  bool push(Message& message) noexcept {
+    const MessageOptions* const options = message.options();
+    const bool timed = options && (options->expires || options->due != at_once);
+    const Priority priority = message.priority;
+    const std::size_t home = is_single ? 0 : object_of(message).reserve_home();
+    WorkQueue& queue = queues[home];
+    const Inbox::Pushed pushed = queue.inbox.push(message);
+    if (timed && !queue.has_timed_mail.load()) queue.has_timed_mail.store(true);
+    floor.raise_to(priority);
+    // Whoever pushed first has seen to a worker, which takes all that is in the inbox.
+    if (pushed == Inbox::Pushed::first && !workers_[home].signal.wake_for_mail() &&
+        parking.wants_watcher()) {
+      parking.summon();
+    }
+    return pushed != Inbox::Pushed::refused;
+  }
+
+  // The watcher passes false for `calls_watcher`.
+  ACTIVO_DETAIL_NOINLINE void unlock(WorkQueue& queue, bool calls_watcher = true) noexcept {
+    Worker& owner = workers_[queue.index];
+    const Message* const spare = is_single && queue.running > 0 ? nullptr : queue.first_spare();
+    if (spare && !is_single) floor.raise_to(spare->priority);
+    const bool has_work = spare || queue.lifetimes.has_candidates();
+    const Clock::time_point timer = queue.timers.next();
+    const bool is_news =
+        has_work || shutdown_.has_stopped() || timer < owner.alarm.load(std::memory_order_relaxed);
+    queue.mutex.unlock();
+    if ((is_news && owner.signal.wake()) || !calls_watcher || !parking.wants_watcher()) return;
+    if (has_work || (parking.would_miss(timer) && owner.signal.is_busy())) parking.summon();
+  }
+
+  // Whether a busy worker may simply unlock its own queue's mutex, in place of unlock(). The queue
+  // must have no new timer, and no new message above `priority`.
+  ACTIVO_DETAIL_INLINE bool may_unlock_quietly(Priority priority) const noexcept {
+    return is_single || !(floor.is_below(priority) || parking.wants_watcher());
+  }
+
+  // The two functions below are called with one queue locked, and return with only the returned
+  // one locked.
+
+  ACTIVO_DETAIL_RARE WorkQueue& go_from(WorkQueue& from, WorkQueue& to) noexcept {
+    unlock(from);
+    to.mutex.lock();
+    to.collect();
+    return to;
+  }
+
+  // For a worker whose next message, in `current`, has a `priority` that the floor does not allow.
+  // Returns the queue with the highest priority. Among equals it prefers the worker's own.
+  ACTIVO_DETAIL_RARE WorkQueue& find_highest(const Worker& me, WorkQueue& current,
+                                             Priority priority) noexcept {
+    const PriorityFloor::Word lowered = floor.lower_to(priority);
+    WorkQueue* highest = &current;
+    current.mutex.unlock();
+    for (WorkQueue& queue : queues) {
+      // A worker stops waiting before it empties its inbox, so the two are read in this order.
+      const bool is_empty = !queue.inbox.has_mail() && workers_[queue.index].signal.is_waiting();
+      if (is_empty && &queue != &current) continue;
+      queue.mutex.lock();
+      queue.collect();
+      const Message* const first = queue.first_spare();
+      if (first && (first->priority > priority ||
+                    (first->priority == priority && queue.index == me.index))) {
+        priority = first->priority;
+        highest = &queue;
+      }
+      &queue == &current ? queue.mutex.unlock() : unlock(queue);
+    }
+    floor.confirm(lowered, priority);
+    current.mutex.lock();
+    return highest == &current ? current : go_from(current, *highest);
+  }
+
+  WorkQueues& queues;
+  const bool is_single;
+  PriorityFloor floor;
+  Parking parking;
+
+ private:
+  const ShutdownSteps& shutdown_;
+  FixedArray<Worker> workers_;
+};
+
+}  // namespace activo::detail
