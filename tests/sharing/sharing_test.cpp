@@ -45,15 +45,32 @@ bool is_common(Line line, long writes, int threads_of_a_kind) {
   return 4 * std::max(workers, outsiders) > threads_of_a_kind;
 }
 
-// Prints and returns the writes to common lines for each message. The messages themselves are left
-// out, since their memory passes from thread to thread as it is recycled.
-double common_writes(const char* workload, int workers, long sent) {
+struct Player {
+  void hit(long left) {
+    ++hits;
+    if (left > 1) partner->post(&Player::hit, left - 1);
+  }
+
+  const Proxy<Player>* partner = nullptr;
+  long hits = 0;
+};
+
+// Prints and returns the writes to common lines for each message. Left out are the messages and the
+// objects themselves. Each has one user at a time, but passes from thread to thread: a message as
+// its memory is recycled, and an object whenever its worker has lost its core for a while.
+double common_writes(const char* workload, int workers, const std::vector<Proxy<Player>>& players,
+                     long sent) {
   std::unordered_map<Line, long> totals;
   for (const Ledger& ledger : sharing::ledgers) {
     for (const auto& [line, writes] : ledger.writes) totals[line] += writes;
   }
   for (const Ledger& ledger : sharing::ledgers) {
     for (const Line line : ledger.built) totals.erase(line);
+  }
+  for (const auto& player : players) {
+    const auto* const object = &detail::Access::inside(player).object();
+    for (Line line = sharing::line_of(object); line <= sharing::line_of(object + 1); ++line)
+      totals.erase(line);
   }
   double all = 0;
   double common = 0;
@@ -67,16 +84,6 @@ double common_writes(const char* workload, int workers, long sent) {
   CHECK(all > 0.5);  // Otherwise the seam has counted nothing.
   return common;
 }
-
-struct Player {
-  void hit(long left) {
-    ++hits;
-    if (left > 1) partner->post(&Player::hit, left - 1);
-  }
-
-  const Proxy<Player>* partner = nullptr;
-  long hits = 0;
-};
 
 long hits_of(const std::vector<Proxy<Player>>& players) {
   long hits = 0;
@@ -115,7 +122,7 @@ TEST_CASE("independent conversations write to no common cache line") {
   const long sent = hits_of(players);
   scheduler.shutdown();
   CHECK(sent == hops * workers * pairs_each);
-  CHECK(common_writes("Conversations", workers, sent) < 0.05);
+  CHECK(common_writes("Conversations", workers, players, sent) < 0.05);
 }
 
 TEST_CASE("independent outside senders write to no common cache line") {
@@ -134,7 +141,7 @@ TEST_CASE("independent outside senders write to no common cache line") {
   const long sent = hits_of(players);
   scheduler.shutdown();
   CHECK(sent == each * workers);
-  CHECK(common_writes("Outside senders", workers, sent) < 0.05);
+  CHECK(common_writes("Outside senders", workers, players, sent) < 0.05);
 }
 
 TEST_CASE("a manual scheduler makes other threads' waits take no common lock") {

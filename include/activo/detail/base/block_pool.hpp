@@ -127,7 +127,11 @@ class ACTIVO_DETAIL_SHARED Depot {
     Slab* slab = shared().spare;
     if (slab) shared().spare = slab->next, --shared().spares;
     lock.unlock();
-    if (!slab) slab = new (::operator new (slab_size, std::align_val_t{slab_size})) Slab;
+    if (!slab) {
+      void* const memory = ::operator new (slab_size, std::align_val_t{slab_size});
+      prefault(memory, slab_size);
+      slab = new (memory) Slab;
+    }
     slab->depot = this;
     return *slab;
   }

@@ -10,6 +10,7 @@
 #if defined(__linux__)
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #endif
 #if defined(_MSC_VER)
 #include <intrin.h>
@@ -78,6 +79,13 @@ inline void name_this_thread([[maybe_unused]] std::size_t worker) noexcept {
   std::array<char, 16> name{};
   std::snprintf(name.data(), name.size(), "activo-%u", static_cast<unsigned>(worker % 10000));
   pthread_setname_np(pthread_self(), name.data());
+#endif
+}
+
+// Has the system map fresh memory in one step, which is cheaper than a fault for each page.
+inline void prefault([[maybe_unused]] void* pages, [[maybe_unused]] std::size_t size) noexcept {
+#if defined(MADV_POPULATE_WRITE)
+  madvise(pages, size, MADV_POPULATE_WRITE);
 #endif
 }
 

@@ -120,6 +120,8 @@ class Waiter {
 struct Context {
   Place place;             // Null outside a worker.
   std::size_t worker = 0;  // The index of this thread among the workers of `place.host`.
+  // Two for each object that it has made lately: for the first call, and for the answer.
+  unsigned depth_first_sends = 0;
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};       // Continuations that the running one has set off.

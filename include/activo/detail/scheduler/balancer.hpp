@@ -79,9 +79,13 @@ class Balancer {
         continue;
       }
       queue.mutex.lock();
-      const Pace::Verdict verdict = paces_[queue.index].judge(queue, now, is_free);
-      // To move a message costs as much as a short call, so a long queue is visited first.
-      const bool moves = verdict.take && queue.ready.load() <= 4096 && has_movable(queue);
+      Pace::Verdict verdict = paces_[queue.index].judge(queue, now, is_free);
+      // A worker that is in no call is on its way to this work, and only waits for a core or a
+      // lock.
+      if (queue.running == 0 && !owner.is_visiting.load(std::memory_order_relaxed))
+        verdict.take = false;
+
+      const bool moves = verdict.take && queue.ready.load() <= longest_move && has_movable(queue);
       seen.traffic = seen.traffic || verdict.traffic;
       seen.next_timer = (std::min)(seen.next_timer, queue.timers.next());
       me.counted_turns = queue.turns;
@@ -126,6 +130,9 @@ class Balancer {
 
  private:
   static constexpr unsigned most_turns_between_checks = 32;
+  // To move a message costs as much as a short call. So a queue that is longer than this is visited
+  // first, and split only if its calls prove to be long.
+  static constexpr std::size_t longest_move = 4096;
 
   ACTIVO_DETAIL_RARE WorkQueue& rebalance(Worker& me, WorkQueue& queue,
                                           Clock::time_point now) noexcept {
@@ -139,15 +146,20 @@ class Balancer {
       // Of two workers that cross to each other, only one may give way.
       if (mostly_crosses && me.partner < me.index) move(own, queues_[me.partner], Move::give_back);
     } else {
-      const bool has_company = queue.turns - std::exchange(me.counted_turns, queue.turns) >
-                               2 * crossings - crossings / 2;
+      const std::uint64_t turns = queue.turns - std::exchange(me.counted_turns, queue.turns);
+      const bool has_company = turns > crossings + crossings / 4;
+      const bool is_movable = has_movable(queue);
       if (mostly_crosses && (me.is_in_the_way || has_company)) {
         paces_[queue.index].mark_better_alone(queue, now);
         return workers_.go_from(queue, own);
       }
-      const bool moves = has_movable(queue) && (has_company || !me.is_in_the_way);
+      if (is_movable && me.is_in_the_way && has_company) {
+        paces_[queue.index].measure_again(queue, now);
+        return workers_.go_from(queue, own);
+      }
+      const bool pays = queue.ready.load() <= longest_move || !mostly_crosses;
       workers_.unlock(queue);
-      if (moves) move(queue, own, Move::half);
+      if (is_movable && pays && !me.is_in_the_way) move(queue, own, Move::half);
     }
     if (queues_.share_one() && me.index != 0) move(own, queues_[0], Move::all);
 

@@ -4,6 +4,7 @@
 // Objects keep it alive, so it can outlast both the Scheduler and the threads.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -220,7 +221,10 @@ class Driver : public ObjectHost {
   // An object that a worker makes starts out with that worker. The others are dealt out in turn.
   Share& share_for_new_object() noexcept final {
     if (workers() == 1 || queues_.share_one()) return shares_[0];
-    if (context().place.host == this) return shares_[context().worker];
+    if (Context& here = context(); here.place.host == this) {
+      here.depth_first_sends = (std::min)(here.depth_first_sends + 2, 256U);
+      return shares_[here.worker];
+    }
     return shares_[dealt_.fetch_add(1, std::memory_order_relaxed) % workers()];
   }
 

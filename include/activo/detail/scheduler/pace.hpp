@@ -43,7 +43,7 @@ class alignas(2 * cache_line) Pace {
     note(queue, now);
     if (!queue.has_spare_work() && queue.timers.next() > now) return {false, is_quick, traffic};
 
-    const bool is_calm = now < calm_until_ && step_time < 10 * short_call;
+    const bool is_calm = now < calm_until_ && step_time < long_call / 2;
     const bool has_enough = !is_quick || (turns > 0 && queue.ready.spare_load() > 1);
     const bool take = is_stuck || (is_free && !is_calm && has_enough);
     if (take && is_quick && !is_stuck) grow_calm(now, std::chrono::microseconds{5});
@@ -62,6 +62,12 @@ class alignas(2 * cache_line) Pace {
   void mark_better_alone(const WorkQueue& queue, Clock::time_point now) noexcept {
     restart(queue, now);
     grow_calm(now, std::chrono::milliseconds{1});
+  }
+
+  // The visitor cannot tell whether the queue's worker is still quick, and leaves to see.
+  void measure_again(const WorkQueue& queue, Clock::time_point now) noexcept {
+    restart(queue, now);
+    calm_until_ = (std::max)(calm_until_, now + long_call / 2);
   }
 
   // Forgets what has been seen, as the queue has other work now.

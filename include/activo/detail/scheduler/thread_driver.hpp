@@ -54,7 +54,8 @@ class ThreadDriver final : public Driver {
   // This is the usual send between two objects, and send_any() is every other.
   bool send(Message& message) noexcept override {
     const Context& here = context();
-    if (here.place.host != this || message.options()) return send_any(message);
+    if (here.place.host != this || here.depth_first_sends > 0 || message.options())
+      return send_any(message);
     Object& object = object_of(message);
     const Priority priority = message.priority;
     const std::size_t index = here.worker;
@@ -100,7 +101,13 @@ class ThreadDriver final : public Driver {
       if (queues_.share_one() || !balancer_.adopt(object, own)) return false;
     }
     const bool is_home = object.home() == me.index;
-    if (is_home) own.collect_and_admit(message);
+    unsigned& credit = context().depth_first_sends;
+    const bool may_go_first = credit > 0;
+    credit -= may_go_first ? 1 : 0;
+    if (is_home) {
+      own.collect();
+      if (!may_go_first || !me.depth_first.try_admit(own, message, object)) own.admit(message);
+    }
     workers_.unlock(own);
     return is_home;
   }
@@ -123,6 +130,9 @@ class ThreadDriver final : public Driver {
     WorkQueue& own = queues_[index];
     own.mutex.lock();
     for (WorkQueue* queue = &own; queue != &own || !shutdown_.has_stopped();) {
+      if ((queue != &own) != me.is_visiting.load(std::memory_order_relaxed)) {
+        me.is_visiting.store(queue != &own, std::memory_order_relaxed);
+      }
       if (WorkQueue* const next = serve(me, *queue)) {
         queue = next;
       } else if (queue != &own) {

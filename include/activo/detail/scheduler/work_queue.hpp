@@ -74,7 +74,14 @@ class WorkQueue {
     ready.append(message, object);
   }
 
-  // The same, for callers that need not be quick.
+  // The same for a message with no options, which is to count as older than `other`.
+  void admit_before(Message& message, const Message& other) noexcept {
+    number(message);
+    message.sequence = other.sequence - 1;
+    ready.push(message, object_of(message));
+  }
+
+  // Both collect() and admit().
   ACTIVO_DETAIL_NOINLINE void collect_and_admit(Message& message) noexcept {
     collect();
     admit(message);

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "activo/detail/scheduler/inbox.hpp"
+#include "activo/detail/scheduler/depth_first.hpp"
 
 namespace activo::detail {
 
@@ -81,6 +81,9 @@ struct Worker {
   // relaxed: without the lock it is only advice.
   Atomic<Clock::time_point> alarm{never};
 
+  // Whether it serves a queue other than its own. Relaxed: the watcher will look again.
+  Atomic<bool> is_visiting{false};
+
   // Under the lock of Parking.
   Worker* next = nullptr;
   Worker* previous = nullptr;
@@ -95,6 +98,7 @@ struct Worker {
   bool spinning_pays = true;  // Its last sleep was so short that a spin might have saved it.
 
   // While it has work.
+  DepthFirst depth_first;
   unsigned turns_between_checks = 1;
   unsigned turns_until_check = 1;
   Clock::time_point checked_at{};
