@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -33,11 +34,35 @@ class Target : public Named {
     if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
   }
 
+  // The home is the index of the work queue that all its messages go through. It shares a word with
+  // a count of the messages that were sent through its inbox. So a
+  // sender learns the home and holds the object there in one step, until its message is admitted.
+
+  // Relaxed: it is only a guess until it has been read again under that queue's lock.
+  std::size_t home() const noexcept { return route_.load(std::memory_order_relaxed) & home_mask; }
+
+  // Returns the home, to whose inbox the caller must now push one message. Relaxed: the queues'
+  // locks order the admissions, and a move fails unless it has seen every count.
+  std::size_t reserve_home() noexcept {
+    return route_.fetch_add(one_reservation, std::memory_order_relaxed) & home_mask;
+  }
+
+  // Under the locks of both queues. It fails while a message is on its way to the old home.
+  bool try_set_home(std::size_t index, std::uint32_t reservations_met) noexcept {
+    std::uint64_t route = reservations_met * one_reservation + home();
+    return route_.compare_exchange_strong(route, route - home() + index, std::memory_order_relaxed);
+  }
+
  protected:
-  Target() = default;
+  explicit Target(std::size_t first_home) noexcept : route_(first_home) {}
   virtual ~Target() = default;
 
  private:
+  static constexpr std::uint64_t home_mask = 0xffffffff;
+  static constexpr std::uint64_t one_reservation = home_mask + 1;
+
+  Atomic<std::uint64_t> route_;
+
   Atomic<std::uint32_t> references_{1};
 };
 

@@ -172,9 +172,9 @@ class OrderedQueue {
     return true;
   }
 
-  Node* head_ = nullptr;
-  Node* tail_ = nullptr;  // Null while there are several runs. Those are in the table.
   Table* table_ = nullptr;
+  Node* tail_ = nullptr;  // Null while there are several runs. Those are in the table.
+  Node* head_ = nullptr;
 };
 
 }  // namespace activo::detail

@@ -146,58 +146,44 @@ class Object : public Target {
   }
   std::size_t width() const noexcept final { return width_; }
 
-  // The home shares a word with a count of the messages that were sent through its inbox. So a
-  // sender learns the home and holds the object there in one step, until its message is admitted.
-
-  // Relaxed: it is only a guess until it has been read again under that queue's lock.
-  std::size_t home() const noexcept { return route_.load(std::memory_order_relaxed) & home_mask; }
-
-  // Returns the home, to whose inbox the caller must now push one message. Relaxed: the queues'
-  // locks order the admissions, and a move fails unless it has seen every count.
-  std::size_t reserve_home() noexcept {
-    return route_.fetch_add(one_reservation, std::memory_order_relaxed) & home_mask;
-  }
-
-  // Under the locks of both queues. It fails while a message is on its way to the old home.
-  bool try_set_home(std::size_t index) noexcept {
-    std::uint64_t route = reservations_met * one_reservation + home();
-    return route_.compare_exchange_strong(route, route - home() + index, std::memory_order_relaxed);
-  }
-
   // How many messages are ready or running. Relaxed: without the home's lock it is only advice.
   std::uint32_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
   void set_load(std::uint32_t count) noexcept { load_.store(count, std::memory_order_relaxed); }
 
   bool can_start() const noexcept { return running < width_; }
 
+  // The fields are in this order so that those which a worker uses for each message, from the end
+  // of `set_aside` on, are never on the cache line of the home, which senders write.
+ private:
+  Atomic<std::uint32_t> proxies_{1};
+  Ref<ObjectHost::Share> share_;
+
+ public:
   // Under the lock of the home queue.
-  OrderedQueue<Message> set_aside;     // Messages whose turn came while the object was running.
   Object* next = nullptr;              // In the list of objects that may be finished.
+  bool listed = false;                 // Whether `next` is in use.
+  bool dead = false;                   // The instance is destroyed, or about to be.
+  std::uint16_t sorted_by = 0;         // Which of the scheduler's strategies `set_aside` follows.
+  OrderedQueue<Message> set_aside;     // Messages whose turn came while the object was running.
   std::uint32_t reservations_met = 0;  // Messages that were admitted from an inbox.
   std::uint16_t running = 0;
-  std::uint16_t sorted_by = 0;  // Which of the scheduler's strategies `set_aside` follows.
-  bool listed = false;          // Whether `next` is in use.
-  bool orphan = false;          // No proxy is left.
-  bool dead = false;            // The instance is destroyed, or about to be.
+  bool orphan = false;  // No proxy is left.
 
  protected:
   explicit Object(ObjectHost& scheduler, std::size_t members = 1) noexcept
-      : width_(static_cast<std::uint16_t>(members)),
-        share_(Ref<ObjectHost::Share>::share(&scheduler.share_for_new_object())),
-        route_(share_->home) {}
+      : Object(scheduler.share_for_new_object(), members) {}
   ~Object() override { delete extras(); }
 
   virtual std::string_view class_name() const noexcept = 0;
 
  private:
-  static constexpr std::uint64_t home_mask = 0xffffffff;
-  static constexpr std::uint64_t one_reservation = home_mask + 1;
+  Object(ObjectHost::Share& share, std::size_t members) noexcept
+      : Target(share.home),
+        share_(Ref<ObjectHost::Share>::share(&share)),
+        width_(static_cast<std::uint16_t>(members)) {}
 
   std::uint16_t width_;
   Atomic<std::uint32_t> load_{0};
-  Atomic<std::uint32_t> proxies_{1};
-  Ref<ObjectHost::Share> share_;
-  Atomic<std::uint64_t> route_;
   Atomic<ObjectExtras*> extras_{nullptr};
 };
 

@@ -148,7 +148,7 @@ class Driver : public ObjectHost {
     explicit operator bool() const noexcept { return late || finished; }
   };
 
-  // The four functions below are called with the queue locked, and return with it locked.
+  // The three functions below are called with the queue locked, and return with it locked.
 
   Chore next_chore(WorkQueue& queue) noexcept {
     if (Message* const late = queue.timers.first() ? queue.fire_timers(now()) : nullptr) {
@@ -161,36 +161,34 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_NOINLINE void run(WorkQueue& queue, Chore chore) noexcept {
     const Chain<Message> ended = queue.sweep();
-    outside_lock(queue, chore.finished, [&] {
-      if (chore.finished) Lifetimes::destroy(*chore.finished);
-      if (chore.late) chore.late->discard(make_error<Timeout>());
-      drop_all(ended);
-    });
-  }
-
-  // `message` is what queue.ready.take_first() has returned.
-  ACTIVO_DETAIL_NOINLINE void take_turn(WorkQueue& queue, Message& message) noexcept {
-    const Object& object = object_of(message);
-    const bool traced = message.options() && message.options()->sent != at_once;
-    Turn turn{queue, message, context().worker, is_cancelling()};
-    outside_lock(queue, &object, [&] {
-      if (traced) return run_traced(turn, message);
-      turn.run();
-    });
-    if (turn.goes_again()) stamp(message);
-    turn.finish();
-  }
-
-  // Runs user code, on the turn of `object` if that is not null.
-  template <class Work>
-  void outside_lock(WorkQueue& queue, const Object* object, Work work) noexcept {
     ++queue.running;
     unlock(queue);
-    context().place.object = object;
-    work();
+    context().place.object = chore.finished;
+    if (chore.finished) Lifetimes::destroy(*chore.finished);
+    if (chore.late) chore.late->discard(make_error<Timeout>());
+    drop_all(ended);
     context().place.object = nullptr;
     queue.mutex.lock();
     --queue.running;
+  }
+
+  // `message` is what queue.ready.take_first() has returned. With `is_quiet`, no other thread has
+  // to
+  // hear of what is left in the queue.
+  ACTIVO_DETAIL_NOINLINE void take_turn(WorkQueue& queue, Message& message,
+                                        bool is_quiet) noexcept {
+    const Object& object = object_of(message);
+    const bool traced = message.options() && message.options()->sent != at_once;
+    Turn turn{queue, message, context().worker, is_cancelling()};
+    ++queue.running;
+    is_quiet ? queue.mutex.unlock() : unlock(queue);
+    context().place.object = &object;
+    traced ? run_traced(turn, message) : static_cast<void>(turn.run());
+    context().place.object = nullptr;
+    queue.mutex.lock();
+    --queue.running;
+    if (turn.goes_again()) stamp(message);
+    turn.finish();
   }
 
   ACTIVO_DETAIL_RARE bool send_until_stopped(Message& message) noexcept final {

@@ -120,7 +120,7 @@ class ManualDriver final : public Driver, private OwnedScheduler {
   bool run_next() noexcept {
     if (const Chore chore = next_chore(queue())) return Driver::run(queue(), chore), true;
     if (!queue().first()) return false;
-    take_turn(queue(), lottery_.draw(queue().ready));
+    take_turn(queue(), lottery_.draw(queue().ready), true);
     return true;
   }
 

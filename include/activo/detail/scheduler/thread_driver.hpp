@@ -162,7 +162,8 @@ class ThreadDriver final : public Driver {
   // which is then the one that is locked.
   ACTIVO_DETAIL_NOINLINE WorkQueue* serve(Worker& me, WorkQueue& queue) noexcept {
     for (bool has_looked = false;;) {
-      if (queue.index == me.index && !me.is_watcher && run_plain_messages(me, queue)) {
+      const bool is_own = queue.index == me.index;
+      if (is_own && !me.is_watcher && plain_front(queue) && run_plain_messages(me, queue)) {
         has_looked = false;
       }
       if (me.turns_until_check == 0) return &balancer_.check_up(me, queue);
@@ -172,6 +173,10 @@ class ThreadDriver final : public Driver {
       }
       const Message* const message = queue.first();
       if (!message) {
+        if (queue.batches_in_a_row >= 4) {
+          let_mail_gather(queue);
+          continue;
+        }
         if (!queue.inbox.has_mail() || shutdown_.has_stopped()) return nullptr;
         queue.collect();
       } else if (!has_looked && !workers_.floor.allows(message->priority) &&
@@ -182,26 +187,50 @@ class ThreadDriver final : public Driver {
       } else {
         has_looked = false;
         start_working(me);
-        if (queue.index != me.index) me.count_crossing(queue.index);
-        take_turn(queue, queue.ready.take_first());
+        if (!is_own) me.count_crossing(queue.index);
+        take_turn(queue, queue.ready.take_first(),
+                  is_own && workers_.may_unlock_quietly(message->priority));
         --me.turns_until_check;
       }
     }
   }
 
-  // What serve() comes down to for plain messages to objects with no extras, in the worker's own
-  // queue. Returns whether it ran any.
+  // A sender is streaming, and each look at the inbox takes a cache line away from it.
+  ACTIVO_DETAIL_RARE static void let_mail_gather(WorkQueue& queue) noexcept {
+    queue.batches_in_a_row = 3;
+    queue.mutex.unlock();
+    spin_until([] { return false; }, std::chrono::microseconds{2});
+    queue.mutex.lock();
+  }
+
+  // The first message, if it has no options and its object is idle and no pool.
+  ACTIVO_DETAIL_INLINE static Message* plain_front(const WorkQueue& queue) noexcept {
+    Message* const message = queue.ready.front();
+    if (!message || message->options()) return nullptr;
+    const Object& object = object_of(*message);
+    return object.running > 0 || (object.extras() && object.extras()->members) ? nullptr : message;
+  }
+
+  // Timers that are not due, and a strategy of the user's with no new mail, change nothing.
+  ACTIVO_DETAIL_NOINLINE bool is_plain_for_now(const WorkQueue& queue) const noexcept {
+    if (queue.paused || queue.stopping || queue.lifetimes.has_candidates() ||
+        queue.has_timed_mail.load())
+      return false;
+    if (!queue.ready.order().is_default() && queue.inbox.has_mail()) return false;
+    return !queue.timers.first() || queue.timers.next() > now();
+  }
+
+  // What serve() comes down to for plain messages in the worker's own queue. Returns whether it ran
+  // any.
   ACTIVO_DETAIL_NOINLINE bool run_plain_messages(Worker& me, WorkQueue& own) noexcept {
     Context& here = context();
     unsigned left = me.turns_until_check;
     for (; left > 0; --left) {
-      Message* const message = own.ready.front();
-      if (!message || message->options()) break;
+      Message* const message = plain_front(own);
+      if (!message || (!own.is_plain() && !is_plain_for_now(own))) break;
       Object& object = object_of(*message);
       const Priority priority = message->priority;
-      if (!own.is_plain() || object.running > 0 || object.extras() ||
-          !workers_.floor.allows(priority))
-        break;
+      if (!workers_.floor.allows(priority) && own.ready.order().is_default()) break;
       own.ready.take_first();
       own.ready.start(object);
       ++own.turns;
@@ -214,6 +243,7 @@ class ThreadDriver final : public Driver {
       --own.running;
       own.ran += ran.outcome == FutureState::pending ? 0 : 1;
       own.ready.finish(object);
+      if (object.extras()) own.note_change(object);
       own.lifetimes.reconsider(object);
     }
     if (std::exchange(me.turns_until_check, left) == left) return false;

@@ -1,5 +1,5 @@
-// One message's turn on an object that has extras: a guard, a deadline, a pool's member, a trace.
-// A plain message on a plain object needs none of this, and ThreadDriver runs it directly.
+// One message's turn, with all that it may involve: a guard, a deadline, a member of a pool.
+// ThreadDriver has a shorter way for messages that involve none of that.
 //
 // The constructor and finish() are called under the queue's lock, and run() without it.
 #pragma once
@@ -64,10 +64,13 @@ class Turn {
   // Whether the message is a task's step, with another to follow.
   bool goes_again() const noexcept { return ran_.again; }
 
-  void finish() noexcept {
+  ACTIVO_DETAIL_INLINE void finish() noexcept {
     ReadyQueue& ready = queue_.ready;
     if (ran_.outcome != FutureState::pending) ++queue_.ran;
-    if (runner_ != &object_) ready.push_if_any(extras_->members->take_back(*runner_, worker_));
+    if (runner_ != &object_) {
+      if (Message* const next = extras_->members->take_back(*runner_, worker_))
+        ready.push_if_any(next);
+    }
     if (is_held_) {
       hold();
     } else if (group_) {

@@ -35,6 +35,8 @@ class WorkQueue {
   TimerQueue timers;
   Lifetimes lifetimes;
 
+  unsigned batches_in_a_row = 0;  // How often the inbox has held more than one message.
+
   std::size_t running = 0;     // Workers that are in user code for this queue.
   std::uint64_t turns = 0;     // Messages that were handed to a worker.
   std::uint64_t ran = 0;       // Those of them that did run.
@@ -133,13 +135,19 @@ class WorkQueue {
   }
 
   // The object may have changed, so its guards are to be asked again.
-  void recheck(Object& object) noexcept {
+  ACTIVO_DETAIL_INLINE void recheck(Object& object) noexcept {
     ObjectExtras* const extras = object.extras();
     if (!extras) return;
     extras->rechecked = true;
     if (extras->guarded.size() > 0 || extras->guarded.has_groups()) {
       ready.push_all(extras->guarded.reopen(ready.order()));
     }
+  }
+
+  // A message has run on an object that has extras.
+  ACTIVO_DETAIL_NOINLINE void note_change(Object& object) noexcept {
+    object.extras()->guards_are_final = false;
+    recheck(object);
   }
 
   // Takes out the messages that have ended, once they may be half of all, which costs O(1) for
@@ -153,7 +161,7 @@ class WorkQueue {
     ObjectExtras* const extras = object.extras();
     if (object.running > 0 || object.listed) return false;
     if (extras && (extras->members || !TimerQueue::can_pass(*extras))) return false;
-    if (!object.try_set_home(other.index)) return false;
+    if (!object.try_set_home(other.index, object.reservations_met)) return false;
     other.sequence_ = (std::max)(other.sequence_, sequence_);  // Its later messages are younger.
     ready.pass_load(object, other.ready);
     if (extras) {
@@ -181,7 +189,9 @@ class WorkQueue {
   }
 
   ACTIVO_DETAIL_NOINLINE void admit_mail() noexcept {
-    for (Message* next = inbox.take_all(); next;) {
+    Message* next = inbox.take_all();
+    batches_in_a_row = next && next->next ? batches_in_a_row + 1 : 0;
+    while (next) {
       Message& message = *std::exchange(next, next->next);
       ++object_of(message).reservations_met;
       admit(message);
