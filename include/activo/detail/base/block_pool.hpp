@@ -70,7 +70,7 @@ class ACTIVO_DETAIL_SHARED Depot {
             std::exchange(slab.free[index], 0)};
   }
 
-  ACTIVO_DETAIL_NOINLINE static void give(Strip strip) noexcept {
+  ACTIVO_DETAIL_RARE static void give(Strip strip) noexcept {
     if (strip.free == 0) return;
     const std::size_t offset = offset_in(strip.start, slab_size);
     Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
@@ -82,7 +82,7 @@ class ACTIVO_DETAIL_SHARED Depot {
     if (slab.free != all_free()) return;
     in_use.erase(slab);
     lock.unlock();
-    if (!keep_spare(slab)) ::operator delete (&slab, std::align_val_t{slab_size});
+    retire(slab);
   }
 
  private:
@@ -122,7 +122,7 @@ class ACTIVO_DETAIL_SHARED Depot {
     return all;
   }
 
-  Slab& spare_slab() {
+  ACTIVO_DETAIL_RARE Slab& spare_slab() {
     std::unique_lock lock{shared().mutex};
     Slab* slab = shared().spare;
     if (slab) shared().spare = slab->next, --shared().spares;
@@ -136,12 +136,15 @@ class ACTIVO_DETAIL_SHARED Depot {
     return *slab;
   }
 
-  static bool keep_spare(Slab& slab) noexcept {
-    const std::lock_guard lock{shared().mutex};
-    if (shared().spares == max_spares) return false;
-    ++shared().spares;
-    slab.next = std::exchange(shared().spare, &slab);
-    return true;
+  ACTIVO_DETAIL_RARE static void retire(Slab& slab) noexcept {
+    std::unique_lock lock{shared().mutex};
+    if (shared().spares < max_spares) {
+      ++shared().spares;
+      slab.next = std::exchange(shared().spare, &slab);
+    } else {
+      lock.unlock();
+      ::operator delete (&slab, std::align_val_t{slab_size});
+    }
   }
 
   // It guards the list, and the header of each slab that belongs to this depot.

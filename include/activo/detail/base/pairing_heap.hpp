@@ -1,8 +1,10 @@
-// The priority queue for objects and timers, which must be able to leave from the middle.
+// The priority queue for timers and guarded calls, which must be able to leave from the middle.
 // Intrusive and single-threaded; it never allocates. Sorted input costs O(1) a node.
 #pragma once
 
 #include <utility>
+
+#include "activo/detail/base/platform.hpp"
 
 namespace activo::detail {
 
@@ -33,7 +35,7 @@ class PairingHeap {
 
   // Does not compare `node`, so its key may have changed.
   template <class Before>
-  void erase(Node& node, const Before& before) noexcept {
+  ACTIVO_DETAIL_NOINLINE void erase(Node& node, const Before& before) noexcept {
     if (&node == newest_) newest_ = nullptr;
     if (&node == root_) {
       root_ = nullptr;
@@ -70,7 +72,8 @@ class PairingHeap {
 
   // Joins two trees, of which the first may be null, and returns the new root.
   template <class Before>
-  static HeapLinks* meld(HeapLinks* a, HeapLinks* b, const Before& before) noexcept {
+  ACTIVO_DETAIL_NOINLINE static HeapLinks* meld(HeapLinks* a, HeapLinks* b,
+                                                const Before& before) noexcept {
     if (a) {
       if (before(static_cast<Node&>(*a), static_cast<Node&>(*b))) std::swap(a, b);
       adopt(*b, *a);

@@ -60,6 +60,9 @@ class Host {
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another should take over what it has sent.
   virtual void hand_over() noexcept = 0;
+  // The calling worker sleeps until `state` has ended, or throws Deadlock. It is a function of the
+  // scheduler so that a file which only waits does not compile the search for deadlocks.
+  virtual void sleep_on(State& state) = 0;
   // The calling worker starts or stops waiting for this scheduler's own work.
   virtual void set_stalled(Stall& stall, bool stalled) noexcept = 0;
 

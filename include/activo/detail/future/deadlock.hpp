@@ -64,7 +64,7 @@ class BlockedWorker {
   }
   BlockedWorker(const BlockedWorker&) = delete;
   BlockedWorker& operator=(const BlockedWorker&) = delete;
-  ~BlockedWorker() {
+  ACTIVO_DETAIL_RARE ~BlockedWorker() {
     if (stalled_) at_.host->set_stalled(stall_, false);
     const std::lock_guard lock{registry().mutex};
     registry().blocked.erase(*this);
@@ -134,7 +134,7 @@ class BlockedWorker {
     Search* search = nullptr;  // Valid only during strike_out().
   };
 
-  ACTIVO_DETAIL_SHARED static Registry& registry() noexcept {
+  ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE static Registry& registry() noexcept {
     alignas(Registry) static std::array<char, sizeof(Registry)> memory;
     static Registry& all = *new (memory.data()) Registry;  // Never destroyed: statics wait too.
     return all;
@@ -151,7 +151,7 @@ class BlockedWorker {
 
   // Supposes that all are stuck, and strikes out those who need nothing that the stuck occupy.
   // If only `asker` wants to know, it stops once that one is struck out.
-  static void strike_out(Search& search, const BlockedWorker* asker) {
+  ACTIVO_DETAIL_RARE static void strike_out(Search& search, const BlockedWorker* asker) {
     registry().search = &search;
     std::vector<BlockedWorker*> todo;
     for (BlockedWorker* worker = first(); worker; worker = worker->next) {
@@ -180,7 +180,7 @@ class BlockedWorker {
   }
 
   // `place` may be gone already, so it is only compared until a stuck worker vouches for it.
-  static bool is_unreachable(Place place) {
+  ACTIVO_DETAIL_RARE static bool is_unreachable(Place place) {
     Search& search = *registry().search;
     Site* site = &search.hosts[place.host];
     if (site->stuck == 0 || site->stuck != place.host->workers()) {

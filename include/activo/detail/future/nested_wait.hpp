@@ -98,7 +98,7 @@ class NestedWait {
   }
 
   // The links that lead to `state` and have yet to fire, although their sources have ended.
-  static std::set<const void*> links_due_for(State& state) {
+  ACTIVO_DETAIL_RARE static std::set<const void*> links_due_for(State& state) {
     std::set<const void*> due;
     std::set<const void*> seen;  // Chains can fork and join.
     std::vector<Ref<State>> todo{Ref<State>::share(&state)};

@@ -8,21 +8,20 @@
 #include <optional>
 
 #include "activo/detail/base/time.hpp"
-#include "activo/detail/future/deadlock.hpp"
 #include "activo/detail/future/nested_wait.hpp"
 #include "activo/detail/future/state.hpp"
 
 namespace activo::detail {
 
 // Spins for a moment, and returns whether the state has ended.
-inline bool wait_awake(const State& state, Clock::duration span) noexcept {
+ACTIVO_DETAIL_NOINLINE inline bool wait_awake(const State& state, Clock::duration span) noexcept {
   if (state.ended()) return true;
   if (Host* const host = context().place.host) host->hand_over();
   return span > Clock::duration::zero() &&
          spin_until([&] { return state.ended(); }, std::min<Clock::duration>(span, spin_time));
 }
 
-inline bool sleep_until(State& state, Clock::time_point limit) {
+ACTIVO_DETAIL_RARE inline bool sleep_until(State& state, Clock::time_point limit) {
   WaitQueue& waiters = wait_queue_for(&state);
   std::unique_lock lock{waiters.mutex};
   const auto ended = [&] { return state.ended_or_will_notify(); };
@@ -44,7 +43,7 @@ void sleep_and_look(State& state, Look look) {
 
 // Returns whether the state has ended within `span`, which may be `until_ended`. It runs none of
 // the continuations that are queued on this thread.
-ACTIVO_DETAIL_NOINLINE inline bool block_on(State& state, Clock::duration span) {
+ACTIVO_DETAIL_RARE inline bool block_on(State& state, Clock::duration span) {
   if (state.ended()) return true;
   if (Waiter* const waiter = context().waiter) {
     if (const std::optional<bool> ended = waiter->wait(state, span)) return *ended;
@@ -55,11 +54,7 @@ ACTIVO_DETAIL_NOINLINE inline bool block_on(State& state, Clock::duration span) 
   }
   if (wait_awake(state, endless)) return true;
   if (!context().place.host) return sleep_until(state, never);
-  BlockedWorker blocked{state, context().place};
-  sleep_and_look(state, [&] {
-    blocked.throw_if_deadlocked();
-    blocked.update_stall();
-  });
+  context().place.host->sleep_on(state);
   return true;
 }
 

@@ -104,7 +104,7 @@ class MessageOptions : public HeapLinks {
   virtual ~MessageOptions() { target.release(); }
 
   // Any thread may call this, any number of times.
-  void free_slot() noexcept {
+  ACTIVO_DETAIL_NOINLINE void free_slot() noexcept {
     // Relaxed: the slot was set before the message was shared, and has a mutex of its own.
     if (!slot.load(std::memory_order_relaxed)) return;
     if (Slot* const taken = slot.exchange(nullptr, std::memory_order_relaxed)) taken->leave();

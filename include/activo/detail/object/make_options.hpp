@@ -55,10 +55,14 @@ class GuardedOptions final : public MessageOptions, public Pooled<GuardedOptions
   Asked asked_;
 };
 
+ACTIVO_DETAIL_RARE inline void add_extras(Object& object) {
+  object.host().add_extras(std::make_unique<ObjectExtras>(object));
+}
+
 // Sets the times and the tag, and gives the object the extras that such a message needs.
 ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, MessageOptions& options) {
   Object& object = object_of(options);
-  if (!object.extras()) object.host().add_extras(std::make_unique<ObjectExtras>(object));
+  if (!object.extras()) add_extras(object);
   const bool delayed = values.delay > Clock::duration::zero();
   const Clock::time_point now = delayed || values.timeout != endless ? object.host().now() : never;
   if (delayed) options.due = later(now, values.delay);

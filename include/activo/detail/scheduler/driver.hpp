@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "activo/detail/future/deadlock.hpp"
 #include "activo/detail/scheduler/hooks.hpp"
 #include "activo/detail/scheduler/shutdown.hpp"
 #include "activo/detail/scheduler/turn.hpp"
@@ -100,7 +101,7 @@ class Driver : public ObjectHost {
   }
 
  protected:
-  Driver(std::size_t count, const Order& order, bool simulated)
+  ACTIVO_DETAIL_RARE Driver(std::size_t count, const Order& order, bool simulated)
       : ObjectHost(simulated),
         queues_(count),
 
@@ -112,6 +113,8 @@ class Driver : public ObjectHost {
     }
     queues_.choose_sharing();
   }
+
+  ACTIVO_DETAIL_RARE ~Driver() override = default;
 
   // Unlocks a queue, and sees to it that some thread comes for the work that is in it.
   virtual void unlock(WorkQueue& queue) noexcept = 0;
@@ -290,6 +293,14 @@ class Driver : public ObjectHost {
   }
 
   bool has_error_handler() noexcept final { return on_error_.get() != nullptr; }
+
+  ACTIVO_DETAIL_RARE void sleep_on(State& state) final {
+    BlockedWorker blocked{state, context().place};
+    sleep_and_look(state, [&] {
+      blocked.throw_if_deadlocked();
+      blocked.update_stall();
+    });
+  }
 
   ACTIVO_DETAIL_RARE void set_stalled(Stall& stall, bool stalled) noexcept final {
     queues_.lock_all();

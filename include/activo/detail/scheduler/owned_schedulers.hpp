@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "activo/detail/base/brief_mutex.hpp"
+#include "activo/detail/future/deadlock.hpp"
 #include "activo/detail/future/wait.hpp"
 
 namespace activo::detail {

@@ -27,7 +27,7 @@ class Resting {
   }
 
   // After start(): waits for one pause, or until there is work. Returns the queue to serve, locked.
-  ACTIVO_DETAIL_NOINLINE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept {
+  ACTIVO_DETAIL_RARE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept {
     Parking& parking = workers_.parking;
     const Clock::duration span = me.pause;
     me.pause = (std::min)(span * 2, longest_pause);
