@@ -48,8 +48,8 @@ class Target : public Named {
   }
 
   // Under the locks of both queues. It fails while a message is on its way to the old home.
-  bool try_set_home(std::size_t index, std::uint32_t reservations_met) noexcept {
-    std::uint64_t route = reservations_met * one_reservation + home();
+  bool try_set_home(std::size_t index, std::uint32_t mail_admitted) noexcept {
+    std::uint64_t route = mail_admitted * one_reservation + home();
     return route_.compare_exchange_strong(route, route - home() + index, std::memory_order_relaxed);
   }
 

@@ -30,7 +30,7 @@ class ObjectHost : public Port {
  public:
   // Objects keep their scheduler alive through one of these for each worker, so that workers which
   // make objects do not all write to one count. While it has references, it has one to the host.
-  class alignas(2 * cache_line) Share {
+  class alignas(2 * cache_line) ObjectCount {
    public:
     // Relaxed: whoever makes an object has a reference to the host.
     void retain() noexcept {
@@ -49,7 +49,7 @@ class ObjectHost : public Port {
   };
 
   // Chooses the first home of a new object.
-  virtual Share& share_for_new_object() noexcept = 0;
+  virtual ObjectCount& count_for_new_object() noexcept = 0;
 
   // Returns the extras that the object has, which are others if another thread was first.
   virtual ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept = 0;
@@ -109,7 +109,7 @@ struct ObjectExtras {
   // Under the lock of the object's home queue.
   GuardedCalls guarded;
   bool guards_are_final = false;  // Nothing is left that could open a guard, so a no cancels.
-  bool rechecked = false;         // recheck() came during the current turn.
+  bool is_asking = false;         // A guard is being asked, and no recheck has come since.
   List<MessageOptions> timed;     // Messages that are asleep or have a deadline.
   std::size_t sleepers = 0;       // How many of those are asleep.
   std::size_t pins = 0;
@@ -132,7 +132,7 @@ class Object : public Target {
 
   virtual void destroy_instance() noexcept = 0;
 
-  ObjectHost& host() const noexcept { return *share_->host; }
+  ObjectHost& host() const noexcept { return *count_->host; }
   Place place() const noexcept { return {&host(), this}; }
 
   // The acquire pairs with the release in set_extras().
@@ -156,30 +156,30 @@ class Object : public Target {
   // of `set_aside` on, are never on the cache line of the home, which senders write.
  private:
   Atomic<std::uint32_t> proxies_{1};
-  Ref<ObjectHost::Share> share_;
+  Ref<ObjectHost::ObjectCount> count_;
 
  public:
   // Under the lock of the home queue.
-  Object* next = nullptr;              // In the list of objects that may be finished.
-  bool listed = false;                 // Whether `next` is in use.
-  bool dead = false;                   // The instance is destroyed, or about to be.
-  std::uint16_t sorted_by = 0;         // Which of the scheduler's strategies `set_aside` follows.
-  OrderedQueue<Message> set_aside;     // Messages whose turn came while the object was running.
-  std::uint32_t reservations_met = 0;  // Messages that were admitted from an inbox.
+  Object* next = nullptr;           // In the list of objects that may be finished.
+  bool listed = false;              // Whether `next` is in use.
+  bool dead = false;                // The instance is destroyed, or about to be.
+  std::uint16_t sorted_by = 0;      // Which of the scheduler's strategies `set_aside` follows.
+  OrderedQueue<Message> set_aside;  // Messages whose turn came while the object was running.
+  std::uint32_t mail_admitted = 0;  // Messages that were admitted from an inbox.
   std::uint16_t running = 0;
   bool orphan = false;  // No proxy is left.
 
  protected:
   explicit Object(ObjectHost& scheduler, std::size_t members = 1) noexcept
-      : Object(scheduler.share_for_new_object(), members) {}
+      : Object(scheduler.count_for_new_object(), members) {}
   ~Object() override { delete extras(); }
 
   virtual std::string_view class_name() const noexcept = 0;
 
  private:
-  Object(ObjectHost::Share& share, std::size_t members) noexcept
-      : Target(share.home),
-        share_(Ref<ObjectHost::Share>::share(&share)),
+  Object(ObjectHost::ObjectCount& count, std::size_t members) noexcept
+      : Target(count.home),
+        count_(Ref<ObjectHost::ObjectCount>::share(&count)),
         width_(static_cast<std::uint16_t>(members)) {}
 
   std::uint16_t width_;

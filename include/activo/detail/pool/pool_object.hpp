@@ -49,13 +49,16 @@ class PoolObject final : public Object, public PoolMembers {
     members_.reserve(width());
     idle_.reserve(width());
     while (members_.size() < width()) idle_.push_back(members_.emplace_back(make()));
-    serving_.resize(host().workers());
+    serving_.resize(host().workers(), lines_.end());
   }
 
  private:
   static KeyedOptions& keyed(MessageOptions& options) noexcept {
     return static_cast<KeyedOptions&>(options);
   }
+
+  // Then each worker keeps to one member, and they need not share a list of the idle ones.
+  bool has_member_for_each_worker() const noexcept { return members_.size() >= serving_.size(); }
 
   void destroy_instance() noexcept override {
     for (Object* member : members_) {
@@ -85,15 +88,17 @@ class PoolObject final : public Object, public PoolMembers {
 
   Object& lend(Message& message, std::size_t worker) noexcept override {
     MessageOptions* const options = message.options();
-    serving_[worker] = options && options->keyed ? keyed(*options).line : lines_.end();
+    if (options && options->keyed) serving_[worker] = keyed(*options).line;
+    if (has_member_for_each_worker()) return *members_[worker];
     Object& member = *idle_.back();
     idle_.pop_back();
     return member;
   }
 
   Message* take_back(Object& member, std::size_t worker) noexcept override {
-    idle_.push_back(&member);
-    return serving_[worker] == lines_.end() ? nullptr : advance(serving_[worker]);
+    if (!has_member_for_each_worker()) idle_.push_back(&member);
+    if (serving_[worker] == lines_.end()) return nullptr;
+    return advance(std::exchange(serving_[worker], lines_.end()));
   }
 
   Message* pass_over(MessageOptions& options) noexcept override {
@@ -127,7 +132,8 @@ class PoolObject final : public Object, public PoolMembers {
     return second->is_held_back ? second->options.message : nullptr;
   }
 
-  std::string_view class_name_;
+  // On a cache line apart from the fields of Object, which each turn writes.
+  alignas(cache_line) std::string_view class_name_;
   std::vector<Object*> members_;
   std::vector<Object*> idle_;             // The last to have run is next, while its cache is warm.
   std::vector<Lines::iterator> serving_;  // For each worker, the line of its message.

@@ -5,12 +5,14 @@
 //   - A busy worker now and then takes all that waits behind another's long call.
 //   - A worker whose short calls mostly cross to another's queue gives all its objects to that one.
 //
-// Moving an object is only for speed. Where none can be moved, as with a pool, the worker visits:
-// it serves the other queue in place, for as long as its own is empty.
+// Moving an object is only for speed. Where none can be moved, as with a pool that is at work, the
+// worker visits: it serves the other queue in place, for as long as its own is empty.
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "activo/detail/scheduler/pace.hpp"
@@ -30,14 +32,14 @@ class Balancer {
     WorkQueue& from = queues_[object.home()];
     if (&from == &to || object.load() > 0) return false;
     WorkQueues::lock_both(from, to);
-    const bool moved =
-        object.home() == from.index && object.load() == 0 && from.try_pass(object, to);
+    const bool moved = object.home() == from.index && object.load() == 0 &&
+                       from.try_pass(object, to, queues_.use_one());
     from.mutex.unlock();
     if (!moved) to.mutex.unlock();
     return moved;
   }
 
-  enum class Move { half, all, give_back };
+  enum class Move { half, all, merge };
 
   // Moves objects with their messages. Returns whether it moved any.
   ACTIVO_DETAIL_RARE bool move(WorkQueue& from, WorkQueue& to, Move how) noexcept {
@@ -46,12 +48,14 @@ class Balancer {
     const Clock::time_point now = clock_now();
     const std::size_t before = from.ready.load();
     // Nothing goes back to a worker that is blocked.
-    const bool is_wanted = how != Move::give_back || paces_[to.index].has_moved(to);
-    if (is_wanted && now >= paces_[from.index].next_move && from.first_spare()) {
+    const bool is_wanted = how != Move::merge || paces_[to.index].has_moved(to);
+    const bool is_time = now >= paces_[from.index].next_move || queues_.use_one();
+    if (is_wanted && is_time && from.ready.spare_load() > 0) {
       pass_objects(from, to, how == Move::half ? before - (from.ready.spare_load() + 1) / 2 : 0);
-      if (before > 256) paces_[from.index].next_move = now + 8 * (clock_now() - now);
+      // At most a ninth of the time goes to reading a long queue.
+      if (before > longest_move / 16) paces_[from.index].next_move = now + 8 * (clock_now() - now);
       paces_[to.index].restart(to, now);
-      if (how == Move::give_back) paces_[to.index].mark_better_alone(to, now);
+      if (how == Move::merge) paces_[to.index].mark_better_alone(to, now);
     }
     const bool moved = from.ready.load() < before;
     workers_.unlock(from);
@@ -93,10 +97,13 @@ class Balancer {
       if (!verdict.take) continue;
       WorkQueue& own = queues_[me.index];
       seen.found = moves && move(queue, own, is_free ? Move::half : Move::all) ? &own : &queue;
-      me.is_in_the_way = verdict.is_quick;
+      me.owner_was_quick = verdict.is_quick;
       me.counting_since = me.checked_at = clock_now();
+      me.stays_until =
+          me.checked_at + (is_free || verdict.is_quick ? Clock::duration{} : long_call);
       me.crossings = 0;
-      me.turns_until_check = most_turns_between_checks / 4;
+      me.turns_until_check = me.turns_between_checks =
+          verdict.is_quick ? most_turns_between_checks / 2 : 1;
     }
     return seen;
   }
@@ -122,7 +129,8 @@ class Balancer {
     me.turns_until_check = me.turns_between_checks =
         is_soon ? (std::min)(me.turns_between_checks * 2, most_turns_between_checks) : 1;
     const bool is_visit = queue.index != me.index;
-    if (now - me.counting_since < (is_visit && me.is_in_the_way ? long_call / 16 : long_call / 2)) {
+    if (now - me.counting_since <
+        (is_visit && me.owner_was_quick ? long_call / 16 : long_call / 2)) {
       return is_visit ? prefer_own(me, queue) : queue;
     }
     return rebalance(me, queue, now);
@@ -130,6 +138,8 @@ class Balancer {
 
  private:
   static constexpr unsigned most_turns_between_checks = 32;
+  // A worker that crosses more often than this spends most of its time waiting for cache lines.
+  static constexpr std::chrono::nanoseconds crossing_time{800};
   // To move a message costs as much as a short call. So a queue that is longer than this is visited
   // first, and split only if its calls prove to be long.
   static constexpr std::size_t longest_move = 4096;
@@ -139,29 +149,30 @@ class Balancer {
     WorkQueue& own = queues_[me.index];
     const Clock::duration span = now - std::exchange(me.counting_since, now);
     const unsigned crossings = std::exchange(me.crossings, 0U);
-    const bool mostly_crosses = short_call * crossings * 8 / 5 > span;
+    const bool mostly_crosses = crossing_time * crossings > span;
     queue.collect();
     if (&queue == &own) {
       workers_.unlock(own);
       // Of two workers that cross to each other, only one may give way.
-      if (mostly_crosses && me.partner < me.index) move(own, queues_[me.partner], Move::give_back);
+      if (mostly_crosses && me.partner < me.index) move(own, queues_[me.partner], Move::merge);
     } else {
       const std::uint64_t turns = queue.turns - std::exchange(me.counted_turns, queue.turns);
-      const bool has_company = turns > crossings + crossings / 4;
+      // Each of the visitor's turns is a crossing, so any turns well beyond those are another's.
+      const bool owner_runs_too = turns > crossings + crossings / 4;
       const bool is_movable = has_movable(queue);
-      if (mostly_crosses && (me.is_in_the_way || has_company)) {
+      if (mostly_crosses && (me.owner_was_quick || owner_runs_too)) {
         paces_[queue.index].mark_better_alone(queue, now);
         return workers_.go_from(queue, own);
       }
-      if (is_movable && me.is_in_the_way && has_company) {
+      if (is_movable && me.owner_was_quick && owner_runs_too) {
         paces_[queue.index].measure_again(queue, now);
         return workers_.go_from(queue, own);
       }
       const bool pays = queue.ready.load() <= longest_move || !mostly_crosses;
       workers_.unlock(queue);
-      if (is_movable && pays && !me.is_in_the_way) move(queue, own, Move::half);
+      if (is_movable && pays && !me.owner_was_quick) move(queue, own, Move::half);
     }
-    if (queues_.share_one() && me.index != 0) move(own, queues_[0], Move::all);
+    if (queues_.use_one() && me.index != 0) move(own, queues_[0], Move::all);
 
     // Relaxed: it only chooses which of the busy workers takes the trouble.
     Clock::time_point due = next_patrol_.load(std::memory_order_relaxed);
@@ -173,6 +184,7 @@ class Balancer {
   }
 
   ACTIVO_DETAIL_RARE WorkQueue& prefer_own(const Worker& me, WorkQueue& visited) noexcept {
+    if (me.checked_at < me.stays_until) return visited;
     WorkQueue& own = workers_.go_from(visited, queues_[me.index]);
     if (own.has_spare_work() || own.timers.next() <= me.checked_at) return own;
     return workers_.go_from(own, visited);
@@ -180,8 +192,7 @@ class Balancer {
 
   bool has_movable(WorkQueue& queue) const noexcept {
     const Message* const first = queue.first_spare();
-    const ObjectExtras* const extras = first ? object_of(*first).extras() : nullptr;
-    return first && !(extras && extras->members) && !queues_.share_one();
+    return first && object_of(*first).running == 0 && !queues_.use_one();
   }
 
   // Under both locks.
@@ -189,7 +200,7 @@ class Balancer {
     const Chain<Message> messages = from.ready.take_all();
     for (Chain<Message> left = messages; from.ready.load() > load_to_keep && !left.empty();) {
       Object& object = object_of(*left.pop());
-      if (object.home() == from.index) from.try_pass(object, to);
+      if (object.home() == from.index) from.try_pass(object, to, queues_.use_one());
     }
     for (Chain<Message> left = messages; Message* const message = left.pop();) {
       queues_[object_of(*message).home()].ready.put_back(*message);

@@ -30,7 +30,7 @@ class Driver : public ObjectHost {
   ACTIVO_DETAIL_RARE void set_suspended(bool suspended) noexcept {
     queues_.lock_all();
     for (WorkQueue& queue : queues_) queue.paused = suspended && !queue.stopping;
-    queues_.choose_sharing();
+    queues_.choose_one_or_many();
     unlock_all();
   }
 
@@ -38,7 +38,7 @@ class Driver : public ObjectHost {
     queues_.lock_all();
     const Order old = queues_[0].ready.order();  // Its destructor is user code, so it goes last.
     for (WorkQueue& queue : queues_) queue.set_order(order);
-    queues_.choose_sharing();
+    queues_.choose_one_or_many();
     unlock_all();
   }
 
@@ -64,6 +64,7 @@ class Driver : public ObjectHost {
     if (next > phase() && !shutdown_.has_stopped()) {
       set_phase(next);
       for (WorkQueue& queue : queues_) ShutdownSteps::begin(queue, now());
+      queues_.choose_one_or_many();
     }
     unlock_all();
   }
@@ -85,10 +86,10 @@ class Driver : public ObjectHost {
     std::uint64_t left = 0;  // Messages that have been taken out for good.
     queues_.lock_all();
     for (const WorkQueue& queue : queues_) {
-      counts.accepted += queue.accepted;
+      counts.accepted += queue.accepted();
       counts.ran += queue.ran;
       counts.running += queue.running;
-      left += queue.turns - queue.returned;
+      left += queue.turns - queue.refusals + queue.swept;
       for (const ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
         counts.sleeping += at->sleepers;
         if (at->object.running == 0) counts.held += at->guarded.size();
@@ -102,16 +103,13 @@ class Driver : public ObjectHost {
 
  protected:
   ACTIVO_DETAIL_RARE Driver(std::size_t count, const Order& order, bool simulated)
-      : ObjectHost(simulated),
-        queues_(count),
-
-        shares_(count) {
+      : ObjectHost(simulated), queues_(count), counts_(count) {
     for (std::size_t i = 0; i < count; ++i) {
       queues_[i].ready.set_order(order);
-      shares_[i].host = this;
-      shares_[i].home = i;
+      counts_[i].host = this;
+      counts_[i].home = i;
     }
-    queues_.choose_sharing();
+    queues_.choose_one_or_many();
   }
 
   ACTIVO_DETAIL_RARE ~Driver() override = default;
@@ -220,13 +218,13 @@ class Driver : public ObjectHost {
 
  private:
   // An object that a worker makes starts out with that worker. The others are dealt out in turn.
-  Share& share_for_new_object() noexcept final {
-    if (workers() == 1 || queues_.share_one()) return shares_[0];
+  ObjectCount& count_for_new_object() noexcept final {
+    if (workers() == 1 || queues_.use_one()) return counts_[0];
     if (Context& here = context(); here.place.host == this) {
       here.depth_first_sends = (std::min)(here.depth_first_sends + 2, 256U);
-      return shares_[here.worker];
+      return counts_[here.worker];
     }
-    return shares_[dealt_.fetch_add(1, std::memory_order_relaxed) % workers()];
+    return counts_[dealt_.fetch_add(1, std::memory_order_relaxed) % workers()];
   }
 
   ACTIVO_DETAIL_RARE ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept final {
@@ -320,7 +318,7 @@ class Driver : public ObjectHost {
     while (Message* const message = ended.pop()) message->drop_share();
   }
 
-  FixedArray<Share> shares_;
+  FixedArray<ObjectCount> counts_;
   Hook<Tracer> tracer_;
 
   // Written under all locks.

@@ -3,7 +3,7 @@
 //
 // A message that crosses to another core costs as much as many short calls. So work is taken at
 // once from a queue whose calls are long, and patiently from one whose calls are short: each theft
-// that follows soon after the last doubles the wait for the next.
+// that follows soon after the last makes the wait for the next four times as long.
 #pragma once
 
 #include <algorithm>
@@ -31,7 +31,7 @@ class alignas(2 * cache_line) Pace {
   // A worker that is busy itself takes only what waits behind a long call.
   ACTIVO_DETAIL_RARE Verdict judge(WorkQueue& queue, Clock::time_point now, bool is_free) noexcept {
     const auto turns = static_cast<Clock::rep>(queue.turns - turns_);
-    const Clock::rep steps = turns + static_cast<Clock::rep>(queue.accepted - accepted_);
+    const Clock::rep steps = turns + static_cast<Clock::rep>(queue.accepted() - accepted_);
     const Clock::duration step_time = (now - looked_at_) / (steps + 1);
     const bool is_quick = step_time < short_call / 2;
     if (turns > 0) progress_at_ = now;
@@ -39,20 +39,20 @@ class alignas(2 * cache_line) Pace {
     const bool is_stuck = now - progress_at_ >= (is_quick ? 3 * long_call : long_call);
     // A worker that is quick empties its own inbox soon, and to do that here would only stall it.
     if (!is_quick || is_stuck) queue.collect();
-    const bool traffic = steps > 0 || queue.accepted != accepted_ || queue.inbox.has_mail();
+    const bool traffic = steps > 0 || queue.accepted() != accepted_ || queue.inbox.has_mail();
     note(queue, now);
     if (!queue.has_spare_work() && queue.timers.next() > now) return {false, is_quick, traffic};
 
-    const bool is_calm = now < calm_until_ && step_time < long_call / 2;
+    const bool is_patient = now < patient_until_ && step_time < long_call / 2;
     const bool has_enough = !is_quick || (turns > 0 && queue.ready.spare_load() > 1);
-    const bool take = is_stuck || (is_free && !is_calm && has_enough);
-    if (take && is_quick && !is_stuck) grow_calm(now, std::chrono::microseconds{5});
+    const bool take = is_stuck || (is_free && !is_patient && has_enough);
+    if (take && is_quick && !is_stuck) grow_patience(now, std::chrono::microseconds{5});
     return {take, is_quick, true};
   }
 
   // Whether the queue has been used since the last look.
   bool has_moved(const WorkQueue& queue) const noexcept {
-    return queue.turns != turns_ || queue.accepted != accepted_;
+    return queue.turns != turns_ || queue.accepted() != accepted_;
   }
 
   // The queue's worker is about to block, so the next look should take from it.
@@ -61,13 +61,13 @@ class alignas(2 * cache_line) Pace {
   // A worker has found that to help with this queue does more harm than good.
   void mark_better_alone(const WorkQueue& queue, Clock::time_point now) noexcept {
     restart(queue, now);
-    grow_calm(now, std::chrono::milliseconds{1});
+    grow_patience(now, std::chrono::milliseconds{1});
   }
 
   // The visitor cannot tell whether the queue's worker is still quick, and leaves to see.
   void measure_again(const WorkQueue& queue, Clock::time_point now) noexcept {
     restart(queue, now);
-    calm_until_ = (std::max)(calm_until_, now + long_call / 2);
+    patient_until_ = (std::max)(patient_until_, now + long_call / 2);
   }
 
   // Forgets what has been seen, as the queue has other work now.
@@ -81,15 +81,15 @@ class alignas(2 * cache_line) Pace {
  private:
   void note(const WorkQueue& queue, Clock::time_point now) noexcept {
     turns_ = queue.turns;
-    accepted_ = queue.accepted;
+    accepted_ = queue.accepted();
     looked_at_ = now;
   }
 
-  void grow_calm(Clock::time_point now, Clock::duration shortest) noexcept {
+  void grow_patience(Clock::time_point now, Clock::duration shortest) noexcept {
     constexpr Clock::duration longest = std::chrono::milliseconds{8};
-    const bool comes_soon = now < calm_until_ + longest / 4;
-    calm_ = std::clamp(comes_soon ? calm_ * 2 : shortest, shortest, longest);
-    calm_until_ = now + calm_;
+    const bool comes_soon = now < patient_until_ + longest / 4;
+    patience_ = std::clamp(comes_soon ? patience_ * 4 : shortest, shortest, longest);
+    patient_until_ = now + patience_;
   }
 
   // As of the last look.
@@ -98,8 +98,8 @@ class alignas(2 * cache_line) Pace {
   Clock::time_point looked_at_{};
   Clock::time_point progress_at_{};  // The last look that found a new turn.
 
-  Clock::duration calm_{};
-  Clock::time_point calm_until_{};  // Only long calls are stolen before this.
+  Clock::duration patience_{};
+  Clock::time_point patient_until_{};  // Only long calls are stolen before this.
 };
 
 }  // namespace activo::detail

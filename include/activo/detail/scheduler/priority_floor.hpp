@@ -9,10 +9,11 @@
 // reads the inboxes, so one of the two sees the other.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <limits>
 
-#include "activo/detail/base/sync.hpp"
+#include "activo/detail/base/time.hpp"
 
 namespace activo::detail {
 
@@ -23,7 +24,8 @@ class PriorityFloor {
 
   // Whether a message of this priority may start without a look at the other queues.
   ACTIVO_DETAIL_INLINE bool allows(Priority priority) const noexcept {
-    return word_.load() >> count_bits <= of(priority);
+    return word_.load() >> count_bits <= of(priority) &&
+           (timer_priority_.load(std::memory_order_relaxed) <= priority || !is_timer_due());
   }
 
   ACTIVO_DETAIL_INLINE bool is_below(Priority priority) const noexcept {
@@ -50,13 +52,39 @@ class PriorityFloor {
     word_.compare_exchange_strong(lowered, changed(lowered, of(highest)));
   }
 
+  // Timers become work without any thread's doing. So the floor also knows the earliest time and
+  // the highest priority of the busy workers' timers, and a worker below that priority reads the
+  // clock. Relaxed: a timer that is missed is only late, until the next look by the Balancer.
+
+  ACTIVO_DETAIL_NOINLINE void note_timer(Clock::time_point time, Priority priority) noexcept {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    for (auto seen = timer_.load(relaxed);
+         time < seen && !timer_.compare_exchange_weak(seen, time, relaxed);) {
+    }
+    for (auto seen = timer_priority_.load(relaxed);
+         priority > seen && !timer_priority_.compare_exchange_weak(seen, priority, relaxed);) {
+    }
+  }
+
+  ACTIVO_DETAIL_NOINLINE bool is_timer_due() const noexcept {
+    const Clock::time_point time = timer_.load(std::memory_order_relaxed);
+    return time != never && time <= clock_now();
+  }
+
+  // The caller must then note each queue's timers again.
+  void forget_timers() noexcept {
+    timer_.store(never, std::memory_order_relaxed);
+    timer_priority_.store(lowest, std::memory_order_relaxed);
+  }
+
  private:
+  static constexpr Priority lowest{(std::numeric_limits<std::int32_t>::min)()};
   static constexpr unsigned count_bits = 31;
   static constexpr Word unconfirmed = Word{1} << 63U;
 
   static constexpr Word of(Priority priority) noexcept {
-    constexpr std::int64_t lowest = (std::numeric_limits<std::int32_t>::min)();
-    return static_cast<Word>(static_cast<std::int64_t>(priority) - lowest);
+    return static_cast<Word>(static_cast<std::int64_t>(priority) -
+                             static_cast<std::int64_t>(lowest));
   }
   static Word floor_in(Word word) noexcept { return (word & ~unconfirmed) >> count_bits; }
   static Word changed(Word word, Word floor) noexcept {
@@ -71,6 +99,8 @@ class PriorityFloor {
   }
 
   alignas(2 * cache_line) Atomic<Word> word_{of(Priority::normal) << count_bits};
+  Atomic<Priority> timer_priority_{lowest};
+  Atomic<Clock::time_point> timer_{never};
 };
 
 }  // namespace activo::detail

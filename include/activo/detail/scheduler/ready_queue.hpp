@@ -74,7 +74,7 @@ class ReadyQueue {
   ACTIVO_DETAIL_INLINE void finish(Object& object) noexcept {
     --object.running;
     count(object, -1);
-    if (latest_ == &object) latest_ = nullptr;
+    latest_ = nullptr;
     if (!object.set_aside.empty()) bring_back_first(object);
   }
 
@@ -90,7 +90,7 @@ class ReadyQueue {
   // The object must be running, or have an earlier message that is not set aside.
   ACTIVO_DETAIL_NOINLINE void set_aside(Message& message) noexcept {
     Object& object = object_of(message);
-    if (object.set_aside.empty()) object.sorted_by = strategies_;
+    if (object.set_aside.empty()) object.sorted_by = order_version_;
     object.set_aside.push(message, order_);
   }
 
@@ -109,7 +109,7 @@ class ReadyQueue {
   // What a running object has set aside is sorted again when its turn ends.
   ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept {
     order_ = order;
-    ++strategies_;
+    ++order_version_;
     for (Chain<Message> all = take_all(); Message* const message = all.pop();) {
       bring_back_all(object_of(*message));
       put_back(*message);
@@ -128,15 +128,15 @@ class ReadyQueue {
   }
 
   ACTIVO_DETAIL_NOINLINE void bring_back_first(Object& object) noexcept {
-    if (object.sorted_by != strategies_) return bring_back_all(object);
+    if (object.sorted_by != order_version_) return bring_back_all(object);
     put_back(object.set_aside.pop(order_));
   }
 
   OrderedQueue<Message> messages_;
   Order order_;
   std::size_t load_ = 0;
-  Object* latest_ = nullptr;      // The object that started last, while it runs.
-  std::uint16_t strategies_ = 0;  // How often the order has changed.
+  Object* latest_ = nullptr;         // The object that started last, until any turn ends.
+  std::uint16_t order_version_ = 0;  // How often the order has changed.
 };
 
 }  // namespace activo::detail

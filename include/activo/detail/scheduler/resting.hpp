@@ -32,12 +32,12 @@ class Resting {
     const Clock::duration span = me.pause;
     me.pause = (std::min)(span * 2, longest_pause);
     const bool has_own_core = workers_.queues.size() - parking.sleepers() <= cores_;
-    const bool spins = span < spin_time * 2 / 3 && me.spinning_pays && has_own_core;
+    const bool spins = span <= longest_spin && me.spinning_pays && has_own_core;
     WorkQueue* found = nullptr;
     const bool woken = spins ? me.signal.spin(own.inbox, span) : sleep(me, own, span, found);
     me.signal.end();
 
-    const bool may_look = !found && !workers_.is_single && !own.inbox.has_mail();
+    const bool may_look = !found && !workers_.is_single && (me.is_watcher || !own.inbox.has_mail());
     if (may_look && (woken ? me.is_watcher : parking.try_to_watch(me))) {
       const Balancer::Sighting seen = balancer_.look_around(me, true);
       found = seen.found;
@@ -52,6 +52,8 @@ class Resting {
 
  private:
   static constexpr Clock::duration longest_pause = std::chrono::microseconds{400};
+  // The pauses up to this one add up to about `spin_time`.
+  static constexpr Clock::duration longest_spin = std::chrono::microseconds{32};
 
   // Returns whether the worker was woken. Its last look before the sleep may set `found`.
   ACTIVO_DETAIL_RARE bool sleep(Worker& me, const WorkQueue& own, Clock::duration span,

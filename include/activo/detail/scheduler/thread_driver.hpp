@@ -43,7 +43,7 @@ class ThreadDriver final : public Driver {
 
   ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept override {
     Driver::set_order(order);
-    for (std::size_t i = 1; i < workers() && queues_.share_one(); ++i) {
+    for (std::size_t i = 1; i < workers() && queues_.use_one(); ++i) {
       balancer_.move(queues_[i], queues_[0], Balancer::Move::all);
     }
   }
@@ -51,20 +51,20 @@ class ThreadDriver final : public Driver {
  private:
   // Sending
 
-  // This is the usual send between two objects, and send_any() is every other.
+  // This is the usual send between two objects, and send_slowly() is every other.
   bool send(Message& message) noexcept override {
     const Context& here = context();
     if (here.place.host != this || here.depth_first_sends > 0 || message.options())
-      return send_any(message);
+      return send_slowly(message);
     Object& object = object_of(message);
     const Priority priority = message.priority;
     const std::size_t index = here.worker;
     WorkQueue& own = queues_[index];
-    if (!own.mutex.try_lock()) return send_any(message);
+    if (!own.mutex.try_lock()) return send_slowly(message);
     if (object.home() != index || own.stopping || own.inbox.has_mail() ||
         !own.ready.goes_last(priority)) {
       own.mutex.unlock();
-      return send_any(message);
+      return send_slowly(message);
     }
     own.admit_last(message, object);
     if (!workers_.may_unlock_quietly(priority)) return unlock_and_accept(own);
@@ -78,11 +78,11 @@ class ThreadDriver final : public Driver {
     return true;
   }
 
-  ACTIVO_DETAIL_NOINLINE bool send_any(Message& message) noexcept {
+  ACTIVO_DETAIL_NOINLINE bool send_slowly(Message& message) noexcept {
     if (refuses()) return false;
     stamp(message);
     if (context().place.host == this && !is_stopping() && send_to_own_queue(message)) return true;
-    if (!workers_.is_single && queues_.share_one() &&
+    if (!workers_.is_single && queues_.use_one() &&
         balancer_.adopt(object_of(message), queues_[0])) {
       workers_.unlock(queues_[0]);
     }
@@ -98,7 +98,7 @@ class ThreadDriver final : public Driver {
       own.mutex.lock();
     } else {
       if (!workers_[home].signal.is_asleep()) me.count_crossing(home);
-      if (queues_.share_one() || !balancer_.adopt(object, own)) return false;
+      if (queues_.use_one() || !balancer_.adopt(object, own)) return false;
     }
     const bool is_home = object.home() == me.index;
     unsigned& credit = context().depth_first_sends;
@@ -161,7 +161,10 @@ class ThreadDriver final : public Driver {
   // Runs what is in `queue`. Returns null if nothing is left, or else the queue to go on with,
   // which is then the one that is locked.
   ACTIVO_DETAIL_NOINLINE WorkQueue* serve(Worker& me, WorkQueue& queue) noexcept {
+    // After a look at all queues, the next message may start if its priority is at least `highest`.
+    Priority highest{};
     for (bool has_looked = false;;) {
+      workers_.note_timers(queue);
       const bool is_own = queue.index == me.index;
       if (is_own && !me.is_watcher && plain_front(queue) && run_plain_messages(me, queue)) {
         has_looked = false;
@@ -179,15 +182,17 @@ class ThreadDriver final : public Driver {
         }
         if (!queue.inbox.has_mail() || shutdown_.has_stopped()) return nullptr;
         queue.collect();
-      } else if (!has_looked && !workers_.floor.allows(message->priority) &&
-                 queue.ready.order().is_default()) {
-        WorkQueue& highest = workers_.find_highest(me, queue, message->priority);
-        if (&highest != &queue) return &highest;
+      } else if (!(has_looked && message->priority >= highest) &&
+                 !workers_.floor.allows(message->priority) && queue.ready.order().is_default()) {
+        highest = message->priority;
+        WorkQueue& best = workers_.find_highest(me, queue, highest);
+        if (&best != &queue) return &best;
         has_looked = true;
       } else {
         has_looked = false;
         start_working(me);
         if (!is_own) me.count_crossing(queue.index);
+        workers_.note_timers(queue);
         take_turn(queue, queue.ready.take_first(),
                   is_own && workers_.may_unlock_quietly(message->priority));
         --me.turns_until_check;
@@ -211,8 +216,11 @@ class ThreadDriver final : public Driver {
     return object.running > 0 || (object.extras() && object.extras()->members) ? nullptr : message;
   }
 
-  // Timers that are not due, and a strategy of the user's with no new mail, change nothing.
-  ACTIVO_DETAIL_NOINLINE bool is_plain_for_now(const WorkQueue& queue) const noexcept {
+  // Whether the ready queue's front is all that matters at this moment. Timers that are not due
+  // change nothing, and nor does a strategy of the user's while there is no new mail.
+  ACTIVO_DETAIL_NOINLINE bool is_plain_now(WorkQueue& queue) const noexcept {
+    queue.was_plain = queue.is_plain();
+    if (queue.was_plain) return true;
     if (queue.paused || queue.stopping || queue.lifetimes.has_candidates() ||
         queue.has_timed_mail.load())
       return false;
@@ -224,10 +232,11 @@ class ThreadDriver final : public Driver {
   // any.
   ACTIVO_DETAIL_NOINLINE bool run_plain_messages(Worker& me, WorkQueue& own) noexcept {
     Context& here = context();
+    own.was_plain = false;
     unsigned left = me.turns_until_check;
     for (; left > 0; --left) {
       Message* const message = plain_front(own);
-      if (!message || (!own.is_plain() && !is_plain_for_now(own))) break;
+      if (!message || ((!own.was_plain || own.has_timed_mail.load()) && !is_plain_now(own))) break;
       Object& object = object_of(*message);
       const Priority priority = message->priority;
       if (!workers_.floor.allows(priority) && own.ready.order().is_default()) break;
@@ -238,14 +247,14 @@ class ThreadDriver final : public Driver {
       workers_.may_unlock_quietly(priority) ? own.mutex.unlock() : workers_.unlock(own);
       here.place.object = &object;
       const Ran ran = message->run(object);
-      here.place.object = nullptr;
       own.mutex.lock();
       --own.running;
       own.ran += ran.outcome == FutureState::pending ? 0 : 1;
       own.ready.finish(object);
       if (object.extras()) own.note_change(object);
-      own.lifetimes.reconsider(object);
+      if (own.lifetimes.reconsider(object)) own.was_plain = false;
     }
+    here.place.object = nullptr;
     if (std::exchange(me.turns_until_check, left) == left) return false;
     me.pause = Worker::first_pause;
     return true;

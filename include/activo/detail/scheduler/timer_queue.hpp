@@ -18,6 +18,9 @@ class TimerQueue {
   MessageOptions* first() const noexcept { return heap_.top(); }
   Clock::time_point next() const noexcept { return first() ? time_of(*first()) : never; }
 
+  // No timer has a higher priority than this.
+  Priority highest() const noexcept { return highest_; }
+
   // With `asleep`, the message waits here until it is due. Without, it is in another queue too, and
   // only its deadline is watched.
   ACTIVO_DETAIL_NOINLINE void add(MessageOptions& options, bool asleep) noexcept {
@@ -25,7 +28,7 @@ class TimerQueue {
     options.asleep = asleep;
     extras.sleepers += asleep ? 1 : 0;
     extras.timed.push(options);
-    if (time_of(options) != never) heap_.push(options, ByTime{});
+    if (time_of(options) != never) push(options);
   }
 
   // The message need not be here.
@@ -49,7 +52,7 @@ class TimerQueue {
     for (MessageOptions* at = extras.timed.front(); at; at = at->next) {
       if (!heap_.contains(*at)) continue;
       heap_.erase(*at, ByTime{});
-      other.heap_.push(*at, ByTime{});
+      other.push(*at);
     }
   }
 
@@ -65,7 +68,14 @@ class TimerQueue {
     }
   };
 
+  ACTIVO_DETAIL_NOINLINE void push(MessageOptions& options) noexcept {
+    const Priority priority = options.message->priority;
+    highest_ = first() ? (std::max)(highest_, priority) : priority;
+    heap_.push(options, ByTime{});
+  }
+
   PairingHeap<MessageOptions> heap_;
+  Priority highest_ = Priority::normal;
 };
 
 }  // namespace activo::detail

@@ -76,10 +76,12 @@ class Turn {
     } else if (group_) {
       ready.push_if_any(extras_->guarded.take_next(*group_, ready.order()));
     }
-    if (has_run_ || (is_held_ && extras_->rechecked)) queue_.recheck(object_);
+    if (has_run_ || (is_held_ && !extras_->is_asking)) queue_.recheck(object_);
     if (ran_.again) queue_.collect_and_admit(message_);
     ready.finish(object_);
-    if (extras_ && (has_run_ || object_.load() == 0)) extras_->guards_are_final = false;
+    if (extras_ && extras_->guards_are_final && (has_run_ || object_.load() == 0)) {
+      extras_->guards_are_final = false;
+    }
     queue_.lifetimes.reconsider(object_);
   }
 
@@ -93,12 +95,12 @@ class Turn {
     if (options.guard->is_shared) group_ = extras_->guarded.group_for(options.guard->key());
     known_closed_ = !std::exchange(options.asks_anew, false) && group_ && group_->closed;
     no_is_final_ = extras_->guards_are_final;
-    extras_->rechecked = false;
+    extras_->is_asking = true;
   }
 
   ACTIVO_DETAIL_NOINLINE void hold() noexcept {
     MessageOptions& options = *message_.options();
-    ++queue_.returned;
+    ++queue_.refusals;
     if (options.expires && !options.has_ended) queue_.timers.add(options, false);
     // A cancel or a nudge that came while the guard was being asked did not find the message.
     if (options.has_ended || options.asks_anew) return queue_.ready.push_if_any(&message_);

@@ -7,7 +7,6 @@
 // strategy.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -31,20 +30,25 @@ class WorkQueue {
   alignas(2 * cache_line) BriefMutex mutex;  // Guards the rest.
   bool paused = false;                       // The scheduler is suspended.
   bool stopping = false;                     // No message sleeps any more.
+  bool was_plain =
+      false;  // is_plain() held, and since then only plain messages have come and gone.
   ReadyQueue ready;
   TimerQueue timers;
   Lifetimes lifetimes;
 
-  unsigned batches_in_a_row = 0;  // How often the inbox has held more than one message.
+  unsigned batches_in_a_row = 0;  // How often in a row the inbox has held several messages.
 
-  std::size_t running = 0;     // Workers that are in user code for this queue.
-  std::uint64_t turns = 0;     // Messages that were handed to a worker.
-  std::uint64_t ran = 0;       // Those of them that did run.
-  std::uint64_t accepted = 0;  // Messages that were admitted.
-  std::uint64_t returned = 0;  // Turns that ended with a no from a guard, less swept messages.
+  std::size_t running = 0;  // Workers that are in user code for this queue.
+  std::uint64_t turns = 0;  // Messages that were handed to a worker.
+  std::uint64_t ran = 0;    // Those of them that did run.
+
+  std::uint64_t refusals = 0;  // Turns that ended with a no from a guard.
+  std::uint64_t swept = 0;     // Messages that were thrown away without a turn.
+
+  std::uint64_t accepted() const noexcept { return sequence_ - skipped_; }
 
   // Whether the ready queue's front is all that a worker has to look at.
-  ACTIVO_DETAIL_INLINE bool is_plain() const noexcept {
+  bool is_plain() const noexcept {
     return !paused && !stopping && ready.order().is_default() && !timers.first() &&
            !lifetimes.has_candidates() && !has_timed_mail.load();
   }
@@ -129,7 +133,8 @@ class WorkQueue {
     recheck(object_of(options));
     options.nudged = !options.asleep;
     if (options.nudged) return false;
-    options.message->sequence = sequence_++;
+    number(*options.message);
+    ++skipped_;
     wake(options);
     return true;
   }
@@ -138,7 +143,7 @@ class WorkQueue {
   ACTIVO_DETAIL_INLINE void recheck(Object& object) noexcept {
     ObjectExtras* const extras = object.extras();
     if (!extras) return;
-    extras->rechecked = true;
+    if (extras->is_asking) extras->is_asking = false;
     if (extras->guarded.size() > 0 || extras->guarded.has_groups()) {
       ready.push_all(extras->guarded.reopen(ready.order()));
     }
@@ -157,12 +162,16 @@ class WorkQueue {
 
   // Under the locks of both queues. Makes `other` the object's home, if nothing ties it to this
   // one. The caller must then move the object's ready messages.
-  ACTIVO_DETAIL_NOINLINE bool try_pass(Object& object, WorkQueue& other) noexcept {
+  ACTIVO_DETAIL_NOINLINE bool try_pass(Object& object, WorkQueue& other,
+                                       bool at_any_cost) noexcept {
     ObjectExtras* const extras = object.extras();
     if (object.running > 0 || object.listed) return false;
-    if (extras && (extras->members || !TimerQueue::can_pass(*extras))) return false;
-    if (!object.try_set_home(other.index, object.reservations_met)) return false;
-    other.sequence_ = (std::max)(other.sequence_, sequence_);  // Its later messages are younger.
+    if (extras && !at_any_cost && !TimerQueue::can_pass(*extras)) return false;
+    if (!object.try_set_home(other.index, object.mail_admitted)) return false;
+    if (sequence_ > other.sequence_) {  // The object's later messages must be younger.
+      other.skipped_ += sequence_ - other.sequence_;
+      other.sequence_ = sequence_;
+    }
     ready.pass_load(object, other.ready);
     if (extras) {
       timers.pass(*extras, other.timers);
@@ -183,17 +192,14 @@ class WorkQueue {
  private:
   static constexpr std::size_t smallest_sweep = 64;
 
-  void number(Message& message) noexcept {
-    message.sequence = sequence_++;
-    ++accepted;
-  }
+  void number(Message& message) noexcept { message.sequence = sequence_++; }
 
   ACTIVO_DETAIL_NOINLINE void admit_mail() noexcept {
     Message* next = inbox.take_all();
     batches_in_a_row = next && next->next ? batches_in_a_row + 1 : 0;
     while (next) {
       Message& message = *std::exchange(next, next->next);
-      ++object_of(message).reservations_met;
+      ++object_of(message).mail_admitted;
       admit(message);
     }
   }
@@ -201,7 +207,8 @@ class WorkQueue {
   ACTIVO_DETAIL_NOINLINE void admit_with(MessageOptions& options) noexcept {
     Object& object = object_of(options);
     if (options.keyed) object.extras()->members->line_up(options);
-    const bool may_sleep = !std::exchange(options.nudged, false) && !options.has_ended;
+    options.asks_anew = std::exchange(options.nudged, false);
+    const bool may_sleep = !options.asks_anew && !options.has_ended;
     const bool early = may_sleep && options.due != at_once && options.due > object.host().now();
     if (early && !stopping) return timers.add(options, true);
     options.cut_short = early;
@@ -244,14 +251,15 @@ class WorkQueue {
       }
       lifetimes.reconsider(object);
     }
-    for (Chain<Message> counted = ended; counted.pop();) --returned;
+    for (Chain<Message> counted = ended; counted.pop();) ++swept;
     ended_ = 0;
     sweep_at_ = smallest_sweep + others + ready.load();
     return ended;
   }
 
   std::uint64_t sequence_ = 0;
-  std::size_t ended_ = 0;  // Messages that were abandoned since the last sweep.
+  std::uint64_t skipped_ = 0;  // Numbers that were not given to a new message.
+  std::size_t ended_ = 0;      // Messages that were abandoned since the last sweep.
   std::size_t sweep_at_ = smallest_sweep;
 };
 

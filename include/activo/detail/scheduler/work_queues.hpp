@@ -16,13 +16,13 @@ class WorkQueues : public FixedArray<WorkQueue> {
   }
 
   // Whether all objects are to gather in the first queue. Relaxed: it only steers them there.
-  bool share_one() const noexcept { return share_one_.load(std::memory_order_relaxed); }
+  bool use_one() const noexcept { return use_one_.load(std::memory_order_relaxed); }
 
   // A strategy of the user's needs one numbering of all messages. So does a suspended scheduler,
   // since it may be given such a strategy before it resumes. Under all locks.
-  void choose_sharing() noexcept {
+  void choose_one_or_many() noexcept {
     const WorkQueue& first = (*this)[0];
-    share_one_.store(first.paused || !first.ready.order().is_default(), std::memory_order_relaxed);
+    use_one_.store(first.paused || !first.ready.order().is_default(), std::memory_order_relaxed);
   }
 
   // Locks and returns the object's home.
@@ -55,7 +55,7 @@ class WorkQueues : public FixedArray<WorkQueue> {
   }
 
  private:
-  Atomic<bool> share_one_{false};
+  Atomic<bool> use_one_{false};
 };
 
 }  // namespace activo::detail

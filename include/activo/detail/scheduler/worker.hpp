@@ -107,7 +107,8 @@ struct Worker {
   std::size_t partner = 0;  // The latest of those queues.
   // While it visits.
   std::uint64_t counted_turns = 0;  // The visited queue's turns, at `counting_since`.
-  bool is_in_the_way = false;       // That queue's own worker was quick when the visit began.
+  Clock::time_point stays_until{};  // It does not go back to its own work before this.
+  bool owner_was_quick = false;     // That queue's own worker was quick when the visit began.
 };
 
 }  // namespace activo::detail

@@ -40,11 +40,19 @@ class WorkerSet {
     return pushed != Inbox::Pushed::refused;
   }
 
-  // The watcher passes false for `calls_watcher`.
+  // Under the queue's lock.
+  void note_timers(const WorkQueue& queue) noexcept {
+    if (!is_single && queue.timers.first())
+      floor.note_timer(queue.timers.next(), queue.timers.highest());
+  }
+
+  // A worker that is only looking for work to take passes false for `calls_watcher`.
   ACTIVO_DETAIL_NOINLINE void unlock(WorkQueue& queue, bool calls_watcher = true) noexcept {
+    queue.was_plain = false;
     Worker& owner = workers_[queue.index];
     const Message* const spare = is_single && queue.running > 0 ? nullptr : queue.first_spare();
     if (spare && !is_single) floor.raise_to(spare->priority);
+    note_timers(queue);
     const bool has_work = spare || queue.lifetimes.has_candidates();
     const Clock::time_point timer = queue.timers.next();
     const bool is_news =
@@ -71,10 +79,14 @@ class WorkerSet {
   }
 
   // For a worker whose next message, in `current`, has a `priority` that the floor does not allow.
-  // Returns the queue with the highest priority. Among equals it prefers the worker's own.
+  // Returns the queue with the highest priority. Among equals it prefers the worker's own. It
+  // sets `priority` to that of the queue. A queue with a timer that is due comes before all.
   ACTIVO_DETAIL_RARE WorkQueue& find_highest(const Worker& me, WorkQueue& current,
-                                             Priority priority) noexcept {
+                                             Priority& priority) noexcept {
     const PriorityFloor::Word lowered = floor.lower_to(priority);
+    const bool checks_timers = floor.is_timer_due();
+    if (checks_timers) floor.forget_timers();
+    WorkQueue* due = nullptr;
     WorkQueue* highest = &current;
     current.mutex.unlock();
     for (WorkQueue& queue : queues) {
@@ -89,9 +101,12 @@ class WorkerSet {
         priority = first->priority;
         highest = &queue;
       }
+      if (checks_timers && queue.timers.next() <= clock_now()) due = &queue;
+      note_timers(queue);
       &queue == &current ? queue.mutex.unlock() : unlock(queue);
     }
     floor.confirm(lowered, priority);
+    if (due) highest = due;
     current.mutex.lock();
     return highest == &current ? current : go_from(current, *highest);
   }
