@@ -34,6 +34,7 @@ class Balancer {
     WorkQueues::lock_both(from, to);
     const bool moved = object.home() == from.index && object.load() == 0 &&
                        from.try_pass(object, to, queues_.use_one());
+    if (moved) paces_[from.index].count_adoption(paces_[to.index]);
     from.mutex.unlock();
     if (!moved) to.mutex.unlock();
     return moved;
@@ -149,7 +150,8 @@ class Balancer {
     WorkQueue& own = queues_[me.index];
     const Clock::duration span = now - std::exchange(me.counting_since, now);
     const unsigned crossings = std::exchange(me.crossings, 0U);
-    const bool mostly_crosses = crossing_time * crossings > span;
+    const bool mostly_crosses =
+        crossing_time * crossings + paces_[queue.index].take_time_lost() > span;
     queue.collect();
     if (&queue == &own) {
       workers_.unlock(own);

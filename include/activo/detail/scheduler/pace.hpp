@@ -46,8 +46,28 @@ class alignas(2 * cache_line) Pace {
     const bool is_patient = now < patient_until_ && step_time < long_call / 2;
     const bool has_enough = !is_quick || (turns > 0 && queue.ready.spare_load() > 1);
     const bool take = is_stuck || (is_free && !is_patient && has_enough);
-    if (take && is_quick && !is_stuck) grow_patience(now, std::chrono::microseconds{5});
-    return {take, is_quick, true};
+    if (!take) return {false, is_quick, true};
+    // A worker that has been fetching back what was stolen only seems slow.
+    const bool only_seems_slow =
+        std::exchange(adopted_since_theft_, 0U) > 4 && step_time < 2 * adoption_time;
+    if (!is_stuck && (is_quick || only_seems_slow))
+      grow_patience(now, std::chrono::microseconds{5});
+    return {true, is_quick, true};
+  }
+
+  // An idle object has moved from this queue to `adopter`.
+  void count_adoption(Pace& adopter) noexcept {
+    ++objects_lost_;
+    ++adopter.objects_gained_;
+    ++adopter.adopted_since_theft_;
+  }
+
+  // The time that has gone, since this was last asked, on objects that move back and forth. Those
+  // that only move one way do not count, as that ends by itself.
+  Clock::duration take_time_lost() noexcept {
+    const unsigned swaps = (std::min)(objects_lost_, objects_gained_);
+    objects_lost_ = objects_gained_ = 0;
+    return 2 * adoption_time * swaps;
   }
 
   // Whether the queue has been used since the last look.
@@ -79,6 +99,9 @@ class alignas(2 * cache_line) Pace {
   Clock::time_point next_move{};
 
  private:
+  // What it costs to take an object from a worker that is using its lock.
+  static constexpr std::chrono::microseconds adoption_time{2};
+
   void note(const WorkQueue& queue, Clock::time_point now) noexcept {
     turns_ = queue.turns;
     accepted_ = queue.accepted();
@@ -97,6 +120,10 @@ class alignas(2 * cache_line) Pace {
   std::uint64_t accepted_ = 0;
   Clock::time_point looked_at_{};
   Clock::time_point progress_at_{};  // The last look that found a new turn.
+
+  unsigned adopted_since_theft_ = 0;
+  unsigned objects_gained_ = 0;
+  unsigned objects_lost_ = 0;
 
   Clock::duration patience_{};
   Clock::time_point patient_until_{};  // Only long calls are stolen before this.

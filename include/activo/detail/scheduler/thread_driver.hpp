@@ -97,8 +97,8 @@ class ThreadDriver final : public Driver {
     if (const std::size_t home = object.home(); home == me.index) {
       own.mutex.lock();
     } else {
-      if (!workers_[home].signal.is_asleep()) me.count_crossing(home);
-      if (queues_.use_one() || !balancer_.adopt(object, own)) return false;
+      me.partner = home;
+      if (queues_.use_one() || !balancer_.adopt(object, own)) return ++me.crossings, false;
     }
     const bool is_home = object.home() == me.index;
     unsigned& credit = context().depth_first_sends;
@@ -191,7 +191,7 @@ class ThreadDriver final : public Driver {
       } else {
         has_looked = false;
         start_working(me);
-        if (!is_own) me.count_crossing(queue.index);
+        if (!is_own) ++me.crossings;
         workers_.note_timers(queue);
         take_turn(queue, queue.ready.take_first(),
                   is_own && workers_.may_unlock_quietly(message->priority));

@@ -71,11 +71,6 @@ class WakeSignal {
 struct Worker {
   static constexpr std::chrono::microseconds first_pause{2};
 
-  void count_crossing(std::size_t queue) noexcept {
-    ++crossings;
-    partner = queue;
-  }
-
   alignas(2 * cache_line) WakeSignal signal;
   // When it will wake for its own queue's timers. It is written under that queue's lock, and
   // relaxed: without the lock it is only advice.
@@ -103,8 +98,8 @@ struct Worker {
   unsigned turns_until_check = 1;
   Clock::time_point checked_at{};
   Clock::time_point counting_since{};
-  unsigned crossings = 0;   // Sends and turns since then that used the queue of a worker at work.
-  std::size_t partner = 0;  // The latest of those queues.
+  unsigned crossings = 0;   // Sends and turns since then that used another worker's queue.
+  std::size_t partner = 0;  // The other queue that it has sent to last.
   // While it visits.
   std::uint64_t counted_turns = 0;  // The visited queue's turns, at `counting_since`.
   Clock::time_point stays_until{};  // It does not go back to its own work before this.
