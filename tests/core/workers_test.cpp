@@ -361,3 +361,126 @@ TEST_CASE_METHOD(HeldTasks, "cancelling tasks one at a time asks their shared gu
   CHECK(end_one_by_one(FutureState::cancelled, cancel) == count);
   CHECK(questions <= most_questions);
 }
+
+TEST_CASE("an urgent timer behind a blocked worker goes before another worker's next call") {
+  Scheduler scheduler{2};
+  const Logs logs = make_logs(scheduler, 3);
+  const int short_calls = GENERATE(200, 210, 220);  // They make a worker look up only seldom.
+  std::atomic<int> started{0};
+  std::atomic<bool> warm{false};
+  std::atomic<Clock::time_point> due{Clock::time_point::max()};
+  const auto slow = [&](Log&) {
+    warm = true;
+    eventually([&] { return Clock::now() > due.load(); });
+    ++started;
+  };
+  const std::function<void(int)> send_backlog = [&](int hop) {
+    for (int i = 0; i < 40 && hop == short_calls; ++i) logs[0].post(with(Priority::low), slow);
+  };
+  const Logs ring{logs[0]};
+  const auto seen = logs[1].call([&](Log&) {
+    std::thread{[&] { go_round(ring, send_backlog, short_calls + 1); }}.join();
+    eventually([&] { return warm.load(); });
+    const auto timer =
+        logs[2].call(with(Priority::high, after(1ms)), [&](Log&) { return started.load(); });
+    due = Clock::now() + 1ms;
+    eventually([&] { return timer.ready(); });
+    return timer;
+  });
+  CHECK(seen.get() == 1);
+  scheduler.shutdown();
+}
+
+TEST_CASE("a strategy that is set later orders a pool against the objects, whatever their homes") {
+  const bool set_first = GENERATE(false, true);
+  Scheduler scheduler{2};
+  const Logs logs = make_logs(scheduler, GENERATE(8U, 9U));
+  const auto pool = make_pool<Log>(scheduler, 2);
+  std::array<Gate, 2> gates;
+  for (const Gate& gate : gates) gate.occupy(make_active<Log>(scheduler));
+  if (set_first) scheduler.set_strategy(PriorityAndLIFO{});
+  constexpr int count = 200;
+  std::atomic<int> urgent{0};
+  std::atomic<int> too_early{0};
+  for (std::size_t i = 0; i < count; ++i) {
+    logs[i % logs.size()].post(with(Priority::high), [&](Log&) { ++urgent; });
+    pool.post(with(Priority::low), [&](Log&) { too_early += urgent < count ? 1 : 0; });
+  }
+  if (!set_first) scheduler.set_strategy(PriorityAndLIFO{});
+  // With one worker let go, the order of the starts is exact.
+  gates.at(GENERATE(0U, 1U)).open();
+  CHECK(pool.call(with(Priority::lowest), [&](Log&) { return too_early.load(); }).get() == 0);
+  for (const Gate& gate : gates) gate.open();
+  scheduler.shutdown();
+}
+
+namespace {
+
+// A node of a tree, which reports the leaves below it to its parent.
+struct Branch {
+  struct Census {
+    Scheduler& scheduler;
+    std::atomic<long> alive{0};
+    std::atomic<long> peak{0};
+    Promise<long> leaves{};
+  };
+
+  explicit Branch(Census* all) : census(all) {
+    const long now = ++census->alive;
+    if (now > census->peak) census->peak = now;
+  }
+  Branch(const Branch&) = delete;
+  Branch& operator=(const Branch&) = delete;
+  ~Branch() { --census->alive; }
+
+  void grow(const Proxy<Branch>& self, std::optional<Proxy<Branch>> above, int depth) {
+    parent = std::move(above);
+    missing = depth == 0 ? 1 : 10;
+    if (depth == 0) return add(1);
+    for (int i = 0; i < 10; ++i) {
+      const auto child = make_active<Branch>(census->scheduler, census);
+      child.post(&Branch::grow, child, self, depth - 1);
+    }
+  }
+
+  void add(long count) {
+    leaves += count;
+    if (--missing > 0) return;
+    parent ? parent->post(&Branch::add, leaves) : census->leaves.set_value(leaves);
+  }
+
+  Census* census;
+  std::optional<Proxy<Branch>> parent;
+  long leaves = 0;
+  int missing = 0;
+};
+
+}  // namespace
+
+TEST_CASE("several workers keep only a small part of a growing tree of objects alive") {
+  Scheduler scheduler{2};
+  Branch::Census census{scheduler};
+  {
+    const auto root = make_active<Branch>(scheduler, &census);
+    root.post(&Branch::grow, root, std::nullopt, 5);
+  }
+  CHECK(census.leaves.future().get() == 100'000);
+  scheduler.shutdown();
+  CHECK(census.peak < 30'000);
+  CHECK(census.alive == 0);
+}
+
+TEST_CASE("a worker that makes objects keeps the order of each object that has calls waiting") {
+  Scheduler scheduler{2};
+  const Logs logs = make_logs(scheduler, 300);
+  const Gate gate;
+  gate.occupy(make_active<Log>(scheduler));
+  const auto sent = make_active<Log>(scheduler).call([&](Log&) {
+    for (int round = 0; round < 3; ++round) {
+      for (const Proxy<Log>& log : logs) make_active<Log>(scheduler), log.post(&Log::add, round);
+    }
+  });
+  sent.get();
+  for (const Proxy<Log>& log : logs) REQUIRE(counts_up_to(log.call(&Log::all).get(), 3));
+  gate.open();
+}

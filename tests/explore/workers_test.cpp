@@ -280,3 +280,32 @@ TEST_CASE("explored: a cancelling shutdown ends conversations between workers, a
            chains.count(FutureState::succeeded) == ran && ran + never_ran == chains.sent();
   });
 }
+
+TEST_CASE("explored: a free worker takes a call from behind a long one in about a millisecond") {
+  explore(300, [](std::uint64_t seed) {
+    Scheduler scheduler{2};
+    const auto objects = make_numbers(scheduler, 2);
+    Countdown entered{1};
+    Countdown job{1};
+    make_active<int>(scheduler).post([&](int&) { entered.arrive(), job.wait(); });
+    entered.wait();
+    // Mail that cannot run must not keep the free worker from looking.
+    const auto distract = [&] {
+      for (const auto& object : objects) object.post(with(after(1h)), increment);
+      detail::sleep_for(50us);
+    };
+    for (int i = 0; i < 5 && seed % 2 == 0; ++i) distract();
+    linger();
+    int ran = 0;
+    const Clock::time_point start = detail::clock_now();
+    for (const auto& object : objects) object.post([&](int&) { ++ran; });
+    // The explorer's clock runs on with each operation, so it allows for a few hundred of those.
+    while (ran < 2 && detail::clock_now() - start < 4ms) {
+      seed % 2 == 0 ? distract() : detail::sleep_for(50us);
+    }
+    const bool in_time = ran == 2;
+    job.arrive();
+    scheduler.shutdown();
+    return in_time;
+  });
+}

@@ -204,7 +204,7 @@ class ThreadDriver final : public Driver {
   ACTIVO_DETAIL_RARE static void let_mail_gather(WorkQueue& queue) noexcept {
     queue.batches_in_a_row = 3;
     queue.mutex.unlock();
-    spin_until([] { return false; }, std::chrono::microseconds{2});
+    spin_until([&] { return queue.has_timed_mail.load(); }, std::chrono::microseconds{2});
     queue.mutex.lock();
   }
 
