@@ -34,7 +34,7 @@ inline constexpr struct Simulated {
 /// futures and tasks may outlive it.
 ///
 /// With one worker, the strategy's order is exact across all objects. With several it is exact
-/// within an object, and no object is kept waiting by messages of a lower priority.
+/// within an object, and no worker starts a message while a higher priority waits for one.
 class Scheduler {
  public:
   /// `workers` is 1 to 4,096.
