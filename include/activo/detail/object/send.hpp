@@ -20,8 +20,8 @@ ACTIVO_DETAIL_RARE inline bool refuse(Message& message, bool has_future,
   return false;
 }
 
-// Sends a message that has options, which it takes over, or that owns the proxy through which it is
-// being sent.
+// Takes over `options`, which may be null. With `owns_proxy`, the sending proxy was moved into the
+// message as an argument, so something else must keep the scheduler alive until this returns.
 ACTIVO_DETAIL_NOINLINE inline bool send_with(MessageOptions* options, Message& message,
                                              Object& object, Priority priority, bool has_future,
                                              bool owns_proxy) noexcept {
@@ -38,7 +38,7 @@ ACTIVO_DETAIL_NOINLINE inline bool send_with(MessageOptions* options, Message& m
   return port.send(message) || refuse(message, has_future);
 }
 
-// What send() does in any case.
+// The general form of send(): for options beyond a priority, for a capacity and for a trace.
 template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, class Prepare,
           class... Given>
 ACTIVO_DETAIL_NOINLINE bool send_any(const Handle& handle, Options<Kinds, Guard>& options,

@@ -51,7 +51,9 @@ class ThreadDriver final : public Driver {
  private:
   // Sending
 
-  // This is the usual send between two objects, and send_slowly() is every other.
+  // The short path: a worker appends a plain message to its own queue. Every other send, and so
+  // each
+  // one from outside, goes on to send_slowly().
   bool send(Message& message) noexcept override {
     const Context& here = context();
     if (here.place.host != this || here.depth_first_sends > 0 || message.options())
@@ -260,7 +262,7 @@ class ThreadDriver final : public Driver {
     return true;
   }
 
-  // Returns whether there was one.
+  // Fails one message with Timeout or destroys one finished object. Returns whether it did.
   ACTIVO_DETAIL_NOINLINE bool do_chore(Worker& me, WorkQueue& queue) noexcept {
     // Under a strategy of the user's, any new message may come first.
     const bool timed_mail = queue.has_timed_mail.load() && queue.has_timed_mail.exchange(false);

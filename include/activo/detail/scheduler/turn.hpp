@@ -29,7 +29,7 @@ class Turn {
   }
 
   // Runs the message, ends it without running, or finds that its guard is closed. Returns
-  // `pending` if there is nothing to tell of it yet.
+  // `pending` if the guard said no, or there was nothing to run.
   FutureState run() noexcept {
     MessageOptions* const options = message_.options();
     std::exception_ptr error;
@@ -116,8 +116,8 @@ class Turn {
   GuardedCalls::Group* group_ = nullptr;
   bool may_run_;
   bool expired_ = false;
-  bool known_closed_ = false;
-  bool no_is_final_ = false;
+  bool known_closed_ = false;  // The same guard has said no since the object last changed.
+  bool no_is_final_ = false;   // The guard can no longer open, so a no cancels the call.
 
   // What run() has found.
   bool is_held_ = false;

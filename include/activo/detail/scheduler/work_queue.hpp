@@ -56,8 +56,7 @@ class WorkQueue {
   // The message that is to run next, or null.
   ACTIVO_DETAIL_INLINE Message* first() noexcept { return paused ? nullptr : ready.first(); }
 
-  // The same for a worker other than the one that is running here. It sets no backlog aside if
-  // that is all there is.
+  // Like first(), but quick to return null if all that waits is for the object that is running.
   ACTIVO_DETAIL_NOINLINE Message* first_spare() noexcept {
     return ready.spare_load() > 0 ? first() : nullptr;
   }

@@ -32,7 +32,7 @@ class WorkerSet {
     const Inbox::Pushed pushed = queue.inbox.push(message);
     if (timed && !queue.has_timed_mail.load()) queue.has_timed_mail.store(true);
     floor.raise_to(priority);
-    // Whoever pushed first has seen to a worker, which takes all that is in the inbox.
+    // Only a push onto an empty inbox wakes a worker, since that one collects the later pushes too.
     if (pushed == Inbox::Pushed::first && !workers_[home].signal.wake_for_mail() &&
         parking.wants_watcher()) {
       parking.summon();
