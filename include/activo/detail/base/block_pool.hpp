@@ -244,7 +244,7 @@ struct Pooled {
     if constexpr (block_size() <= largest_block) {
       return BlockCache<block_size()>::instance().allocate(track);
     } else {
-      return ::operator new (size, std::align_val_t{alignof(Self)});
+      return allocate_large(size);
     }
   }
 
@@ -265,7 +265,10 @@ struct Pooled {
   static constexpr std::size_t largest_block = 512;
 #endif
 
-  // Out of line, or g++ -Og would pair it with our `new` and warn of a mismatch.
+  // Both are out of line, or g++ would pair one of them with our operator and warn of a mismatch.
+  ACTIVO_DETAIL_NOINLINE static void* allocate_large(std::size_t size) {
+    return ::operator new (size, std::align_val_t{alignof(Self)});
+  }
   ACTIVO_DETAIL_NOINLINE static void free_large(void* block) noexcept {
     ::operator delete (block, std::align_val_t{alignof(Self)});
   }

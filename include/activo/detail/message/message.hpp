@@ -35,8 +35,8 @@ class Target : public Named {
   }
 
   // The home is the index of the work queue that all its messages go through. It shares a word with
-  // a count of the messages that were sent through its inbox. So a
-  // sender learns the home and holds the object there in one step, until its message is admitted.
+  // a count of the messages that were sent through its inbox. So a sender learns the home and holds
+  // the object there in one step, until its message is admitted.
 
   // Relaxed: it is only a guess until it has been read again under that queue's lock.
   std::size_t home() const noexcept { return route_.load(std::memory_order_relaxed) & home_mask; }

@@ -87,9 +87,9 @@ class Balancer {
       Pace::Verdict verdict = paces_[queue.index].judge(queue, now, is_free);
       // A worker that is in no call is on its way to this work, and only waits for a core or a
       // lock.
-      if (queue.running == 0 && !owner.is_visiting.load(std::memory_order_relaxed))
+      if (queue.running == 0 && !owner.is_visiting.load(std::memory_order_relaxed)) {
         verdict.take = false;
-
+      }
       const bool moves = verdict.take && queue.ready.load() <= longest_move && has_movable(queue);
       seen.traffic = seen.traffic || verdict.traffic;
       seen.next_timer = (std::min)(seen.next_timer, queue.timers.next());

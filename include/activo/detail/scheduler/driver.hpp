@@ -174,8 +174,7 @@ class Driver : public ObjectHost {
   }
 
   // `message` is what queue.ready.take_first() has returned. With `is_quiet`, no other thread has
-  // to
-  // hear of what is left in the queue.
+  // to hear of what is left in the queue.
   ACTIVO_DETAIL_NOINLINE void take_turn(WorkQueue& queue, Message& message,
                                         bool is_quiet) noexcept {
     const Object& object = object_of(message);

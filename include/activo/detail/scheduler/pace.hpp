@@ -50,8 +50,9 @@ class alignas(2 * cache_line) Pace {
     // A worker that has been fetching back what was stolen only seems slow.
     const bool only_seems_slow =
         std::exchange(adopted_since_theft_, 0U) > 4 && step_time < 2 * adoption_time;
-    if (!is_stuck && (is_quick || only_seems_slow))
+    if (!is_stuck && (is_quick || only_seems_slow)) {
       grow_patience(now, std::chrono::microseconds{5});
+    }
     return {true, is_quick, true};
   }
 

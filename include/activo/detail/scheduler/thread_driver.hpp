@@ -52,12 +52,12 @@ class ThreadDriver final : public Driver {
   // Sending
 
   // The short path: a worker appends a plain message to its own queue. Every other send, and so
-  // each
-  // one from outside, goes on to send_slowly().
+  // each one from outside, goes on to send_slowly().
   bool send(Message& message) noexcept override {
     const Context& here = context();
-    if (here.place.host != this || here.depth_first_sends > 0 || message.options())
+    if (here.place.host != this || here.depth_first_sends > 0 || message.options()) {
       return send_slowly(message);
+    }
     Object& object = object_of(message);
     const Priority priority = message.priority;
     const std::size_t index = here.worker;
@@ -224,8 +224,9 @@ class ThreadDriver final : public Driver {
     queue.was_plain = queue.is_plain();
     if (queue.was_plain) return true;
     if (queue.paused || queue.stopping || queue.lifetimes.has_candidates() ||
-        queue.has_timed_mail.load())
+        queue.has_timed_mail.load()) {
       return false;
+    }
     if (!queue.ready.order().is_default() && queue.inbox.has_mail()) return false;
     return !queue.timers.first() || queue.timers.next() > now();
   }
