@@ -460,13 +460,18 @@ struct Branch {
 TEST_CASE("several workers keep only a small part of a growing tree of objects alive") {
   Scheduler scheduler{2};
   Branch::Census census{scheduler};
+  // While the other worker is held, the peak does not depend on timing.
+  const bool is_alone = GENERATE(false, true);
+  const Gate gate;
+  if (is_alone) gate.occupy(make_active<Log>(scheduler));
   {
     const auto root = make_active<Branch>(scheduler, &census);
     root.post(&Branch::grow, root, std::nullopt, 5);
   }
   CHECK(census.leaves.future().get() == 100'000);
+  gate.open();
   scheduler.shutdown();
-  CHECK(census.peak < 30'000);
+  if (is_alone) CHECK(census.peak < 2000);
   CHECK(census.alive == 0);
 }
 

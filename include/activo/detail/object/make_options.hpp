@@ -84,9 +84,9 @@ std::unique_ptr<MessageOptions> make_options(Object& object, Options<Kinds, Guar
   if constexpr ((Kinds & has_key) != 0) {
     options = object.extras()->members->make_keyed(given.values.key);
   } else if constexpr ((Kinds & has_guard) != 0) {
-    options.reset(new GuardedOptions<T, Guard>(object, std::move(given.guard)));
+    options = std::make_unique<GuardedOptions<T, Guard>>(object, std::move(given.guard));
   } else {
-    options.reset(new PlainOptions(object));
+    options = std::make_unique<PlainOptions>(object);
   }
   apply(given.values, *options);
   return options;

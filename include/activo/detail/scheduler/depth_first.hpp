@@ -6,6 +6,8 @@
 // those, only so many messages may pass each of them.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "activo/detail/scheduler/work_queue.hpp"
@@ -22,13 +24,15 @@ class DepthFirst {
     // The object must have no other message anywhere, or this one would pass it.
     if (object.load() > 0 || object.extras()) return false;
     if (!front || front->priority != message.priority || front->sequence == 0) return false;
-    if (front->sequence > passed_sequence_) {
-      passed_sequence_ = front->sequence;
+    // The count starts anew once the front is a message that has not been passed yet.
+    if (front->sequence > passed_sequence_ || front->sequence < lowest_sequence_) {
+      lowest_sequence_ = passed_sequence_ = front->sequence;
       passes_ = 0;
     }
     if (passes_ == most_passes) return false;
     ++passes_;
     own.admit_before(message, *front);
+    lowest_sequence_ = (std::min)(lowest_sequence_, message.sequence);
     return true;
   }
 
@@ -37,6 +41,7 @@ class DepthFirst {
   static constexpr unsigned most_passes = 4096;
 
   std::uint64_t passed_sequence_ = 0;  // Of the oldest message that is being passed.
+  std::uint64_t lowest_sequence_ = 0;  // Of those that have passed it.
   unsigned passes_ = 0;
 };
 

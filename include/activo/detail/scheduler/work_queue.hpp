@@ -86,6 +86,9 @@ class WorkQueue {
     ready.push(message, object_of(message));
   }
 
+  // Makes room for admit_before(), below the first number.
+  void skip_numbers() noexcept { skipped_ = sequence_ = std::uint64_t{1} << 20U; }
+
   // Both collect() and admit().
   ACTIVO_DETAIL_NOINLINE void collect_and_admit(Message& message) noexcept {
     collect();

@@ -12,7 +12,10 @@ namespace activo::detail {
 class WorkQueues : public FixedArray<WorkQueue> {
  public:
   explicit WorkQueues(std::size_t count) : FixedArray(count) {
-    for (std::size_t i = 0; i < count; ++i) (*this)[i].index = i;
+    for (std::size_t i = 0; i < count; ++i) {
+      (*this)[i].index = i;
+      if (count > 1) (*this)[i].skip_numbers();
+    }
   }
 
   // Whether all objects are to gather in the first queue. Relaxed: it only steers them there.
