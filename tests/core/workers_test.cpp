@@ -381,7 +381,7 @@ TEST_CASE("an urgent timer behind a blocked worker goes before another worker's 
   const auto seen = logs[1].call([&](Log&) {
     std::thread{[&] { go_round(ring, send_backlog, short_calls + 1); }}.join();
     eventually([&] { return warm.load(); });
-    const auto timer =
+    auto timer =
         logs[2].call(with(Priority::high, after(1ms)), [&](Log&) { return started.load(); });
     due = Clock::now() + 1ms;
     eventually([&] { return timer.ready(); });
