@@ -291,7 +291,7 @@ TEST_CASE("explored: a free worker takes a call from behind a long one in about 
     entered.wait();
     // Mail that cannot run must not keep the free worker from looking.
     const auto distract = [&] {
-      for (const auto& object : objects) object.post(with(after(1h)), increment);
+      for (const auto& object : objects) object.post(with(after(1h)), [](int&) {});
       detail::sleep_for(50us);
     };
     for (int i = 0; i < 5 && seed % 2 == 0; ++i) distract();
