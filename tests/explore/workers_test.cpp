@@ -74,6 +74,7 @@ class Wanderers {
   }
 
   int sent() const { return static_cast<int>(calls_.size()); }
+  const std::vector<Proxy<int>>& objects() const { return objects_; }
 
   int started = 0;
   int finished = 0;
@@ -111,6 +112,26 @@ TEST_CASE("explored: an object that passes between workers runs one call at a ti
     const bool all_ran = chains.finished == 16;
     scheduler.shutdown();
     return all_ran && chains.faultless;
+  });
+}
+
+TEST_CASE("explored: an object's timers follow it between workers") {
+  explore(400, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    Wanderers chains{scheduler, 3};
+    Countdown timers{3};
+    std::vector<Future<void>> distant;
+    for (const Proxy<int>& object : chains.objects()) {
+      object.post(with(after(1us * explorer::random(2000))), [&](int&) { timers.arrive(); });
+      distant.push_back(object.call(with(after(1h)), [](int&) {}));
+    }
+    for (int i = 0; i < 2; ++i) chains.send(6, true);
+    timers.wait();
+    for (const Future<void>& call : distant) call.cancel();
+    scheduler.wait_idle();
+    const SchedulerStats left = scheduler.stats();
+    scheduler.shutdown();
+    return chains.finished == 12 && chains.faultless && left.sleeping == 0 && left.queued == 0;
   });
 }
 
@@ -169,6 +190,26 @@ TEST_CASE("explored: a send, a timer and a pool job get past workers that are bl
     send_and_wait();
     scheduler.shutdown();
     return ran == workers;
+  });
+}
+
+TEST_CASE("explored: calls that wait for each other each get a worker") {
+  explore(400, [](std::uint64_t seed) {
+    const std::size_t workers = 3 + seed % 2;
+    Scheduler scheduler{workers};
+    const auto objects = make_numbers(scheduler, workers);
+    Countdown all_here{static_cast<int>(workers)};
+    std::size_t met = 0;
+    const auto meet = [&](int&) { all_here.arrive(), all_here.wait(), ++met; };
+    linger();
+    // They all wait in one queue, so each worker that takes one must wake the next.
+    objects[0].post([&](int& first) {
+      for (std::size_t i = 1; i < workers; ++i) objects[i].post(meet);
+      meet(first);
+    });
+    all_here.wait();
+    scheduler.shutdown();
+    return met == workers;
   });
 }
 
