@@ -335,16 +335,16 @@ TEST_CASE("explored: a free worker takes a call from behind a long one in about 
       for (const auto& object : objects) object.post(with(after(1h)), [](int&) {});
       detail::sleep_for(50us);
     };
-    for (int i = 0; i < 5 && seed % 2 == 0; ++i) distract();
     linger();
-    int ran = 0;
+    for (int i = 0; i < 20 && seed % 2 == 0; ++i) distract();
+    bool ran = false;
     const Clock::time_point start = detail::clock_now();
-    for (const auto& object : objects) object.post([&](int&) { ++ran; });
+    any_of_them(objects).post([&](int&) { ran = true; });
     // The explorer's clock runs on with each operation, so it allows for a few hundred of those.
-    while (ran < 2 && detail::clock_now() - start < 4ms) {
+    while (!ran && detail::clock_now() - start < 4ms) {
       seed % 2 == 0 ? distract() : detail::sleep_for(50us);
     }
-    const bool in_time = ran == 2;
+    const bool in_time = ran;
     job.arrive();
     scheduler.shutdown();
     return in_time;
