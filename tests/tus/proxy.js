@@ -19,6 +19,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import net from "node:net";
 
 const [upstream, rulesFile, key, certificate] = process.argv.slice(2);
 let rulesText;
@@ -49,9 +50,22 @@ function answer(rule, request, response) {
   response.on("close", () => clearInterval(timer));
 }
 
+// The server may refuse a request and hang up before it has read the body. An ordinary socket would
+// close at the write that then fails, and lose the refusal.
+class SocketThatReadsOn extends net.Socket {
+  _write(bytes, encoding, done) {
+    super._write(bytes, encoding, () => done());
+  }
+  _writev(pieces, done) {
+    super._writev(pieces, () => done());
+  }
+}
+
+const createConnection = ({ port, host }) => new SocketThatReadsOn().connect(port, host);
+
 function forward(rule, request, response) {
   const headers = { ...request.headers, "x-forwarded-proto": key ? "https" : "http" };
-  const options = { method: request.method, headers, agent: false };
+  const options = { method: request.method, headers, createConnection };
   const onward = http.request(new URL(request.url, upstream), options, (reply) => {
     if (rule.lose === true) return response.destroy();
     if (rule.lose) return response.writeHead(rule.lose).end();
