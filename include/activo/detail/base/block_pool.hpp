@@ -60,8 +60,13 @@ class ACTIVO_DETAIL_SHARED Depot {
   }
 
   ACTIVO_DETAIL_RARE Strip take() {
-    const std::lock_guard lock{mutex_};
-    if (!in_use_.front()) in_use_.push(spare_slab());
+    std::unique_lock lock{mutex_};
+    if (!in_use_.front()) {
+      lock.unlock();  // Fresh memory takes long, and a worker may be waiting to give blocks back.
+      Slab& fresh = spare_slab();
+      lock.lock();
+      in_use_.push(fresh);
+    }
     Slab& slab = *in_use_.front();
     const unsigned index = lowest_bit(slab.strips_with_free);
     slab.strips_with_free &= slab.strips_with_free - 1;
