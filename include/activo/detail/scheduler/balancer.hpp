@@ -93,7 +93,7 @@ class Balancer {
       const bool moves = verdict.take && queue.ready.load() <= longest_move && has_movable(queue);
       seen.traffic = seen.traffic || verdict.traffic;
       seen.next_timer = (std::min)(seen.next_timer, queue.timers.next());
-      me.counted_turns = queue.turns;
+      me.counted_steps = steps_in(queue);
       workers_.unlock(queue, false);
       if (!verdict.take) continue;
       WorkQueue& own = queues_[me.index];
@@ -103,6 +103,7 @@ class Balancer {
       me.stays_until =
           me.checked_at + (is_free || verdict.is_quick ? Clock::duration{} : long_call);
       me.crossings = 0;
+      me.slow_for = {};
       me.turns_until_check = me.turns_between_checks =
           verdict.is_quick ? most_turns_between_checks / 2 : 1;
     }
@@ -142,8 +143,13 @@ class Balancer {
   // A worker that crosses more often than this spends most of its time waiting for cache lines.
   static constexpr std::chrono::nanoseconds crossing_time{800};
   // To move a message costs as much as a short call. So a queue that is longer than this is visited
-  // first, and split only if its calls prove to be long.
+  // first, and split only once its calls have been long for as much time as the split will take.
   static constexpr std::size_t longest_move = 4096;
+  static constexpr std::chrono::nanoseconds move_time{100};
+
+  static std::uint64_t steps_in(const WorkQueue& queue) noexcept {
+    return queue.turns + queue.appended;
+  }
 
   ACTIVO_DETAIL_RARE WorkQueue& rebalance(Worker& me, WorkQueue& queue,
                                           Clock::time_point now) noexcept {
@@ -158,9 +164,10 @@ class Balancer {
       // Of two workers that cross to each other, only one may give way.
       if (mostly_crosses && me.partner < me.index) move(own, queues_[me.partner], Move::merge);
     } else {
-      const std::uint64_t turns = queue.turns - std::exchange(me.counted_turns, queue.turns);
-      // Each of the visitor's turns is a crossing, so any turns well beyond those are another's.
-      const bool owner_runs_too = turns > crossings + crossings / 4;
+      const std::uint64_t steps =
+          steps_in(queue) - std::exchange(me.counted_steps, steps_in(queue));
+      // Each of the visitor's turns is a crossing, so any steps well beyond those are another's.
+      const bool owner_runs_too = steps > crossings + crossings / 4;
       const bool is_movable = has_movable(queue);
       if (mostly_crosses && (me.owner_was_quick || owner_runs_too)) {
         paces_[queue.index].mark_better_alone(queue, now);
@@ -170,7 +177,12 @@ class Balancer {
         paces_[queue.index].measure_again(queue, now);
         return workers_.go_from(queue, own);
       }
-      const bool pays = queue.ready.load() <= longest_move || !mostly_crosses;
+      // One stall of the machine must not pass for many long calls.
+      me.slow_for = mostly_crosses ? Clock::duration{}
+                                   : me.slow_for + std::min<Clock::duration>(span, long_call);
+      const std::size_t load = queue.ready.load();
+      const bool pays =
+          load <= longest_move || me.slow_for > move_time * static_cast<Clock::rep>(load);
       workers_.unlock(queue);
       if (is_movable && pays && !me.owner_was_quick) move(queue, own, Move::half);
     }

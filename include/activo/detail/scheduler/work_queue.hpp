@@ -30,8 +30,8 @@ class WorkQueue {
   alignas(2 * cache_line) BriefMutex mutex;  // Guards the rest.
   bool paused = false;                       // The scheduler is suspended.
   bool stopping = false;                     // No message sleeps any more.
-  bool was_plain =
-      false;  // is_plain() held, and since then only plain messages have come and gone.
+  // Whether is_plain() held, and since then only plain messages have come and gone.
+  bool was_plain = false;
   ReadyQueue ready;
   TimerQueue timers;
   Lifetimes lifetimes;
@@ -42,6 +42,7 @@ class WorkQueue {
   std::uint64_t turns = 0;  // Messages that were handed to a worker.
   std::uint64_t ran = 0;    // Those of them that did run.
 
+  std::uint64_t appended = 0;  // Messages that its own worker sent by the short path.
   std::uint64_t refusals = 0;  // Turns that ended with a no from a guard.
   std::uint64_t swept = 0;     // Messages that were thrown away without a turn.
 
@@ -76,6 +77,7 @@ class WorkQueue {
   // The same for a message that has no options, and goes last in the ready queue.
   ACTIVO_DETAIL_INLINE void admit_last(Message& message, Object& object) noexcept {
     number(message);
+    ++appended;
     ready.append(message, object);
   }
 

@@ -101,7 +101,8 @@ struct Worker {
   unsigned crossings = 0;   // Sends and turns since then that used another worker's queue.
   std::size_t partner = 0;  // The other queue that it has sent to last.
   // While it visits.
-  std::uint64_t counted_turns = 0;  // The visited queue's turns, at `counting_since`.
+  std::uint64_t counted_steps = 0;  // The visited queue's turns and sends, at `counting_since`.
+  Clock::duration slow_for{};       // For how long in a row its calls there have been long ones.
   Clock::time_point stays_until{};  // It does not go back to its own work before this.
   bool owner_was_quick = false;     // That queue's own worker was quick when the visit began.
 };
