@@ -186,6 +186,19 @@ TEST_CASE("an object runs its calls in the order that chains of calls and locks 
   }
 }
 
+TEST_CASE("a stream from one long call stays in order when another worker takes its receiver") {
+  Scheduler scheduler{GENERATE(2U, 3U)};
+  const auto receiver = make_active<Log>(scheduler);
+  const auto sent = make_active<Log>(scheduler).call([&](Log&) {
+    const auto first = receiver.call(&Log::add, 0);
+    int count = 1;
+    while (count < 100000) receiver.post(&Log::add, count++);
+    return eventually([&] { return first.ready(); }) ? count : 0;
+  });
+  const int count = sent.get();
+  CHECK(counts_up_to(receiver.call(&Log::all).get(), count));
+}
+
 TEST_CASE("no lower priority starts while a higher one waits for a worker") {
   const std::size_t workers = GENERATE(2U, 4U);
   Scheduler scheduler{workers};

@@ -3,6 +3,8 @@
 //   - A worker that sends to an idle object adopts it, so a conversation stays on one core.
 //   - A free worker steals half of what waits in a busy one's queue, when Pace says so.
 //   - A busy worker now and then takes all that waits behind another's long call.
+//   - A long call that streams to a few objects loses them to a free worker, and they run beside
+//   it.
 //   - A worker whose short calls mostly cross to another's queue gives all its objects to that one.
 //
 // Moving an object is only for speed. Where none can be moved, as with a pool that is at work, the
@@ -49,7 +51,8 @@ class Balancer {
     const Clock::time_point now = clock_now();
     const std::size_t before = from.ready.load();
     // Nothing goes back to a worker that is blocked.
-    const bool is_wanted = how != Move::merge || paces_[to.index].has_moved(to);
+    const bool is_wanted = how != Move::merge || (paces_[to.index].has_moved(to) &&
+                                                  !workers_[to.index].is_in_long_call());
     const bool is_time = now >= paces_[from.index].next_move || queues_.use_one();
     if (is_wanted && is_time && from.ready.spare_load() > 0) {
       pass_objects(from, to, how == Move::half ? before - (from.ready.spare_load() + 1) / 2 : 0);
@@ -76,7 +79,7 @@ class Balancer {
     const Clock::time_point now = clock_now();
     for (std::size_t step = 1; step < queues_.size() && !seen.found; ++step) {
       WorkQueue& queue = queues_[(me.index + step) % queues_.size()];
-      const Worker& owner = workers_[queue.index];
+      Worker& owner = workers_[queue.index];
       if (!owner.signal.is_busy()) {
         // It sees to its own queue. If it is awake, more is likely to come.
         seen.traffic = seen.traffic || (me.is_watcher && !owner.signal.is_asleep());
@@ -90,14 +93,18 @@ class Balancer {
       if (queue.running == 0 && !owner.is_visiting.load(std::memory_order_relaxed)) {
         verdict.take = false;
       }
-      const bool moves = verdict.take && queue.ready.load() <= longest_move && has_movable(queue);
+      const bool moves = verdict.take &&
+                         (verdict.is_stream || queue.ready.load() <= longest_move) &&
+                         has_movable(queue);
+      if (moves && verdict.is_stuck) owner.set_in_long_call(true);
       seen.traffic = seen.traffic || verdict.traffic;
       seen.next_timer = (std::min)(seen.next_timer, queue.timers.next());
       me.counted_steps = steps_in(queue);
       workers_.unlock(queue, false);
       if (!verdict.take) continue;
       WorkQueue& own = queues_[me.index];
-      seen.found = moves && move(queue, own, is_free ? Move::half : Move::all) ? &own : &queue;
+      const Move share = is_free && !verdict.is_stream ? Move::half : Move::all;
+      seen.found = moves && move(queue, own, share) ? &own : &queue;
       me.owner_was_quick = verdict.is_quick;
       me.counting_since = me.checked_at = clock_now();
       me.stays_until =
@@ -126,6 +133,7 @@ class Balancer {
   // What a busy worker does every few turns: more seldom while its turns are short.
   ACTIVO_DETAIL_NOINLINE WorkQueue& check_up(Worker& me, WorkQueue& queue) noexcept {
     if (workers_.is_single) return me.turns_until_check = ~0U, queue;
+    me.set_in_long_call(false);
     const Clock::time_point now = clock_now();
     const bool is_soon = now - std::exchange(me.checked_at, now) < long_call / 4;
     me.turns_until_check = me.turns_between_checks =

@@ -23,9 +23,11 @@ inline constexpr std::chrono::microseconds long_call{200};
 class alignas(2 * cache_line) Pace {
  public:
   struct Verdict {
-    bool take = false;      // The worker that is looking should take work.
-    bool is_quick = false;  // The queue's own worker uses its lock all the time.
-    bool traffic = false;   // The queue has had messages since the last look, or some still wait.
+    bool take = false;       // The worker that is looking should take work.
+    bool is_quick = false;   // The queue's own worker uses its lock all the time.
+    bool traffic = false;    // The queue has had messages since the last look, or some still wait.
+    bool is_stuck = false;   // The queue's own worker is in a long call.
+    bool is_stream = false;  // That call keeps sending to a few objects, which could run beside it.
   };
 
   // A worker that is busy itself takes only what waits behind a long call.
@@ -35,8 +37,10 @@ class alignas(2 * cache_line) Pace {
     const Clock::duration step_time = (now - looked_at_) / (steps + 1);
     const bool is_quick = step_time < short_call / 2;
     if (turns > 0) progress_at_ = now;
-    // A call that does little else than send is left alone for longer.
-    const bool is_stuck = now - progress_at_ >= (is_quick ? 3 * long_call : long_call);
+    // A call that does little else than send is left alone for longer, unless it feeds few objects.
+    const bool is_stream = is_quick && turns == 0 && feeds_few(queue);
+    const bool is_stuck =
+        now - progress_at_ >= (is_quick && !is_stream ? 3 * long_call : long_call);
     // A worker that is quick empties its own inbox soon, and to do that here would only stall it.
     if (!is_quick || is_stuck) queue.collect();
     const bool traffic = steps > 0 || queue.accepted() != accepted_ || queue.inbox.has_mail();
@@ -53,7 +57,7 @@ class alignas(2 * cache_line) Pace {
     if (!is_stuck && (is_quick || only_seems_slow)) {
       grow_patience(now, std::chrono::microseconds{5});
     }
-    return {true, is_quick, true};
+    return {true, is_quick, true, is_stuck, is_stream};
   }
 
   // An idle object has moved from this queue to `adopter`.
@@ -102,6 +106,11 @@ class alignas(2 * cache_line) Pace {
  private:
   // What it costs to take an object from a worker that is using its lock.
   static constexpr std::chrono::microseconds adoption_time{2};
+
+  static bool feeds_few(WorkQueue& queue) noexcept {
+    const Message* const first = queue.first_spare();
+    return first && std::size_t{16} * object_of(*first).load() >= queue.ready.spare_load();
+  }
 
   void note(const WorkQueue& queue, Clock::time_point now) noexcept {
     turns_ = queue.turns;

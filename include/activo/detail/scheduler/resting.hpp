@@ -22,6 +22,7 @@ class Resting {
   // Under the lock of the worker's own queue, which this unlocks.
   static void start(Worker& me, WorkQueue& own) noexcept {
     me.alarm.store(own.timers.next(), std::memory_order_relaxed);
+    me.set_in_long_call(false);
     me.signal.start();
     own.mutex.unlock();
   }

@@ -100,7 +100,8 @@ class ThreadDriver final : public Driver {
       own.mutex.lock();
     } else {
       me.partner = home;
-      if (queues_.use_one() || !balancer_.adopt(object, own)) return ++me.crossings, false;
+      const bool may_adopt = !queues_.use_one() && !me.is_in_long_call();
+      if (!may_adopt || !balancer_.adopt(object, own)) return ++me.crossings, false;
     }
     const bool is_home = object.home() == me.index;
     unsigned& credit = context().depth_first_sends;

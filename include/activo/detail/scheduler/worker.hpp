@@ -79,6 +79,15 @@ struct Worker {
   // Whether it serves a queue other than its own. Relaxed: the watcher will look again.
   Atomic<bool> is_visiting{false};
 
+  // Whether another worker has taken work from behind its present call. It then adopts nothing, so
+  // what it sends runs beside that call. Relaxed: it is only advice.
+  Atomic<bool> in_long_call{false};
+
+  bool is_in_long_call() const noexcept { return in_long_call.load(std::memory_order_relaxed); }
+  void set_in_long_call(bool value) noexcept {
+    if (value != is_in_long_call()) in_long_call.store(value, std::memory_order_relaxed);
+  }
+
   // Under the lock of Parking.
   Worker* next = nullptr;
   Worker* previous = nullptr;
