@@ -1,6 +1,8 @@
 // Spreads the objects over the workers. Any worker may use it.
 //
-//   - A worker that sends to an idle object adopts it, so a conversation stays on one core.
+//   - A worker that sends to an idle object adopts it, so a conversation stays on one core. While
+//     its calls are long it seldom does, or a master would fetch back all the objects that it
+//     feeds.
 //   - A free worker steals half of what waits in a busy one's queue, when Pace says so.
 //   - A busy worker now and then takes all that waits behind another's long call.
 //   - A long call that streams to a few objects loses them to a free worker, and they run beside
@@ -94,7 +96,7 @@ class Balancer {
         verdict.take = false;
       }
       const bool moves = verdict.take &&
-                         (verdict.is_stream || queue.ready.load() <= longest_move) &&
+                         (verdict.is_stream || queue.ready.spare_load() <= longest_move) &&
                          has_movable(queue);
       if (moves && verdict.is_stuck) owner.set_in_long_call(true);
       seen.traffic = seen.traffic || verdict.traffic;
@@ -106,10 +108,10 @@ class Balancer {
       const Move share = is_free && !verdict.is_stream ? Move::half : Move::all;
       seen.found = moves && move(queue, own, share) ? &own : &queue;
       me.owner_was_quick = verdict.is_quick;
-      me.counting_since = me.checked_at = clock_now();
+      me.checked_at = clock_now();
+      me.tally = {me.checked_at};
       me.stays_until =
           me.checked_at + (is_free || verdict.is_quick ? Clock::duration{} : long_call);
-      me.crossings = 0;
       me.slow_for = {};
       me.turns_until_check = me.turns_between_checks =
           verdict.is_quick ? most_turns_between_checks / 2 : 1;
@@ -134,13 +136,13 @@ class Balancer {
   ACTIVO_DETAIL_NOINLINE WorkQueue& check_up(Worker& me, WorkQueue& queue) noexcept {
     if (workers_.is_single) return me.turns_until_check = ~0U, queue;
     me.set_in_long_call(false);
+    me.tally.turns += me.turns_between_checks;
     const Clock::time_point now = clock_now();
     const bool is_soon = now - std::exchange(me.checked_at, now) < long_call / 4;
     me.turns_until_check = me.turns_between_checks =
         is_soon ? (std::min)(me.turns_between_checks * 2, most_turns_between_checks) : 1;
     const bool is_visit = queue.index != me.index;
-    if (now - me.counting_since <
-        (is_visit && me.owner_was_quick ? long_call / 16 : long_call / 2)) {
+    if (now - me.tally.since < (is_visit && me.owner_was_quick ? long_call / 16 : long_call / 2)) {
       return is_visit ? prefer_own(me, queue) : queue;
     }
     return rebalance(me, queue, now);
@@ -149,7 +151,7 @@ class Balancer {
  private:
   static constexpr unsigned most_turns_between_checks = 32;
   // A worker that crosses more often than this spends most of its time waiting for cache lines.
-  static constexpr std::chrono::nanoseconds crossing_time{800};
+  static constexpr std::chrono::nanoseconds crossing_time{400};
   // To move a message costs as much as a short call. So a queue that is longer than this is visited
   // first, and split only once its calls have been long for as much time as the split will take.
   static constexpr std::size_t longest_move = 4096;
@@ -162,8 +164,13 @@ class Balancer {
   ACTIVO_DETAIL_RARE WorkQueue& rebalance(Worker& me, WorkQueue& queue,
                                           Clock::time_point now) noexcept {
     WorkQueue& own = queues_[me.index];
-    const Clock::duration span = now - std::exchange(me.counting_since, now);
-    const unsigned crossings = std::exchange(me.crossings, 0U);
+    const Tally tally = std::exchange(me.tally, {now});
+    const Clock::duration span = now - tally.since;
+    const unsigned crossings = tally.crossings;
+    if (&queue == &own) {
+      const Clock::duration busy = span - tally.rested - crossing_time / 2 * crossings;
+      me.adoptions_left = paces_[me.index].measure_calls(busy, tally.turns) ? 1 : ~0U;
+    }
     const bool mostly_crosses =
         crossing_time * crossings + paces_[queue.index].take_time_lost() > span;
     queue.collect();
@@ -188,7 +195,7 @@ class Balancer {
       // One stall of the machine must not pass for many long calls.
       me.slow_for = mostly_crosses ? Clock::duration{}
                                    : me.slow_for + std::min<Clock::duration>(span, long_call);
-      const std::size_t load = queue.ready.load();
+      const std::size_t load = queue.ready.spare_load();
       const bool pays =
           load <= longest_move || me.slow_for > move_time * static_cast<Clock::rep>(load);
       workers_.unlock(queue);

@@ -16,7 +16,7 @@
 namespace activo::detail {
 
 // Calls and sends that take less than this are slowed down by a second worker in their way.
-inline constexpr std::chrono::nanoseconds short_call{500};
+inline constexpr std::chrono::nanoseconds short_call{300};
 // A call that has run for this long holds up its queue.
 inline constexpr std::chrono::microseconds long_call{200};
 
@@ -54,7 +54,7 @@ class alignas(2 * cache_line) Pace {
     // A worker that has been fetching back what was stolen only seems slow.
     const bool only_seems_slow =
         std::exchange(adopted_since_theft_, 0U) > 4 && step_time < 2 * adoption_time;
-    if (!is_stuck && (is_quick || only_seems_slow)) {
+    if (!is_stuck && !has_long_calls_ && (is_quick || only_seems_slow)) {
       grow_patience(now, std::chrono::microseconds{5});
     }
     return {true, is_quick, true, is_stuck, is_stream};
@@ -65,6 +65,13 @@ class alignas(2 * cache_line) Pace {
     ++objects_lost_;
     ++adopter.objects_gained_;
     ++adopter.adopted_since_theft_;
+  }
+
+  // For the queue's own worker, which has spent `busy` on so many turns and on adoptions. Returns
+  // whether its calls are long. It must come before take_time_lost().
+  bool measure_calls(Clock::duration busy, unsigned turns) noexcept {
+    const Clock::duration in_calls = busy - adoption_time * (objects_lost_ + objects_gained_);
+    return has_long_calls_ = in_calls > short_call * turns;
   }
 
   // The time that has gone, since this was last asked, on objects that move back and forth. Those
@@ -131,6 +138,7 @@ class alignas(2 * cache_line) Pace {
   Clock::time_point looked_at_{};
   Clock::time_point progress_at_{};  // The last look that found a new turn.
 
+  bool has_long_calls_ = false;  // On average, as its own worker has measured them.
   unsigned adopted_since_theft_ = 0;
   unsigned objects_gained_ = 0;
   unsigned objects_lost_ = 0;

@@ -34,6 +34,7 @@ class Resting {
     me.pause = (std::min)(span * 2, longest_pause);
     const bool has_own_core = workers_.queues.size() - parking.sleepers() <= cores_;
     const bool spins = span <= longest_spin && me.spinning_pays && has_own_core;
+    const Clock::time_point since = workers_.is_single ? at_once : clock_now();
     WorkQueue* found = nullptr;
     const bool woken = spins ? me.signal.spin(own.inbox, span) : sleep(me, own, span, found);
     me.signal.end();
@@ -45,6 +46,7 @@ class Resting {
       me.saw_traffic = seen.traffic;
     }
     if (found) parking.stop_watching(me);
+    if (!found && !workers_.is_single) me.tally.rested += clock_now() - since;
     WorkQueue& next = found ? *found : own;
     next.mutex.lock();
     next.collect();

@@ -100,8 +100,9 @@ class ThreadDriver final : public Driver {
       own.mutex.lock();
     } else {
       me.partner = home;
-      const bool may_adopt = !queues_.use_one() && !me.is_in_long_call();
-      if (!may_adopt || !balancer_.adopt(object, own)) return ++me.crossings, false;
+      const bool may_adopt = me.adoptions_left > 0 && !me.is_in_long_call() && !queues_.use_one();
+      if (!may_adopt || !balancer_.adopt(object, own)) return ++me.tally.crossings, false;
+      --me.adoptions_left;
     }
     const bool is_home = object.home() == me.index;
     unsigned& credit = context().depth_first_sends;
@@ -194,7 +195,7 @@ class ThreadDriver final : public Driver {
       } else {
         has_looked = false;
         start_working(me);
-        if (!is_own) ++me.crossings;
+        if (!is_own) ++me.tally.crossings;
         workers_.note_timers(queue);
         take_turn(queue, queue.ready.take_first(),
                   is_own && workers_.may_unlock_quietly(message->priority));

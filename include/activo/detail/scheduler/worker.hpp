@@ -68,6 +68,14 @@ class WakeSignal {
   Condition woken_;
 };
 
+// What a worker has done since the Balancer last weighed that up.
+struct Tally {
+  Clock::time_point since{};
+  Clock::duration rested{};  // The time in which it had no work.
+  unsigned turns = 0;
+  unsigned crossings = 0;  // Sends and turns that used another worker's queue.
+};
+
 struct Worker {
   static constexpr std::chrono::microseconds first_pause{2};
 
@@ -106,12 +114,13 @@ struct Worker {
   unsigned turns_between_checks = 1;
   unsigned turns_until_check = 1;
   Clock::time_point checked_at{};
-  Clock::time_point counting_since{};
-  unsigned crossings = 0;   // Sends and turns since then that used another worker's queue.
-  std::size_t partner = 0;  // The other queue that it has sent to last.
+  Tally tally;
+  unsigned adoptions_left = ~0U;  // Until the next rebalancing.
+  std::size_t partner = 0;        // The other queue that it has sent to last.
   // While it visits.
-  std::uint64_t counted_steps = 0;  // The visited queue's turns and sends, at `counting_since`.
-  Clock::duration slow_for{};       // For how long in a row its calls there have been long ones.
+  std::uint64_t counted_steps =
+      0;                       // The visited queue's turns and sends, at the start of the tally.
+  Clock::duration slow_for{};  // For how long in a row its calls there have been long ones.
   Clock::time_point stays_until{};  // It does not go back to its own work before this.
   bool owner_was_quick = false;     // That queue's own worker was quick when the visit began.
 };
