@@ -165,41 +165,11 @@ class Balancer {
                                           Clock::time_point now) noexcept {
     WorkQueue& own = queues_[me.index];
     const Tally tally = std::exchange(me.tally, {now});
-    const Clock::duration span = now - tally.since;
-    const unsigned crossings = tally.crossings;
-    if (&queue == &own) {
-      const Clock::duration busy = span - tally.rested - crossing_time / 2 * crossings;
-      me.adoptions_left = paces_[me.index].measure_calls(busy, tally.turns) ? 1 : ~0U;
-    }
-    const bool mostly_crosses =
-        crossing_time * crossings + paces_[queue.index].take_time_lost() > span;
     queue.collect();
     if (&queue == &own) {
-      workers_.unlock(own);
-      // Of two workers that cross to each other, only one may give way.
-      if (mostly_crosses && me.partner < me.index) move(own, queues_[me.partner], Move::merge);
-    } else {
-      const std::uint64_t steps =
-          steps_in(queue) - std::exchange(me.counted_steps, steps_in(queue));
-      // Each of the visitor's turns is a crossing, so any steps well beyond those are another's.
-      const bool owner_runs_too = steps > crossings + crossings / 4;
-      const bool is_movable = has_movable(queue);
-      if (mostly_crosses && (me.owner_was_quick || owner_runs_too)) {
-        paces_[queue.index].mark_better_alone(queue, now);
-        return workers_.go_from(queue, own);
-      }
-      if (is_movable && me.owner_was_quick && owner_runs_too) {
-        paces_[queue.index].measure_again(queue, now);
-        return workers_.go_from(queue, own);
-      }
-      // One stall of the machine must not pass for many long calls.
-      me.slow_for = mostly_crosses ? Clock::duration{}
-                                   : me.slow_for + std::min<Clock::duration>(span, long_call);
-      const std::size_t load = queue.ready.spare_load();
-      const bool pays =
-          load <= longest_move || me.slow_for > move_time * static_cast<Clock::rep>(load);
-      workers_.unlock(queue);
-      if (is_movable && pays && !me.owner_was_quick) move(queue, own, Move::half);
+      weigh_own_work(me, own, tally, now);
+    } else if (!weigh_visit(me, queue, tally, now)) {
+      return workers_.go_from(queue, own);
     }
     if (queues_.use_one() && me.index != 0) move(own, queues_[0], Move::all);
 
@@ -210,6 +180,48 @@ class Balancer {
     WorkQueue* const found = patrols ? look_around(me, false).found : nullptr;
     (found ? *found : queue).mutex.lock();
     return found ? *found : &queue == &own ? own : prefer_own(me, queue);
+  }
+
+  bool mostly_crosses(const WorkQueue& queue, const Tally& tally, Clock::time_point now) noexcept {
+    return crossing_time * tally.crossings + paces_[queue.index].take_time_lost() >
+           now - tally.since;
+  }
+
+  // It unlocks the queue.
+  void weigh_own_work(Worker& me, WorkQueue& own, const Tally& tally,
+                      Clock::time_point now) noexcept {
+    const Clock::duration busy =
+        now - tally.since - tally.rested - crossing_time / 2 * tally.crossings;
+    me.adoptions_left = paces_[me.index].measure_calls(busy, tally.turns) ? 1 : ~0U;
+    // Of two workers that cross to each other, only one may give way.
+    const bool gives_way = mostly_crosses(own, tally, now) && me.partner < me.index;
+    workers_.unlock(own);
+    if (gives_way) move(own, queues_[me.partner], Move::merge);
+  }
+
+  // Returns whether the visit is to go on, and only then unlocks the queue.
+  bool weigh_visit(Worker& me, WorkQueue& queue, const Tally& tally,
+                   Clock::time_point now) noexcept {
+    const bool calls_are_short = mostly_crosses(queue, tally, now);
+    const std::uint64_t steps = steps_in(queue) - std::exchange(me.counted_steps, steps_in(queue));
+    // Each of the visitor's turns is a crossing, so any steps well beyond those are another's.
+    const bool owner_runs_too = steps > tally.crossings + tally.crossings / 4;
+    const bool is_movable = has_movable(queue);
+    if (calls_are_short && (me.owner_was_quick || owner_runs_too)) {
+      return paces_[queue.index].mark_better_alone(queue, now), false;
+    }
+    if (is_movable && me.owner_was_quick && owner_runs_too) {
+      return paces_[queue.index].measure_again(queue, now), false;
+    }
+    // One stall of the machine must not pass for many long calls.
+    const auto span = std::min<Clock::duration>(now - tally.since, long_call);
+    me.slow_for = calls_are_short ? Clock::duration{} : me.slow_for + span;
+    const std::size_t load = queue.ready.spare_load();
+    const bool pays =
+        load <= longest_move || me.slow_for > move_time * static_cast<Clock::rep>(load);
+    workers_.unlock(queue);
+    if (is_movable && pays && !me.owner_was_quick) move(queue, queues_[me.index], Move::half);
+    return true;
   }
 
   ACTIVO_DETAIL_RARE WorkQueue& prefer_own(const Worker& me, WorkQueue& visited) noexcept {
