@@ -71,7 +71,9 @@ class alignas(2 * cache_line) Pace {
   // whether its calls are long. It must come before take_time_lost().
   bool measure_calls(Clock::duration busy, unsigned turns) noexcept {
     const Clock::duration in_calls = busy - adoption_time * (objects_lost_ + objects_gained_);
-    return has_long_calls_ = in_calls > short_call * turns;
+    // Once may be a stall of the machine, so it takes twice in a row.
+    const bool seemed_long = std::exchange(calls_seem_long_, in_calls > short_call * turns);
+    return has_long_calls_ = seemed_long && calls_seem_long_;
   }
 
   // The time that has gone, since this was last asked, on objects that move back and forth. Those
@@ -138,6 +140,7 @@ class alignas(2 * cache_line) Pace {
   Clock::time_point looked_at_{};
   Clock::time_point progress_at_{};  // The last look that found a new turn.
 
+  bool calls_seem_long_ = false;
   bool has_long_calls_ = false;  // On average, as its own worker has measured them.
   unsigned adopted_since_theft_ = 0;
   unsigned objects_gained_ = 0;
