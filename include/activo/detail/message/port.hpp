@@ -1,5 +1,5 @@
 // All that a sender sees of a scheduler. It is an interface, so a file that only makes calls
-// compiles none of the scheduler. Any thread may use it.
+// emits none of the scheduler's code. Any thread may use it.
 #pragma once
 
 #include <atomic>
