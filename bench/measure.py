@@ -31,6 +31,11 @@ TALKING = {
     "counting": "Counting, a message",
     "chameneos": "Chameneos, a meeting",
 }
+# These are run on activo alone, for its gain from more workers.
+GAIN_ONLY = {
+    "busy_pool": "Pool with 1 µs of work, a job",
+    "busy_master": "Master with 10 µs of work, a job",
+}
 SLOW = ["bank", "skynet"]
 DATABASES_AND_UPLOADS = ["sqlite", "postgres", "processor", "urgent_upload"]
 
@@ -168,7 +173,7 @@ def announce(what: str) -> None:
 
 def measure_talking(session: Session) -> None:
     announce("objects that talk to each other")
-    session.library(named([work for work in TALKING if work not in SLOW] + ["busy_pool"]), 5)
+    session.library(named([work for work in (*TALKING, *GAIN_ONLY) if work not in SLOW]), 5)
     session.library(named(SLOW), 3)
     announce("Skynet's memory")
     session.skynet_memory()
@@ -176,7 +181,7 @@ def measure_talking(session: Session) -> None:
 
 def measure_core(session: Session) -> None:
     announce("the library and its peers")
-    session.library("-" + named([*TALKING, "busy_pool", *DATABASES_AND_UPLOADS, "long_[a-z]+"]), 5)
+    session.library("-" + named([*TALKING, *GAIN_ONLY, *DATABASES_AND_UPLOADS, "long_[a-z]+"]), 5)
     announce("on one core")
     session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 3, one_core=True)
     announce("compile times")

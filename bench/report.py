@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import chart
 import measure
-from measure import MIB, ROOT, TALKING
+from measure import GAIN_ONLY, MIB, ROOT, TALKING
 
 Medians = dict[str, float]
 
@@ -186,7 +186,7 @@ def gains(medians: Medians) -> str:
     """How many times as fast activo is with more workers as it is with one."""
     more = worker_counts(medians)[1:]
     rows = [["activo", "1 worker", *(cell for n in more for cell in (f"{n} workers", "Gain"))]]
-    for work, title in {**TALKING, "busy_pool": "Pool with 1 µs of work, a job"}.items():
+    for work, title in {**TALKING, **GAIN_ONLY}.items():
         alone, *times = (medians[f"{work}{n}/activo"] for n in (1, *more))
         rows.append([title, duration(alone), *(cell for t in times for cell in (duration(t), f"{alone / t:.2f}"))])
     return table(rows)

@@ -1,6 +1,8 @@
 // Objects that talk to each other on activo, through its public API and with its default settings.
 #include <cstdint>
+#include <functional>
 #include <utility>
+#include <vector>
 
 #include <activo/activo.hpp>
 
@@ -65,8 +67,36 @@ Figures busy_pool(std::size_t workers) {
   });
 }
 
+// A master gives each of 16 objects a job of ten microseconds, and waits for all before the next.
+Figures busy_master(std::size_t workers) {
+  constexpr long helpers = 16;
+  const long jobs = helpers * scaled(200);
+  const long rounds = 10 * rounds_in_a_microsecond();
+  const std::uint64_t expected = churn(1, rounds);
+  talking::Results results{1};
+  activo::Scheduler scheduler{workers};
+  const auto master = activo::make_active<long>(scheduler);
+  std::vector<activo::Proxy<int>> team(helpers);
+  for (auto& helper : team) helper = activo::make_active<int>(scheduler);
+  std::function<void()> hand_out;
+  const auto answer = [&](long& done) {
+    if (++done == jobs) return results.report(done);
+    if (done % helpers == 0) hand_out();
+  };
+  const auto job = [&](int&) { check(churn(1, rounds) == expected), master.post(answer); };
+  hand_out = [&] {
+    for (const auto& helper : team) helper.post(job);
+  };
+  return per_operation(jobs, [&] {
+    hand_out();
+    check(results.sum() == jobs);
+    scheduler.wait_idle();
+  });
+}
+
 const bool added = talking::add_suite<ActivoRuntime>("activo") &&
-                   talking::add_for_workers("busy_pool", "activo", busy_pool);
+                   talking::add_for_workers("busy_pool", "activo", busy_pool) &&
+                   talking::add_for_workers("busy_master", "activo", busy_master);
 
 }  // namespace
 }  // namespace bench
