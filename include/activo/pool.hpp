@@ -84,7 +84,7 @@ const Pool<T>& base_of(const Pool<T>& pool) noexcept {
 template <class T, class... Args>
 void fill_pool(Handle& handle, const ObjectOptions& options, Args&... args) {
   auto& pool = static_cast<PoolObject&>(handle.object());
-  pool.add_members([&] { return new Instance<T>(pool.host(), args...); });
+  pool.add_members([&] { return new (pool.host()) Instance<T>(pool.host(), args...); });
   handle.configure(options, &pool);
 }
 
@@ -104,8 +104,8 @@ Pool<T> make_pool(Scheduler& scheduler, std::size_t count, Args&&... args) {
   if (count < 1 || count > most) {
     throw std::invalid_argument("activo::make_pool: the count must be from 1 to 4096");
   }
-  detail::Handle handle{
-      *new detail::PoolObject(*detail::Access::inside(scheduler), count, detail::type_name<T>())};
+  detail::ObjectHost& host = *detail::Access::inside(scheduler);
+  detail::Handle handle{*new (host) detail::PoolObject(host, count, detail::type_name<T>())};
   if constexpr (detail::starts_with_settings<Args...>) {
     detail::fill_pool<T>(handle, args...);
   } else {

@@ -162,13 +162,13 @@ namespace detail {
 
 template <class T, class... Args>
 Handle make_object(ObjectHost& host, Args&&... args) {
-  return Handle{*new Instance<T>(host, std::forward<Args>(args)...)};
+  return Handle{*new (host) Instance<T>(host, std::forward<Args>(args)...)};
 }
 
 template <class T, class First, class... Args,
           class = std::enable_if_t<std::is_same_v<std::decay_t<First>, ObjectOptions>>>
 Handle make_object(ObjectHost& host, First&& options, Args&&... args) {
-  Handle handle{*new Instance<T>(host, std::forward<Args>(args)...)};
+  Handle handle{*new (host) Instance<T>(host, std::forward<Args>(args)...)};
   handle.configure(options);
   return handle;
 }

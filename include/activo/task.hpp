@@ -149,8 +149,8 @@ Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/,
                                     Options options, std::unique_ptr<S> servant) {
   if (!servant) throw std::invalid_argument("activo::start: the servant is null");
   const S& subject = *servant;
-  return launch<Result, Partial>(Handle{*new TaskObject<S>(host)}, std::move(options), subject,
-                                 std::move(servant));
+  return launch<Result, Partial>(Handle{*new (host) TaskObject<S>(host)}, std::move(options),
+                                 subject, std::move(servant));
 }
 
 }  // namespace detail

@@ -1,7 +1,10 @@
 // What a scheduler promises about order, priority and progress, whichever worker has an object.
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <numeric>
+#include <set>
+#include <stdexcept>
 
 #include "support/support.hpp"
 
@@ -501,4 +504,47 @@ TEST_CASE("a worker that makes objects keeps the order of each object that has c
   sent.get();
   for (const Proxy<Log>& log : logs) REQUIRE(counts_up_to(log.call(&Log::all).get(), 3));
   gate.open();
+}
+
+namespace {
+
+template <std::size_t Alignment>
+struct alignas(Alignment) Aligned {
+  explicit Aligned(bool fails) {
+    if (fails) throw std::runtime_error("not made");
+  }
+};
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("objects that may run on different workers share no cache line", "", Aligned<1>,
+                   Aligned<32>, Aligned<256>) {
+  Scheduler scheduler{2};
+  CHECK_THROWS_AS(make_active<TestType>(scheduler, true), std::runtime_error);
+  std::vector<Proxy<TestType>> objects(100);
+  for (auto& object : objects) object = make_active<TestType>(scheduler, false);
+
+  std::set<std::uintptr_t> lines;
+  for (const auto& object : objects) {
+    const auto start = reinterpret_cast<std::uintptr_t>(&detail::Access::inside(object).object());
+    const auto instance =
+        object.call([](TestType& own) { return reinterpret_cast<std::uintptr_t>(&own); }).get();
+    REQUIRE(instance % alignof(TestType) == 0);
+    const std::uintptr_t last = instance + sizeof(TestType) - 1;
+    for (auto line = start / detail::cache_line; line <= last / detail::cache_line; ++line) {
+      REQUIRE(lines.insert(line).second);
+    }
+  }
+}
+
+// No timing decides this test, so it asks the balancer's own account.
+TEST_CASE("objects that a worker lost before a theft do not count against the stolen work") {
+  detail::WorkQueue queue;
+  detail::Pace thief;
+  detail::Pace victim;
+  const bool steals = GENERATE(false, true);
+  thief.count_adoption(victim);
+  if (steals) thief.restart(queue, Clock::now());
+  victim.count_adoption(thief);
+  CHECK((thief.take_time_lost() == Clock::duration::zero()) == steals);
 }

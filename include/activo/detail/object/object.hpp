@@ -19,6 +19,7 @@
 #include "activo/detail/message/port.hpp"
 #include "activo/detail/object/capacity.hpp"
 #include "activo/detail/object/guarded_calls.hpp"
+#include "activo/detail/object/spacing.hpp"
 
 namespace activo::detail {
 
@@ -117,7 +118,7 @@ struct ObjectExtras {
   ObjectExtras* previous = nullptr;
 };
 
-class Object : public Target {
+class Object : public Target, public Spaced {
  public:
   void add_proxy() noexcept { proxies_.fetch_add(1, std::memory_order_relaxed); }
   bool add_proxy_unless_none() noexcept {

@@ -1,0 +1,49 @@
+// Keeps the objects of different workers off each other's cache lines.
+//
+// The heap puts objects that are made together side by side, and they may then run on different
+// cores. So where there are several workers, a gap follows each object. That is much quicker to
+// allocate than an aligned block, and with one worker an object takes no extra room.
+#pragma once
+
+#include <cstddef>
+#include <new>
+
+#include "activo/detail/base/platform.hpp"
+#include "activo/detail/future/context.hpp"
+
+namespace activo::detail {
+
+// A base for classes that are made with `new (host) Class{...}`. The functions are out of line, or
+// g++ would pair the global ones with them and warn of a mismatch.
+struct Spaced {
+  ACTIVO_DETAIL_NOINLINE static void* operator new(std::size_t size, const Host& host) {
+    return ::operator new(size + gap(host));
+  }
+  ACTIVO_DETAIL_NOINLINE static void operator delete(void* memory) noexcept {
+    ::operator delete(memory);
+  }
+
+  // For a class that needs more than the heap's usual alignment.
+  ACTIVO_DETAIL_NOINLINE static void* operator new(std::size_t size, std::align_val_t alignment,
+                                                   const Host& host) {
+    return ::operator new(size + gap(host), alignment);
+  }
+  ACTIVO_DETAIL_NOINLINE static void operator delete(void* memory,
+                                                     std::align_val_t alignment) noexcept {
+    ::operator delete(memory, alignment);
+  }
+
+  // For a constructor that throws.
+  static void operator delete(void* memory, const Host& /*host*/) noexcept {
+    operator delete(memory);
+  }
+  static void operator delete(void* memory, std::align_val_t alignment,
+                              const Host& /*host*/) noexcept {
+    operator delete(memory, alignment);
+  }
+
+ private:
+  static std::size_t gap(const Host& host) noexcept { return host.workers() > 1 ? cache_line : 0; }
+};
+
+}  // namespace activo::detail
