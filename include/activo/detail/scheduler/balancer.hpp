@@ -1,12 +1,10 @@
 // Spreads the objects over the workers. Any worker may use it.
 //
 //   - A worker that sends to an idle object adopts it, so a conversation stays on one core. While
-//     its calls are long it seldom does, or a master would fetch back all the objects that it
-//     feeds.
+//     its calls are long it seldom does, or a master would fetch back all its helpers.
 //   - A free worker steals half of what waits in a busy one's queue, when Pace says so.
 //   - A busy worker now and then takes all that waits behind another's long call.
-//   - A long call that streams to a few objects loses them to a free worker, and they run beside
-//   it.
+//   - A long call that streams to a few objects loses them to a free worker, to run beside it.
 //   - A worker whose short calls mostly cross to another's queue gives all its objects to that one.
 //
 // Moving an object is only for speed. Where none can be moved, as with a pool that is at work, the

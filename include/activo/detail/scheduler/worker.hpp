@@ -117,10 +117,10 @@ struct Worker {
   Tally tally;
   unsigned adoptions_left = ~0U;  // Until the next rebalancing.
   std::size_t partner = 0;        // The other queue that it has sent to last.
-  // While it visits.
-  std::uint64_t counted_steps =
-      0;                       // The visited queue's turns and sends, at the start of the tally.
-  Clock::duration slow_for{};  // For how long in a row its calls there have been long ones.
+
+  // While it visits another queue.
+  std::uint64_t counted_steps = 0;  // That queue's turns and sends at the start of the tally.
+  Clock::duration slow_for{};       // For how long in a row its calls there have been long ones.
   Clock::time_point stays_until{};  // It does not go back to its own work before this.
   bool owner_was_quick = false;     // That queue's own worker was quick when the visit began.
 };
