@@ -36,7 +36,7 @@ GAIN_ONLY = {
     "busy_pool": "Pool with 1 µs of work, a job",
     "busy_master": "Master with 10 µs of work, a job",
 }
-SLOW = ["bank", "skynet"]
+SLOW = ["skynet"]
 DATABASES_AND_UPLOADS = ["sqlite", "postgres", "processor", "urgent_upload"]
 
 CURL_UPLOAD = """
