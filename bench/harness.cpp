@@ -54,8 +54,10 @@ void fail() {
   std::abort();
 }
 
+void tidy_heap() { malloc_trim(0); }
+
 double resident_bytes() {
-  malloc_trim(0);
+  tidy_heap();
   double total = 0;
   double resident = 0;
   std::ifstream{"/proc/self/statm"} >> total >> resident;

@@ -27,6 +27,8 @@ inline void check(bool holds) {
   if (!holds) fail();
 }
 
+// Merges the blocks that earlier runs have freed, and gives their pages back.
+void tidy_heap();
 double resident_bytes();
 double cpu_nanoseconds();
 // How often the heap is asked for memory, on any thread, while `work` runs.

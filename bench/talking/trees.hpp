@@ -65,6 +65,7 @@ struct TreeNode {
 template <class R, class Problem>
 Figures tree(std::size_t workers, Problem problem, long objects, long answer) {
   using Node = TreeNode<R, Problem>;
+  tidy_heap();  // Or this run would pay for the million blocks that another contender has freed.
   R runtime{workers};
   Results results{1};
   const auto root = runtime.template make<Node>(&runtime, problem, Ref<R, Node>{}, &results);
