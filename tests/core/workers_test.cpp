@@ -521,11 +521,11 @@ TEMPLATE_TEST_CASE("objects that may run on different workers share no cache lin
                    Aligned<32>, Aligned<256>) {
   Scheduler scheduler{2};
   CHECK_THROWS_AS(make_active<TestType>(scheduler, true), std::runtime_error);
-  std::vector<Proxy<TestType>> objects(100);
-  for (auto& object : objects) object = make_active<TestType>(scheduler, false);
+  std::vector<Proxy<TestType>> made(100);
+  for (auto& object : made) object = make_active<TestType>(scheduler, false);
 
   std::set<std::uintptr_t> lines;
-  for (const auto& object : objects) {
+  for (const auto& object : made) {
     const auto start = reinterpret_cast<std::uintptr_t>(&detail::Access::inside(object).object());
     const auto instance =
         object.call([](TestType& own) { return reinterpret_cast<std::uintptr_t>(&own); }).get();
