@@ -16,10 +16,10 @@ namespace activo::detail {
 // A base for classes that are made with `new (host) Class{...}`. The functions are out of line, or
 // g++ would pair the global ones with them and warn of a mismatch.
 struct Spaced {
-  static void* operator new(std::size_t size) = delete;
   ACTIVO_DETAIL_NOINLINE static void* operator new(std::size_t size, const Host& host) {
     return ::operator new(size + gap(host));
   }
+  // NOLINTNEXTLINE(misc-new-delete-overloads): it frees what the function above allocates.
   ACTIVO_DETAIL_NOINLINE static void operator delete(void* memory) noexcept {
     ::operator delete(memory);
   }
