@@ -537,7 +537,7 @@ TEMPLATE_TEST_CASE("objects that may run on different workers share no cache lin
   }
 }
 
-// No timing decides this test, so it asks the balancer's own account.
+// From outside, this fault shows only as lost speed. So the test reads the balancer's own counts.
 TEST_CASE("objects that a worker lost before a theft do not count against the stolen work") {
   detail::WorkQueue queue;
   detail::Pace thief;

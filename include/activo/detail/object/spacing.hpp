@@ -1,8 +1,8 @@
 // Keeps the objects of different workers off each other's cache lines.
 //
 // The heap puts objects that are made together side by side, and they may then run on different
-// cores. So where there are several workers, a gap follows each object. That is much quicker to
-// allocate than an aligned block, and with one worker an object takes no extra room.
+// cores. So where there are several workers, a gap follows each object. With one worker an object
+// takes no extra room. A gap, unlike an aligned block, is freed in the same way in both cases.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,8 @@
 
 namespace activo::detail {
 
-// A base for classes that are made with `new (host) Class{...}`. The functions are out of line, or
-// g++ would pair the global ones with them and warn of a mismatch.
+// A base for classes that are made with `new (host) Class(...)`. The functions are out of line as a
+// precaution: if g++ inlines only one of a pair, it can warn of a mismatched new and delete.
 struct Spaced {
   ACTIVO_DETAIL_NOINLINE static void* operator new(std::size_t size, const Host& host) {
     return ::operator new(size + gap(host));

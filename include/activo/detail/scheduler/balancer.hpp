@@ -1,7 +1,7 @@
 // Spreads the objects over the workers. Any worker may use it.
 //
 //   - A worker that sends to an idle object adopts it, so a conversation stays on one core. While
-//     its calls are long it seldom does, or a master would fetch back all its helpers.
+//     its calls are long it seldom does, or an object that hands out jobs would gather them all.
 //   - A free worker steals half of what waits in a busy one's queue, when Pace says so.
 //   - A busy worker now and then takes all that waits behind another's long call.
 //   - A long call that streams to a few objects loses them to a free worker, to run beside it.

@@ -104,8 +104,8 @@ class alignas(2 * cache_line) Pace {
     patient_until_ = (std::max)(patient_until_, now + long_call / 2);
   }
 
-  // Forgets what has been seen, as the queue has other work now. Objects that it lost earlier must
-  // not be set against those that the new work will draw in.
+  // Forgets what has been seen, as the queue has other work now. Otherwise objects that the queue
+  // lost earlier, and those that it adopts for the new work, would count as moving back and forth.
   void restart(const WorkQueue& queue, Clock::time_point now) noexcept {
     objects_lost_ = objects_gained_ = 0;
     note(queue, progress_at_ = now);
