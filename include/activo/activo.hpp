@@ -3,6 +3,7 @@
 
 #include "activo/combinators.hpp"
 #include "activo/errors.hpp"
+#include "activo/fair_share.hpp"
 #include "activo/future.hpp"
 #include "activo/message.hpp"
 #include "activo/message_queue.hpp"

@@ -38,6 +38,7 @@ class Coroutine final : public Value<T>,
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
   bool borrows_arguments() const noexcept override { return true; }
+  State* state() noexcept override { return this; }
   Place place() const noexcept override { return options() ? object().place() : Place{}; }
 
   // Once this has linked up, the frame may be resumed and destroyed at any time.
@@ -71,18 +72,20 @@ class Coroutine final : public Value<T>,
     first_wait_ = false;
     if (stopped_) throw Cancelled{};
     frame_ = frame;
-    if (options()) options()->due = due;
+    if (!options()) return;
+    options()->due = due;
+    priority = default_priority();
   }
 
   void find_home() {
-    // Only objects have names, and a running one is not const.
-    auto* const home = static_cast<Object*>(const_cast<Named*>(calling_object()));
+    Object* const home = running_object();
     if (!home || home->dead) return;
     if (home->extras() && home->extras()->members) {
       pool_member_ = home;
       return;
     }
-    address(std::unique_ptr<MessageOptions>{new_plain_options(*home)}, Priority::normal);
+    address(std::unique_ptr<MessageOptions>{new_plain_options(*home, nullptr)}, Priority::normal);
+    options()->kind = MessageOptions::Kind::stretch;
   }
 
   void go_away(std::coroutine_handle<> frame) override {

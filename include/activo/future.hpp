@@ -3,10 +3,13 @@
 
 #include <chrono>
 #include <exception>
+#include <functional>
 #include <stdexcept>
+#include <string>
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/future/finally.hpp"
 #include "activo/detail/future/producer.hpp"
 #include "activo/detail/future/wait.hpp"
 #include "activo/errors.hpp"
@@ -15,6 +18,34 @@ namespace activo {
 
 template <class T>
 class Proxy;
+template <class T>
+class WeakProxy;
+template <class T>
+class Pool;
+class Scheduler;
+
+namespace detail {
+
+// What a continuation can run on. Classes that derive from a proxy count as that proxy.
+template <class T>
+T* object_type(const Proxy<T>* /*target*/);
+template <class T>
+T* object_type(const WeakProxy<T>* /*target*/);
+template <class T>
+T* object_type(const Pool<T>* /*target*/);
+void* object_type(const void* /*anything else*/);
+
+template <class Target>
+using ObjectOf = std::remove_pointer_t<decltype(object_type(std::declval<const Target*>()))>;
+
+template <class Target>
+constexpr bool check_target() {
+  constexpr bool fits = !std::is_void_v<ObjectOf<Target>>;
+  static_assert(fits, "activo: of two arguments, the first must be a Proxy, a WeakProxy or a Pool");
+  return fits;
+}
+
+}  // namespace detail
 
 /// A copyable handle to an outcome. Any thread may use it, and it ends exactly once. Dropping it
 /// neither blocks nor cancels. A default-made or moved-from one throws std::logic_error when used.
@@ -25,6 +56,9 @@ class Future {
 
  public:
   Future() = default;
+
+  /// False if it is default-made or moved-from.
+  explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
   FutureState state() const { return checked().phase(); }
   bool ready() const { return checked().ended(); }
@@ -69,6 +103,18 @@ class Future {
   /// passes up to a future that has no other continuation.
   bool cancel() const { return detail::cancel(checked()); }
 
+  /// For a call that has not started, which keeps its age, or for a task's later steps. It passes
+  /// up as cancel() does. Returns whether it changed anything.
+  bool set_priority(Priority priority) const {
+    check();
+    return detail::set_priority(impl_, priority);
+  }
+
+  /// The same outcome, or else Timeout after `span` on the scheduler's clock, and then the work is
+  /// cancelled. Needs <activo/scheduler.hpp>.
+  template <class Rep, class Period>
+  Future within(Scheduler& scheduler, std::chrono::duration<Rep, Period> span) const;
+
   /// Runs `fn(value)` on the thread that ends this future, or here if it has ended. Failure and
   /// cancellation skip `fn`, and pass to the future that is returned.
   template <class F>
@@ -89,13 +135,19 @@ class Future {
   /// Runs `fn(object, value)` as a call on the proxy's object.
   template <class Object, class F>
   auto then(const Proxy<Object>& proxy, F fn) const {
-    constexpr bool fits = detail::accepts_value<T, F, Object>();
-    static_assert(fits,
-                  "activo: a continuation on a proxy must take the object by reference, and then "
-                  "the future's value");
-    if constexpr (fits) {
-      return detail::Access::inside(proxy).template call_after<Object>(untaken(), std::move(fn));
-    }
+    return then_on<Object>(handle_of(proxy), std::move(fn));
+  }
+
+  /// The same, without keeping the object alive. If it is gone by then, the result is cancelled.
+  template <class Object, class F>
+  auto then(const WeakProxy<Object>& weak, F fn) const {
+    return then_on<Object>(handle_of(weak), std::move(fn));
+  }
+
+  /// The same, on whichever instance is free.
+  template <class Object, class F>
+  auto then(const Pool<Object>& pool, F fn) const {
+    return then_on<Object>(handle_of(pool), std::move(fn));
   }
 
   /// On failure, runs `fn(std::exception_ptr)` for a value in its place. A value and cancellation
@@ -118,8 +170,89 @@ class Future {
     }
   }
 
+  /// The same, with `fn(object, std::exception_ptr)` as a call on the target's object.
+  template <class Target, class F>
+  Future recover(const Target& target, F fn) const {
+    if constexpr (detail::check_target<Target>()) {
+      using Object = detail::ObjectOf<Target>;
+      constexpr bool gives_future = std::is_invocable_r_v<Future, F&, Object&, std::exception_ptr>;
+      constexpr bool fits =
+          gives_future || std::is_invocable_r_v<T, F&, Object&, std::exception_ptr>;
+      static_assert(fits,
+                    "activo: recover on a proxy needs a callable that takes the object by "
+                    "reference and a std::exception_ptr, and returns the future's type");
+      if constexpr (fits) {
+        using R = std::conditional_t<gives_future, Future, T>;
+        return handle_of(target).template call_after<detail::RunsOn::failure, Object, R>(
+            untaken(), [fn = std::move(fn)](Object& object, detail::Value<T>& source) mutable {
+              return static_cast<R>(std::invoke(fn, object, source.error()));
+            });
+      }
+    }
+    return {};
+  }
+
+  /// Runs `fn()` once this future has ended in any way, and then passes the outcome on. cancel()
+  /// passes up through it, and never skips `fn`.
+  template <class F>
+  Future finally(F fn) const {
+    constexpr bool fits = std::is_invocable_v<F&>;
+    static_assert(fits, "activo: finally needs a callable that takes nothing");
+    if constexpr (fits) {
+      return detail::Finally<T>::make(untaken(),
+                                      [&](const auto& gate) { return gate.then(std::move(fn)); });
+    } else {
+      return {};
+    }
+  }
+
+  /// The same, with `fn(object)` as a call on the target's object.
+  template <class Target, class F>
+  Future finally(const Target& target, F fn) const {
+    if constexpr (detail::check_target<Target>()) {
+      constexpr bool fits = std::is_invocable_v<F&, detail::ObjectOf<Target>&>;
+      static_assert(fits,
+                    "activo: finally on a proxy needs a callable that takes only the object, by "
+                    "reference");
+      if constexpr (fits) {
+        return detail::Finally<T>::make(
+            untaken(), [&](const auto& gate) { return gate.then(target, std::move(fn)); });
+      }
+    }
+    return {};
+  }
+
  private:
   friend struct detail::Access;
+
+  template <class Object>
+  static const auto& handle_of(const Proxy<Object>& proxy) {
+    return detail::Access::inside(proxy);
+  }
+  template <class Object>
+  static const auto& handle_of(const WeakProxy<Object>& weak) {
+    return detail::Access::inside(weak);
+  }
+
+  template <class Object>
+  static const auto& handle_of(const Pool<Object>& pool) {
+    return detail::Access::inside(pool);
+  }
+
+  template <class Object, class Handle, class F>
+  auto then_on(const Handle& handle, F fn) const {
+    constexpr bool fits = detail::accepts_value<T, F, Object>();
+    static_assert(fits,
+                  "activo: a continuation on a proxy must take the object by reference, and then "
+                  "the future's value");
+    if constexpr (fits) {
+      using R = detail::ContinuationResult<T, F, Object>;
+      return handle.template call_after<detail::RunsOn::success, Object, R>(
+          untaken(), [fn = std::move(fn)](Object& object, detail::Value<T>& source) mutable {
+            return static_cast<R>(detail::invoke_with_value(source, fn, object));
+          });
+    }
+  }
 
   explicit Future(detail::Ref<detail::Value<T>> state) noexcept : impl_(std::move(state)) {}
 
@@ -227,11 +360,21 @@ inline Future<void> ready_future() {
 namespace this_call {
 
 /// Inside a call, a step or a continuation: whether its future has been asked to cancel, or its
-/// scheduler is shutting down with Shutdown::cancel. Throw Cancelled to end as cancelled.
+/// object or scheduler is shutting down with Shutdown::cancel. Throw Cancelled to end as cancelled.
 inline bool cancellation_requested() noexcept {
   const detail::Context& now = detail::context();
+  const detail::Named* const object = detail::calling_object();
   return (now.call && now.call->cancel_requested()) ||
-         (now.place.host && now.place.host->is_cancelling());
+         (now.place.host && now.place.host->is_cancelling()) ||
+         (object && object->phase() == detail::Phase::cancelling);
+}
+
+/// The name of the object whose call, step or constructor is running. In the error handler, that of
+/// the object whose work has failed. Empty anywhere else.
+inline std::string object_name() {
+  const detail::Named* const failed = detail::context().failed_object;
+  const detail::Named* const object = failed ? failed : detail::calling_object();
+  return object ? object->name() : std::string{};
 }
 
 }  // namespace this_call

@@ -13,7 +13,7 @@
 namespace activo {
 
 /// Values in the order of a strategy. Ties go to the lower `sequence`, then to the earlier push.
-/// For one thread at a time.
+/// A strategy that ranks hears of each pop as a start. For one thread at a time.
 template <class T>
 class MessageQueue {
  public:
@@ -27,7 +27,7 @@ class MessageQueue {
   }
 
   void push(const MessageInfo& info, T value) {
-    queue_.push(*new Node{nullptr, info, pushes_++, std::move(value)}, order_);
+    rank_and_push(*new Node{nullptr, info, pushes_++, 0, std::move(value)});
     ++size_;
   }
 
@@ -36,7 +36,8 @@ class MessageQueue {
     if (empty()) return std::nullopt;
     // Declared first, so that a move that throws leaves the value in the queue.
     std::optional<T> value{std::in_place, std::move(queue_.front().value)};
-    delete &queue_.pop(order_);
+    const std::unique_ptr<Node> node{&queue_.pop(order_)};
+    if (order_.ranker()) order_.ranker()->left(node->info, node->rank, true);
     --size_;
     return value;
   }
@@ -59,7 +60,9 @@ class MessageQueue {
   /// Sorts what waits again.
   void set_strategy(SortStrategy strategy) {
     order_ = detail::Order{std::move(strategy)};
-    queue_.push_all(queue_.take_all(), order_);
+    detail::Chain<Node> all = detail::sorted(
+        queue_.take_all(), [](const Node& a, const Node& b) { return a.pushed < b.pushed; });
+    while (Node* const node = all.pop()) rank_and_push(*node);
   }
 
   std::size_t size() const noexcept { return size_; }
@@ -70,14 +73,21 @@ class MessageQueue {
     Node* next;
     MessageInfo info;
     std::uint64_t pushed;
+    std::int64_t rank;
     T value;
 
     bool precedes(const Node& other, const detail::Order& order) const noexcept {
+      if (rank != other.rank && info.priority == other.info.priority) return rank < other.rank;
       return order.before(
           info, other.info,
           std::pair{info.sequence, pushed} < std::pair{other.info.sequence, other.pushed});
     }
   };
+
+  void rank_and_push(Node& node) noexcept {
+    node.rank = order_.ranker() ? order_.ranker()->rank(node.info) : 0;
+    queue_.push(node, order_);
+  }
 
   detail::Order order_;
   detail::OrderedQueue<Node> queue_;

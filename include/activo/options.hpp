@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -13,6 +14,7 @@
 #include "activo/detail/base/time.hpp"
 #include "activo/detail/message/call_options.hpp"
 #include "activo/message.hpp"
+#include "activo/strategies.hpp"
 
 namespace activo {
 
@@ -51,7 +53,7 @@ detail::Options<detail::has_deadline> deadline(
   return option;
 }
 
-/// A number for a custom strategy to read.
+/// A number for FairShare or a strategy of your own to read.
 inline detail::Options<detail::has_tag> tag(std::int64_t number) noexcept {
   detail::Options<detail::has_tag> option;
   option.values.tag = number;
@@ -70,14 +72,26 @@ detail::Options<detail::has_retry> retry(int attempts,
   return option;
 }
 
+/// For tasks: starts suspended, so that handlers can be attached before the first step.
+inline constexpr detail::Options<detail::has_suspended> suspended{};
+
+/// The latest wins: a call on this object with the same key that has not started is cancelled. A
+/// key is text, or of any type that std::hash takes. Keys with one hash count as equal.
+template <class Key>
+detail::Options<detail::has_replace> replace(const Key& key) {
+  detail::Options<detail::has_replace> option;
+  option.values.replace_key = detail::hash_of_key(key);
+  return option;
+}
+
 /// Bundles a Priority and any of the options above, as the first argument of call, post or start.
 /// Of two of one kind, the later wins.
 template <class... Given>
 auto with(Given... given) {
   constexpr bool fits = ((std::is_same_v<Given, Priority> || detail::is_options<Given>)&&...);
   static_assert(fits,
-                "activo: with(...) takes only a Priority and the results of when, after, timeout, "
-                "deadline, tag, key and retry");
+                "activo: with(...) takes only a Priority, suspended, and the results of when, "
+                "after, timeout, deadline, tag, key, replace and retry");
   if constexpr (fits) {
     return detail::combine(detail::Options<0>{}, detail::as_options(std::move(given))...);
   } else {
@@ -89,6 +103,16 @@ auto with(Given... given) {
 enum class Overflow {
   reject,  ///< It fails with QueueFull.
   block,   ///< The sender waits for room, or gets Stopped, Deadlock or the call's own Timeout.
+  /// The oldest waiting call of the lowest priority is cancelled. If all that wait have a higher
+  /// priority than the new call, that one is.
+  drop_oldest,
+};
+
+/// How a scheduler or one object stops.
+enum class Shutdown {
+  drain,   ///< Runs all that can run, and the calls that those send. Cancels the rest.
+  cancel,  ///< Cancels all that has not started, and cuts a drain short.
+  finish,  ///< As drain, but tasks and coroutines also run to their end.
 };
 
 namespace detail {
@@ -96,6 +120,8 @@ struct ObjectSettings {
   std::string name;
   std::size_t capacity = 0;
   Overflow overflow = Overflow::reject;
+  std::optional<SortStrategy> strategy;
+  bool inherits_priority = false;
 };
 }  // namespace detail
 
@@ -116,6 +142,18 @@ class ObjectOptions {
     }
     impl_.capacity = calls;
     impl_.overflow = overflow;
+    return *this;
+  }
+
+  /// Orders this object's own messages. The scheduler's strategy then sees the first of them.
+  ObjectOptions& strategy(SortStrategy order) {
+    impl_.strategy = std::move(order);
+    return *this;
+  }
+
+  /// What this object's calls set going without naming a priority takes the running call's.
+  ObjectOptions& inherit_priority() noexcept {
+    impl_.inherits_priority = true;
     return *this;
   }
 

@@ -1,10 +1,9 @@
 // Several instances of a class that compete for one queue.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
-#include <functional>
 #include <stdexcept>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -17,10 +16,8 @@ namespace activo {
 /// A key is text, or of any type that std::hash takes. Keys with one hash count as equal.
 template <class Key>
 detail::Options<detail::has_key> key(const Key& value) {
-  using Hashed = std::conditional_t<std::is_convertible_v<const Key&, std::string_view>,
-                                    std::string_view, Key>;
   detail::Options<detail::has_key> option;
-  option.values.key = std::hash<Hashed>{}(value);
+  option.values.key = detail::hash_of_key(value);
   return option;
 }
 
@@ -31,6 +28,8 @@ template <class T>
 class Pool {
  public:
   Pool() = default;
+
+  explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
   template <class... Args>
   auto call(Args&&... args) const {
@@ -52,6 +51,35 @@ class Pool {
                                  std::forward<decltype(rest)>(rest)...);
         },
         std::forward<Args>(args)...);
+  }
+
+  template <class... Args>
+  Future<void> post_when_room(Args&&... args) const {
+    check();
+    return detail::split_options(
+        [this](auto options, auto&&... rest) {
+          return detail::post_when_room<T>(impl_, without_guard(options),
+                                           std::forward<decltype(rest)>(rest)...);
+        },
+        std::forward<Args>(args)...);
+  }
+
+  /// Each tick runs on one instance.
+  template <class Rep, class Period, class... Args>
+  Future<void> every(std::chrono::duration<Rep, Period> period, Args&&... args) const {
+    check();
+    return detail::split_options(
+        [this, period](auto options, auto&&... rest) {
+          return detail::every<T>(impl_, detail::saturate(period), without_guard(options),
+                                  std::forward<decltype(rest)>(rest)...);
+        },
+        std::forward<Args>(args)...);
+  }
+
+  /// The future ends after all instances have been destroyed.
+  Future<void> shutdown(Shutdown how = Shutdown::drain) const {
+    check();
+    return impl_.shut_down(how);
   }
 
  private:
@@ -87,12 +115,6 @@ void fill_pool(Handle& handle, const ObjectOptions& options, Args&... args) {
   pool.add_members([&] { return new (pool.host()) Instance<T>(pool.host(), args...); });
   handle.configure(options, &pool);
 }
-
-template <class... Args>
-inline constexpr bool starts_with_settings = false;
-template <class First, class... Rest>
-inline constexpr bool starts_with_settings<First, Rest...> =
-    std::is_same_v<std::decay_t<First>, ObjectOptions>;
 
 }  // namespace detail
 

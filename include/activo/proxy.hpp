@@ -1,11 +1,17 @@
 // The handle through which any thread calls an active object.
 #pragma once
 
+#include <chrono>
+#include <cstddef>
+#include <functional>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/object/make_object.hpp"
+#include "activo/detail/object/periodic.hpp"
 #include "activo/detail/object/send.hpp"
 #include "activo/future.hpp"
 #include "activo/options.hpp"
@@ -47,6 +53,15 @@ const Proxy<T>& base_of(const Proxy<T>& proxy) noexcept {
   return proxy;
 }
 
+template <class T>
+const WeakProxy<T>& base_of(const WeakProxy<T>& weak) noexcept {
+  return weak;
+}
+
+template <class Derived, class Base>
+using IfConverts = std::enable_if_t<std::conjunction_v<std::negation<std::is_same<Derived, Base>>,
+                                                       std::is_convertible<Derived*, Base*>>>;
+
 // The body of a named method.
 template <class P, class Defaults, class F, class... Args>
 auto call_named(const P& proxy, Defaults defaults, F fn, Args&&... args) {
@@ -71,6 +86,13 @@ template <class T>
 class Proxy {
  public:
   Proxy() = default;
+
+  /// From a proxy to a derived class.
+  template <class Derived, class = detail::IfConverts<Derived, T>>
+  Proxy(Proxy<Derived> derived) : impl_(detail::as_base<T, Derived>(std::move(derived.impl_))) {}
+
+  /// False if it is default-made or moved-from.
+  explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
   /// `call([with(...),] method_or_callable, args...)` returns a Future of the result.
   ///
@@ -100,6 +122,41 @@ class Proxy {
         std::forward<Args>(args)...);
   }
 
+  /// Like post, but if the object is at its capacity the call waits for room, holding no thread.
+  /// The future ends once it has been accepted. Waiters get room by priority, then age.
+  template <class... Args>
+  Future<void> post_when_room(Args&&... args) const {
+    check();
+    return detail::split_options(
+        [this](auto options, auto&&... rest) {
+          return detail::post_when_room<T>(impl_, detail::without_key(std::move(options)),
+                                           std::forward<decltype(rest)>(rest)...);
+        },
+        std::forward<Args>(args)...);
+  }
+
+  /// `every(period, [with(...),] fn, args...)` calls `fn` once each period, from one period on.
+  /// Ticks that were missed are skipped. It stops when its future is cancelled, when `fn` throws,
+  /// which fails the future, and when the last proxy is gone.
+  template <class Rep, class Period, class... Args>
+  Future<void> every(std::chrono::duration<Rep, Period> period, Args&&... args) const {
+    check();
+    return detail::split_options(
+        [this, period](auto options, auto&&... rest) {
+          return detail::every<T>(impl_, detail::saturate(period),
+                                  detail::without_key(std::move(options)),
+                                  std::forward<decltype(rest)>(rest)...);
+        },
+        std::forward<Args>(args)...);
+  }
+
+  /// What Scheduler::shutdown does, for this object alone and without blocking. Later calls fail
+  /// with Stopped. The future ends after the destructor has run, however many proxies remain.
+  Future<void> shutdown(Shutdown how = Shutdown::drain) const {
+    check();
+    return impl_.shut_down(how);
+  }
+
   /// `start([with(...),] step)` returns a Task that calls `Step<...> step(T&, StepContext&)` until
   /// it is done. The object's other calls run between the steps. Needs <activo/task.hpp>.
   template <class... Args>
@@ -121,12 +178,14 @@ class Proxy {
 
   WeakProxy<T> weak() const {
     check();
-    return WeakProxy<T>{impl_.object()};
+    return WeakProxy<T>{detail::WeakHandle{impl_}};
   }
 
  private:
   friend struct detail::Access;
   friend class WeakProxy<T>;
+  template <class Other>
+  friend class Proxy;
 
   explicit Proxy(detail::Handle handle) noexcept : impl_(std::move(handle)) {}
 
@@ -137,43 +196,69 @@ class Proxy {
   detail::Handle impl_;
 };
 
+/// Proxies are equal if they refer to the same object, or are both empty.
+template <class A, class B>
+bool operator==(const Proxy<A>& a, const Proxy<B>& b) noexcept {
+  return detail::Access::peek(a).get() == detail::Access::peek(b).get();
+}
+
+template <class A, class B>
+bool operator!=(const Proxy<A>& a, const Proxy<B>& b) noexcept {
+  return !(a == b);
+}
+
 /// Refers to an active object without keeping it alive. Any thread may use it.
 template <class T>
 class WeakProxy {
  public:
   WeakProxy() = default;
 
+  /// From a weak proxy to a derived class.
+  template <class Derived, class = detail::IfConverts<Derived, T>>
+  WeakProxy(WeakProxy<Derived> derived)
+      : impl_(detail::as_base<T, Derived>(std::move(derived.impl_))) {}
+
   /// Empty once the last proxy and the last Task handle are gone.
   std::optional<Proxy<T>> lock() const noexcept {
-    if (!shell_ || !shell_->add_proxy_unless_none()) return std::nullopt;
-    return Proxy<T>{detail::Handle{*shell_}};
+    detail::Handle handle = impl_.lock();
+    if (!handle) return std::nullopt;
+    return Proxy<T>{std::move(handle)};
+  }
+
+  /// As on a proxy. If the object is gone, the future fails with Stopped.
+  template <class... Args>
+  auto call(Args&&... args) const {
+    if (const std::optional<Proxy<T>> proxy = lock())
+      return proxy->call(std::forward<Args>(args)...);
+    return failed(decltype(lock()->call(std::forward<Args>(args)...)){});
+  }
+
+  /// As on a proxy. If the object is gone, it returns false.
+  template <class... Args>
+  bool post(Args&&... args) const {
+    const std::optional<Proxy<T>> proxy = lock();
+    return proxy && proxy->post(std::forward<Args>(args)...);
   }
 
  private:
+  friend struct detail::Access;
   friend class Proxy<T>;
+  template <class Other>
+  friend class WeakProxy;
 
-  explicit WeakProxy(detail::Object& object) noexcept
-      : shell_(detail::Ref<detail::Object>::share(&object)) {}
+  explicit WeakProxy(detail::WeakHandle handle) noexcept : impl_(std::move(handle)) {}
 
-  detail::Ref<detail::Object> shell_;
+  template <class R>
+  static Future<R> failed(const Future<R>& /*of this type*/) {
+    const Promise<R> promise;
+    promise.set_error(detail::make_error<Stopped>("activo::WeakProxy: the object is gone"));
+    return promise.future();
+  }
+
+  void check() const noexcept {}
+
+  detail::WeakHandle impl_;
 };
-
-namespace detail {
-
-template <class T, class... Args>
-Handle make_object(ObjectHost& host, Args&&... args) {
-  return Handle{*new (host) Instance<T>(host, std::forward<Args>(args)...)};
-}
-
-template <class T, class First, class... Args,
-          class = std::enable_if_t<std::is_same_v<std::decay_t<First>, ObjectOptions>>>
-Handle make_object(ObjectHost& host, First&& options, Args&&... args) {
-  Handle handle{*new (host) Instance<T>(host, std::forward<Args>(args)...)};
-  handle.configure(options);
-  return handle;
-}
-
-}  // namespace detail
 
 /// `make_active<T>(scheduler, [ObjectOptions,] args...)` builds a T in place, on this thread. T
 /// needs no base class, and need not be copyable or movable.
@@ -183,11 +268,43 @@ Proxy<T> make_active(Scheduler& scheduler, Args&&... args) {
       detail::make_object<T>(*detail::Access::inside(scheduler), std::forward<Args>(args)...));
 }
 
+/// Like make_active, but it returns at once, and the constructor runs on the scheduler, before any
+/// call. Its arguments are kept as a call's are. If it throws, the object's calls fail with that.
+template <class T, class... Args>
+Proxy<T> make_active_async(Scheduler& scheduler, Args&&... args) {
+  detail::ObjectHost& host = *detail::Access::inside(scheduler);
+  if constexpr (detail::starts_with_settings<Args...>) {
+    return detail::Access::wrap<Proxy<T>>(
+        detail::make_object_async<T>(host, std::forward<Args>(args)...));
+  } else {
+    return make_active_async<T>(scheduler, ObjectOptions{}, std::forward<Args>(args)...);
+  }
+}
+
+namespace this_call {
+
+/// A proxy to the object whose call, step or asynchronous constructor is running, also when no
+/// other proxy is left. Anywhere else, or if that object's class is not T, it throws
+/// std::logic_error.
+template <class T>
+Proxy<T> self() {
+  return detail::Access::wrap<Proxy<T>>(detail::handle_to_self(
+      &detail::class_marker_of<std::remove_cv_t<T>>, detail::type_name<std::remove_cv_t<T>>()));
+}
+
+}  // namespace this_call
 }  // namespace activo
 
-/// In a class derived from Proxy<T>: a method `name([with(...),] args...)` that calls T's method of
-/// that name and returns its future. Overloads and default arguments work.
-#define ACTIVO_METHOD(name) ACTIVO_METHOD_WITH(name, ::activo::Priority::normal)
+template <class T>
+struct std::hash<activo::Proxy<T>> {
+  std::size_t operator()(const activo::Proxy<T>& proxy) const noexcept {
+    return std::hash<const void*>{}(activo::detail::Access::peek(proxy).get());
+  }
+};
+
+/// In a class derived from Proxy<T>, WeakProxy<T> or Pool<T>: a method `name([with(...),] args...)`
+/// that calls T's method of that name and returns its future. Overloads and default arguments work.
+#define ACTIVO_METHOD(name) ACTIVO_METHOD_WITH(name, ::activo::with())
 
 /// The same with default options, as in with(...). A call's own options win over these.
 #define ACTIVO_METHOD_WITH(name, ...)                                                              \

@@ -10,18 +10,16 @@
 #include <stdexcept>
 #include <utility>
 
+#include "activo/detail/future/within.hpp"
 #include "activo/detail/scheduler/manual_driver.hpp"
 #include "activo/detail/scheduler/thread_driver.hpp"
+#include "activo/detail/scheduler/timer.hpp"
 #include "activo/future.hpp"
 #include "activo/message_queue.hpp"
+#include "activo/options.hpp"
 #include "activo/strategies.hpp"
 
 namespace activo {
-
-enum class Shutdown {
-  drain,   ///< Runs all that can run, and the calls that those send. Cancels the rest.
-  cancel,  ///< Cancels all that has not started, and cuts a drain short.
-};
 
 /// Scheduler{manual} has no thread. The application's loop drives it.
 inline constexpr struct Manual {
@@ -29,6 +27,9 @@ inline constexpr struct Manual {
 /// Scheduler{simulated} is manual, on a virtual clock. Waiting for a future drives it.
 inline constexpr struct Simulated {
 } simulated;
+/// For run_for: it also drives inside one of the scheduler's own calls.
+inline constexpr struct Nested {
+} nested;
 
 /// Serves any number of objects, each one message at a time. Any thread may use it. Proxies,
 /// futures and tasks may outlive it.
@@ -61,8 +62,9 @@ class Scheduler {
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
 
-  /// Drains. On one of its own workers it returns at once, and the workers finish alone.
-  ~Scheduler() { shutdown(); }
+  /// Drains, unless a shutdown has begun. On one of its own workers it returns at once, and the
+  /// workers finish alone.
+  ~Scheduler() { shutdown(impl_->is_stopping() ? Shutdown::finish : Shutdown::drain); }
 
   /// Also sorts what waits again.
   void set_strategy(SortStrategy strategy) { impl_->set_order(detail::Order{std::move(strategy)}); }
@@ -87,9 +89,8 @@ class Scheduler {
   /// Gives every future an outcome, and waits for the workers unless it is called by one. Later
   /// calls fail with Stopped, and post returns false.
   ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
-    using Phase = detail::Host::Phase;
     if (!impl_->is_own_worker()) detail::NestedWait::run_all();
-    impl_->stop(how == Shutdown::drain ? Phase::draining : Phase::cancelling);
+    impl_->stop(detail::Handle::phase_for(how));
     if (!impl_->is_own_worker()) impl_->finish();
   }
 
@@ -103,10 +104,17 @@ class Scheduler {
   /// The time on this scheduler's clock.
   Clock::time_point now() const noexcept { return impl_->now(); }
 
+  /// Succeeds after `span`, as soon as a worker is free. A shutdown cancels it.
+  template <class Rep, class Period>
+  Future<void> timer(std::chrono::duration<Rep, Period> span) {
+    return detail::future_of(
+        detail::Timer::start(*impl_, detail::saturate(span), detail::MessageOptions::Kind::timer));
+  }
+
   SchedulerStats stats() const noexcept { return impl_->stats(); }
 
   // The rest is for a manual or simulated scheduler, and throws std::logic_error on any other. One
-  // thread drives it. Inside one of its own calls, driving does nothing.
+  // thread drives it. Inside one of its own calls, driving does nothing unless it is `nested`.
 
   /// Runs the first message that can run now, and returns whether there was one.
   bool run_one() { return manual_driver().run(1, detail::endless) > 0; }
@@ -115,6 +123,13 @@ class Scheduler {
   template <class Rep, class Period>
   std::size_t run_for(std::chrono::duration<Rep, Period> budget) {
     return manual_driver().run(~std::size_t{0}, detail::saturate(budget));
+  }
+
+  /// The same. Inside one of this scheduler's own calls, as under a modal dialog, it runs the other
+  /// objects. Once it has been used, on_wake also comes while a call is running.
+  template <class Rep, class Period>
+  std::size_t run_for(std::chrono::duration<Rep, Period> budget, Nested /*kind*/) {
+    return manual_driver().run(~std::size_t{0}, detail::saturate(budget), true);
   }
 
   /// `callback` says that it is time to drive: work has become runnable, or some is left after
@@ -158,5 +173,15 @@ class Scheduler {
   detail::Ref<detail::Driver> impl_;
   detail::ManualDriver* manual_ = nullptr;  // The same, if it has no threads.
 };
+
+template <class T>
+template <class Rep, class Period>
+Future<T> Future<T>::within(Scheduler& scheduler, std::chrono::duration<Rep, Period> span) const {
+  if (ready()) return *this;
+  return detail::Within<T>::make(impl_, [&] {
+    return detail::Timer::start(*detail::Access::inside(scheduler), detail::saturate(span),
+                                detail::MessageOptions::Kind::limit);
+  });
+}
 
 }  // namespace activo

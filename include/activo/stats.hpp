@@ -16,6 +16,8 @@ struct SchedulerStats {
   std::size_t held = 0;  ///< Behind a closed guard. While their object runs, they count as queued.
   std::size_t sleeping =
       0;  ///< Delayed calls, and tasks with handles that have no step to run now.
+  std::uint64_t refused = 0;  ///< Calls turned away at a capacity, since the start.
+  std::uint64_t dropped = 0;  ///< Calls dropped at a capacity or replaced, since the start.
 };
 
 }  // namespace activo

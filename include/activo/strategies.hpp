@@ -7,9 +7,14 @@
 #include <type_traits>
 #include <utility>
 
+#include "activo/detail/ranker.hpp"
 #include "activo/message.hpp"
 
 namespace activo {
+
+namespace detail {
+class Order;
+}
 
 /// Highest priority first, then oldest. The default.
 struct PriorityAndFIFO {
@@ -52,50 +57,56 @@ class PriorityWithAging {
   int rate_ = 1;
 };
 
-namespace detail {
-struct Internal {};
-}  // namespace detail
-
-/// Holds any callable `bool(const MessageInfo& a, const MessageInfo& b)` that says whether `a`
-/// runs before `b`. Ties run oldest first. Copies share the callable.
+/// Holds a strategy of either kind. Copies share it.
 ///
-/// It may be called from several threads at once, and under the scheduler's lock: it must not use
-/// the scheduler, and its answer for a pair must not change. One that throws or contradicts itself
-/// may spoil the order, but loses no message.
+/// One that compares is a callable `bool(const MessageInfo& a, const MessageInfo& b)` that says
+/// whether `a` runs before `b`. Ties run oldest first. It may be called from several threads at
+/// once, and its answer for a pair must not change.
+///
+/// One that ranks has `std::int64_t rank(const MessageInfo&)`, and perhaps
+/// `void started(const MessageInfo&, std::int64_t rank)`. Priority comes first, then the lowest
+/// rank, then age. `rank` is asked once for a message, in the order of sending. The two are never
+/// called at the same time, so the strategy may keep state with no lock.
+///
+/// Both kinds run under the scheduler's lock, and must not use the scheduler. One that throws or
+/// contradicts itself may spoil the order, but loses no message.
 class SortStrategy {
  public:
   SortStrategy(PriorityAndFIFO /*the default*/ = {}) noexcept {}
 
   template <class F, class = std::enable_if_t<!std::is_same_v<F, SortStrategy> &&
                                               (std::is_class_v<F> || std::is_pointer_v<F>)>>
-  SortStrategy(F before) {
-    constexpr bool fits = std::is_invocable_r_v<bool, F&, const MessageInfo&, const MessageInfo&>;
-    static_assert(fits,
+  SortStrategy(F strategy) {
+    constexpr bool compares =
+        std::is_invocable_r_v<bool, F&, const MessageInfo&, const MessageInfo&>;
+    static_assert(compares || detail::can_rank<F>,
                   "activo: a strategy must take two const MessageInfo& and return whether the "
-                  "first runs before the second");
-    if constexpr (fits) {
+                  "first runs before the second, or have std::int64_t rank(const MessageInfo&)");
+    if constexpr (compares) {
       // Function pointers and std::function can be empty.
       if constexpr (std::is_assignable_v<F&, std::nullptr_t>) {
-        if (!before) throw std::invalid_argument("activo::SortStrategy: the callable is empty");
+        if (!strategy) throw std::invalid_argument("activo::SortStrategy: the callable is empty");
       }
-      callable_ = std::make_shared<F>(std::move(before));
-      invoke_ = [](void* callable, const MessageInfo& a, const MessageInfo& b) -> bool {
+      held_ = std::make_shared<F>(std::move(strategy));
+      compare_ = [](void* callable, const MessageInfo& a, const MessageInfo& b) -> bool {
         return (*static_cast<F*>(callable))(a, b);
       };
+    } else if constexpr (detail::can_rank<F>) {
+      held_ = detail::RankerOf<F>::make(std::move(strategy));
     }
   }
 
+  /// Ranks are not known here, so a strategy that ranks answers as PriorityAndFIFO does.
   bool operator()(const MessageInfo& a, const MessageInfo& b) const {
-    return callable_ ? invoke_(callable_.get(), a, b) : PriorityAndFIFO{}(a, b);
+    return compare_ ? compare_(held_.get(), a, b) : PriorityAndFIFO{}(a, b);
   }
 
  private:
-  friend const void* callable_of(const SortStrategy& strategy, detail::Internal /*only*/) noexcept {
-    return strategy.callable_.get();
-  }
+  friend class detail::Order;
 
-  std::shared_ptr<void> callable_;  // Null for the default, which the scheduler has inline.
-  bool (*invoke_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;
+  // The callable, or else a Ranker. Null for the default, which the scheduler has inline.
+  std::shared_ptr<void> held_;
+  bool (*compare_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;
 };
 
 }  // namespace activo

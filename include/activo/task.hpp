@@ -24,6 +24,9 @@ class Task {
  public:
   Task() = default;
 
+  /// False if it is default-made or moved-from.
+  explicit operator bool() const noexcept { return static_cast<bool>(owner_); }
+
   /// The outcome of the current run. Its cancel() cancels the task, and returns false.
   Future<Result> future() const { return typed(task().current()); }
 
@@ -37,6 +40,21 @@ class Task {
 
   /// The intermediate results since the last take, in order. They pile up until taken.
   std::vector<detail::Stored<Partial>> take_partials() const { return task().take_partials(); }
+
+  /// `handler` gets each later intermediate result on the task's turn, in place of take_partials().
+  /// It replaces the one before. What it throws goes to the scheduler's error handler.
+  template <class Handler>
+  void on_partial(Handler handler) const {
+    using Stored = typename detail::TypedTask<Result, Partial>::PartialHandler;
+    constexpr bool fits = !std::is_void_v<Partial> && std::is_constructible_v<Stored, Handler>;
+    static_assert(fits,
+                  "activo: on_partial needs a Task<Result, Partial>, and a callable that takes a "
+                  "Partial");
+    if constexpr (fits) task().on_partial(std::move(handler));
+  }
+
+  /// For all later steps. Returns whether it changed anything.
+  bool set_priority(Priority priority) const { return task().set_priority(priority); }
 
   /// No step starts after the current one. Once that has returned, the state is `suspended`.
   void suspend() const { task().suspend(); }
@@ -74,18 +92,22 @@ class Task {
 
 namespace detail {
 
-// `subject` is what the `when` option is asked about.
+// `subject()` returns what the `when` option is asked about.
 template <class Result, class Partial, unsigned Kinds, class Guard, class Subject>
-Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options,
-                             const Subject& subject,
+Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options, Subject subject,
                              std::unique_ptr<Servant<Result, Partial>> servant) {
+  static_assert((Kinds & has_replace) == 0,
+                "activo: replace is for calls, so cancel the old task yourself");
+  options.values.priority = priority_of(options);
   const GuardKey key = (Kinds & has_guard) != 0 ? GuardKey::of(options.guard) : GuardKey{};
-  auto guard = [asks = std::move(options.guard), &subject]() mutable { return ask(asks, subject); };
+  auto guard = [asks = std::move(options.guard), subject]() mutable {
+    return ask(asks, subject());
+  };
   auto owner = TaskOwner<Result, Partial>::make();
   auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(
       std::move(servant), std::move(guard), key);
   owner->object = object;
-  task->begin(owner->object.object(), options.values);
+  task->begin(owner->object.object(), options.values, (Kinds & has_suspended) != 0);
   owner->task = std::move(task);
   return Access::wrap<Task<Result, Partial>>(std::move(owner));
 }
@@ -104,18 +126,27 @@ struct FunctionServant {
 
 template <class T, class F, class Result, class Partial>
 struct FunctionServant<T, F, Step<Result, Partial>> final : Servant<Result, Partial> {
-  FunctionServant(T& target, F function) : object(target), fn(std::move(function)) {}
+  // The instance is found anew each time, since it may not be built yet.
+  struct Subject {
+    T& operator()() const noexcept { return InstanceOf<T>::in(object, view); }
+    Object& object;
+    const View* view;
+  };
 
-  Step<Result, Partial> invoke(StepContext& step) override { return std::invoke(fn, object, step); }
+  FunctionServant(Subject target, F function) : object(target), fn(std::move(function)) {}
+
+  Step<Result, Partial> invoke(StepContext& step) override {
+    return std::invoke(fn, object(), step);
+  }
 
   template <class Options>
   static Task<Result, Partial> start(const Handle& handle, Options options, F step) {
-    T& target = Instance<T>::in(handle.object());
+    const Subject target{handle.object(), handle.view()};
     return launch<Result, Partial>(handle, std::move(options), target,
                                    std::make_unique<FunctionServant>(target, std::move(step)));
   }
 
-  T& object;
+  Subject object;
   F fn;
 };
 
@@ -133,24 +164,13 @@ struct StepFunction {
   }
 };
 
-// The object that gives a free-standing servant its turns.
-template <class S>
-class TaskObject final : public Object {
- public:
-  explicit TaskObject(ObjectHost& scheduler) noexcept : Object(scheduler) {}
-
- private:
-  void destroy_instance() noexcept override {}
-  std::string_view class_name() const noexcept override { return type_name<S>(); }
-};
-
 template <class Result, class Partial, class S, class Options>
 Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, ObjectHost& host,
                                     Options options, std::unique_ptr<S> servant) {
   if (!servant) throw std::invalid_argument("activo::start: the servant is null");
-  const S& subject = *servant;
-  return launch<Result, Partial>(Handle{*new (host) TaskObject<S>(host)}, std::move(options),
-                                 subject, std::move(servant));
+  const auto subject = [&asked = *servant]() -> const S& { return asked; };
+  return launch<Result, Partial>(EmptyObject<S>::make(host), std::move(options), subject,
+                                 std::move(servant));
 }
 
 }  // namespace detail

@@ -126,7 +126,7 @@ TEST_CASE_METHOD(NestedWaits, "a sender keeps no room from the continuations ins
     log.post(&Log::add, 2);
   });
   go.set_value();
-  CHECK(log.call(&Log::all).get() == Ints{0, 2, 1});
+  CHECK(log.call(&Log::all).get() == Ints{0, 1, 2});
 }
 
 TEST_CASE_METHOD(NestedWaits, "however long they last, no more than 256 waits nest") {

@@ -16,6 +16,11 @@ struct Access {
     return !handle.impl_;
   }
 
+  template <class Handle>
+  static const auto& peek(const Handle& handle) noexcept {
+    return handle.impl_;
+  }
+
   // Throws std::logic_error if the handle is empty.
   template <class Handle>
   static auto& inside(Handle& handle) {

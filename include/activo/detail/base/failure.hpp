@@ -15,10 +15,10 @@ namespace activo::detail {
 }
 
 // If the error itself cannot be made, the reason for that stands in for it.
-template <class E>
-ACTIVO_DETAIL_RARE std::exception_ptr make_error() noexcept {
+template <class E, class... Text>
+ACTIVO_DETAIL_RARE std::exception_ptr make_error(Text... text) noexcept {
   try {
-    return std::make_exception_ptr(E{});
+    return std::make_exception_ptr(E{text...});
   } catch (...) {
     return std::current_exception();
   }
@@ -51,8 +51,11 @@ auto with_text_of(const std::exception_ptr& error, Use use) {
   }
 }
 
-ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error) noexcept {
-  with_text_of(error, [](const char* text) {
+ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error,
+                                             const char* object = nullptr) noexcept {
+  with_text_of(error, [object](const char* text) {
+    if (object)
+      return std::fprintf(stderr, "activo: unhandled failure: %s (in '%s')\n", text, object);
     return std::fprintf(stderr, "activo: unhandled failure: %s\n", text);
   });
 }

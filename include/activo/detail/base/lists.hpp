@@ -1,6 +1,10 @@
 // Two intrusive lists. Neither owns its nodes, allocates, or is safe between threads.
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <utility>
+
 namespace activo::detail {
 
 // First in, first out, through the node's `next`.
@@ -25,7 +29,8 @@ class Chain {
     back_ = more.back_;
   }
 
-  // Null when empty.
+  // These two return null when it is empty.
+  Node* front() const noexcept { return front_; }
   Node* pop() noexcept {
     Node* node = front_;
     if (node) front_ = node->next;
@@ -36,6 +41,29 @@ class Chain {
   Node* front_ = nullptr;
   Node* back_ = nullptr;
 };
+
+// A merge sort that needs no memory. Equal nodes keep their order.
+template <class Node, class Before>
+Chain<Node> sorted(Chain<Node> nodes, Before before) noexcept {
+  const auto merge = [&](Chain<Node> earlier, Chain<Node> later) {
+    Chain<Node> both;
+    while (!earlier.empty() && !later.empty()) {
+      both.push(*(before(*later.front(), *earlier.front()) ? later : earlier).pop());
+    }
+    both.append(earlier.empty() ? later : earlier);
+    return both;
+  };
+  std::array<Chain<Node>, 64> parts;  // Part n is empty, or has 2^n nodes.
+  while (Node* const node = nodes.pop()) {
+    Chain<Node> carried;
+    carried.push(*node);
+    std::size_t n = 0;
+    for (; !parts[n].empty(); ++n) carried = merge(std::exchange(parts[n], {}), carried);
+    parts[n] = carried;
+  }
+  for (const Chain<Node>& part : parts) nodes = merge(part, nodes);
+  return nodes;
+}
 
 // In order of arrival, through `next` and `previous`, and any node can leave. It is one word: the
 // first node's `previous` is the last node.

@@ -1,4 +1,5 @@
-// Cancelling a future, and passing that up its chain with constant stack.
+// What passes up a chain of futures, with constant stack: a cancel, and a new priority. Each passes
+// only to a source that has no other continuation.
 #pragma once
 
 #include <cstddef>
@@ -21,33 +22,55 @@ inline bool cancel_one(State& state, std::vector<Ref<State>>& upstream) {
   for (std::size_t i = 0; Link* const link = state.input(i); ++i) {
     Ref<State> source = withdrawn ? state.cut(*link) : state.source_of(*link);
     if (source && !source->has_links_besides(*link)) upstream.push_back(std::move(source));
+    if (state.mirrors_input()) break;
   }
   return withdrawn;
 }
 
-// Returns whether this call ended `state`.
+// Returns whether this call ended `state`, or the state that it mirrors.
 inline bool cancel(State& state) {
   if (state.ended()) return false;
   const Deferral deferral;
   std::vector<Ref<State>> upstream;
-  const bool withdrawn = cancel_one(state, upstream);
-  while (!upstream.empty()) {
+  bool withdrawn = cancel_one(state, upstream);
+  for (bool is_mirrored = state.mirrors_input(); !upstream.empty();) {
     const Ref<State> next = std::move(upstream.back());
     upstream.pop_back();
-    if (!next->ended()) cancel_one(*next, upstream);
+    const bool ended_here = !next->ended() && cancel_one(*next, upstream);
+    if (is_mirrored) withdrawn = ended_here;
+    is_mirrored = is_mirrored && next->mirrors_input();
   }
   return withdrawn;
 }
 
-// For after follow(): a cancel() that came before the link found nothing to pass on to.
-inline void pass_on_early_cancel(State& state, Link& link) noexcept {
-  if (!state.cancel_requested()) return;
-  const Ref<State> source = state.source_of(link);
+// Returns whether it changed anything.
+inline bool set_priority(Ref<State> state, Priority priority) {
+  bool changed = false;
+  for (std::vector<Ref<State>> upstream{std::move(state)}; !upstream.empty();) {
+    const Ref<State> next = std::move(upstream.back());
+    upstream.pop_back();
+    if (next->ended()) continue;
+    changed = next->set_priority(priority) || changed;
+    for (std::size_t i = 0; Link* const link = next->input(i); ++i) {
+      Ref<State> source = next->source_of(*link);
+      if (source && !source->has_links_besides(*link)) upstream.push_back(std::move(source));
+    }
+  }
+  return changed;
+}
+
+// `source` may be null. It is shared if it has any continuation but `link`.
+inline void cancel_unless_shared(const Ref<State>& source, const Link& link) noexcept {
   try {
     if (source && !source->has_links_besides(link)) cancel(*source);
   } catch (...) {
     report_unseen(std::current_exception());
   }
+}
+
+// For after follow(): a cancel() that came before the link found nothing to pass on to.
+inline void pass_on_early_cancel(State& state, Link& link) noexcept {
+  if (state.cancel_requested()) cancel_unless_shared(state.source_of(link), link);
 }
 
 }  // namespace activo::detail

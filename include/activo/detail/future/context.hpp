@@ -25,11 +25,12 @@ struct Stall {
   Stall* previous = nullptr;
 };
 
+// How far the shutdown of a scheduler, or of one object, has got. It only ever grows stricter.
+enum class Phase { open, finishing, draining, cancelling };
+
 // A scheduler, as its own workers see it.
 class Host {
  public:
-  enum class Phase { open, draining, cancelling };
-
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
 
@@ -52,6 +53,7 @@ class Host {
     return phase_.load(std::memory_order_relaxed) != Phase::open;
   }
   // The acquire pairs with the release in set_phase().
+  Phase phase() const noexcept { return phase_.load(std::memory_order_acquire); }
   bool is_cancelling() const noexcept { return phase() == Phase::cancelling; }
 
   virtual std::size_t workers() const noexcept = 0;
@@ -70,7 +72,6 @@ class Host {
   explicit Host(bool simulated) noexcept : simulated_(simulated) {}
   virtual ~Host() = default;
 
-  Phase phase() const noexcept { return phase_.load(std::memory_order_acquire); }
   void set_phase(Phase next) noexcept { phase_.store(next, std::memory_order_release); }
 
   void set_now(Clock::time_point time) noexcept {
@@ -90,6 +91,8 @@ class Named {
   virtual std::string name() const = 0;
   // How many of its calls can run at once.
   virtual std::size_t width() const noexcept { return 1; }
+  // The stricter of its own phase and its scheduler's.
+  virtual Phase phase() const noexcept = 0;
 
  protected:
   ~Named() = default;
@@ -125,6 +128,10 @@ struct Context {
   std::size_t worker = 0;  // The index of this thread among the workers of `place.host`.
   // Two for each object that it has made lately: for the first call, and for the answer.
   unsigned depth_first_sends = 0;
+  // The running call's priority, if its object hands that on.
+  Priority inherited = Priority::normal;
+  // The object whose failure is being reported, if that is not `place.object`'s own code.
+  const Named* failed_object = nullptr;
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};       // Continuations that the running one has set off.
@@ -162,14 +169,20 @@ inline const Named* calling_object() noexcept {
   return context().is_guest ? nullptr : context().place.object;
 }
 
+// The priority of work that the running code sets going without naming one.
+inline Priority default_priority() noexcept {
+  return context().is_guest ? Priority::normal : context().inherited;
+}
+
 // For a failure that no future can show.
-inline void report_unseen(const std::exception_ptr& error) noexcept {
+ACTIVO_DETAIL_RARE inline void report_unseen(const std::exception_ptr& error) noexcept {
   if (is_cancellation(error)) return;
-  if (Host* const host = context().place.host) {
-    host->report(error);
-  } else {
-    print_failure(error);
-  }
+  Context& here = context();
+  if (!here.place.host) return print_failure(error);
+  const Named* const outer = here.failed_object;
+  if (!outer) here.failed_object = here.place.object;
+  here.place.host->report(error);
+  here.failed_object = outer;
 }
 
 }  // namespace activo::detail

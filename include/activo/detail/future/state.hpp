@@ -11,6 +11,7 @@
 //   must call end(). From then on the outcome belongs to the handles.
 //
 //   `locked` guards the list of links, and taking the source out of a link that this state owns.
+//   A claim waits while it is set.
 //
 // Adding to a count is relaxed. Every other change to the word is acq_rel and every load is
 // acquire, so end() publishes the outcome, and the last to let go sees all that the others did.
@@ -33,6 +34,8 @@ namespace activo {
 enum class FutureState { pending, running, suspended, succeeded, failed, cancelled };
 
 namespace detail {
+
+class Message;
 
 // Tells one state, its owner, that another, its source, has ended. It lives inside the owner.
 struct Link {
@@ -96,6 +99,7 @@ class State {
   FutureState phase() const noexcept { return phase_of(load()); }
   bool ended() const noexcept { return has_ended(load()); }
   bool cancel_requested() const noexcept { return (load() & cancelling) != 0; }
+  bool is_claimed() const noexcept { return (load() & claimed) != 0; }
   bool is_taken() const noexcept { return (load() & taken) != 0; }
   bool is_last_handle() const noexcept { return (load() & handle_mask) == one_handle; }
 
@@ -123,6 +127,21 @@ class State {
   // Claims the state in order to run its work, or in order to end it without.
   bool claim_to_run() noexcept { return claim(claimed | static_cast<Word>(FutureState::running)); }
   bool claim_to_end() noexcept { return claim(claimed | unplaced); }
+
+  // For work that runs again and again: gives the claim back, unless a cancel has been requested.
+  bool unclaim() noexcept {
+    for (Word word = load(); (word & cancelling) == 0;) {
+      if (exchange(word, with_phase(word & ~claimed, FutureState::pending))) return true;
+    }
+    return false;
+  }
+
+  // Calls `act`, which must be brief, unless the state has been claimed. It stays so meanwhile.
+  template <class Act>
+  void while_unclaimed(Act act) noexcept {
+    if ((lock() & claimed) == 0) act();
+    unlock();
+  }
 
   void request_cancel() noexcept { set(cancelling); }
   void leave_place() noexcept { set(unplaced); }
@@ -206,6 +225,25 @@ class State {
     return source;
   }
 
+  // Likewise, with a hold in place of a handle. To drop a hold runs no destructor of the user's.
+  State* hold_source_of(Link& link) noexcept {
+    lock();
+    State* const source = link.source.load(std::memory_order_acquire);
+    if (source) source->hold();
+    unlock();
+    return source;
+  }
+
+  // Whether `matches` is true of any state that waits for this one.
+  template <class Matches>
+  bool has_follower(Matches matches) noexcept {
+    lock();
+    const Link* link = links_.front();
+    while (link && !matches(*link->owner)) link = link->next;
+    unlock();
+    return link != nullptr;
+  }
+
   bool has_links_besides(const Link& link) noexcept {
     lock();
     const Link* const first = links_.front();
@@ -225,6 +263,13 @@ class State {
   virtual bool borrows_arguments() const noexcept { return false; }
   // Claims a state that cancel() can end at once, and destroys the work it would have run.
   virtual bool withdraw() noexcept { return claim_to_end(); }
+  // Whether it waits for its first input even after a cancel(), and then ends as that does. A
+  // cancel() passes to no other input.
+  virtual bool mirrors_input() const noexcept { return false; }
+  // Gives its own work another priority, and returns whether that changed anything.
+  virtual bool set_priority(Priority /*priority*/) { return false; }
+  // The message that is to end this state, if there is one.
+  virtual Message* message() noexcept { return nullptr; }
 
  protected:
   // There is one handle at first.
@@ -266,8 +311,14 @@ class State {
   }
 
   bool claim(Word bits) noexcept {
-    for (Word word = load(); (word & claimed) == 0;) {
-      if (exchange(word, word | bits)) return true;
+    Word word = load();
+    return ((word & (claimed | locked)) == 0 && exchange(word, word | bits)) || claim_slowly(bits);
+  }
+
+  ACTIVO_DETAIL_NOINLINE bool claim_slowly(Word bits) noexcept {
+    for (Word word = load(); (word & claimed) == 0; word = load()) {
+      if ((word & locked) == 0 && exchange(word, word | bits)) return true;
+      if ((word & locked) != 0) yield();
     }
     return false;
   }

@@ -65,24 +65,22 @@ class Value : public State {
     return store([&] { return source.copy_or_take(); });
   }
 
-  // Makes this a second name for the value of `original`, which has succeeded.
-  void store_alias(Ref<Value> original) noexcept { original_ = std::move(original); }
-
-  bool value_is_taken() const noexcept { return (original_ ? *original_ : *this).is_taken(); }
+  bool value_is_taken() noexcept { return is_taken() && original().is_taken(); }
 
   // These three are for a state that has succeeded.
   const Stored<T>& read() {
-    if (value_is_taken()) throw_taken();
-    return owner().value_;
+    if (!is_taken()) return value_;
+    if (original().is_taken()) throw_taken();
+    return original().value_;
   }
 
   Stored<T>&& take() {
-    if (!owner().mark_taken()) throw_taken();
-    return std::move(owner().value_);
+    if (!original().mark_taken()) throw_taken();
+    return std::move(original().value_);
   }
 
   Stored<T> copy_or_take() {
-    if (!original_ && is_last_handle() && !is_taken()) {
+    if (is_last_handle() && !is_taken()) {
       // A trivial move leaves the value as it was, so it can be read again.
       if constexpr (!std::is_trivially_move_constructible_v<Stored<T>>) mark_taken();
       return std::move(value_);
@@ -98,18 +96,14 @@ class Value : public State {
   explicit Value(Hold hold = Hold::none) noexcept : State(hold) {}
   ~Value() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
- private:
-  Value& owner() noexcept { return original_ ? *original_ : *this; }
+  // The state that has the value. A state that only shares another's is marked as taken.
+  virtual Value& original() noexcept { return *this; }
 
-  void destroy_value() noexcept final {
-    if (original_) {
-      original_ = {};
-    } else if constexpr (!std::is_void_v<T>) {
-      value_.~T();
-    }
+  void destroy_value() noexcept override {
+    if constexpr (!std::is_void_v<T>) value_.~T();
   }
 
-  Ref<Value> original_;
+ private:
   union {
     Stored<T> value_;
   };

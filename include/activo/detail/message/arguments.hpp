@@ -12,13 +12,14 @@
 
 namespace activo::detail {
 
-// How one argument is kept, and what the method gets.
+// How one argument is kept. The method gets pass(), or lend() if it is to be called again.
 template <class Arg>
 struct Kept {
   using Passed = Arg&&;
   template <class Given>
   Kept(std::in_place_t /*unused*/, Given&& given) : value(std::forward<Given>(given)) {}
   Passed pass() noexcept { return std::move(value); }
+  const Arg& lend() const noexcept { return value; }
   Arg value;
 };
 
@@ -27,6 +28,7 @@ struct Kept<std::reference_wrapper<Target>> {
   using Passed = Target&;
   Kept(std::in_place_t /*unused*/, Target& given) noexcept : target(given) {}
   Passed pass() noexcept { return target; }
+  Passed lend() const noexcept { return target; }
   Target& target;
 };
 
@@ -35,6 +37,7 @@ struct Kept<std::string_view> {
   using Passed = std::string_view;
   Kept(std::in_place_t /*unused*/, std::string_view given) : text(given) {}
   Passed pass() const noexcept { return text; }
+  Passed lend() const noexcept { return text; }
   std::string text;
 };
 
@@ -46,6 +49,7 @@ struct KeptText {
     text = given;
   }
   Passed pass() noexcept { return std::move(text); }
+  const std::string& lend() const noexcept { return text; }
   std::string text;
 };
 
@@ -73,6 +77,10 @@ struct Binding<T, F, std::index_sequence<Is...>, Args...> {
   static constexpr bool callable =
       std::is_invocable_v<F&, T&, typename Keeper<Is, Args>::Passed...>;
 
+  static constexpr bool is_repeatable() {
+    return std::is_invocable_v<F&, T&, decltype(std::declval<Keeper<Is, Args>&>().lend())...>;
+  }
+
   template <std::size_t At, class Arg>
   struct Slot : Keeper<At, Arg> {
     template <class Given>
@@ -88,6 +96,10 @@ struct Binding<T, F, std::index_sequence<Is...>, Args...> {
 
     decltype(auto) operator()(T& object) {
       return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+    }
+
+    decltype(auto) repeat(T& object) {
+      return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).lend()...);
     }
 
    private:
@@ -110,15 +122,19 @@ template <class Function, class Class>
 inline constexpr bool takes_mutable_reference<Function Class::*> =
     takes_mutable_reference<Function>;
 
-// Whether the call can be made. If not, exactly one assertion says why.
-template <class T, class F, class... Args>
-constexpr bool check_call() {
-  constexpr bool storable = std::is_constructible_v<std::decay_t<F>, F> &&
-                            (std::is_constructible_v<std::decay_t<Args>, Args> && ...);
+template <class... Args>
+constexpr bool check_storable() {
+  constexpr bool storable = (std::is_constructible_v<std::decay_t<Args>, Args> && ...);
   static_assert(storable,
                 "activo: arguments are copied, so pass one that cannot be with std::move, or with "
                 "std::ref");
-  if constexpr (!storable) {
+  return storable;
+}
+
+// Whether the call can be made. If not, exactly one assertion says why.
+template <class T, class F, class... Args>
+constexpr bool check_call() {
+  if constexpr (!check_storable<F, Args...>()) {
     return false;
   } else if constexpr (BindingFor<T, F, Args...>::callable) {
     return true;

@@ -1,5 +1,5 @@
 // The messages that a proxy sends. Each is one block: message, future and callable together.
-// `Holder::in(target)` finds the user's instance in the object that a message is addressed to.
+// `Holder::in(target, message)` finds the user's instance in the object that has the turn.
 #pragma once
 
 #include <atomic>
@@ -25,7 +25,7 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
   Ran run(Target& object) noexcept override {
     FutureState outcome = FutureState::succeeded;
     try {
-      static_cast<void>(bound_(Holder::in(object)));
+      static_cast<void>(bound_(Holder::in(object, *this)));
     } catch (...) {
       outcome = FutureState::failed;
       report_unseen(std::current_exception());
@@ -52,9 +52,30 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
   };
 };
 
+// The part of a call that does not depend on its types.
+class CallMessage : public Message {
+ public:
+  Message** stand_in() noexcept final { return &stand_in_; }
+
+  Port* port = nullptr;
+
+ protected:
+  ~CallMessage() = default;
+
+  ACTIVO_DETAIL_RARE bool set_priority_of(State& call, Priority level) {
+    // Once the call has been claimed, its object may be gone.
+    Ref<Target> object;
+    call.while_unclaimed([&] { object = Ref<Target>::share(&target()); });
+    return object && port->set_priority(*this, *object, level);
+  }
+
+ private:
+  Message* stand_in_ = nullptr;
+};
+
 // A message with a future. `Bound` is called with the object and returns an R.
 template <class Holder, class R, class Bound>
-class BasicCall : public Message, public Producer<R> {
+class BasicCall : public CallMessage, public Producer<R> {
  public:
   Ran run(Target& object) noexcept override {
     if (!this->claim_to_run()) {
@@ -63,7 +84,7 @@ class BasicCall : public Message, public Producer<R> {
     }
     context().call = this;
     const FutureState phase =
-        this->compute([&]() -> R { return static_cast<R>(bound_(Holder::in(object))); });
+        this->compute([&]() -> R { return static_cast<R>(bound_(Holder::in(object, *this))); });
     context().call = nullptr;
     if (!this->lends_arguments()) bound_.~Bound();
     this->conclude(phase, State::Hold::one);
@@ -83,17 +104,16 @@ class BasicCall : public Message, public Producer<R> {
   bool withdraw() noexcept override {
     if (!this->claim_to_end()) return false;
     bound_.~Bound();
-    if (MessageOptions* const extra = options()) {
-      extra->free_slot();
-      port->abandon(*extra);
-    }
+    if (MessageOptions* const extra = options()) port->abandon(*extra);
     return true;
   }
 
-  // The object may be gone, so its scheduler cannot be found through it.
-  Place place() const noexcept final { return {port, &target()}; }
+  bool set_priority(Priority level) override { return set_priority_of(*this, level); }
+  State* state() noexcept final { return this; }
+  Message* message() noexcept final { return this; }
 
-  Port* port = nullptr;
+  // The object may be gone, so its scheduler cannot be found through it.
+  Place place() const noexcept final { return {port, target_if_any()}; }
 
  protected:
   template <class... Given>

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -19,6 +21,8 @@ inline constexpr unsigned has_deadline = 1U << 3U;
 inline constexpr unsigned has_tag = 1U << 4U;
 inline constexpr unsigned has_retry = 1U << 5U;
 inline constexpr unsigned has_key = 1U << 6U;
+inline constexpr unsigned has_replace = 1U << 7U;
+inline constexpr unsigned has_suspended = 1U << 8U;
 
 struct Retry {
   int attempts = 1;
@@ -32,6 +36,7 @@ struct OptionValues {
   Clock::time_point deadline = never;
   std::int64_t tag = 0;
   std::size_t key = 0;
+  std::size_t replace_key = 0;
   Retry retry;
 };
 
@@ -64,6 +69,20 @@ Options<Kinds, Guard> combine(Options<Kinds, Guard> options) {
   return options;
 }
 
+// Keys with one hash count as equal.
+template <class Key>
+std::size_t hash_of_key(const Key& value) {
+  using Hashed = std::conditional_t<std::is_convertible_v<const Key&, std::string_view>,
+                                    std::string_view, Key>;
+  constexpr bool fits = std::is_default_constructible_v<std::hash<Hashed>>;
+  static_assert(fits, "activo: a key must be text, or of a type that std::hash takes");
+  if constexpr (fits) {
+    return std::hash<Hashed>{}(value);
+  } else {
+    return 0;
+  }
+}
+
 // Later options replace earlier ones of their kind. A time-out and a deadline are one kind.
 template <unsigned Old, class OldGuard, unsigned New, class NewGuard, class... Rest>
 auto combine(Options<Old, OldGuard> older, Options<New, NewGuard> newer, Rest... rest) {
@@ -72,6 +91,7 @@ auto combine(Options<Old, OldGuard> older, Options<New, NewGuard> newer, Rest...
   if constexpr ((New & has_delay) != 0) values.delay = newer.values.delay;
   if constexpr ((New & has_tag) != 0) values.tag = newer.values.tag;
   if constexpr ((New & has_key) != 0) values.key = newer.values.key;
+  if constexpr ((New & has_replace) != 0) values.replace_key = newer.values.replace_key;
   if constexpr ((New & has_retry) != 0) values.retry = newer.values.retry;
   if constexpr ((New & has_deadline) != 0) {
     values.timeout = newer.values.timeout;

@@ -1,8 +1,10 @@
 // A strategy made total and safe: ties go to the older message, and it never throws.
 #pragma once
 
+#include <memory>
 #include <utility>
 
+#include "activo/detail/base/platform.hpp"
 #include "activo/strategies.hpp"
 
 namespace activo::detail {
@@ -10,10 +12,23 @@ namespace activo::detail {
 class Order {
  public:
   Order() = default;
-  explicit Order(SortStrategy strategy) noexcept : strategy_(std::move(strategy)) {}
+  // `of_one_object` is for ObjectOptions::strategy, whose ranks are kept apart from the
+  // scheduler's.
+  explicit Order(SortStrategy strategy, bool of_one_object = false)
+      : strategy_(std::move(strategy)), of_one_object_(of_one_object) {
+    if (strategy_.compare_ || !strategy_.held_) return;
+    ranker_ = static_cast<Ranker*>(strategy_.held_.get());
+    if (std::shared_ptr<Ranker> own = ranker_->copy_for_one_queue()) {
+      ranker_ = own.get();
+      strategy_.held_ = std::move(own);
+    }
+  }
 
   // Under the default, a new message comes first only if its priority is higher.
-  bool is_default() const noexcept { return !callable_of(strategy_, Internal{}); }
+  bool is_default() const noexcept { return !strategy_.held_; }
+  // Null unless the strategy ranks.
+  Ranker* ranker() const noexcept { return ranker_; }
+  bool is_of_one_object() const noexcept { return of_one_object_; }
 
   // One question is enough: the older message goes first unless the newer one beats it.
   bool before(const MessageInfo& a, const MessageInfo& b, bool a_is_older) const noexcept {
@@ -32,6 +47,8 @@ class Order {
 
  private:
   SortStrategy strategy_;
+  Ranker* ranker_ = nullptr;
+  bool of_one_object_ = false;
 };
 
 }  // namespace activo::detail

@@ -19,6 +19,10 @@ class Port : public Host {
   // Cuts the message's sleep short, or its next one, and has its object's guards asked again.
   virtual void nudge(MessageOptions& options) noexcept = 0;
 
+  // Gives a message that has been sent another priority, and returns whether that changed anything.
+  // The caller must keep the memory of both.
+  virtual bool set_priority(Message& message, Target& object, Priority priority) = 0;
+
   // Relaxed: it only tells senders to give their messages options, which hold the time of sending.
   bool is_traced() const noexcept { return traced_.load(std::memory_order_relaxed); }
 

@@ -1,10 +1,14 @@
-// future.then(proxy, fn): a call that is sent once its source has succeeded.
+// then(proxy, fn) and recover(proxy, fn): a call that is sent once its source has ended in the
+// right way. Any other outcome passes through.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
+#include <limits>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "activo/detail/message/call.hpp"
@@ -13,15 +17,16 @@
 
 namespace activo::detail {
 
-// The callable of then(proxy, fn).
-template <class T, class V, class F>
+class WeakHandle;
+
+// The callable of such a call. `F` takes the object and the source.
+template <class T, class V, class R, class F>
 struct BoundToValue {
   BoundToValue(F&& callable, Ref<State>& arriving) : fn(std::move(callable)), source(arriving) {}
 
-  ContinuationResult<V, F, T> operator()(T& object) {
+  R operator()(T& object) {
     value = std::move(source);
-    return static_cast<ContinuationResult<V, F, T>>(
-        invoke_with_value(static_cast<Value<V>&>(*value), fn, object));
+    return fn(object, static_cast<Value<V>&>(*value));
   }
 
   F fn;
@@ -29,28 +34,28 @@ struct BoundToValue {
   Ref<State> value;  // Dies with the callable.
 };
 
-// `Handle` is what a proxy holds.
-template <class Handle, class T, class V, class F>
-class ContinuationCall final
-    : public BasicCall<Instance<T>, ContinuationResult<V, F, T>, BoundToValue<T, V, F>>,
-      public Pooled<ContinuationCall<Handle, T, V, F>> {
-  using Base = BasicCall<Instance<T>, ContinuationResult<V, F, T>, BoundToValue<T, V, F>>;
+// `AnyHandle` is what a proxy or a weak proxy holds.
+template <class AnyHandle, RunsOn When, class T, class V, class R, class F>
+class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T, V, R, F>>,
+                               public Pooled<ContinuationCall<AnyHandle, When, T, V, R, F>> {
+  using Base = BasicCall<InstanceOf<T>, R, BoundToValue<T, V, R, F>>;
 
  public:
-  ContinuationCall(const Handle& target, std::unique_ptr<MessageOptions> traced, F&& fn)
+  ContinuationCall(const AnyHandle& target, std::unique_ptr<MessageOptions> options, F&& fn)
       : Base(State::Hold::one, std::move(fn), source_), target_(target) {
-    this->port = &target.host();
-    if (traced) {
-      this->address(std::move(traced), Priority::normal);
-    } else {
-      this->address(target.object(), Priority::normal);
+    if (options) {
+      this->address(std::move(options), Priority::normal);
+    } else if (target.get()) {
+      this->address(*target.get(), Priority::normal);
     }
+    if (target.get()) this->port = &target.get()->host();
   }
 
-  static auto make(const Handle& target, Ref<State> source, F fn) {
-    std::unique_ptr<MessageOptions> traced{
-        target.host().is_traced() ? new_plain_options(target.object()) : nullptr};
-    auto call = make_ref<ContinuationCall>(target, std::move(traced), std::move(fn));
+  static auto make(const AnyHandle& target, Ref<State> source, F fn) {
+    std::unique_ptr<MessageOptions> options{target.get() && target.needs_options()
+                                                ? new_plain_options(*target.get(), target.view())
+                                                : nullptr};
+    auto call = make_ref<ContinuationCall>(target, std::move(options), std::move(fn));
     call->follow_from_start(call->link_, std::move(source), &on_source);
     return future_of<typename Base::Result>(std::move(call));
   }
@@ -61,8 +66,18 @@ class ContinuationCall final
 
   bool withdraw() noexcept override {
     if (!Base::withdraw()) return false;
-    take_target();
+    if (unsent_priority_.exchange(taken, std::memory_order_relaxed) != taken) target_ = {};
     return true;
+  }
+
+  bool set_priority(Priority level) override {
+    const auto wanted = static_cast<std::int64_t>(level);
+    for (std::int64_t seen = unsent_priority_.load(std::memory_order_relaxed); seen != taken;) {
+      if (unsent_priority_.compare_exchange_weak(seen, wanted, std::memory_order_relaxed)) {
+        return seen != wanted;
+      }
+    }
+    return this->port && Base::set_priority(level);
   }
 
   void dispose() noexcept override {
@@ -71,28 +86,50 @@ class ContinuationCall final
   }
 
  private:
-  // The source and cancel() race for the proxy. Relaxed: only the winner touches it.
-  Handle take_target() noexcept {
-    return target_taken_.exchange(true, std::memory_order_relaxed) ? Handle{} : std::move(target_);
-  }
+  static constexpr bool is_weak = std::is_same_v<AnyHandle, WeakHandle>;
+  static constexpr std::int64_t taken = (std::numeric_limits<std::int64_t>::max)();
 
   static void on_source(Link& link, Ref<State> source) noexcept {
     auto& self = static_cast<ContinuationCall&>(*link.owner);
-    const Handle target = self.take_target();
-    if (!target) return;
-    if (source->phase() != FutureState::succeeded) {
-      std::exception_ptr error = source->error();
-      source = {};
-      return self.abort(std::exchange(error, nullptr));
+    const std::int64_t level = self.unsent_priority_.exchange(taken, std::memory_order_relaxed);
+    if (level == taken) return;
+    const auto target = std::move(self.target_).lock();
+    if (source->phase() !=
+        (When == RunsOn::success ? FutureState::succeeded : FutureState::failed)) {
+      return self.pass_on(std::move(source));
     }
+    if (!target) return self.miss(std::move(source));
+    self.priority = static_cast<Priority>(level);
     self.source_ = std::move(source);
     self.hold();
-    if (!target.host().send(self)) self.discard(make_error<Stopped>());
+    if (target.host().send(self)) return;
+    self.discard(is_weak && target.object().is_closed() ? nullptr
+                                                        : target.object().stopped_error());
+  }
+
+  // The object of a weak proxy is gone.
+  void miss(Ref<State> source) noexcept {
+    source = {};
+    this->abort(nullptr);
+  }
+
+  void pass_on(Ref<State> source) noexcept {
+    if (!this->claim_to_end()) return;
+    this->destroy_arguments();
+    FutureState phase{};
+    if constexpr (When == RunsOn::success) {
+      phase = this->copy_error(*source);
+    } else {
+      phase = this->store_from(static_cast<Value<V>&>(*source));
+    }
+    source = {};
+    this->end(phase);
   }
 
   Ref<State> source_;  // For whoever has the message.
-  Handle target_;
-  Atomic<bool> target_taken_{false};
+  AnyHandle target_;
+  // The source and cancel() race to swap in `taken`. Relaxed: only the winner touches `target_`.
+  Atomic<std::int64_t> unsent_priority_{static_cast<std::int64_t>(default_priority())};
   Link link_;
 };
 

@@ -43,6 +43,7 @@ class GuardedCalls {
   ACTIVO_DETAIL_NOINLINE void hold(Message& message, Group* group, const Order& order) noexcept {
     MessageGuard& guard = *message.options()->guard;
     guard.message = &message;
+    message.options()->where = MessageOptions::Where::waiting;
     guard.held_in = group ? &group->waiting : &unshared_;
     guard.held_in->push(guard, ByMessage{order});
     if (group) group->closed = true;

@@ -1,11 +1,17 @@
 // What a proxy is without its type: a counted reference to an object, and the way to send to it.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "activo/detail/object/continuation_call.hpp"
 #include "activo/detail/object/object.hpp"
+#include "activo/detail/object/offer.hpp"
 #include "activo/options.hpp"
 
 namespace activo::detail {
@@ -14,18 +20,17 @@ class Handle {
  public:
   Handle() = default;
   // Takes over a proxy count that the object has already.
-  explicit Handle(Object& object) noexcept : object_(&object) {
-    if (!object.extras() || !object.extras()->capacity) direct_ = &host();
+  explicit Handle(Object& object, const View* view = nullptr) noexcept : object_(&object) {
+    set_view(view);
   }
-  Handle(const Handle& other) noexcept : object_(other.object_), direct_(other.direct_) {
+  Handle(const Handle& other) noexcept : object_(other.object_), route_(other.route_) {
     if (object_) object_->add_proxy();
   }
   Handle(Handle&& other) noexcept
-      : object_(std::exchange(other.object_, nullptr)),
-        direct_(std::exchange(other.direct_, nullptr)) {}
+      : object_(std::exchange(other.object_, nullptr)), route_(other.route_) {}
   Handle& operator=(Handle other) noexcept {
     std::swap(object_, other.object_);
-    std::swap(direct_, other.direct_);
+    std::swap(route_, other.route_);
     return *this;
   }
   ~Handle() {
@@ -33,35 +38,136 @@ class Handle {
   }
 
   explicit operator bool() const noexcept { return object_ != nullptr; }
+  Object* get() const noexcept { return object_; }
   Object& object() const noexcept { return *object_; }
   ObjectHost& host() const noexcept { return object_->host(); }
 
-  // The scheduler, unless every call needs options because the object has a capacity. Having it
-  // here keeps a sender off the object's memory, which the object's worker writes.
-  Port* direct() const noexcept { return direct_; }
+  // Whether a call can do without options. They are needed for a View, a capacity and an object's
+  // own strategy.
+  bool is_direct() const noexcept { return (route_ & indirect) == 0; }
+  // Only if it is direct. Having the scheduler here keeps a sender off the object's memory, which
+  // the object's worker writes.
+  Port& port() const noexcept {
+    return *reinterpret_cast<Port*>(route_);  // NOLINT(performance-no-int-to-ptr)
+  }
+  bool needs_options() const noexcept { return !is_direct() || port().is_traced(); }
 
-  template <class T, class V, class F>
+  const View* view() const noexcept {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return is_direct() ? nullptr : reinterpret_cast<const View*>(route_ - indirect);
+  }
+
+  void set_view(const View* view) noexcept {
+    const ObjectExtras* const extras = object_->extras();
+    route_ = view || (extras && (extras->settings.capacity > 0 || extras->own_order))
+                 ? reinterpret_cast<std::uintptr_t>(view) + indirect
+                 : reinterpret_cast<std::uintptr_t>(static_cast<Port*>(&host()));
+  }
+
+  // The name that WeakHandle has for it.
+  Handle lock() && noexcept { return std::move(*this); }
+
+  template <RunsOn When, class T, class R, class V, class F>
   auto call_after(Ref<Value<V>> source, F fn) const {
-    return ContinuationCall<Handle, T, V, F>::make(*this, std::move(source), std::move(fn));
+    return ContinuationCall<Handle, When, T, V, R, F>::make(*this, std::move(source),
+                                                            std::move(fn));
+  }
+
+  static std::unique_ptr<ObjectExtras> extras_for(Object& object, const ObjectOptions& options,
+                                                  PoolMembers* members) {
+    auto extras = std::make_unique<ObjectExtras>(object);
+    extras->members = members;
+    extras->settings = Access::inside(options);
+    if (const auto strategy = std::exchange(extras->settings.strategy, std::nullopt)) {
+      extras->own_order = std::make_unique<OwnOrder>(*strategy);
+    }
+    if (extras->settings.capacity > 0) extras->send_within_capacity = &Offer::send;
+    extras->is_plain = extras->has_plain_settings();
+    return extras;
   }
 
   // Only on the first handle, before it is shared.
   void configure(const ObjectOptions& options, PoolMembers* members = nullptr) {
-    const ObjectSettings& settings = Access::inside(options);
-    auto extras = std::make_unique<ObjectExtras>(*object_);
-    extras->members = members;
-    extras->name = settings.name;
-    if (settings.capacity > 0) {
-      extras->capacity =
-          std::make_unique<CountedCapacity>(settings.capacity, settings.overflow, object_->place());
-      direct_ = nullptr;
-    }
-    host().add_extras(std::move(extras));
+    host().add_extras(extras_for(*object_, options, members));
+    set_view(nullptr);
+  }
+
+  Future<void> shut_down(Shutdown how) const {
+    if (!object_->extras()) add_extras(*object_);
+    auto destroyed = make_ref<PlacedValue<void>>(object_->place());
+    destroyed->claim_to_run();  // So that it cannot be cancelled.
+    return future_of(host().close(*object_, phase_for(how), std::move(destroyed)));
+  }
+
+  static Phase phase_for(Shutdown how) noexcept {
+    return how == Shutdown::finish  ? Phase::finishing
+           : how == Shutdown::drain ? Phase::draining
+                                    : Phase::cancelling;
   }
 
  private:
+  static constexpr std::uintptr_t indirect = 1;
+
   Object* object_ = nullptr;
-  Port* direct_ = nullptr;
+  // The Port, or else the View (which may be null) plus `indirect`. One word keeps a proxy small.
+  std::uintptr_t route_ = 0;
 };
+
+// For this_call::self(). Shared libraries that hide their symbols have a marker each for one class,
+// so equal names count too, unless the class belongs to a single file.
+inline Handle handle_to_self(const void* marker, std::string_view name) {
+  Object* const object = running_object();
+  if (!object || object->dead) {
+    throw_misuse(
+        "activo::this_call::self: no object's call, step or asynchronous constructor is running "
+        "here");
+  }
+  if (!object->class_marker()) {
+    throw_misuse("activo::this_call::self: a pool's instance or a servant has no proxy of its own");
+  }
+  if (object->class_marker() != marker &&
+      (object->class_name() != name || name.find("anonymous") != std::string_view::npos)) {
+    throw std::logic_error("activo::this_call::self: the running object is a " +
+                           std::string{object->class_name()} + ", not a " + std::string{name});
+  }
+  object->add_proxy_to_self();
+  return Handle{*object};
+}
+
+// The same as Handle, for a weak proxy.
+class WeakHandle {
+ public:
+  WeakHandle() = default;
+  explicit WeakHandle(const Handle& strong) noexcept
+      : object_(Ref<Object>::share(strong.get())), view_(strong.view()) {}
+
+  Object* get() const noexcept { return object_.get(); }
+  const View* view() const noexcept { return view_; }
+  void set_view(const View* view) noexcept { view_ = view; }
+  // Options also keep the object's memory.
+  static bool needs_options() noexcept { return true; }
+
+  // Empty once the last proxy is gone.
+  Handle lock() const noexcept {
+    return object_ && object_->add_proxy_unless_none() ? Handle{*object_, view_} : Handle{};
+  }
+
+  template <RunsOn When, class T, class R, class V, class F>
+  auto call_after(Ref<Value<V>> source, F fn) const {
+    return ContinuationCall<WeakHandle, When, T, V, R, F>::make(*this, std::move(source),
+                                                                std::move(fn));
+  }
+
+ private:
+  Ref<Object> object_;
+  const View* view_ = nullptr;
+};
+
+// Turns a handle to Derived into one to Base.
+template <class Base, class Derived, class AnyHandle>
+AnyHandle as_base(AnyHandle handle) {
+  if (handle.get()) handle.set_view(view_as<Base, Derived>(*handle.get(), handle.view()));
+  return handle;
+}
 
 }  // namespace activo::detail

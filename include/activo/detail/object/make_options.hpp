@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -34,21 +33,23 @@ bool ask([[maybe_unused]] Guard& guard, [[maybe_unused]] const T& subject) {
 template <class T, class Guard>
 class GuardedOptions final : public MessageOptions, public Pooled<GuardedOptions<T, Guard>> {
  public:
-  GuardedOptions(Target& to, Guard&& given) : MessageOptions(to), asked_(to, std::move(given)) {
+  GuardedOptions(Target& to, Guard&& given) : MessageOptions(to), asked_(*this, std::move(given)) {
     guard = &asked_;
   }
 
  private:
   struct Asked final : MessageGuard {
-    Asked(Target& about, Guard&& given) : object(about), predicate(std::move(given)) {
+    Asked(MessageOptions& of, Guard&& given) : options(of), predicate(std::move(given)) {
       is_shared = key().shared;
     }
 
     GuardKey key() const noexcept override { return GuardKey::of(*predicate); }
-    bool allows() override { return ask(*predicate, Instance<T>::in(object)); }
+    bool allows() override {
+      return ask(*predicate, InstanceOf<T>::in_by_options(options.target, options));
+    }
     void drop() noexcept override { predicate.reset(); }
 
-    Target& object;
+    MessageOptions& options;
     std::optional<Guard> predicate;
   };
 
@@ -60,9 +61,12 @@ ACTIVO_DETAIL_RARE inline void add_extras(Object& object) {
 }
 
 // Sets the times and the tag, and gives the object the extras that such a message needs.
-ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, MessageOptions& options) {
+ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, const View* view,
+                                         MessageOptions& options) {
   Object& object = object_of(options);
   if (!object.extras()) add_extras(object);
+  if (view) options.need_rare().view = view;
+  if (object.extras()->own_order) options.need_rare().has_own_order = true;
   const bool delayed = values.delay > Clock::duration::zero();
   const Clock::time_point now = delayed || values.timeout != endless ? object.host().now() : never;
   if (delayed) options.due = later(now, values.delay);
@@ -71,15 +75,16 @@ ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, MessageOpti
   options.tag = values.tag;
 }
 
-// For a message that needs options only for a capacity or a trace. The caller owns them.
-ACTIVO_DETAIL_NOINLINE inline MessageOptions* new_plain_options(Object& object) {
+// For a message that needs options although its sender gave none. The caller owns them.
+ACTIVO_DETAIL_NOINLINE inline MessageOptions* new_plain_options(Object& object, const View* view) {
   std::unique_ptr<MessageOptions> options{new PlainOptions(object)};
-  apply({}, *options);
+  apply({}, view, *options);
   return options.release();
 }
 
 template <class T, unsigned Kinds, class Guard>
-std::unique_ptr<MessageOptions> make_options(Object& object, Options<Kinds, Guard>& given) {
+std::unique_ptr<MessageOptions> make_options(Object& object, const View* view,
+                                             Options<Kinds, Guard>& given) {
   std::unique_ptr<MessageOptions> options;
   if constexpr ((Kinds & has_key) != 0) {
     options = object.extras()->members->make_keyed(given.values.key);
@@ -88,22 +93,17 @@ std::unique_ptr<MessageOptions> make_options(Object& object, Options<Kinds, Guar
   } else {
     options = std::make_unique<PlainOptions>(object);
   }
-  apply(given.values, *options);
+  apply(given.values, view, *options);
+  if constexpr ((Kinds & has_replace) != 0) {
+    options->need_rare().replaces = true;
+    options->rare->replace_key = given.values.replace_key;
+  }
   return options;
 }
 
-// Takes a slot for a message if its object has a capacity. Returns the reason if it gets none.
-ACTIVO_DETAIL_NOINLINE inline std::exception_ptr take_slot(MessageOptions& options) noexcept {
-  Capacity* const capacity = object_of(options).extras()->capacity.get();
-  if (!capacity) return nullptr;
-  try {
-    std::exception_ptr refusal;
-    const GuardKey key = options.guard ? options.guard->key() : GuardKey{};
-    options.slot.store(capacity->enter(key, options.deadline, refusal), std::memory_order_relaxed);
-    return refusal;
-  } catch (...) {
-    return std::current_exception();
-  }
+template <unsigned Kinds, class Guard>
+Priority priority_of(const Options<Kinds, Guard>& given) noexcept {
+  return (Kinds & has_priority) != 0 ? given.values.priority : default_priority();
 }
 
 }  // namespace activo::detail

@@ -2,23 +2,29 @@
 //
 // The user's instance is destroyed on its scheduler once no proxy and no message is left. Plain
 // messages are not counted for that: the last proxy tells the scheduler, which by then has been
-// sent all that there will be.
+// sent all that there will be. Its own shutdown destroys the instance in the same way, without
+// waiting for the proxies.
 //
 // Each object has a home: the work queue that all its messages go through. The lock of that queue
 // guards the object's scheduling fields. To change homes takes the locks of both queues.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "activo/detail/future/value.hpp"
 #include "activo/detail/message/port.hpp"
-#include "activo/detail/object/capacity.hpp"
+#include "activo/detail/object/admission.hpp"
 #include "activo/detail/object/guarded_calls.hpp"
+#include "activo/detail/object/own_order.hpp"
 #include "activo/detail/object/spacing.hpp"
 
 namespace activo::detail {
@@ -60,6 +66,23 @@ class ObjectHost : public Port {
 
   // The last proxy is gone.
   virtual void orphan(Object& object) noexcept = 0;
+  // On the object's turn: it had no proxy left, and has one again.
+  virtual void revive(Object& object) noexcept = 0;
+
+  // Begins the shutdown of an object that has extras, or makes it stricter. Returns the future that
+  // ends after the destructor, which is `destroyed` unless there is one already.
+  virtual Ref<Value<void>> close(Object& object, Phase phase,
+                                 Ref<Value<void>> destroyed) noexcept = 0;
+
+  // Like send(), for a call that needs admission. Returns nothing once shutdown refuses it. Unless
+  // the call is accepted or waits for `room`, it stays with the caller. `will_wait` says that the
+  // caller will offer it again with a room, if the object is full.
+  virtual std::optional<Admission::Answer> offer(Message& call, Room* room, bool will_wait,
+                                                 Admission::Make make) = 0;
+  // Takes back a call that still waits for room, and claims the room's state. Null if it is too
+  // late.
+  virtual Message* stop_waiting(Room& room, bool counts_as_refused) noexcept = 0;
+  virtual bool set_waiting_priority(Room& room, Priority priority) noexcept = 0;
 
   // Keeps the object alive, through shutdown too, for work that waits outside the scheduler. The
   // object must have extras, and pin() must be called on its turn.
@@ -83,10 +106,11 @@ class PoolMembers {
   virtual void line_up(MessageOptions& options) noexcept = 0;
   // Whether a message with a key must wait for an earlier one. If so, the pool keeps it.
   virtual bool holds_back(MessageOptions& options) noexcept = 0;
-  // Returns an idle member to run the message on.
-  virtual Object& lend(Message& message, std::size_t worker) noexcept = 0;
+  // Returns the index of an idle member to run the message on.
+  virtual std::size_t lend(Message& message, std::size_t worker) noexcept = 0;
+  virtual Object& member(std::size_t index) noexcept = 0;
   // Returns the message that was kept for the member's last one, if any.
-  virtual Message* take_back(Object& member, std::size_t worker) noexcept = 0;
+  virtual Message* take_back(std::size_t index) noexcept = 0;
   // Likewise, for a message with a key that is thrown away without a turn.
   virtual Message* pass_over(MessageOptions& options) noexcept = 0;
   // Gives up the kept messages that have ended, and returns how many others it keeps.
@@ -96,6 +120,13 @@ class PoolMembers {
   ~PoolMembers() = default;
 };
 
+// Runs the constructor of an instance that is built on its scheduler.
+class Builder {
+ public:
+  virtual ~Builder() = default;
+  virtual void build(Object& object) = 0;
+};
+
 // What only some objects need, kept apart so that an idle object is small. An object has these
 // before any message with options is sent to it.
 struct ObjectExtras {
@@ -103,16 +134,38 @@ struct ObjectExtras {
 
   // Fixed before the first proxy is handed out.
   Object& object;
-  std::string name;
-  std::unique_ptr<Capacity> capacity;
+  ObjectSettings settings;
+  // Offer::send, if there is a capacity.
+  bool (*send_within_capacity)(Message& call, bool has_future) noexcept = nullptr;
+  std::unique_ptr<OwnOrder> own_order;
   PoolMembers* members = nullptr;
 
+  bool has_plain_settings() const noexcept {
+    return !members && !own_order && !settings.inherits_priority;
+  }
+
+  // For the object's turn, and then for whoever destroys it.
+  std::unique_ptr<Builder> builder;  // Until the constructor has run.
+  std::exception_ptr failure;        // What the constructor threw.
+  bool failure_was_told = false;
+  const Message* build_message = nullptr;  // It tells nobody of that failure.
+
+  // Written under the lock of the object's home queue. Relaxed: without that lock it is only advice
+  // to a running call.
+  Atomic<Phase> phase{Phase::open};
+  Ref<Value<void>> destroyed;  // Set as the phase leaves `open`.
+
   // Under the lock of the object's home queue.
+  bool is_plain = true;  // Its plain messages may skip Turn.
+  bool is_unbuilt = false;
+  std::unique_ptr<Admission> admission;
+  std::atomic<bool> has_warned{false};  // Any thread. It publishes nothing.
   GuardedCalls guarded;
   bool guards_are_final = false;  // Nothing is left that could open a guard, so a no cancels.
   bool is_asking = false;         // A guard is being asked, and no recheck has come since.
   List<MessageOptions> timed;     // Messages that are asleep or have a deadline.
   std::size_t sleepers = 0;       // How many of those are asleep.
+  std::size_t periodic = 0;       // How many of the sleepers are periodic calls.
   std::size_t pins = 0;
   ObjectExtras* next = nullptr;
   ObjectExtras* previous = nullptr;
@@ -120,6 +173,10 @@ struct ObjectExtras {
 
 class Object : public Target, public Spaced {
  public:
+  // On the object's turn, where it is alive even if it has no proxy.
+  void add_proxy_to_self() noexcept {
+    if (proxies_.fetch_add(1, std::memory_order_relaxed) == 0) host().revive(*this);
+  }
   void add_proxy() noexcept { proxies_.fetch_add(1, std::memory_order_relaxed); }
   bool add_proxy_unless_none() noexcept {
     std::uint32_t count = proxies_.load(std::memory_order_relaxed);
@@ -132,6 +189,9 @@ class Object : public Target, public Spaced {
   bool drop_proxy() noexcept { return proxies_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
 
   virtual void destroy_instance() noexcept = 0;
+  virtual std::string_view class_name() const noexcept = 0;
+  // One address for each class of instance. Null if the object has no instance of its own.
+  virtual const void* class_marker() const noexcept { return nullptr; }
 
   ObjectHost& host() const noexcept { return *count_->host; }
   Place place() const noexcept { return {&host(), this}; }
@@ -143,7 +203,21 @@ class Object : public Target, public Spaced {
   }
 
   std::string name() const final {
-    return extras() && !extras()->name.empty() ? extras()->name : std::string{class_name()};
+    const bool is_named = extras() && !extras()->settings.name.empty();
+    return is_named ? extras()->settings.name : std::string{class_name()};
+  }
+  Phase phase() const noexcept final {
+    const Phase own = extras() ? extras()->phase.load(std::memory_order_relaxed) : Phase::open;
+    return (std::max)(own, host().phase());
+  }
+
+  ACTIVO_DETAIL_RARE std::exception_ptr stopped_error() const noexcept {
+    if (!is_closed()) return make_error<Stopped>();
+    try {
+      return std::make_exception_ptr(Stopped{"activo: '" + name() + "' has been shut down"});
+    } catch (...) {
+      return std::current_exception();
+    }
   }
   std::size_t width() const noexcept final { return width_; }
 
@@ -168,14 +242,16 @@ class Object : public Target, public Spaced {
   OrderedQueue<Message> set_aside;  // Messages whose turn came while the object was running.
   std::uint32_t mail_admitted = 0;  // Messages that were admitted from an inbox.
   std::uint16_t running = 0;
-  bool orphan = false;  // No proxy is left.
+  bool is_ending = false;     // It has no proxy, or is closed: it goes once it has no work.
+  bool refuses_mail = false;  // It is closed, and has had the mail that was in time.
+  // How many calls of orphan() are to come. The last proxy makes one, and so does the last after
+  // each revive(). They can arrive late, and in any order.
+  std::uint16_t orphanings_due = 1;
 
  protected:
   explicit Object(ObjectHost& scheduler, std::size_t members = 1) noexcept
       : Object(scheduler.count_for_new_object(), members) {}
   ~Object() override { delete extras(); }
-
-  virtual std::string_view class_name() const noexcept = 0;
 
  private:
   Object(ObjectHost::ObjectCount& count, std::size_t members) noexcept
@@ -194,6 +270,11 @@ inline Object& object_of(const Message& message) noexcept {
 }
 inline Object& object_of(const MessageOptions& options) noexcept {
   return static_cast<Object&>(options.target);
+}
+
+// The same as calling_object(). Only objects have names, and a running one is not const.
+inline Object* running_object() noexcept {
+  return static_cast<Object*>(const_cast<Named*>(calling_object()));
 }
 
 }  // namespace activo::detail

@@ -1,4 +1,4 @@
-// What post() and call() do: build a message of the right type, and send it.
+// What post(), post_when_room() and call() do: build a message of the right type, and send it.
 #pragma once
 
 #include <exception>
@@ -11,50 +11,58 @@
 
 namespace activo::detail {
 
-// Ends a message that was not accepted, and returns false. A post's sender hears of that through
-// the returned value, so neither a future nor the error handler is told why.
-ACTIVO_DETAIL_RARE inline bool refuse(Message& message, bool has_future,
-                                      std::exception_ptr reason = nullptr) noexcept {
-  if (!reason) reason = make_error<Stopped>();
-  message.discard(has_future ? std::exchange(reason, nullptr) : nullptr);
-  return false;
-}
+// How a message with options is handed over. It returns whether the message was accepted.
+using HandOver = bool (*)(Message& message, bool has_future) noexcept;
 
 // Takes over `options`, which may be null. With `owns_proxy`, the sending proxy was moved into the
 // message as an argument, so something else must keep the scheduler alive until this returns.
 ACTIVO_DETAIL_NOINLINE inline bool send_with(MessageOptions* options, Message& message,
                                              Object& object, Priority priority, bool has_future,
-                                             bool owns_proxy) noexcept {
-  Port& port = object.host();
-  const Ref<Host> kept = Ref<Host>::share(owns_proxy ? &port : nullptr);
+                                             bool owns_proxy, HandOver offer = nullptr) noexcept {
+  const Ref<Object> kept = Ref<Object>::share(owns_proxy ? &object : nullptr);
   if (options) {
     message.address(std::unique_ptr<MessageOptions>{options}, priority);
-    if (std::exception_ptr reason = take_slot(*message.options())) {
-      return refuse(message, has_future, std::exchange(reason, nullptr));
-    }
   } else {
     message.address(object, priority);
   }
-  return port.send(message) || refuse(message, has_future);
+  if (offer) return offer(message, has_future);
+  return object.host().send(message) || refuse_as_stopped(message, has_future);
 }
 
-// The general form of send(): for options beyond a priority, for a capacity and for a trace.
+template <class T, unsigned Kinds, class Guard>
+std::unique_ptr<MessageOptions> options_for(const Handle& handle, Options<Kinds, Guard>& given,
+                                            bool always) {
+  if constexpr ((Kinds & ~has_priority) != 0) {
+    return make_options<T>(handle.object(), handle.view(), given);
+  } else {
+    return std::unique_ptr<MessageOptions>{always || handle.needs_options()
+                                               ? new_plain_options(handle.object(), handle.view())
+                                               : nullptr};
+  }
+}
+
+// The general form of send(): for options beyond a priority, and for a handle that needs options.
 template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, class Prepare,
           class... Given>
 ACTIVO_DETAIL_NOINLINE bool send_any(const Handle& handle, Options<Kinds, Guard>& options,
                                      Prepare prepare, Given&&... given) {
   // The proxy itself may be moved into the message, so it is read first.
   Object& object = handle.object();
-  const Priority priority = options.values.priority;
-  std::unique_ptr<MessageOptions> extra;
-  if constexpr ((Kinds & ~has_priority) != 0) {
-    extra = make_options<T>(object, options);
-  } else if (!handle.direct() || handle.direct()->is_traced()) {
-    extra.reset(new_plain_options(object));
-  }
+  const Priority priority = priority_of(options);
+  std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, false);
+  HandOver offer = extra ? object.extras()->send_within_capacity : nullptr;
+  if constexpr ((Kinds & has_replace) != 0) offer = &Offer::send;
+  if (offer) extra->need_rare();
   auto& message = *new (Track::of(priority)) Sent(std::in_place, std::forward<Given>(given)...);
   prepare(message, object.host());
-  return send_with(extra.release(), message, object, priority, HasFuture, !handle);
+  return send_with(extra.release(), message, object, priority, HasFuture, !handle, offer);
+}
+
+template <unsigned Kinds>
+constexpr void check_call_options() {
+  static_assert((Kinds & has_retry) == 0, "activo: retry is for tasks, so use start, not a call");
+  static_assert((Kinds & has_suspended) == 0,
+                "activo: suspended is for tasks, so use start, not a call");
 }
 
 // Makes a `Sent` and sends it. `prepare` sees it first. Returns whether it was accepted.
@@ -62,49 +70,71 @@ template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, clas
           class... Given>
 ACTIVO_DETAIL_INLINE bool send(const Handle& handle, Options<Kinds, Guard>& options,
                                Prepare prepare, Given&&... given) {
-  static_assert((Kinds & has_retry) == 0, "activo: retry is for tasks, so use start, not a call");
+  check_call_options<Kinds>();
   if constexpr ((Kinds & ~has_priority) == 0) {
-    if (Port* const direct = handle.direct(); direct && !direct->is_traced()) {
+    if (!handle.needs_options()) {
+      Port& port = handle.port();
       Object& object = handle.object();
       const Priority priority = Kinds == 0 ? Priority::normal : options.values.priority;
       auto& message = *new (Track::of(priority)) Sent(std::in_place, std::forward<Given>(given)...);
-      prepare(message, *direct);
+      prepare(message, port);
+      if constexpr (Kinds == 0) message.leave_priority_open();
       constexpr bool may_own_proxy = (!std::is_trivially_copyable_v<std::decay_t<Given>> || ...);
       if (may_own_proxy && !handle)
         return send_with(nullptr, message, object, priority, HasFuture, true);
       message.address(object, priority);
-      return direct->send(message) || refuse(message, HasFuture);
+      return port.send(message) || refuse_as_stopped(message, HasFuture);
     }
   }
   return send_any<T, Sent, HasFuture>(handle, options, prepare, std::forward<Given>(given)...);
 }
 
-template <class T>
-inline constexpr bool is_future = false;
-template <class T>
-inline constexpr bool is_future<Future<T>> = true;
+// The message of a post, and what is done to it before it is sent.
+template <class T, class Bound, class Raw = std::invoke_result_t<Bound&, T&>>
+struct Posting {
+  using Sent = Post<InstanceOf<T>, Bound>;
+  void operator()(Message& /*message*/, Port& /*port*/) const noexcept {}
+};
+
+// It may be a coroutine, whose arguments only a call keeps alive.
+template <class T, class Bound, class U>
+struct Posting<T, Bound, Future<U>> {
+  using Sent = Call<InstanceOf<T>, Future<U>, Bound>;
+  void operator()(Sent& message, Port& port) const noexcept {
+    message.port = &port;
+    message.release();
+  }
+};
 
 template <class T, class Options, class F, class... Args>
 bool post(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
   if constexpr (check_call<T, F, Args...>()) {
-    using Bound = typename BindingFor<T, F, Args...>::Bound;
-    using Raw = std::invoke_result_t<Bound&, T&>;
-    if constexpr (is_future<Raw>) {
-      // It may be a coroutine, whose arguments only a call keeps alive.
-      using Sent = Call<Instance<T>, Raw, Bound>;
-      const auto drop_future = [](Sent& message, Port& port) {
-        message.port = &port;
-        message.release();
-      };
-      return send<T, Sent, false>(handle, options, drop_future, std::forward<F>(fn),
-                                  std::forward<Args>(args)...);
-    } else {
-      return send<T, Post<Instance<T>, Bound>, false>(
-          handle, options, [](Message&, Port&) {}, std::forward<F>(fn),
-          std::forward<Args>(args)...);
-    }
+    using How = Posting<T, typename BindingFor<T, F, Args...>::Bound>;
+    return send<T, typename How::Sent, false>(handle, options, How{}, std::forward<F>(fn),
+                                              std::forward<Args>(args)...);
   } else {
     return false;
+  }
+}
+
+template <class T, unsigned Kinds, class Guard, class F, class... Args>
+Future<void> post_when_room(const Handle& handle, Options<Kinds, Guard> options, F&& fn,
+                            Args&&... args) {
+  check_call_options<Kinds>();
+  if constexpr (check_call<T, F, Args...>()) {
+    using How = Posting<T, typename BindingFor<T, F, Args...>::Bound>;
+    Object& object = handle.object();
+    const Priority priority = priority_of(options);
+    std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, true);
+    extra->need_rare();
+    const Handle kept = handle;  // The proxy itself may be moved into the message.
+    auto& message =
+        *new typename How::Sent(std::in_place, std::forward<F>(fn), std::forward<Args>(args)...);
+    How{}(message, object.host());
+    message.address(std::move(extra), priority);
+    return Offer::send_when_room(message);
+  } else {
+    return {};
   }
 }
 
@@ -125,7 +155,7 @@ auto call(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
     using Bound = typename BindingFor<T, F, Args...>::Bound;
     using Raw = std::invoke_result_t<Bound&, T&>;
     if constexpr (check_result<Raw>()) {
-      using Sent = Call<Instance<T>, Returned<Raw>, Bound>;
+      using Sent = Call<InstanceOf<T>, Returned<Raw>, Bound>;
       Ref<Value<typename Sent::Result>> state;
       const auto keep_future = [&](Sent& message, Port& port) {
         message.port = &port;

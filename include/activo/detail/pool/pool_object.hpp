@@ -48,8 +48,11 @@ class PoolObject final : public Object, public PoolMembers {
   void add_members(Make make) {
     members_.reserve(width());
     idle_.reserve(width());
-    while (members_.size() < width()) idle_.push_back(members_.emplace_back(make()));
-    serving_.resize(host().workers(), lines_.end());
+    serving_.resize(width(), lines_.end());
+    while (members_.size() < width()) {
+      idle_.push_back(members_.size());
+      members_.push_back(make());
+    }
   }
 
  private:
@@ -57,13 +60,16 @@ class PoolObject final : public Object, public PoolMembers {
     return static_cast<KeyedOptions&>(options);
   }
 
-  // Then each worker keeps to one member, and they need not share a list of the idle ones.
-  bool has_member_for_each_worker() const noexcept { return members_.size() >= serving_.size(); }
+  // Then each worker keeps to one member, and they need not share a list of the idle ones. A lone
+  // worker does use the list, since a nested run_for() gives it several turns at once.
+  bool has_member_for_each_worker() const noexcept {
+    return workers_ > 1 && members_.size() >= workers_;
+  }
 
   void destroy_instance() noexcept override {
-    for (Object* member : members_) {
-      member->destroy_instance();
-      member->release();
+    for (Object* each : members_) {
+      each->destroy_instance();
+      each->release();
     }
   }
 
@@ -86,19 +92,20 @@ class PoolObject final : public Object, public PoolMembers {
     return place.is_held_back = place.is_behind;
   }
 
-  Object& lend(Message& message, std::size_t worker) noexcept override {
+  std::size_t lend(Message& message, std::size_t worker) noexcept override {
+    const std::size_t index = has_member_for_each_worker() ? worker : idle_.back();
+    if (!has_member_for_each_worker()) idle_.pop_back();
     MessageOptions* const options = message.options();
-    if (options && options->keyed) serving_[worker] = keyed(*options).line;
-    if (has_member_for_each_worker()) return *members_[worker];
-    Object& member = *idle_.back();
-    idle_.pop_back();
-    return member;
+    if (options && options->keyed) serving_[index] = keyed(*options).line;
+    return index;
   }
 
-  Message* take_back(Object& member, std::size_t worker) noexcept override {
-    if (!has_member_for_each_worker()) idle_.push_back(&member);
-    if (serving_[worker] == lines_.end()) return nullptr;
-    return advance(std::exchange(serving_[worker], lines_.end()));
+  Object& member(std::size_t index) noexcept override { return *members_[index]; }
+
+  Message* take_back(std::size_t index) noexcept override {
+    if (!has_member_for_each_worker()) idle_.push_back(index);
+    if (serving_[index] == lines_.end()) return nullptr;
+    return advance(std::exchange(serving_[index], lines_.end()));
   }
 
   Message* pass_over(MessageOptions& options) noexcept override {
@@ -134,9 +141,10 @@ class PoolObject final : public Object, public PoolMembers {
 
   // On a cache line apart from the fields of Object, which each turn writes.
   alignas(cache_line) std::string_view class_name_;
+  std::size_t workers_ = host().workers();
   std::vector<Object*> members_;
-  std::vector<Object*> idle_;             // The last to have run is next, while its cache is warm.
-  std::vector<Lines::iterator> serving_;  // For each worker, the line of its message.
+  std::vector<std::size_t> idle_;         // The last to have run is next, while its cache is warm.
+  std::vector<Lines::iterator> serving_;  // For each member, the line of its message.
   Lines lines_;
 };
 

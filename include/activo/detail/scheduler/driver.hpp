@@ -1,5 +1,6 @@
 // What stands behind a Scheduler: its work queues, and all that is done to them in the same way
-// whoever runs them. ThreadDriver adds worker threads, and ManualDriver borrows the caller's.
+// whoever runs them. ObjectService adds what objects ask of it. Then ThreadDriver adds worker
+// threads, and ManualDriver borrows the caller's.
 //
 // Objects keep it alive, so it can outlast both the Scheduler and the threads.
 #pragma once
@@ -29,7 +30,7 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_RARE void set_suspended(bool suspended) noexcept {
     queues_.lock_all();
-    for (WorkQueue& queue : queues_) queue.paused = suspended && !queue.stopping;
+    for (WorkQueue& queue : queues_) queue.paused = suspended && !is_stopping();
     queues_.choose_one_or_many();
     unlock_all();
   }
@@ -61,12 +62,12 @@ class Driver : public ObjectHost {
   // Steps 1 and 2 of shutdown.hpp. A later call can only make the phase stricter.
   ACTIVO_DETAIL_RARE void stop(Phase next) noexcept {
     queues_.lock_all();
-    if (next > phase() && !shutdown_.has_stopped()) {
-      set_phase(next);
-      for (WorkQueue& queue : queues_) ShutdownSteps::begin(queue, now());
-      queues_.choose_one_or_many();
-    }
+    if (next > phase() && !shutdown_.has_stopped()) begin(next);
+    // A sender that is blocked must hear at once, even if every worker is in a long call.
+    Chain<Room> rooms;
+    for (WorkQueue& queue : queues_) rooms.append(std::exchange(queue.rooms_to_tell, {}));
     unlock_all();
+    tell_all(rooms);
   }
 
   // Returns once the scheduler has stopped. It must not be called on one of the workers.
@@ -83,13 +84,15 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_RARE SchedulerStats stats() noexcept {
     SchedulerStats counts;
-    std::uint64_t left = 0;  // Messages that have been taken out for good.
+    std::uint64_t left = 0;  // Messages that have been taken out for good, less the StandIns.
     queues_.lock_all();
     for (const WorkQueue& queue : queues_) {
       counts.accepted += queue.accepted();
       counts.ran += queue.ran;
       counts.running += queue.running;
-      left += queue.turns - queue.refusals + queue.swept;
+      left += queue.turns - queue.refusals + queue.swept - queue.stand_ins;
+      counts.refused += queue.refused;
+      counts.dropped += queue.dropped;
       for (const ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
         counts.sleeping += at->sleepers;
         if (at->object.running == 0) counts.held += at->guarded.size();
@@ -117,7 +120,18 @@ class Driver : public ObjectHost {
   // Unlocks a queue, and sees to it that some thread comes for the work that is in it.
   virtual void unlock(WorkQueue& queue) noexcept = 0;
 
-  // Likewise for all queues, after settle().
+  // Likewise, and then does what has been left for outside the lock. That runs the user's code.
+  ACTIVO_DETAIL_NOINLINE void unlock_and_tell(WorkQueue& queue) noexcept {
+    Chain<Message> ended = queue.sweep();
+    const Chain<Room> rooms = std::exchange(queue.rooms_to_tell, {});
+    unlock(queue);
+    tell_all(rooms);
+    while (Message* const message = ended.pop()) {
+      message->throw_away(message->mark == Message::Mark::stale);
+    }
+  }
+
+  // The same as unlock() for all queues, after settle().
   ACTIVO_DETAIL_RARE void unlock_all() noexcept {
     settle();
     for (WorkQueue& queue : queues_) unlock(queue);
@@ -125,7 +139,7 @@ class Driver : public ObjectHost {
 
   // Under all locks: goes on with a shutdown, and answers wait_idle().
   ACTIVO_DETAIL_RARE void settle() noexcept {
-    if (is_stopping()) shutdown_.advance(queues_);
+    while (is_stopping() && shutdown_.advance(queues_, *this)) begin(Phase::draining);
     if (!idle_wanted_ || !queues_.are_idle(now())) return;
     idle_wanted_ = false;
     ++times_idle_;
@@ -145,8 +159,9 @@ class Driver : public ObjectHost {
   struct Chore {
     Message* late = nullptr;     // To be failed with Timeout.
     Object* finished = nullptr;  // To be destroyed.
+    bool has_rooms = false;      // To be told.
 
-    explicit operator bool() const noexcept { return late || finished; }
+    explicit operator bool() const noexcept { return late || finished || has_rooms; }
   };
 
   // The three functions below are called with the queue locked, and return with it locked.
@@ -155,20 +170,18 @@ class Driver : public ObjectHost {
     if (Message* const late = queue.timers.first() ? queue.fire_timers(now()) : nullptr) {
       return {late};
     }
-    if (!queue.lifetimes.has_candidates()) return {};
+    if (!queue.has_chores()) return {};
     queue.collect();
-    return {nullptr, queue.lifetimes.take_finished(queue.ready)};
+    return {nullptr, Closing::take_finished(queue), !queue.rooms_to_tell.empty()};
   }
 
   ACTIVO_DETAIL_NOINLINE void run(WorkQueue& queue, Chore chore) noexcept {
-    const Chain<Message> ended = queue.sweep();
     ++queue.running;
-    unlock(queue);
+    unlock_and_tell(queue);
     context().place.object = chore.finished;
     if (chore.finished) Lifetimes::destroy(*chore.finished);
-    if (chore.late) chore.late->discard(make_error<Timeout>());
-    drop_all(ended);
     context().place.object = nullptr;
+    if (chore.late) fail_late(*chore.late);
     queue.mutex.lock();
     --queue.running;
   }
@@ -177,37 +190,43 @@ class Driver : public ObjectHost {
   // to hear of what is left in the queue.
   ACTIVO_DETAIL_NOINLINE void take_turn(WorkQueue& queue, Message& message,
                                         bool is_quiet) noexcept {
-    const Object& object = object_of(message);
-    const bool traced = message.options() && message.options()->sent != at_once;
+    Object& object = object_of(message);
+    if (object.extras() && object.extras()->is_unbuilt && object.phase() != Phase::cancelling) {
+      return build(queue, message);
+    }
+    const Priority priority = message.priority;
+    const Clock::time_point sent = message.options() ? message.options()->sent : at_once;
     Turn turn{queue, message, context().worker, is_cancelling()};
     ++queue.running;
-    is_quiet ? queue.mutex.unlock() : unlock(queue);
-    context().place.object = &object;
-    traced ? run_traced(turn, message) : static_cast<void>(turn.run());
-    context().place.object = nullptr;
+    Context& here = context();
+    here.place.object = &object;
+    if (!queue.rooms_to_tell.empty()) {
+      unlock_and_tell(queue);
+    } else {
+      is_quiet ? queue.mutex.unlock() : unlock(queue);
+    }
+    here.inherited = turn.inherited();
+    if (sent == at_once) {
+      run_turn(turn, queue);
+    } else {
+      run_traced(turn, queue, {object, here.worker, priority, sent, now()});
+    }
+    here.inherited = Priority::normal;
+    here.place.object = nullptr;
     queue.mutex.lock();
     --queue.running;
     if (turn.goes_again()) stamp(message);
     turn.finish();
   }
 
-  ACTIVO_DETAIL_RARE bool send_until_stopped(Message& message) noexcept final {
-    stamp(message);
-    WorkQueue& queue = queues_.lock_home(object_of(message));
-    const bool accepted = !shutdown_.has_stopped();
-    if (accepted) queue.collect_and_admit(message);
-    unlock(queue);
-    return accepted;
-  }
-
   ACTIVO_DETAIL_RARE void report(const std::exception_ptr& error) noexcept final {
     const std::shared_ptr<ErrorHandler> handler = on_error_.get();
-    if (!handler) return print_failure(error);
     try {
-      (*handler)(error);
+      if (handler) return (*handler)(error);
     } catch (...) {
-      print_failure(std::current_exception());
+      return print(std::current_exception());
     }
+    print(error);
   }
 
   WorkQueues queues_;
@@ -226,67 +245,9 @@ class Driver : public ObjectHost {
     return counts_[dealt_.fetch_add(1, std::memory_order_relaxed) % workers()];
   }
 
-  ACTIVO_DETAIL_RARE ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept final {
-    Object& object = extras->object;
-    WorkQueue& queue = queues_.lock_home(object);
-    if (!object.extras()) {
-      queue.lifetimes.with_extras.push(*extras);
-      object.set_extras(std::move(extras));
-    }
-    queue.mutex.unlock();
-    return *object.extras();
-  }
-
-  ACTIVO_DETAIL_RARE void recheck(Object& object) noexcept final {
-    WorkQueue& queue = queues_.lock_home(object);
-    queue.recheck(object);
-    unlock(queue);
-  }
-
-  ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept final {
-    WorkQueue& queue = queues_.lock_home(object_of(options));
-    queue.collect();
-    queue.abandon(options);
-    const Chain<Message> ended = queue.sweep();
-    unlock(queue);
-    drop_all(ended);
-  }
-
-  void nudge(MessageOptions& options) noexcept final {
-    WorkQueue& queue = queues_.lock_home(object_of(options));
-    if (queue.nudge(options)) stamp(*options.message);
-    unlock(queue);
-  }
-
-  void orphan(Object& object) noexcept final {
-    WorkQueue& queue = queues_.lock_home(object);
-    object.orphan = true;
-    reconsider(queue, object);
-  }
-
-  ACTIVO_DETAIL_RARE void pin(Object& object) noexcept final {
-    WorkQueue& queue = queues_.lock_home(object);
-    ++object.extras()->pins;
-    queue.mutex.unlock();
-  }
-
-  ACTIVO_DETAIL_RARE void unpin(Object& object) noexcept final {
-    WorkQueue& queue = queues_.lock_home(object);
-    --object.extras()->pins;
-    reconsider(queue, object);
-  }
-
-  // Something that kept the object alive is gone. This unlocks the queue.
-  ACTIVO_DETAIL_NOINLINE void reconsider(WorkQueue& queue, Object& object) noexcept {
-    if (!shutdown_.has_stopped()) {
-      if (!queue.lifetimes.reconsider(object)) return queue.mutex.unlock();
-      const Ref<Object> kept = Ref<Object>::share(&object);  // It may be all that keeps this alive.
-      return unlock(queue);
-    }
-    const bool is_finished = object.orphan && !(object.extras() && object.extras()->pins > 0);
-    if (is_finished) queue.lifetimes.retire(object);
-    queue.mutex.unlock();
-    if (is_finished) tear_down<Lifetimes::destroy>(object);
+  ACTIVO_DETAIL_RARE void begin(Phase next) noexcept {
+    set_phase(next);
+    ShutdownSteps::begin(queues_, next);
   }
 
   bool has_error_handler() noexcept final { return on_error_.get() != nullptr; }
@@ -305,16 +266,61 @@ class Driver : public ObjectHost {
     unlock_all();
   }
 
-  ACTIVO_DETAIL_RARE void run_traced(Turn& turn, const Message& message) noexcept {
-    Span span{message.target(), context().worker, message.priority, message.options()->sent, now()};
-    span.outcome = turn.run();
+  // Runs the object's constructor, in a turn of its own. `first` has to wait for that.
+  ACTIVO_DETAIL_RARE void build(WorkQueue& queue, Message& first) noexcept {
+    Object& object = object_of(first);
+    ObjectExtras& extras = *object.extras();
+    queue.ready.put_back(first);
+    queue.ready.occupy(object);
+    ++queue.running;
+    context().place.object = &object;
+    unlock(queue);
+    try {
+      std::exchange(extras.builder, nullptr)->build(object);
+    } catch (...) {
+      extras.failure = std::current_exception();
+    }
+    context().place.object = nullptr;
+    queue.mutex.lock();
+    --queue.running;
+    extras.is_unbuilt = false;
+    extras.is_plain = extras.has_plain_settings() && !extras.failure && !object.is_closed();
+    queue.ready.finish(object);
+    if (extras.own_order) queue.ready.offer_first(object);
+    queue.lifetimes.reconsider(object);
+  }
+
+  ACTIVO_DETAIL_INLINE FutureState run_turn(Turn& turn, WorkQueue& queue) noexcept {
+    return turn.run([&] { unlock_and_tell(queue); });
+  }
+
+  ACTIVO_DETAIL_RARE void run_traced(Turn& turn, WorkQueue& queue, Span span) noexcept {
+    span.outcome = run_turn(turn, queue);
     span.ended = now();
     const std::shared_ptr<Tracer> tracer = tracer_.get();
     if (tracer && span.outcome != FutureState::pending) tracer->record(span);
   }
 
-  static void drop_all(Chain<Message> ended) noexcept {
-    while (Message* const message = ended.pop()) message->drop_share();
+  ACTIVO_DETAIL_RARE static void fail_late(Message& message) noexcept {
+    if (message.options()->kind == MessageOptions::Kind::call) {
+      context().failed_object = &message.target();
+    }
+    message.abort(make_error<Timeout>());
+    context().failed_object = nullptr;
+    message.drop_share();
+  }
+
+  static void print(const std::exception_ptr& error) noexcept {
+    try {
+      const Named* const object = context().failed_object;
+      print_failure(error, object ? object->name().c_str() : nullptr);
+    } catch (const std::bad_alloc&) {
+      print_failure(error);
+    }
+  }
+
+  static void tell_all(Chain<Room> rooms) noexcept {
+    while (Room* const room = rooms.pop()) room->tell();
   }
 
   FixedArray<ObjectCount> counts_;

@@ -1,7 +1,5 @@
-// Which objects of one work queue are finished. For the holder of that queue's lock.
-//
-// An object is finished when it has no proxy, no message and no pin. If only guarded calls are
-// left, nothing can open their guards any more, so they are asked a last time and cancelled.
+// The objects of one work queue that may be finished, and their destruction. For the holder of that
+// queue's lock. Closing decides whether one is finished.
 #pragma once
 
 #include <utility>
@@ -19,44 +17,40 @@ class Lifetimes {
 
   // Something that kept the object alive is gone. Returns whether it may be finished now.
   ACTIVO_DETAIL_INLINE bool reconsider(Object& object) noexcept {
-    if (!object.orphan || object.load() > 0 || object.dead) return false;
+    if (!object.is_ending || object.load() > 0 || object.dead) return false;
     if (!std::exchange(object.listed, true)) candidates_.push(object);
     return true;
   }
 
-  // Returns an object for the caller to destroy, or null. The inbox must have been emptied since
-  // the last reconsider(), so that no message is overlooked.
-  Object* take_finished(ReadyQueue& ready) noexcept {
-    while (Object* const object = candidates_.pop()) {
-      object->listed = false;
-      ObjectExtras* const extras = object->extras();
-      if (object->load() > 0 || (extras && (extras->sleepers > 0 || extras->pins > 0))) continue;
-      if (!extras || !ask_guards_finally(*extras, ready)) return &retire(*object);
-    }
-    return nullptr;
+  // Null if there is none.
+  Object* take_candidate() noexcept {
+    Object* const object = candidates_.pop();
+    if (object) object->listed = false;
+    return object;
   }
 
+  // The caller must then call destroy().
   Object& retire(Object& object) noexcept {
     object.dead = true;
+    if (object.orphanings_due > 0) object.retain();  // For the proxies that are left.
     if (object.extras()) with_extras.erase(*object.extras());
     return object;
   }
 
   // With no lock held, since it runs the user's destructor.
   static void destroy(Object& object) noexcept {
-    object.destroy_instance();
+    object.extras() ? destroy_with(*object.extras()) : object.destroy_instance();
     object.release();
   }
 
-  // Returns false if the object has no guarded call.
-  ACTIVO_DETAIL_NOINLINE static bool ask_guards_finally(ObjectExtras& extras,
-                                                        ReadyQueue& ready) noexcept {
-    if (extras.guarded.size() == 0) return false;
-    ready.push_all(extras.guarded.take_all());
-    return extras.guards_are_final = true;
+ private:
+  ACTIVO_DETAIL_NOINLINE static void destroy_with(ObjectExtras& extras) noexcept {
+    if (!extras.builder && !extras.failure) extras.object.destroy_instance();
+    extras.builder.reset();
+    if (extras.failure && !extras.failure_was_told) report_unseen(extras.failure);
+    if (extras.destroyed) extras.destroyed->end(FutureState::succeeded);
   }
 
- private:
   Chain<Object> candidates_;
 };
 

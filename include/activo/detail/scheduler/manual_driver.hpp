@@ -11,23 +11,27 @@
 #include <optional>
 #include <utility>
 
-#include "activo/detail/scheduler/driver.hpp"
 #include "activo/detail/scheduler/lottery.hpp"
+#include "activo/detail/scheduler/object_service.hpp"
 #include "activo/detail/scheduler/owned_schedulers.hpp"
 
 namespace activo::detail {
 
-class ManualDriver final : public Driver, private OwnedScheduler {
+class ManualDriver final : public ObjectService, private OwnedScheduler {
  public:
   ManualDriver(const Order& order, bool simulated, std::uint64_t seed)
-      : Driver(1, order, simulated), OwnedScheduler(static_cast<Host&>(*this)), lottery_(seed) {}
+      : ObjectService(1, order, simulated),
+        OwnedScheduler(static_cast<Host&>(*this)),
+        lottery_(seed) {}
 
-  // Returns how many messages ran. Once shutdown has begun, it runs to the end.
-  std::size_t run(std::size_t most, Clock::duration budget) noexcept {
-    if (is_own_worker()) return 0;
+  // Returns how many messages ran. Once shutdown has begun, the outermost of these runs to the end.
+  std::size_t run(std::size_t most, Clock::duration budget, bool may_nest = false) noexcept {
+    const bool is_nested = is_own_worker();
+    if (is_nested && !may_nest) return 0;
     const Ref<Host> kept = Ref<Host>::share(this);  // A call may destroy the Scheduler.
     const Clock::time_point limit = later(clock_now(), budget);
-    std::unique_lock driving{driving_mutex_};
+    std::unique_lock driving{driving_mutex_, std::defer_lock};
+    if (!is_nested) driving.lock();
     note_driven_by_this_thread();
     // The calls' continuations must not wait for one that is running around this.
     const Context outer = std::exchange(context(), {});
@@ -38,21 +42,29 @@ class ManualDriver final : public Driver, private OwnedScheduler {
 
     queue().mutex.lock();
     is_driven_ = true;
+    nests_ = nests_ || may_nest;
+    if (nests_) {
+      told_of_work_ = false;
+      told_of_timer_ = never;
+    }
     const auto count = [&, first = queue().ran] {
       return static_cast<std::size_t>(queue().ran - first);
     };
     while (!shutdown_.has_stopped()) {
-      if (!is_stopping() && (count() >= most || (count() > 0 && clock_now() >= limit))) break;
+      const bool to_the_end = is_stopping() && !is_nested;
+      if (!to_the_end && (count() >= most || (count() > 0 && clock_now() >= limit))) break;
       if (run_next()) continue;
       settle();
-      if (!is_stopping()) break;
+      if (!to_the_end) break;
+      if (phase() == Phase::finishing && !queue().has_spare_work()) wait_for_work();
     }
-    is_driven_ = told_of_work_ = false;
+    is_driven_ = is_nested;
+    told_of_work_ = false;
     told_of_timer_ = queue().timers.next();
     const std::size_t ran = count();
     context() = outer;
     if (shutdown_.has_stopped()) disown();
-    driving.unlock();
+    if (!is_nested) driving.unlock();
     shutdown_.has_stopped() ? drop_handlers() : unlock(queue());
     return ran;
   }
@@ -106,12 +118,23 @@ class ManualDriver final : public Driver, private OwnedScheduler {
 
   // The sender admits its own message, so that the application hears only of real news.
   bool send(Message& message) noexcept override {
+    message.settle_priority();
     stamp(message);
+    return send_locked(message);
+  }
+
+  WorkQueue& lock_to_send(Object& /*object*/) noexcept override {
     queue().mutex.lock();
-    const bool accepted = !refuses() && !shutdown_.has_stopped();
-    if (accepted) queue().admit(message);
-    unlock(queue());
-    return accepted;
+    return queue();
+  }
+
+  // Tasks or coroutines have yet to finish, and wait for a time or for another thread.
+  void wait_for_work() noexcept {
+    const Clock::time_point timer = queue().timers.next();
+    if (is_simulated() && timer != never) return set_now((std::max)(timer, now()));
+    std::unique_lock lock{queue().mutex, std::adopt_lock};
+    changed_.wait_until(lock, timer);
+    lock.release();
   }
 
   void hand_over() noexcept override {}
@@ -120,14 +143,16 @@ class ManualDriver final : public Driver, private OwnedScheduler {
   bool run_next() noexcept {
     if (const Chore chore = next_chore(queue())) return Driver::run(queue(), chore), true;
     if (!queue().first()) return false;
-    take_turn(queue(), lottery_.draw(queue().ready), true);
+    take_turn(queue(), lottery_.draw(queue().ready), !nests_);
     return true;
   }
 
   void unlock(WorkQueue& only) noexcept override {
     std::unique_lock lock{only.mutex, std::adopt_lock};
-    if (is_driven_ || shutdown_.has_stopped()) return;
-    if (needs_settling() && !is_stopping()) settle();
+    if (is_stopping()) changed_.notify_all();  // For wait_for_work().
+    // A call may be running a loop of its own, which has to hear of work as the outer one does.
+    if ((is_driven_ && !nests_) || shutdown_.has_stopped()) return;
+    if (needs_settling() && !is_stopping() && !is_driven_) settle();
     const bool has_work = only.has_spare_work();
     const bool is_news = !told_of_work_ && (has_work || only.timers.next() < told_of_timer_);
     told_of_work_ = told_of_work_ || has_work;
@@ -179,6 +204,7 @@ class ManualDriver final : public Driver, private OwnedScheduler {
   std::shared_ptr<std::function<void()>> on_wake_;
   List<Waking> wakings_;
   bool is_driven_ = false;
+  bool nests_ = false;  // It has been driven with `nested`.
   bool told_of_work_ = false;
   Clock::time_point told_of_timer_ = never;
 };

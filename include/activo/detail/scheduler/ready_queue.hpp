@@ -5,10 +5,15 @@
 // message that comes first while its object is running is set aside with that object. Each time a
 // turn ends, the first of the object's set-aside messages comes back. So an object that can start
 // always has its first message here.
+//
+// An object with a strategy of its own has only to have its first message here, by that strategy.
+// Any other is parked: it is only in the object's OwnOrder, until it becomes the first.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <new>
 #include <utility>
 
 #include "activo/detail/object/object.hpp"
@@ -19,7 +24,12 @@ class ReadyQueue {
  public:
   const Order& order() const noexcept { return order_; }
 
-  // Messages that are here, set aside or running.
+  // The order among one object's messages.
+  const Order& order_of(const ObjectExtras& extras) const noexcept {
+    return extras.own_order ? extras.own_order->order() : order_;
+  }
+
+  // Messages that are here, parked, set aside or running.
   std::size_t load() const noexcept { return load_; }
 
   // The same, less those of the object that started last, if they have to wait for its turn to end.
@@ -27,26 +37,89 @@ class ReadyQueue {
     return latest_ && !latest_->can_start() ? load_ - latest_->load() : load_;
   }
 
+  // For a message with no options, under a strategy that does not rank.
   ACTIVO_DETAIL_INLINE void push(Message& message, Object& object) noexcept {
+    message.mark = Message::Mark::plain;
     count(object, 1);
     messages_.push(message, order_);
   }
 
   // Whether a new message of this priority would simply go last.
   ACTIVO_DETAIL_INLINE bool goes_last(Priority priority) const noexcept {
-    return messages_.empty() ||
-           (messages_.back() && messages_.back()->priority >= priority && order_.is_default());
+    if (messages_.empty()) return !order_.ranker();
+    return messages_.back() && messages_.back()->priority >= priority && order_.is_default();
   }
 
   // The same as push(), for a new message that goes_last().
   ACTIVO_DETAIL_INLINE void append(Message& message, Object& object) noexcept {
+    message.mark = Message::Mark::plain;
     count(object, 1);
     messages_.append(message);
   }
 
-  // The same as push(), for callers that need not be quick. `message` may be null.
+  // The same as push(), for any message under any strategy. `message` may be null.
   ACTIVO_DETAIL_NOINLINE void push_if_any(Message* message) noexcept {
-    if (message) push(*message, object_of(*message));
+    if (!message) return;
+    count(object_of(*message), 1);
+    MessageOptions* const options = message->options();
+    message->mark =
+        options || message->is_stand_in() ? Message::Mark::special : Message::Mark::plain;
+    if (options) options->where = Where::ready;
+    Message& queued = rank(*message);
+    if (!has_own_order(queued) || options->has_ended) return messages_.push(queued, order_);
+    options->where = Where::parked;
+    own_order_of(queued).add(*options->rare);
+    offer_first(object_of(queued));
+  }
+
+  // Asks the strategies that rank, unless they have been asked. Returns what is to be queued: a
+  // StandIn if the message has nowhere to keep a rank.
+  ACTIVO_DETAIL_INLINE Message& rank(Message& message) noexcept {
+    return order_.ranker() || message.rare() ? rank_slowly(message) : message;
+  }
+
+  // Tells those strategies that the message leaves. It does nothing if it is repeated.
+  ACTIVO_DETAIL_NOINLINE void unrank(Message& message, bool started) noexcept {
+    if (has_own_order(message))
+      own_order_of(message).unrank(*message.rare(), message.info(), started);
+    unrank_for_scheduler(message, started);
+  }
+
+  // Takes a message with options out of its object's own order, if it is in one.
+  ACTIVO_DETAIL_INLINE void leave_own_order(Message& message) noexcept {
+    if (has_own_order(message)) leave_own_order_slowly(message);
+  }
+
+  // Sees to it that the first message in the object's own order is not parked.
+  ACTIVO_DETAIL_NOINLINE void offer_first(Object& object) noexcept {
+    MessageOptions* const first = object.extras()->own_order->first();
+    if (first && first->where == Where::parked && object.can_start()) unpark(*first);
+  }
+
+  // For a message that is here, parked or set aside. Returns it, or `spare` as its StandIn, for the
+  // caller to push again.
+  ACTIVO_DETAIL_RARE Message& take_out(Message& message, std::unique_ptr<StandIn>& spare) noexcept {
+    if (has_own_order(message)) {
+      own_order_of(message).remove(*message.rare());
+      if (message.options()->where == Where::parked) return forget(message), message;
+    }
+    message.original().keep(true);
+    spare->take_place_of(message);
+    return *spare.release();
+  }
+
+  // For a message that is in no queue.
+  ACTIVO_DETAIL_RARE void change_priority(Message& message, Priority priority) noexcept {
+    const auto is_built_in = [](const Order& of) {
+      return of.ranker() && of.ranker()->is_built_in;
+    };
+    const bool ranks_anew = is_built_in(order_) && is_ranked(message);
+    const bool own_ranks_anew = has_own_order(message) && message.rare()->has_own_rank &&
+                                is_built_in(own_order_of(message).order());
+    if (ranks_anew) unrank_for_scheduler(message, false);
+    if (own_ranks_anew) own_order_of(message).unrank(*message.rare(), message.info(), false);
+    message.priority = priority;
+    if (ranks_anew || own_ranks_anew) rank(message);
   }
 
   ACTIVO_DETAIL_NOINLINE void push_all(Chain<Message> messages) noexcept {
@@ -60,7 +133,7 @@ class ReadyQueue {
   ACTIVO_DETAIL_INLINE Message* first() noexcept {
     if (messages_.empty()) return nullptr;
     Message& front = messages_.front();
-    return object_of(front).can_start() ? &front : first_past_running();
+    return object_of(front).can_start() && !front.rare() ? &front : first_slowly();
   }
 
   // Takes out what first() has returned. It counts for the load until its turn has finished.
@@ -69,6 +142,12 @@ class ReadyQueue {
   void start(Object& object) noexcept {
     ++object.running;
     latest_ = &object;
+  }
+
+  // The same for a turn with no message.
+  void occupy(Object& object) noexcept {
+    count(object, 1);
+    start(object);
   }
 
   ACTIVO_DETAIL_INLINE void finish(Object& object) noexcept {
@@ -95,9 +174,7 @@ class ReadyQueue {
   }
 
   ACTIVO_DETAIL_RARE void bring_back_all(Object& object) noexcept {
-    for (Chain<Message> all = object.set_aside.take_all(); Message* const message = all.pop();) {
-      put_back(*message);
-    }
+    put_all_back(object.set_aside.take_all(), object.sorted_by != order_version_);
   }
 
   // The object's messages are about to go to `other`.
@@ -109,22 +186,106 @@ class ReadyQueue {
   // What a running object has set aside is sorted again when its turn ends.
   ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept {
     order_ = order;
-    ++order_version_;
-    for (Chain<Message> all = take_all(); Message* const message = all.pop();) {
-      bring_back_all(object_of(*message));
-      put_back(*message);
+    if (++order_version_ == 0) ++order_version_;
+    Chain<Message> all;
+    for (Chain<Message> here = take_all(); Message* const message = here.pop();) {
+      all.append(object_of(*message).set_aside.take_all());
+      all.push(*message);
     }
+    put_all_back(all, true);
   }
 
  private:
+  using Where = MessageOptions::Where;
+
+  static bool has_own_order(const Message& message) noexcept {
+    return message.rare() && message.rare()->has_own_order;
+  }
+
+  static OwnOrder& own_order_of(const Message& message) noexcept {
+    return *object_of(message).extras()->own_order;
+  }
+
+  // Null if the message has nowhere to keep a rank.
+  static std::uint16_t* ranked_by(Message& message) noexcept {
+    if (message.options()) return &message.options()->ranked_by;
+    return message.is_stand_in() ? &static_cast<StandIn&>(message).ranked_by : nullptr;
+  }
+
+  bool is_ranked(Message& message) const noexcept {
+    return ranked_by(message) && *ranked_by(message) == order_version_;
+  }
+
+  ACTIVO_DETAIL_NOINLINE Message& rank_slowly(Message& message) noexcept {
+    MessageOptions* const options = message.options();
+    if (message.mark == Message::Mark::stale) return message;
+    if (options && (options->has_ended || options->cut_short)) return message;
+    if (has_own_order(message)) own_order_of(message).rank(*options->rare, message.info());
+    if (!order_.ranker() || is_ranked(message)) return message;
+    Message* queued = &message;
+    if (!ranked_by(message)) {
+      try {
+        auto* const added = new StandIn;
+        added->take_place_of(message);
+        queued = added;
+      } catch (const std::bad_alloc&) {
+        return message;  // Its rank counts as zero.
+      }
+    }
+    *ranked_by(*queued) = order_version_;
+    const std::int64_t value = order_.ranker()->rank(queued->info());
+    if (queued->is_stand_in()) {
+      static_cast<StandIn*>(queued)->set_rank(value);
+    } else {
+      options->rank = value;
+    }
+    return *queued;
+  }
+
+  void unrank_for_scheduler(Message& message, bool started) const noexcept {
+    if (!is_ranked(message)) return;
+    *ranked_by(message) = 0;
+    order_.ranker()->left(message.info(), message.rank(), started);
+  }
+
+  void unpark(MessageOptions& options) noexcept {
+    options.where = Where::ready;
+    put_back(rank(*options.message));
+  }
+
+  ACTIVO_DETAIL_NOINLINE void leave_own_order_slowly(Message& message) noexcept {
+    own_order_of(message).remove(*message.rare());
+    if (message.options()->where == Where::parked) unpark(*message.options());
+    offer_first(object_of(message));
+  }
+
+  ACTIVO_DETAIL_RARE void put_all_back(Chain<Message> all, bool order_is_new) noexcept {
+    if (order_is_new && order_.ranker()) {
+      all = sorted(all, [](const Message& a, const Message& b) { return a.sequence < b.sequence; });
+    }
+    while (Message* const message = all.pop()) put_back(rank(*message));
+  }
+
   ACTIVO_DETAIL_INLINE void count(Object& object, int step) noexcept {
     object.set_load(object.load() + static_cast<std::uint32_t>(step));
     load_ += static_cast<std::size_t>(step);
   }
 
-  ACTIVO_DETAIL_NOINLINE Message* first_past_running() noexcept {
-    while (!messages_.empty() && !object_of(messages_.front()).can_start()) set_aside(take_first());
-    return messages_.empty() ? nullptr : &messages_.front();
+  ACTIVO_DETAIL_NOINLINE Message* first_slowly() noexcept {
+    while (!messages_.empty()) {
+      Message& front = messages_.front();
+      const bool can_start = object_of(front).can_start();
+      if (front.mark != Message::Mark::stale && has_own_order(front) &&
+          own_order_of(front).contains(*front.rare())) {
+        if (can_start && own_order_of(front).first() == front.options()) return &front;
+        take_first().options()->where = Where::parked;
+      } else if (can_start) {
+        return &front;
+      } else {
+        set_aside(take_first());
+      }
+    }
+    return nullptr;
   }
 
   ACTIVO_DETAIL_NOINLINE void bring_back_first(Object& object) noexcept {
@@ -136,7 +297,7 @@ class ReadyQueue {
   Order order_;
   std::size_t load_ = 0;
   Object* latest_ = nullptr;         // The object that started last, until any turn ends.
-  std::uint16_t order_version_ = 0;  // How often the order has changed.
+  std::uint16_t order_version_ = 0;  // It changes with the order, and is then not zero.
 };
 
 }  // namespace activo::detail

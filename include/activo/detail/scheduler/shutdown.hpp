@@ -1,21 +1,28 @@
 // How a scheduler stops. Every step is taken under the locks of all its work queues.
 //
-//   1. The phase becomes `draining` or `cancelling`. From now on, sends from other threads are
-//      refused. While it is `cancelling`, so are the workers' own, and no message starts.
-//   2. begin() lifts a suspension, wakes each sleeping message (to be cancelled, unless it is due),
-//      has each guard asked again, and turns away the senders that wait for room.
-//   3. The workers serve the queues as usual. Each that runs out of work calls advance().
-//   4. Once no message can run and no call is running, nothing can open a guard. So advance() has
-//      the guarded calls asked a last time, and cancelled on a no. A call that only waits for this
-//      scheduler does not count as running, since it may be waiting for one of those. Back to 3.
-//   5. Once no guarded call is left either, advance() closes the inboxes. If a sender that had
-//      missed step 1 was quicker, it is back to 3.
-//   6. The scheduler has stopped. The workers drop the handlers and end. From now on, whoever drops
-//      the last proxy to an object destroys it.
+//   1. The phase becomes `finishing`, `draining` or `cancelling`. From now on, sends from other
+//      threads are refused. While it is `cancelling`, so are the workers' own, and no message
+//      starts.
+//   2. begin() lifts a suspension, and takes the first step of closing.hpp for each object.
+//   3. The workers serve the queues as usual. Each that runs out of work calls advance(), which
+//   goes
+//      on only if no message can run and no call is running. A call that only waits for this
+//      scheduler does not count as running, since it may be waiting for what is cancelled below.
+//   4. While it is `finishing`: back to 3 if a task or a coroutine is on its way, or if there is
+//      something to give up. Otherwise back to 1, to drain.
+//   5. Nothing can open a guard any more. So the guarded calls are asked a last time, and cancelled
+//   on
+//      a no. If there are none, the timers of within() are cancelled. Back to 3.
+//   6. Once those are gone too, advance() closes the inboxes. If a sender that had missed step 1
+//   was
+//      quicker, it is back to 3.
+//   7. The scheduler has stopped. The workers drop the handlers and end. From now on, whoever drops
+//      the last proxy to an object, or shuts the object down, destroys it.
 #pragma once
 
 #include <cstddef>
 
+#include "activo/detail/scheduler/closing.hpp"
 #include "activo/detail/scheduler/work_queues.hpp"
 
 namespace activo::detail {
@@ -26,48 +33,70 @@ class ShutdownSteps {
   bool has_stopped() const noexcept { return stopped_; }
 
   // Step 2.
-  ACTIVO_DETAIL_RARE static void begin(WorkQueue& queue, Clock::time_point now) noexcept {
-    queue.stopping = true;
-    queue.paused = false;
-    for (ObjectExtras* extras = queue.lifetimes.with_extras.front(); extras;
-         extras = extras->next) {
-      for (MessageOptions* next = extras->timed.front(); extras->sleepers > 0;) {
-        MessageOptions& options = *std::exchange(next, next->next);
-        if (!options.asleep) continue;
-        options.cut_short = options.due > now;
-        queue.wake(options);
+  ACTIVO_DETAIL_RARE static void begin(WorkQueues& queues, Phase phase) noexcept {
+    for (WorkQueue& queue : queues) {
+      queue.stopping = phase >= Phase::draining;
+      queue.paused = false;
+      for (ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
+        Closing::begin(queue, *at);
       }
-      queue.ready.push_all(extras->guarded.take_all());
-      if (extras->capacity) extras->capacity->close();
     }
+    queues.choose_one_or_many();
   }
 
   void set_stalled(Stall& stall, bool stalled) noexcept {
     stalled ? stalls_.push(stall) : stalls_.erase(stall);
   }
 
-  // Steps 4 and 5.
-  ACTIVO_DETAIL_RARE void advance(WorkQueues& queues) noexcept {
+  // Steps 3 to 6. Returns true if it has finished, and is to drain now.
+  ACTIVO_DETAIL_RARE bool advance(WorkQueues& queues, Host& host) noexcept {
     std::size_t running = 0;
     for (WorkQueue& queue : queues) {
-      if (queue.has_spare_work()) return;
+      if (queue.has_spare_work()) return false;
       running += queue.running;
     }
-    if (stopped_ || running == queues.size() || running > count_stalled()) return;
-    bool guards_left = false;
-    for (WorkQueue& queue : queues) {
-      for (ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
-        if (at->object.running == 0) guards_left |= Lifetimes::ask_guards_finally(*at, queue.ready);
-      }
+    if (stopped_ || running >= queues.size() || running > count_stalled()) return false;
+    if (host.phase() == Phase::finishing) {
+      return !goes_on(queues, host) && !for_idle_objects(queues, Closing::give_up);
     }
-    if (guards_left || running > 0) return;
+    if (for_idle_objects(queues, Closing::ask_guards_finally) ||
+        for_idle_objects(queues, Closing::cut_all) || running > 0) {
+      return false;
+    }
     stopped_ = true;
     for (WorkQueue& queue : queues) stopped_ = stopped_ && queue.inbox.close();
-    if (stopped_) return;
+    if (stopped_) return false;
     for (WorkQueue& queue : queues) queue.inbox.reopen();
+    return false;
   }
 
  private:
+  // Returns whether `step` has returned true for any.
+  ACTIVO_DETAIL_RARE static bool for_idle_objects(WorkQueues& queues,
+                                                  bool (*step)(WorkQueue&,
+                                                               ObjectExtras&)) noexcept {
+    bool any = false;
+    for (WorkQueue& queue : queues) {
+      for (ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
+        if (at->object.running == 0) any = step(queue, *at) || any;
+      }
+    }
+    return any;
+  }
+
+  bool goes_on(WorkQueues& queues, Host& host) const noexcept {
+    const Finishing finishing{{&host, nullptr}};
+    for (WorkQueue& queue : queues) {
+      for (ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
+        if (finishing.goes_on(*at)) return true;
+      }
+    }
+    for (const Stall* stall = stalls_.front(); stall; stall = stall->next) {
+      if (finishing.is_timed(stall->awaited)) return true;
+    }
+    return false;
+  }
+
   std::size_t count_stalled() const noexcept {
     std::size_t count = 0;
     for (const Stall* stall = stalls_.front(); stall; stall = stall->next) {

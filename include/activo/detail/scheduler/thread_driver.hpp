@@ -6,19 +6,20 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <utility>
 
-#include "activo/detail/scheduler/driver.hpp"
+#include "activo/detail/scheduler/object_service.hpp"
 #include "activo/detail/scheduler/resting.hpp"
 
 namespace activo::detail {
 
-class ThreadDriver final : public Driver {
+class ThreadDriver final : public ObjectService {
  public:
   ACTIVO_DETAIL_RARE ThreadDriver(std::size_t count, const Order& order)
-      : Driver(count, order, false), threads_(count) {}
+      : ObjectService(count, order, false), threads_(count) {}
 
   ACTIVO_DETAIL_RARE ~ThreadDriver() override {
     for (std::optional<Thread>& thread : threads_) {
@@ -55,7 +56,8 @@ class ThreadDriver final : public Driver {
   // each one from outside, goes on to send_slowly().
   bool send(Message& message) noexcept override {
     const Context& here = context();
-    if (here.place.host != this || here.depth_first_sends > 0 || message.options()) {
+    const unsigned special = here.depth_first_sends | static_cast<unsigned>(here.inherited);
+    if (here.place.host != this || special != 0 || message.options()) {
       return send_slowly(message);
     }
     Object& object = object_of(message);
@@ -63,7 +65,7 @@ class ThreadDriver final : public Driver {
     const std::size_t index = here.worker;
     WorkQueue& own = queues_[index];
     if (!own.mutex.try_lock()) return send_slowly(message);
-    if (object.home() != index || own.stopping || own.inbox.has_mail() ||
+    if (object.home_if_open() != index || own.stopping || own.inbox.has_mail() ||
         !own.ready.goes_last(priority)) {
       own.mutex.unlock();
       return send_slowly(message);
@@ -82,29 +84,81 @@ class ThreadDriver final : public Driver {
 
   ACTIVO_DETAIL_NOINLINE bool send_slowly(Message& message) noexcept {
     if (refuses()) return false;
+    message.settle_priority();
     stamp(message);
-    if (context().place.host == this && !is_stopping() && send_to_own_queue(message)) return true;
-    if (!workers_.is_single && queues_.use_one() &&
-        balancer_.adopt(object_of(message), queues_[0])) {
-      workers_.unlock(queues_[0]);
+    Object& object = object_of(message);
+    const std::uint64_t closings = closings_.load();
+    // Under an object's own strategy any new message may come first, so none may wait in an inbox.
+    if ((closings != 0 && object.is_closed()) ||
+        (message.rare() && message.rare()->has_own_order)) {
+      return send_locked(message);
     }
-    return workers_.push(message);
+    if (context().place.host == this && !is_stopping() && send_to_own_queue(message)) return true;
+    if (gather(object)) workers_.unlock(queues_[0]);
+    return send_mail(message, closings);
   }
 
-  // It succeeds if the calling worker's queue is the object's home, or can be made so.
+  // The object may be closed between the sender's look and its push. The closer counts that in
+  // `closings_` and then empties the inbox, while the sender pushes and then reads the count. So a
+  // sender whose message came too late sees a new count, and finds that message in `late_mail`.
+  ACTIVO_DETAIL_INLINE bool send_mail(Message& message, std::uint64_t closings) noexcept {
+    message.sequence = name_of_sender();
+    WorkQueue* const queue = workers_.push(message);
+    return queue && (closings_.load() == closings || send_again_if_late(*queue));
+  }
+
+  static std::uint64_t name_of_sender() noexcept {
+    return reinterpret_cast<std::uintptr_t>(&context());
+  }
+
+  ACTIVO_DETAIL_RARE bool send_again_if_late(WorkQueue& queue) noexcept {
+    queue.mutex.lock();
+    queue.collect();
+    Message* own = nullptr;
+    for (Chain<Message> all = std::exchange(queue.late_mail, {});
+         Message* const late = all.pop();) {
+      late->sequence == name_of_sender() ? static_cast<void>(own = late)
+                                         : queue.late_mail.push(*late);
+    }
+    workers_.unlock(queue);
+    return !own || send_locked(*own);
+  }
+
+  // The two functions below leave the queue that they name locked, if they return true.
+
+  // Moves an idle object to the first queue, if all objects are to be there.
+  bool gather(Object& object) noexcept {
+    return !workers_.is_single && queues_.use_one() && balancer_.adopt(object, queues_[0]);
+  }
+
+  // Whether the calling worker's queue is the object's home, or could be made so. The object may
+  // have left again before the lock was taken.
+  ACTIVO_DETAIL_INLINE bool lock_own_queue(Worker& me, Object& object) noexcept {
+    WorkQueue& own = queues_[me.index];
+    const std::size_t home = object.home();
+    if (home == me.index) return own.mutex.lock(), true;
+    me.partner = home;
+    const bool may_adopt = me.adoptions_left > 0 && !me.is_in_long_call() && !queues_.use_one();
+    if (!may_adopt || !balancer_.adopt(object, own)) return ++me.tally.crossings, false;
+    --me.adoptions_left;
+    return true;
+  }
+
+  WorkQueue& lock_to_send(Object& object) noexcept override {
+    if (context().place.host == this && lock_own_queue(workers_[context().worker], object)) {
+      WorkQueue& own = queues_[context().worker];
+      if (object.home() == own.index) return own;
+      own.mutex.unlock();
+    }
+    return gather(object) ? queues_[0] : queues_.lock_home(object);
+  }
+
   ACTIVO_DETAIL_NOINLINE bool send_to_own_queue(Message& message) noexcept {
     Worker& me = workers_[context().worker];
     WorkQueue& own = queues_[me.index];
     Object& object = object_of(message);
-    if (const std::size_t home = object.home(); home == me.index) {
-      own.mutex.lock();
-    } else {
-      me.partner = home;
-      const bool may_adopt = me.adoptions_left > 0 && !me.is_in_long_call() && !queues_.use_one();
-      if (!may_adopt || !balancer_.adopt(object, own)) return ++me.tally.crossings, false;
-      --me.adoptions_left;
-    }
-    const bool is_home = object.home() == me.index;
+    if (!lock_own_queue(me, object)) return false;
+    const bool is_home = object.home_if_open() == me.index;
     unsigned& credit = context().depth_first_sends;
     const bool may_go_first = credit > 0;
     credit -= may_go_first ? 1 : 0;
@@ -212,12 +266,13 @@ class ThreadDriver final : public Driver {
     queue.mutex.lock();
   }
 
-  // The first message, if it has no options and its object is idle and no pool.
+  // The first message, if it and its object are plain, and the object is idle.
   ACTIVO_DETAIL_INLINE static Message* plain_front(const WorkQueue& queue) noexcept {
     Message* const message = queue.ready.front();
-    if (!message || message->options()) return nullptr;
+    if (!message || message->mark != Message::Mark::plain) return nullptr;
     const Object& object = object_of(*message);
-    return object.running > 0 || (object.extras() && object.extras()->members) ? nullptr : message;
+    return object.running > 0 || (object.extras() && !object.extras()->is_plain) ? nullptr
+                                                                                 : message;
   }
 
   // Whether the ready queue's front is all that matters at this moment. Timers that are not due
@@ -225,8 +280,7 @@ class ThreadDriver final : public Driver {
   ACTIVO_DETAIL_NOINLINE bool is_plain_now(WorkQueue& queue) const noexcept {
     queue.was_plain = queue.is_plain();
     if (queue.was_plain) return true;
-    if (queue.paused || queue.stopping || queue.lifetimes.has_candidates() ||
-        queue.has_timed_mail.load()) {
+    if (queue.paused || queue.stopping || queue.has_chores() || queue.has_timed_mail.load()) {
       return false;
     }
     if (!queue.ready.order().is_default() && queue.inbox.has_mail()) return false;
@@ -265,7 +319,7 @@ class ThreadDriver final : public Driver {
     return true;
   }
 
-  // Fails one message with Timeout or destroys one finished object. Returns whether it did.
+  // Returns whether there was one.
   ACTIVO_DETAIL_NOINLINE bool do_chore(Worker& me, WorkQueue& queue) noexcept {
     // Under a strategy of the user's, any new message may come first.
     const bool timed_mail = queue.has_timed_mail.load() && queue.has_timed_mail.exchange(false);

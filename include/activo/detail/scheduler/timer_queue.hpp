@@ -26,7 +26,7 @@ class TimerQueue {
   ACTIVO_DETAIL_NOINLINE void add(MessageOptions& options, bool asleep) noexcept {
     ObjectExtras& extras = *object_of(options).extras();
     options.asleep = asleep;
-    extras.sleepers += asleep ? 1 : 0;
+    if (asleep) count_sleeper(options, extras, 1);
     extras.timed.push(options);
     if (time_of(options) != never) push(options);
   }
@@ -38,7 +38,13 @@ class TimerQueue {
     if (heap_.contains(options)) heap_.erase(options, ByTime{});
     extras.timed.erase(options);
     options.previous = nullptr;
-    extras.sleepers -= std::exchange(options.asleep, false) ? 1 : 0;
+    if (options.asleep) count_sleeper(options, extras, -1);
+    options.asleep = false;
+  }
+
+  // The message's priority has changed. It need not be here.
+  void note_priority(const MessageOptions& options) noexcept {
+    if (heap_.contains(options)) highest_ = (std::max)(highest_, options.message->priority);
   }
 
   // Whether the object has so few timers that moving them is cheap.
@@ -57,6 +63,13 @@ class TimerQueue {
   }
 
  private:
+  static void count_sleeper(const MessageOptions& options, ObjectExtras& extras,
+                            int step) noexcept {
+    extras.sleepers += static_cast<std::size_t>(step);
+    if (options.kind == MessageOptions::Kind::periodic)
+      extras.periodic += static_cast<std::size_t>(step);
+  }
+
   static Clock::time_point time_of(const MessageOptions& options) noexcept {
     return (std::min)(options.asleep ? options.due : never,
                       options.expires ? options.deadline : never);

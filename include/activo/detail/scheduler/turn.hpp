@@ -1,9 +1,10 @@
-// One message's turn, with all that it may involve: a guard, a deadline, a member of a pool.
-// ThreadDriver has a shorter way for messages that involve none of that.
+// One message's turn, with all that it may involve: a guard, a deadline, a slot, a rank, a member
+// of a pool. ThreadDriver has a shorter way for messages that involve none of that.
 //
 // The constructor and finish() are called under the queue's lock, and run() without it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <utility>
@@ -14,26 +15,34 @@ namespace activo::detail {
 
 class Turn {
  public:
-  // `message` is what queue.ready.take_first() has returned.
-  Turn(WorkQueue& queue, Message& message, std::size_t worker, bool cancelling) noexcept
+  // `queued` is what queue.ready.take_first() has returned.
+  Turn(WorkQueue& queue, Message& queued, std::size_t worker, bool cancelling) noexcept
       : queue_(queue),
-        message_(message),
-        object_(object_of(message)),
+        queued_(queued),
+        message_(queued.original()),
+        object_(object_of(queued)),
         extras_(object_.extras()),
-        worker_(worker),
+        is_stale_(queued.mark == Message::Mark::stale),
         may_run_(!cancelling) {
     queue.ready.start(object_);
     ++queue.turns;
-    if (extras_ && extras_->members) runner_ = &extras_->members->lend(message, worker);
-    if (MessageOptions* const options = message.options()) read(*options);
+    if (is_stale_) return;
+    if (extras_ && !extras_->is_plain) read_object(worker);
+    queued.options() ? read(*queued.options()) : read_plain();
   }
 
+  // What the running call hands on, as in Context.
+  Priority inherited() const noexcept { return inherited_; }
+
   // Runs the message, ends it without running, or finds that its guard is closed. Returns
-  // `pending` if the guard said no, or there was nothing to run.
-  FutureState run() noexcept {
+  // `pending` if the guard said no, or there was nothing to run. If it has to lock the queue again,
+  // it calls `unlock()`.
+  template <class Unlock>
+  FutureState run(Unlock unlock) noexcept {
+    if (is_stale_) return queued_.throw_away(true), FutureState::pending;
     MessageOptions* const options = message_.options();
-    std::exception_ptr error;
-    if (may_run_ && options && options->guard) {
+    std::exception_ptr error = fails_ && may_run_ ? extras_->failure : nullptr;
+    if (may_run_ && !error && options && options->guard) {
       try {
         may_run_ = !known_closed_ && options->guard->allows();
         is_held_ = !may_run_ && !no_is_final_;
@@ -42,43 +51,47 @@ class Turn {
         error = std::current_exception();
       }
     }
-    if (expired_) {
-      message_.drop_share();  // Another worker fails it.
-      return FutureState::failed;
-    }
     if (options && options->expires && options->deadline <= object_.host().now()) {
       error = make_error<Timeout>();
+    }
+    if (commits_later_) {
+      queue_.mutex.lock();
+      commit(*options, may_run_ && !error);
+      unlock();
+    }
+    if (ended_elsewhere_) {
+      message_.drop_share();
+      return error ? FutureState::failed : FutureState::cancelled;
     }
     if (!may_run_ || error) {
       const FutureState outcome = error ? FutureState::failed : FutureState::cancelled;
       message_.discard(std::exchange(error, nullptr));
       return outcome;
     }
-    if (options) options->free_slot();
-    if (options && options->guard) options->guard->drop();
+    if (options && options->guard && options->kind == MessageOptions::Kind::call) {
+      options->guard->drop();
+    }
     has_run_ = true;
     ran_ = message_.run(*runner_);
     return ran_.outcome;
   }
 
-  // Whether the message is a task's step, with another to follow.
+  // Whether the message is a task's step or a periodic call, with another to follow.
   bool goes_again() const noexcept { return ran_.again; }
 
   ACTIVO_DETAIL_INLINE void finish() noexcept {
     ReadyQueue& ready = queue_.ready;
     if (ran_.outcome != FutureState::pending) ++queue_.ran;
-    if (runner_ != &object_) {
-      if (Message* const next = extras_->members->take_back(*runner_, worker_))
-        ready.push_if_any(next);
-    }
+    if (runner_ != &object_) ready.push_if_any(extras_->members->take_back(member_));
     if (is_held_) {
       hold();
     } else if (group_) {
-      ready.push_if_any(extras_->guarded.take_next(*group_, ready.order()));
+      ready.push_if_any(extras_->guarded.take_next(*group_, ready.order_of(*extras_)));
     }
     if (has_run_ || (is_held_ && !extras_->is_asking)) queue_.recheck(object_);
-    if (ran_.again) queue_.collect_and_admit(message_);
+    if (ran_.again) queue_.collect_and_admit(queued_);
     ready.finish(object_);
+    if (extras_ && extras_->own_order) ready.offer_first(object_);
     if (extras_ && extras_->guards_are_final && (has_run_ || object_.load() == 0)) {
       extras_->guards_are_final = false;
     }
@@ -86,16 +99,60 @@ class Turn {
   }
 
  private:
-  // Copies what run() needs of the fields that the lock guards.
+  // These three copy what run() needs of the fields that the lock guards.
+
+  ACTIVO_DETAIL_NOINLINE void read_object(std::size_t worker) noexcept {
+    may_run_ = may_run_ && extras_->phase.load(std::memory_order_relaxed) != Phase::cancelling;
+    if (extras_->settings.inherits_priority) inherited_ = queued_.priority;
+    if (extras_->members) {
+      member_ = extras_->members->lend(queued_, worker);
+      runner_ = &extras_->members->member(member_);
+    }
+    fails_ = static_cast<bool>(extras_->failure);
+    if (!fails_) return;
+    const bool has_ended = message_.options() ? message_.options()->has_ended : is_cancelled();
+    if (&message_ == extras_->build_message) {
+      extras_->build_message = nullptr;
+    } else if (may_run_ && !has_ended) {
+      extras_->failure_was_told = true;
+    }
+  }
+
+  void read_plain() noexcept {
+    message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
+    if (!queued_.is_stand_in()) return;
+    queue_.ready.unrank(queued_, may_run_ && !fails_ && !is_cancelled());
+    if (Message** const noted = message_.stand_in()) *noted = nullptr;
+    delete &static_cast<StandIn&>(queued_);
+  }
+
   void read(MessageOptions& options) noexcept {
+    options.where = MessageOptions::Where::taken;
     if (options.expires) queue_.timers.remove(options);
-    expired_ = options.expired;
-    may_run_ = may_run_ && !options.has_ended && !options.cut_short;
-    if (!options.guard) return;
+    ended_elsewhere_ = options.ended_elsewhere;
+    may_run_ = may_run_ && !options.has_ended && !options.cut_short &&
+               !(options.kind == MessageOptions::Kind::periodic && object_.is_ending);
+    queue_.ready.leave_own_order(queued_);
+    commits_later_ = options.rare || options.ranked_by != 0;
+    if (!options.guard) {
+      if (std::exchange(commits_later_, false)) commit(options, may_run_ && !fails_);
+      return;
+    }
     if (options.guard->is_shared) group_ = extras_->guarded.group_for(options.guard->key());
-    known_closed_ = !std::exchange(options.asks_anew, false) && group_ && group_->closed;
+    known_closed_ = !options.asks_anew && group_ && group_->closed;
+    options.asks_anew = false;
     no_is_final_ = extras_->guards_are_final;
     extras_->is_asking = true;
+  }
+
+  // For a message with no options.
+  bool is_cancelled() const noexcept { return message_.state() && message_.state()->is_claimed(); }
+
+  // Under the lock: the message is no longer waiting, so it can no longer be dropped or replaced.
+  ACTIVO_DETAIL_NOINLINE void commit(MessageOptions& options, bool starts) noexcept {
+    ended_elsewhere_ = options.ended_elsewhere;
+    queue_.ready.unrank(queued_, starts);
+    queue_.leave_admission(options);
   }
 
   ACTIVO_DETAIL_NOINLINE void hold() noexcept {
@@ -103,21 +160,26 @@ class Turn {
     ++queue_.refusals;
     if (options.expires && !options.has_ended) queue_.timers.add(options, false);
     // A cancel or a nudge that came while the guard was being asked did not find the message.
-    if (options.has_ended || options.asks_anew) return queue_.ready.push_if_any(&message_);
-    extras_->guarded.hold(message_, group_, queue_.ready.order());
+    if (options.has_ended || options.asks_anew) return queue_.ready.push_if_any(&queued_);
+    extras_->guarded.hold(queue_.ready.rank(queued_), group_, queue_.ready.order_of(*extras_));
   }
 
   WorkQueue& queue_;
+  Message& queued_;  // The message, or its StandIn.
   Message& message_;
   Object& object_;
   ObjectExtras* extras_;
   Object* runner_ = &object_;  // For a pool, the member.
-  std::size_t worker_;
+  std::size_t member_ = 0;
   GuardedCalls::Group* group_ = nullptr;
+  Priority inherited_ = Priority::normal;
+  bool is_stale_;
   bool may_run_;
-  bool expired_ = false;
-  bool known_closed_ = false;  // The same guard has said no since the object last changed.
-  bool no_is_final_ = false;   // The guard can no longer open, so a no cancels the call.
+  bool fails_ = false;  // The object's constructor has thrown.
+  bool ended_elsewhere_ = false;
+  bool commits_later_ = false;  // Once the guard has said yes.
+  bool known_closed_ = false;   // The same guard has said no since the object last changed.
+  bool no_is_final_ = false;    // The guard can no longer open, so a no cancels the call.
 
   // What run() has found.
   bool is_held_ = false;

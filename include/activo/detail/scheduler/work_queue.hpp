@@ -2,21 +2,28 @@
 // it is, under one lock. Any worker may take that lock and serve the queue.
 //
 // A message is in exactly one of: the inbox, the timer queue (asleep), the ready queue (or set
-// aside from it), its object's guarded calls, a pool's line, or a worker's hands. A message with a
-// deadline is in the timer queue as well. The only user code that runs under the lock is the
-// strategy.
+// aside or parked), its object's guarded calls, a pool's line, the wait for room, or a worker's
+// hands. A message with a deadline is in the timer queue as well. The only user code that runs
+// under the lock is the strategy.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
+#include "activo/detail/object/room.hpp"
 #include "activo/detail/scheduler/inbox.hpp"
 #include "activo/detail/scheduler/lifetimes.hpp"
 #include "activo/detail/scheduler/ready_queue.hpp"
 #include "activo/detail/scheduler/timer_queue.hpp"
 
 namespace activo::detail {
+
+inline bool may_sleep_in(Phase phase, const MessageOptions& options) noexcept {
+  if (phase == Phase::open || options.kind == MessageOptions::Kind::limit) return true;
+  return phase == Phase::finishing && options.kind != MessageOptions::Kind::periodic;
+}
 
 class WorkQueue {
  public:
@@ -29,12 +36,15 @@ class WorkQueue {
 
   alignas(2 * cache_line) BriefMutex mutex;  // Guards the rest.
   bool paused = false;                       // The scheduler is suspended.
-  bool stopping = false;                     // No message sleeps any more.
+  bool stopping = false;                     // The scheduler is draining or cancelling.
   // Whether is_plain() held, and since then only plain messages have come and gone.
   bool was_plain = false;
   ReadyQueue ready;
   TimerQueue timers;
   Lifetimes lifetimes;
+  Chain<Room> rooms_to_tell;  // Waits for room that have been decided. Each has a hold.
+  // Mail that came after its object was closed. Each sender takes its own back: see ThreadDriver.
+  Chain<Message> late_mail;
 
   unsigned batches_in_a_row = 0;  // How often in a row the inbox has held several messages.
 
@@ -42,17 +52,23 @@ class WorkQueue {
   std::uint64_t turns = 0;  // Messages that were handed to a worker.
   std::uint64_t ran = 0;    // Those of them that did run.
 
-  std::uint64_t appended = 0;  // Messages that its own worker sent by the short path.
-  std::uint64_t refusals = 0;  // Turns that ended with a no from a guard.
-  std::uint64_t swept = 0;     // Messages that were thrown away without a turn.
+  std::uint64_t appended = 0;   // Messages that its own worker sent by the short path.
+  std::uint64_t refusals = 0;   // Turns that ended with a no from a guard.
+  std::uint64_t swept = 0;      // Messages that were thrown away without a turn.
+  std::uint64_t stand_ins = 0;  // Messages that were left behind as stale.
+  std::uint64_t refused = 0;    // These two are for SchedulerStats.
+  std::uint64_t dropped = 0;
 
   std::uint64_t accepted() const noexcept { return sequence_ - skipped_; }
 
   // Whether the ready queue's front is all that a worker has to look at.
   bool is_plain() const noexcept {
-    return !paused && !stopping && ready.order().is_default() && !timers.first() &&
-           !lifetimes.has_candidates() && !has_timed_mail.load();
+    return !paused && !stopping && ready.order().is_default() && !timers.first() && !has_chores() &&
+           !has_timed_mail.load();
   }
+
+  // Not counting timers.
+  bool has_chores() const noexcept { return lifetimes.has_candidates() || !rooms_to_tell.empty(); }
 
   // The message that is to run next, or null.
   ACTIVO_DETAIL_INLINE Message* first() noexcept { return paused ? nullptr : ready.first(); }
@@ -62,7 +78,7 @@ class WorkQueue {
     return ready.spare_load() > 0 ? first() : nullptr;
   }
 
-  bool has_spare_work() noexcept { return lifetimes.has_candidates() || first_spare(); }
+  bool has_spare_work() noexcept { return has_chores() || first_spare(); }
 
   // Empties the inbox. It must come before each admit(), so that older messages are numbered first.
   ACTIVO_DETAIL_INLINE void collect() noexcept {
@@ -71,7 +87,8 @@ class WorkQueue {
 
   ACTIVO_DETAIL_NOINLINE void admit(Message& message) noexcept {
     number(message);
-    message.options() ? admit_with(*message.options()) : ready.push(message, object_of(message));
+    if (message.options()) return admit_with(*message.options());
+    ready.order().ranker() ? ready.push_if_any(&message) : ready.push(message, object_of(message));
   }
 
   // The same for a message that has no options, and goes last in the ready queue.
@@ -102,16 +119,56 @@ class WorkQueue {
   ACTIVO_DETAIL_NOINLINE Message* fire_timers(Clock::time_point now) noexcept {
     while (timers.next() <= now) {
       MessageOptions& options = *timers.first();
-      if (options.expires && options.deadline <= now) {
-        options.expired = true;
-        // Relaxed: the holder of the other share takes this lock before it drops that.
-        options.shares.fetch_add(1, std::memory_order_relaxed);
-        abandon(options);
-        return options.message;
+      if (options.rare && options.rare->room) {
+        ++refused;
+        decide(take_from_wait(*options.rare->room), Room::Outcome::timed_out);
+      } else if (options.expires && options.deadline <= now) {
+        return &end_elsewhere(options);
+      } else {
+        options.cut_short = is_unwanted(options);
+        wake(options);
       }
-      wake(options);
     }
     return nullptr;
+  }
+
+  // Returns the message with a second share, for the caller to discard outside the lock.
+  ACTIVO_DETAIL_RARE Message& end_elsewhere(MessageOptions& options) noexcept {
+    options.ended_elsewhere = true;
+    // Relaxed: the holder of the other share takes this lock before it drops that.
+    options.shares.fetch_add(1, std::memory_order_relaxed);
+    abandon(options);
+    return options.message->original();
+  }
+
+  // The call starts or ends, so another may get its slot. It does nothing if it is repeated.
+  ACTIVO_DETAIL_NOINLINE void leave_admission(MessageOptions& options) noexcept {
+    if (!options.rare || !options.rare->is_entered) return;
+    if (AdmissionEntry* const next = object_of(options).extras()->admission->leave(*options.rare)) {
+      let_in(*next);
+    }
+  }
+
+  // The call has waited for room, and has been given a slot.
+  ACTIVO_DETAIL_NOINLINE void let_in(AdmissionEntry& entry) noexcept {
+    decide(*std::exchange(entry.room, nullptr), Room::Outcome::accepted);
+    timers.remove(options_of(entry));
+    collect_and_admit(*options_of(entry).message);
+  }
+
+  // The call is to get no room after all.
+  ACTIVO_DETAIL_RARE Room& take_from_wait(Room& room) noexcept {
+    MessageOptions& options = *room.call->options();
+    leave_admission(options);
+    options.rare->room = nullptr;
+    timers.remove(options);
+    return room;
+  }
+
+  ACTIVO_DETAIL_NOINLINE void decide(Room& room, Room::Outcome outcome) noexcept {
+    room.outcome = outcome;
+    room.claim_to_end();
+    rooms_to_tell.push(room);
   }
 
   // Moves a sleeping message to the ready queue, where it keeps its age.
@@ -124,9 +181,33 @@ class WorkQueue {
   ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept {
     options.has_ended = true;
     ++ended_;
+    leave_admission(options);
+    ready.unrank(*options.message, false);
+    ready.leave_own_order(*options.message);
     if (options.asleep) return wake(options);
     timers.remove(options);
     release_if_guarded(options);
+  }
+
+  // `message` is the original or its StandIn. It must have been admitted, and not have ended.
+  ACTIVO_DETAIL_RARE void set_priority(Message& message, Priority priority,
+                                       std::unique_ptr<StandIn>& spare) noexcept {
+    using Where = MessageOptions::Where;
+    MessageOptions* const options = message.options();
+    ObjectExtras* const extras = object_of(message).extras();
+    if (options) release_if_guarded(*options);
+    if (options && (options->where == Where::waiting || options->where == Where::taken)) {
+      ready.change_priority(message, priority);
+    } else {
+      Message& moved = ready.take_out(message, spare);
+      if (!spare) ++stand_ins, ++ended_;
+      ready.change_priority(moved, priority);
+      ready.push_if_any(&moved);
+      if (options) send_next_of_group(*options);
+    }
+    if (!options) return;
+    timers.note_priority(*options);
+    if (options->rare && options->rare->is_entered) extras->admission->reorder(*options->rare);
   }
 
   // Returns whether the message was asleep. It then counts as sent now.
@@ -136,7 +217,7 @@ class WorkQueue {
     release_if_guarded(options);
     recheck(object_of(options));
     options.nudged = !options.asleep;
-    if (options.nudged) return false;
+    if (!options.asleep) return false;
     number(*options.message);
     ++skipped_;
     wake(options);
@@ -149,7 +230,7 @@ class WorkQueue {
     if (!extras) return;
     if (extras->is_asking) extras->is_asking = false;
     if (extras->guarded.size() > 0 || extras->guarded.has_groups()) {
-      ready.push_all(extras->guarded.reopen(ready.order()));
+      ready.push_all(extras->guarded.reopen(ready.order_of(*extras)));
     }
   }
 
@@ -159,9 +240,9 @@ class WorkQueue {
     recheck(object);
   }
 
-  // Takes out the messages that have ended, once they may be half of all, which costs O(1) for
-  // each. Without this, they would pile up behind a long call. The caller must drop their shares,
-  // outside the lock.
+  // Takes out the messages that are stale or have ended, once they may be half of all, which costs
+  // O(1) for each. Without this, they would pile up behind a long call. The caller must throw them
+  // away, outside the lock.
   Chain<Message> sweep() noexcept { return ended_ > sweep_at_ ? take_ended() : Chain<Message>{}; }
 
   // Under the locks of both queues. Makes `other` the object's home, if nothing ties it to this
@@ -169,7 +250,7 @@ class WorkQueue {
   ACTIVO_DETAIL_NOINLINE bool try_pass(Object& object, WorkQueue& other,
                                        bool at_any_cost) noexcept {
     ObjectExtras* const extras = object.extras();
-    if (object.running > 0 || object.listed) return false;
+    if (object.running > 0 || object.listed || object.dead) return false;
     if (extras && !at_any_cost && !TimerQueue::can_pass(*extras)) return false;
     if (!object.try_set_home(other.index, object.mail_admitted)) return false;
     if (sequence_ > other.sequence_) {  // The object's later messages must be younger.
@@ -187,10 +268,10 @@ class WorkQueue {
 
   // Sorts all that waits again.
   ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept {
-    ready.set_order(order);
     for (ObjectExtras* extras = lifetimes.with_extras.front(); extras; extras = extras->next) {
       ready.push_all(extras->guarded.take_all());
     }
+    ready.set_order(order);
   }
 
  private:
@@ -203,20 +284,40 @@ class WorkQueue {
     batches_in_a_row = next && next->next ? batches_in_a_row + 1 : 0;
     while (next) {
       Message& message = *std::exchange(next, next->next);
-      ++object_of(message).mail_admitted;
-      admit(message);
+      Object& object = object_of(message);
+      ++object.mail_admitted;
+      object.refuses_mail ? late_mail.push(message) : admit(message);
     }
   }
 
   ACTIVO_DETAIL_NOINLINE void admit_with(MessageOptions& options) noexcept {
     Object& object = object_of(options);
     if (options.keyed) object.extras()->members->line_up(options);
-    options.asks_anew = std::exchange(options.nudged, false);
+    options.where = MessageOptions::Where::waiting;
+    options.asks_anew = options.nudged;
+    options.nudged = false;
     const bool may_sleep = !options.asks_anew && !options.has_ended;
     const bool early = may_sleep && options.due != at_once && options.due > object.host().now();
-    if (early && !stopping) return timers.add(options, true);
-    options.cut_short = early;
-    make_ready(options);
+    options.cut_short = early && !may_sleep_in(object.phase(), options);
+    // A message that sleeps until it is nudged counts as sent only then.
+    if (!early || options.due != never) ready.rank(*options.message);
+    early && !options.cut_short ? timers.add(options, true) : make_ready(options);
+  }
+
+  // While tasks and coroutines finish, a delayed call runs only if something waits for its future.
+  static bool is_unwanted(MessageOptions& options) noexcept {
+    if (options.kind != MessageOptions::Kind::call) return false;
+    if (object_of(options).phase() != Phase::finishing) return false;
+    State* const future = options.message->original().state();
+    return !future || !future->has_follower([](const State&) { return true; });
+  }
+
+  // Other messages with the same guard may be waiting for this one's turn to come.
+  void send_next_of_group(const MessageOptions& options) noexcept {
+    if (!options.guard || !options.guard->is_shared) return;
+    ObjectExtras& extras = *object_of(options).extras();
+    GuardedCalls::Group* const group = extras.guarded.group_for(options.guard->key());
+    if (group) ready.push_if_any(extras.guarded.take_next(*group, ready.order_of(extras)));
   }
 
   void make_ready(MessageOptions& options) noexcept {
@@ -227,7 +328,8 @@ class WorkQueue {
 
   void release_if_guarded(MessageOptions& options) noexcept {
     if (!options.guard || !options.guard->held_in) return;
-    ready.push_if_any(&object_of(options).extras()->guarded.take(*options.guard, ready.order()));
+    ObjectExtras& extras = *object_of(options).extras();
+    ready.push_if_any(&extras.guarded.take(*options.guard, ready.order_of(extras)));
   }
 
   ACTIVO_DETAIL_RARE Chain<Message> take_ended() noexcept {
@@ -239,19 +341,17 @@ class WorkQueue {
     }
     for (Chain<Message> all = ready.take_all(); Message* const message = all.pop();) {
       MessageOptions* const options = message->options();
-      if (!options || !options->has_ended) {
+      const bool is_stale = message->mark == Message::Mark::stale;
+      if (!is_stale && (!options || !options->has_ended)) {
         ready.put_back(*message);
         continue;
       }
       ready.forget(*message);
       ended.push(*message);
-      // Other messages may be waiting for this one's turn to come.
-      Object& object = object_of(*options);
-      GuardedCalls& guarded = object.extras()->guarded;
-      if (options->keyed) ready.push_if_any(object.extras()->members->pass_over(*options));
-      if (options->guard && options->guard->is_shared) {
-        GuardedCalls::Group* const group = guarded.group_for(options->guard->key());
-        if (group) ready.push_if_any(guarded.take_next(*group, ready.order()));
+      Object& object = object_of(*message);
+      if (!is_stale) {
+        if (options->keyed) ready.push_if_any(object.extras()->members->pass_over(*options));
+        send_next_of_group(*options);
       }
       lifetimes.reconsider(object);
     }

@@ -22,8 +22,9 @@ class WorkerSet {
 
   Worker& operator[](std::size_t index) const noexcept { return workers_[index]; }
 
-  // Pushes the message to its object's inbox. Returns false if that is closed. Any thread.
-  bool push(Message& message) noexcept {
+  // Pushes the message to its object's inbox. Returns its queue, or null if the inbox is closed.
+  // Any thread.
+  WorkQueue* push(Message& message) noexcept {
     const MessageOptions* const options = message.options();
     const bool timed = options && (options->expires || options->due != at_once);
     const Priority priority = message.priority;
@@ -37,7 +38,7 @@ class WorkerSet {
         parking.wants_watcher()) {
       parking.summon();
     }
-    return pushed != Inbox::Pushed::refused;
+    return pushed == Inbox::Pushed::refused ? nullptr : &queue;
   }
 
   // Under the queue's lock.
@@ -53,7 +54,7 @@ class WorkerSet {
     const Message* const spare = is_single && queue.running > 0 ? nullptr : queue.first_spare();
     if (spare && !is_single) floor.raise_to(spare->priority);
     note_timers(queue);
-    const bool has_work = spare || queue.lifetimes.has_candidates();
+    const bool has_work = spare || queue.has_chores();
     const Clock::time_point timer = queue.timers.next();
     const bool is_news =
         has_work || shutdown_.has_stopped() || timer < owner.alarm.load(std::memory_order_relaxed);

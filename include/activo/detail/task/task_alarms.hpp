@@ -1,6 +1,7 @@
 // The two things that rouse a task from outside: its deadline, and a future that it waits for.
 #pragma once
 
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <utility>
@@ -15,7 +16,7 @@ template <class Task>
 class Watchdog final : public Message {
  public:
   Watchdog(Object& object, Clock::time_point deadline) {
-    auto timed = std::make_unique<PlainOptions>(object);
+    auto timed = std::unique_ptr<MessageOptions>{new_plain_options(object, nullptr)};
     timed->due = never;
     timed->deadline = deadline;
     timed->expires = true;
@@ -56,6 +57,8 @@ class Waker final : public Value<void>, public Pooled<Waker<Task>> {
     waker->follow(waker->link_, std::move(awaited), &on_end);
     return waker;
   }
+
+  Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
 
   bool is_waiting() noexcept { return static_cast<bool>(source_of(link_)); }
   void stop() noexcept { cut(link_); }

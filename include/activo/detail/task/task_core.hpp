@@ -31,9 +31,9 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
  public:
   // For the handles. Any thread.
 
-  void begin(Object& object, const OptionValues& given) {
+  void begin(Object& object, const OptionValues& given, bool starts_suspended) {
     auto steps = std::make_unique<StepOptions>(object, *this);
-    apply(given, *steps);
+    apply(given, nullptr, *steps);
     retry_ = given.retry;
     not_before_ = steps->due;
     waiting_ = not_before_ != at_once;
@@ -42,14 +42,15 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     address(std::move(steps), given.priority);
     if (may_expire_) watchdog_ = std::make_unique<Watchdog<TaskCore>>(object, options()->deadline);
     add_run();
+    if (starts_suspended) suspend();
     self_ = shared_from_this();
     if (watchdog_) watchdog_->start(self_);
     if (host().send(*this)) return;
-    meter_.close();
+    drop_handlers();
     Lock lock{mutex_};
     retired_ = true;
     self_ = nullptr;
-    if (!runs_.empty()) end_run(take_oldest_run(), make_error<Stopped>());
+    if (!runs_.empty()) end_run(take_oldest_run(), object.stopped_error());
   }
 
   Ref<State> current() const {
@@ -60,10 +61,19 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   TaskMeter& meter() noexcept { return meter_; }
 
   void suspend() noexcept {
-    const Lock lock{mutex_};
+    Lock lock{mutex_};
     if (!is_live()) return;
     suspended_ = true;
     if ((raise_attention() & stepping) == 0) runs_.back()->show(FutureState::suspended);
+    if (phase() == Phase::finishing) wake(lock);  // Or the shutdown would wait for it.
+  }
+
+  // With `run` given, only if that is the current one.
+  bool set_priority(Priority level, const State* run = nullptr) {
+    Lock lock{mutex_};
+    if (succeeded_ || retired_ || (run && (!is_live() || run != runs_.back().get()))) return false;
+    lock.unlock();
+    return host().set_priority(*this, target(), level);
   }
 
   // With `run` given, only if that is the current one.
@@ -78,9 +88,9 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     const Ref<State> earlier = current();  // So that its outcome is destroyed outside the lock.
     Lock lock{mutex_};
     if (succeeded_) return current_;
-    if (retired_ || host().is_stopping()) {
+    if (retired_ || phase() > (is_live() ? Phase::finishing : Phase::open)) {
       Ref<State> refused = make_run();
-      end_run(refused, make_error<Stopped>());
+      end_run(refused, object_of(*this).stopped_error());
       return refused;
     }
     if (!is_live()) {
@@ -131,6 +141,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   virtual void failed(const std::exception_ptr& error) noexcept = 0;
   virtual void cancelled() noexcept = 0;
   virtual void drop_servant() noexcept = 0;
+  // No step will run again. The handlers go, since they may hold the task's own handle.
+  virtual void drop_handlers() noexcept = 0;
   // Ends each run with the result of the last invoke().
   virtual void succeed(Runs runs) noexcept = 0;
 
@@ -152,6 +164,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
    public:
     StepOptions(Target& object, TaskCore& task) noexcept : MessageOptions(object), asked_(task) {
       guard = &asked_;
+      kind = Kind::step;
     }
 
    private:
@@ -171,6 +184,18 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   };
 
   ObjectHost& host() const noexcept { return object_of(*this).host(); }
+
+  Phase phase() const noexcept { return object_of(*this).phase(); }
+
+  // For the scheduler, while the message sleeps.
+  State* state() noexcept final { return is_paused_ ? nullptr : waker_.get(); }
+
+  void keep(bool kept) noexcept final {
+    std::shared_ptr<TaskCore> last;
+    const Lock lock{mutex_};
+    if (kept && stale_messages_++ == 0) kept_ = shared_from_this();
+    if (!kept && --stale_messages_ == 0) last.swap(kept_);
+  }
 
   // A null error cancels.
   static void end_run(Ref<State> run, std::exception_ptr error) noexcept {
@@ -222,7 +247,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   // The message's guard. It also says yes when there is something else to do than a step.
   bool wants_turn() noexcept {
     may_step_ = false;
-    if (host().is_stopping()) return true;
+    if (phase() >= Phase::draining) return true;
     if (watchdog_ && !running_ && options()->deadline <= host().now()) expire();
     if ((waiting_ || flags_.load(std::memory_order_relaxed) != 0) && !attend()) return true;
     try {
@@ -236,7 +261,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   Ran run(Target& /*object*/) noexcept final {
     std::uint8_t quiet = 0;
     FutureState outcome = FutureState::pending;
-    if (host().is_stopping()) {
+    if (phase() >= Phase::draining) {
       abort(nullptr);
       finished_ = true;
     } else if (guard_error_) {
@@ -252,12 +277,13 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     return {outcome};
   }
 
-  void abort(std::exception_ptr /*error*/) noexcept final {
+  // There is an error only if the object's constructor has thrown.
+  void abort(std::exception_ptr error) noexcept final {
     Lock lock{mutex_};
     retired_ = true;
     lock.unlock();
-    meter_.close();
-    while (finish_oldest_run(nullptr)) {
+    drop_handlers();
+    while (finish_oldest_run(error)) {
     }
   }
 
@@ -278,6 +304,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
       finish_oldest_run(nullptr);
     }
     options()->due = never;
+    is_paused_ = suspended_;
     if (runs_.empty() || suspended_) {
       if (suspended_) runs_.back()->show(FutureState::suspended);
       finished_ = runs_.empty() && abandoned_;
@@ -364,7 +391,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     raise_attention();
     Runs runs = std::exchange(runs_, {});
     lock.unlock();
-    meter_.close();
+    drop_handlers();
     succeed(std::move(runs));
   }
 
@@ -381,7 +408,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   Ref<Waker<TaskCore>> waker_;
   Clock::time_point not_before_ = at_once;
   std::exception_ptr guard_error_;
-  bool waiting_ = false;  // For `waker_` or `not_before_`.
+  bool waiting_ = false;    // For `waker_` or `not_before_`.
+  bool is_paused_ = false;  // It was suspended when it last looked.
   bool may_step_ = false;
   bool finished_ = false;
 
@@ -394,6 +422,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   bool succeeded_ = false;
   bool abandoned_ = false;
   bool retired_ = false;  // The scheduler has given the message up, or refused it.
+  std::size_t stale_messages_ = 0;
+  std::shared_ptr<TaskCore> kept_;  // While there are any of those.
 };
 
 }  // namespace activo::detail

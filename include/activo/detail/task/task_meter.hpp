@@ -32,7 +32,7 @@ class TaskMeter final : public StepContext {
     if (!closed_) handler_.swap(shared);
   }
 
-  // No step will run again. The handler goes, since it may hold the task's own handle.
+  // Drops the handler, and any later one.
   void close() noexcept {
     std::shared_ptr<Handler> last;
     const std::lock_guard lock{mutex_};

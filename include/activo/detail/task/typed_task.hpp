@@ -1,6 +1,7 @@
 // The side of a task that knows its types: the servant, its values and its futures.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -24,7 +25,25 @@ class Run final : public Value<Result>, public Pooled<Run<Result>> {
     return false;
   }
 
+  bool set_priority(Priority level) override {
+    const auto task = task_.lock();
+    return task && task->set_priority(level, this);
+  }
+
+  // Makes this a second name for the value of `first`, which has succeeded.
+  void share_value_of(Value<Result>& first) noexcept {
+    original_ = Ref<Value<Result>>::share(&first);
+    this->mark_taken();
+  }
+
  private:
+  Value<Result>& original() noexcept override { return original_ ? *original_ : *this; }
+
+  void destroy_value() noexcept override {
+    original_ ? static_cast<void>(original_ = {}) : Value<Result>::destroy_value();
+  }
+
+  Ref<Value<Result>> original_;
   std::weak_ptr<TaskCore> task_;
   Place place_;
 };
@@ -37,6 +56,14 @@ class TypedTask : public TaskCore {
   Partials take_partials() {
     const Lock lock = locked();
     return std::exchange(partials_, {});
+  }
+
+  using PartialHandler = std::function<void(Stored<Partial>)>;
+
+  void on_partial(PartialHandler handler) {
+    auto shared = handler ? std::make_shared<PartialHandler>(std::move(handler)) : nullptr;
+    const Lock lock = locked();
+    if (!is_closed_) on_partial_.swap(shared);
   }
 
  protected:
@@ -54,11 +81,28 @@ class TypedTask : public TaskCore {
   Verdict invoke() final {
     Step<Result, Partial> step = servant_->invoke(meter());
     if (step.result_) result_.emplace(std::move(*step.result_));
-    if (step.partial_) {
-      const Lock lock = locked();
-      partials_.push_back(std::move(*step.partial_));
-    }
+    if (step.partial_) hand_on(*step.partial_);
     return std::move(step.verdict_);
+  }
+
+  void hand_on(Stored<Partial>& partial) {
+    Lock lock = locked();
+    if (!on_partial_) return partials_.push_back(std::move(partial));
+    const std::shared_ptr<PartialHandler> handler = on_partial_;
+    lock.unlock();
+    try {
+      (*handler)(std::move(partial));
+    } catch (...) {
+      report_unseen(std::current_exception());
+    }
+  }
+
+  void drop_handlers() noexcept final {
+    meter().close();
+    std::shared_ptr<PartialHandler> last;
+    const Lock lock = locked();
+    is_closed_ = true;
+    last.swap(on_partial_);
   }
 
   void failed(const std::exception_ptr& error) noexcept final { servant_->failed(error); }
@@ -67,14 +111,14 @@ class TypedTask : public TaskCore {
 
   // Runs that resume() added while the last step was in flight share the first one's value.
   void succeed(Runs runs) noexcept final {
-    const auto typed = [](const Ref<State>& run) { return static_cast<Value<Result>*>(run.get()); };
+    const auto typed = [](const Ref<State>& run) { return static_cast<Run<Result>*>(run.get()); };
     Value<Result>* const first = typed(runs.front());
     const FutureState phase = first->store([&] { return std::move(*result_); });
     result_.reset();
     for (const Ref<State>& run : runs) {
       if (run.get() == first) continue;
       if (phase == FutureState::succeeded) {
-        typed(run)->store_alias(Ref<Value<Result>>::share(first));
+        typed(run)->share_value_of(*first);
       } else if (phase == FutureState::failed) {
         run->store_error(first->error());
       }
@@ -84,7 +128,11 @@ class TypedTask : public TaskCore {
 
   std::unique_ptr<Servant<Result, Partial>> servant_;
   std::optional<Stored<Result>> result_;
-  Partials partials_;  // Under the mutex.
+
+  // Under the mutex.
+  Partials partials_;
+  std::shared_ptr<PartialHandler> on_partial_;
+  bool is_closed_ = false;
 };
 
 // `Guard` is the `when` option, bound to what it asks.

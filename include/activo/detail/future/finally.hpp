@@ -1,0 +1,70 @@
+// future.finally(...): runs a clean-up once its source has ended, and then ends as the source did.
+//
+// The clean-up is an ordinary continuation of a gate, which this opens. So it needs no memory
+// later, and neither the source's outcome nor a cancel() can make it be skipped.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "activo/detail/future/producer.hpp"
+
+namespace activo::detail {
+
+template <class T>
+class Finally final : public Value<T>, public Pooled<Finally<T>> {
+ public:
+  // `attach(gate)` returns the future of the clean-up.
+  template <class Attach>
+  static Future<T> make(Ref<State> source, Attach attach) {
+    Ref<Finally> made = make_ref<Finally>();
+    made->claim_to_run();
+    try {
+      made->gate_ = make_ref<PlainValue<void>>();
+      auto clean_up = attach(future_of(made->gate_));
+      made->follow(made->clean_up_link_, std::move(Access::inside(clean_up)), &on_clean_up);
+    } catch (...) {
+      if (made->gate_) made->gate_->end(FutureState::cancelled);
+      made->end(FutureState::cancelled);  // A state that has not ended is never freed.
+      throw;
+    }
+    made->show(FutureState::pending);
+    made->follow(made->source_link_, std::move(source), &on_source);
+    return future_of<T>(std::move(made));
+  }
+
+  Link* input(std::size_t index) noexcept override {
+    return index == 0 ? &source_link_ : index == 1 ? &clean_up_link_ : nullptr;
+  }
+
+  bool mirrors_input() const noexcept override { return true; }
+
+ private:
+  static void on_source(Link& link, Ref<State> source) noexcept {
+    auto& self = static_cast<Finally&>(*link.owner);
+    self.source_ = std::move(source);
+    std::exchange(self.gate_, {})->end(FutureState::succeeded);
+  }
+
+  static void on_clean_up(Link& link, Ref<State> clean_up) noexcept {
+    auto& self = static_cast<Finally&>(*link.owner);
+    auto& source = static_cast<Value<T>&>(*self.source_);
+    const bool only_clean_up_failed =
+        source.phase() == FutureState::succeeded && clean_up->phase() != FutureState::succeeded;
+    const FutureState phase =
+        only_clean_up_failed ? self.copy_error(*clean_up) : self.store_from(source);
+    if (!only_clean_up_failed && clean_up->error() && !is_error<Stopped>(clean_up->error())) {
+      report_unseen(clean_up->error());
+    }
+    clean_up = {};
+    self.source_ = {};
+    self.end(phase);
+  }
+
+  Ref<Value<void>> gate_;
+  Ref<State> source_;  // Once it has ended.
+  Link source_link_;
+  Link clean_up_link_;
+};
+
+}  // namespace activo::detail

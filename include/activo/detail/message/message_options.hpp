@@ -1,0 +1,141 @@
+// What only some messages have. A plain call has none of this, and so does not pay for it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "activo/detail/base/block_pool.hpp"
+#include "activo/detail/base/pairing_heap.hpp"
+#include "activo/detail/base/time.hpp"
+#include "activo/detail/message/guard_key.hpp"
+#include "activo/detail/message/target.hpp"
+
+namespace activo::detail {
+
+class Message;
+class MessageOptions;
+class Room;
+struct Lane;
+
+// One message's guard. The links are for the heap in which the message waits after a no.
+class MessageGuard : public HeapLinks {
+ public:
+  virtual GuardKey key() const noexcept = 0;
+  // Runs the user's predicate, on the object's turn.
+  virtual bool allows() = 0;
+  // Destroys the user's predicate. It may be called more than once.
+  virtual void drop() noexcept {}
+
+  bool is_shared = false;  // A copy of key().shared, which is quicker to read.
+
+  // Under the lock of the object's home queue.
+  Message* message = nullptr;
+  PairingHeap<MessageGuard>* held_in = nullptr;
+
+ protected:
+  ~MessageGuard() = default;
+};
+
+// A message's place in the order of an object that has a strategy of its own.
+struct OwnPlace : HeapLinks {
+  std::int64_t own_rank = 0;
+  bool has_own_order = false;
+  bool has_own_rank = false;
+};
+
+// A call's place in its object's Admission.
+struct AdmissionEntry : HeapLinks {
+  // Set before sending.
+  std::size_t replace_key = 0;
+  bool replaces = false;
+
+  bool is_entered = false;
+  Lane* lane = nullptr;
+  std::uint64_t age = 0;
+  Room* room = nullptr;  // While it waits for room.
+};
+
+// For the few messages that need any of this. It keeps MessageOptions within two cache lines. Once
+// the message is sent, it is under the lock of the object's home queue.
+struct RareOptions final : OwnPlace, AdmissionEntry, Pooled<RareOptions> {
+  explicit RareOptions(MessageOptions& of) noexcept : options(of) {}
+
+  MessageOptions& options;
+  const View* view = nullptr;  // Fixed.
+};
+
+// The heap links and the list links are for the timer queue.
+class MessageOptions : public HeapLinks {
+ public:
+  // Shutdown treats each kind in its own way.
+  enum class Kind : std::uint8_t {
+    call,
+    step,      // Of a task.
+    stretch,   // Of a coroutine.
+    periodic,  // It does not keep its object alive.
+    timer,     // It never runs: reaching its deadline is its success.
+    limit,     // The timer of within(). It lasts through a drain, as the work does.
+  };
+
+  enum class Where : std::uint8_t {
+    unsent,
+    waiting,  // In no list through Message::next: asleep, held by a guard, or in a pool's line.
+    parked,   // Likewise: it is due, but not the first in its object's own order.
+    ready,    // In the ready queue, or set aside from it.
+    taken,    // A worker has it, or has finished with it.
+  };
+
+  // Keeps the target's memory, and with it the scheduler, for a cancel() that comes late.
+  explicit MessageOptions(Target& to) noexcept
+      : target(to),
+        asleep(false),
+        nudged(false),
+        asks_anew(false),
+        ended_elsewhere(false),
+        has_ended(false),
+        cut_short(false) {
+    target.retain();
+  }
+  MessageOptions(const MessageOptions&) = delete;
+  MessageOptions& operator=(const MessageOptions&) = delete;
+  virtual ~MessageOptions() { target.release(); }
+
+  RareOptions& need_rare() {
+    if (!rare) rare = std::make_unique<RareOptions>(*this);
+    return *rare;
+  }
+
+  Target& target;
+  Message* message = nullptr;  // Or the StandIn that has taken its place.
+  MessageOptions* next = nullptr;
+  MessageOptions* previous = nullptr;
+
+  // Set before sending.
+  Clock::time_point due = at_once;  // With `never`, the message sleeps until it is nudged.
+  Clock::time_point deadline = never;
+  Clock::time_point sent = at_once;  // Only while there is a trace.
+  std::int64_t tag = 0;
+  MessageGuard* guard = nullptr;
+  std::unique_ptr<RareOptions> rare;
+  Kind kind = Kind::call;
+  bool keyed = false;    // Whether these are a pool's KeyedOptions.
+  bool expires = false;  // Whether the scheduler enforces the deadline.
+
+  // The scheduler has one share, and a thread that is ending the message in its place another.
+  Atomic<std::uint8_t> shares{1};
+
+  // Under the lock of the object's home queue.
+  Where where = Where::unsent;
+  bool asleep : 1;           // The message is in no queue but the timer queue.
+  bool nudged : 1;           // It skips its next sleep.
+  bool asks_anew : 1;        // Its guard is asked even if others with the same guard were refused.
+  bool ended_elsewhere : 1;  // It has expired or been dropped, and the other share ends it.
+  bool has_ended : 1;        // That, or it has been cancelled. It is only to be thrown away.
+  bool cut_short : 1;        // Shutdown woke it before its time, so it is to be cancelled.
+  // Which of the scheduler's strategies gave `rank`. Zero once that strategy has seen it leave.
+  std::uint16_t ranked_by = 0;
+  std::int64_t rank = 0;
+};
+
+}  // namespace activo::detail

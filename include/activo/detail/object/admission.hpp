@@ -1,0 +1,174 @@
+// Which calls one object lets wait: its capacity, dropping, replacing and waiting for room. For the
+// holder of the lock of the object's home queue. It only decides, and the work queue acts on that.
+//
+// A call is entered from its sending until it starts or ends. Meanwhile it either has a slot in its
+// lane, or waits for one. A lane that has a free slot has no waiter.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <forward_list>
+#include <memory>
+#include <unordered_map>
+
+#include "activo/detail/message/message.hpp"
+#include "activo/options.hpp"
+
+namespace activo::detail {
+
+// The calls of one guard, or those with none.
+struct Lane {
+  GuardKey key;
+  std::size_t used = 0;
+  PairingHeap<AdmissionEntry> calls{};    // Those with a slot. Only under drop_oldest.
+  PairingHeap<AdmissionEntry> waiters{};  // The first is the next to get a slot.
+};
+
+inline MessageOptions& options_of(AdmissionEntry& entry) noexcept {
+  return static_cast<RareOptions&>(entry).options;
+}
+
+// An interface, so that a program that uses none of this does not compile it.
+class Admission {
+ public:
+  using Make = std::unique_ptr<Admission> (*)(const ObjectSettings&);
+
+  enum class Answer { accepted, waits, full, dropped };
+
+  struct Verdict {
+    Answer answer;
+    // The caller must end these, so that they leave.
+    AdmissionEntry* replaced = nullptr;
+    AdmissionEntry* dropped = nullptr;
+  };
+
+  virtual ~Admission() = default;
+
+  // With `room`, the call waits if its lane is full. With `overruns` it goes past the limit
+  // instead. If this throws, nothing has changed.
+  virtual Verdict enter(AdmissionEntry& entry, Room* room, bool overruns) = 0;
+  // Returns the waiter that gets its slot, if any. That one's `room` is for the caller to clear.
+  virtual AdmissionEntry* leave(AdmissionEntry& entry) noexcept = 0;
+  // The call's priority has changed.
+  virtual void reorder(AdmissionEntry& entry) noexcept = 0;
+  // Gives any one waiter a slot past the limit, and returns it. Null if there is none.
+  virtual AdmissionEntry* overrun() noexcept = 0;
+};
+
+class CountedAdmission final : public Admission {
+ public:
+  explicit CountedAdmission(const ObjectSettings& settings) noexcept
+      : limit_(settings.capacity > 0 ? settings.capacity : ~std::size_t{0}),
+        drops_(settings.overflow == Overflow::drop_oldest) {}
+
+  static std::unique_ptr<Admission> make(const ObjectSettings& settings) {
+    return std::make_unique<CountedAdmission>(settings);
+  }
+
+  Verdict enter(AdmissionEntry& entry, Room* room, bool overruns) override {
+    const MessageGuard* const guard = options_of(entry).guard;
+    Lane& lane = lane_for(guard ? guard->key() : GuardKey{});
+    Verdict verdict{Answer::accepted};
+    if (entry.replaces) {
+      const auto found = latest_.find(entry.replace_key);
+      if (found != latest_.end()) verdict.replaced = found->second;
+    }
+    const AdmissionEntry* const old = verdict.replaced;
+    const bool takes_old_slot = old && old->lane == &lane && !old->room;
+    if (lane.used >= limit_ && !takes_old_slot && !overruns) {
+      if (room) {
+        verdict.answer = Answer::waits;
+      } else if (!drops_) {
+        return {Answer::full};
+      } else if (priority_of(*lane.calls.top()) > priority_of(entry)) {
+        return {Answer::dropped};
+      } else {
+        verdict.dropped = lane.calls.top();
+      }
+    }
+    if (entry.replaces) latest_[entry.replace_key] = &entry;
+    entry.is_entered = true;
+    entry.lane = &lane;
+    entry.age = entered_++;
+    if (verdict.answer == Answer::waits) {
+      entry.room = room;
+      lane.waiters.push(entry, HighestFirst{});
+    } else {
+      give_slot(entry);
+    }
+    return verdict;
+  }
+
+  AdmissionEntry* leave(AdmissionEntry& entry) noexcept override {
+    entry.is_entered = false;
+    if (entry.replaces) {
+      const auto found = latest_.find(entry.replace_key);
+      if (found != latest_.end() && found->second == &entry) latest_.erase(found);
+    }
+    Lane& lane = *entry.lane;
+    if (entry.room) return lane.waiters.erase(entry, HighestFirst{}), nullptr;
+    if (drops_) lane.calls.erase(entry, LowestFirst{});
+    return --lane.used < limit_ ? serve_first(lane) : nullptr;
+  }
+
+  void reorder(AdmissionEntry& entry) noexcept override {
+    if (entry.room) {
+      entry.lane->waiters.erase(entry, HighestFirst{});
+      entry.lane->waiters.push(entry, HighestFirst{});
+    } else if (drops_) {
+      entry.lane->calls.erase(entry, LowestFirst{});
+      entry.lane->calls.push(entry, LowestFirst{});
+    }
+  }
+
+  AdmissionEntry* overrun() noexcept override {
+    for (Lane& lane : lanes_) {
+      if (AdmissionEntry* const served = serve_first(lane)) return served;
+    }
+    return nullptr;
+  }
+
+ private:
+  static Priority priority_of(AdmissionEntry& entry) noexcept {
+    return options_of(entry).message->priority;
+  }
+
+  // Within a priority, the oldest comes first.
+  template <bool IsHighestFirst>
+  struct ByPriority {
+    bool operator()(AdmissionEntry& a, AdmissionEntry& b) const noexcept {
+      if (priority_of(a) == priority_of(b)) return a.age < b.age;
+      return (priority_of(a) > priority_of(b)) == IsHighestFirst;
+    }
+  };
+  using HighestFirst = ByPriority<true>;
+  using LowestFirst = ByPriority<false>;
+
+  void give_slot(AdmissionEntry& entry) const noexcept {
+    ++entry.lane->used;
+    if (drops_) entry.lane->calls.push(entry, LowestFirst{});
+  }
+
+  AdmissionEntry* serve_first(Lane& lane) const noexcept {
+    AdmissionEntry* const first = lane.waiters.top();
+    if (!first) return nullptr;
+    lane.waiters.erase(*first, HighestFirst{});
+    give_slot(*first);
+    return first;
+  }
+
+  Lane& lane_for(const GuardKey& key) {
+    for (Lane& lane : lanes_) {
+      if (lane.key == key) return lane;
+    }
+    return lanes_.emplace_front(Lane{key});
+  }
+
+  const std::size_t limit_;
+  const bool drops_;
+  std::forward_list<Lane> lanes_;                            // As many as the program has guards.
+  std::unordered_map<std::size_t, AdmissionEntry*> latest_;  // By the key of `replace`.
+  std::uint64_t entered_ = 0;
+};
+
+}  // namespace activo::detail

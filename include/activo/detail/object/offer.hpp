@@ -1,0 +1,130 @@
+// Sending a call that needs admission, as its sender sees that: it may be refused, or have to wait.
+#pragma once
+
+#include <cstdio>
+#include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "activo/detail/future/wait.hpp"
+#include "activo/detail/object/room.hpp"
+#include "activo/future.hpp"
+
+namespace activo::detail {
+
+// Ends a message that was not accepted, and returns false. A post's sender hears of that through
+// the returned value, so neither a future nor the error handler is told why. A null reason cancels.
+ACTIVO_DETAIL_RARE inline bool refuse(Message& message, bool has_future,
+                                      std::exception_ptr reason) noexcept {
+  message.discard(has_future ? std::exchange(reason, nullptr) : nullptr);
+  return false;
+}
+
+ACTIVO_DETAIL_RARE inline bool refuse_as_stopped(Message& message, bool has_future) noexcept {
+  return refuse(message, has_future, has_future ? object_of(message).stopped_error() : nullptr);
+}
+
+// Only ObjectOptions and the options of a call name it, so other files do not compile it.
+class Offer {
+  using Answer = Admission::Answer;
+
+ public:
+  // Returns whether the call was accepted.
+  ACTIVO_DETAIL_NOINLINE static bool send(Message& call, bool has_future) noexcept {
+    Object& object = object_of(call);
+    const bool blocks = object.extras()->settings.overflow == Overflow::block;
+    std::exception_ptr reason;
+    try {
+      std::optional<Answer> answer =
+          object.host().offer(call, nullptr, blocks, &CountedAdmission::make);
+      if (answer == Answer::full && blocks) {
+        const Clock::time_point deadline = call.options()->deadline;
+        const Ref<Room> room = wait_for_room(call, has_future);
+        return block(*room, deadline, has_future);
+      }
+      if (answer == Answer::accepted) return true;
+      if (!answer) reason = object.stopped_error();
+      if (answer == Answer::full && has_future) reason = full(object);
+    } catch (...) {
+      reason = std::current_exception();
+    }
+    return refuse(call, has_future, std::exchange(reason, nullptr));
+  }
+
+  // The same without blocking, for a post. The future ends once it has been accepted.
+  ACTIVO_DETAIL_NOINLINE static Future<void> send_when_room(Message& call) {
+    try {
+      return future_of<void>(wait_for_room(call, false));
+    } catch (...) {
+      call.discard();
+      throw;
+    }
+  }
+
+ private:
+  // Sends the call at once, or as soon as there is room. If this throws, the call stays with the
+  // caller.
+  static Ref<Room> wait_for_room(Message& call, bool has_future) {
+    Object& object = object_of(call);
+    Ref<Room> room = make_ref<Room>(object, has_future);
+    std::optional<Answer> answer;
+    try {
+      answer = object.host().offer(call, room.get(), false, &CountedAdmission::make);
+    } catch (...) {
+      room->end(FutureState::cancelled);  // A state that has not ended is never freed.
+      throw;
+    }
+    if (answer == Answer::waits) return room;
+    room->outcome = answer ? Room::Outcome::accepted : Room::Outcome::stopped;
+    room->call = &call;
+    room->claim_to_end();
+    room->hold();
+    room->tell();
+    return room;
+  }
+
+  static bool block(Room& room, Clock::time_point deadline, bool has_future) noexcept {
+    ObjectHost& host = room.object().host();
+    std::exception_ptr reason;
+    try {
+      if (!wait_for(room, deadline == never ? until_ended : saturate(deadline - host.now()))) {
+        reason = make_error<Timeout>();
+      }
+    } catch (...) {
+      reason = std::current_exception();
+    }
+    if (Message* const call = reason ? host.stop_waiting(room, true) : nullptr) {
+      warn_once(room.object(), reason);
+      room.end(FutureState::cancelled);
+      return refuse(*call, has_future, std::exchange(reason, nullptr));
+    }
+    sleep_until(room, never);  // Another thread has decided it, and is about to tell.
+    return room.phase() == FutureState::succeeded;
+  }
+
+  // Whoever chose to block expects to lose no call, and may well ignore what a send returns.
+  static void warn_once(Object& object, const std::exception_ptr& error) noexcept {
+    if (!is_error<Deadlock>(error) || object.host().has_error_handler()) return;
+    if (object.extras()->has_warned.exchange(true, std::memory_order_relaxed)) return;
+    try {
+      const std::string name = object.name();
+      with_text_of(error, [&](const char* text) {
+        return std::fprintf(
+            stderr,
+            "activo: calls to '%s' are being refused, as it is full and waiting for "
+            "room could never end (%s)\n",
+            name.c_str(), text);
+      });
+    } catch (const std::bad_alloc&) {  // The call's own result still tells.
+    }
+  }
+
+  static std::exception_ptr full(const Object& object) {
+    return std::make_exception_ptr(
+        QueueFull{"activo: the queue of '" + object.name() + "' is full (capacity " +
+                  std::to_string(object.extras()->settings.capacity) + ")"});
+  }
+};
+
+}  // namespace activo::detail

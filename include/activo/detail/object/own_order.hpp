@@ -1,0 +1,55 @@
+// The order of an object that has a strategy of its own. For the holder of its home queue's lock.
+//
+// Each message that is due is in this heap, until a worker takes it. Only the first may run, and
+// ReadyQueue sees to it that the first is among the scheduler's ready messages.
+#pragma once
+
+#include <utility>
+
+#include "activo/detail/message/message.hpp"
+
+namespace activo::detail {
+
+class OwnOrder {
+ public:
+  explicit OwnOrder(SortStrategy strategy) : order_(std::move(strategy), true) {}
+
+  const Order& order() const noexcept { return order_; }
+
+  // Null if no message is due.
+  MessageOptions* first() const noexcept {
+    return due_.top() ? &static_cast<RareOptions*>(due_.top())->options : nullptr;
+  }
+
+  bool contains(const OwnPlace& place) const noexcept { return due_.contains(place); }
+  ACTIVO_DETAIL_NOINLINE void add(OwnPlace& place) noexcept { due_.push(place, ByMessage{order_}); }
+  ACTIVO_DETAIL_NOINLINE void remove(OwnPlace& place) noexcept {
+    if (contains(place)) due_.erase(place, ByMessage{order_});
+  }
+
+  // These two do nothing unless the strategy ranks, or if they are repeated.
+
+  void rank(OwnPlace& place, const MessageInfo& info) const noexcept {
+    if (!order_.ranker() || std::exchange(place.has_own_rank, true)) return;
+    place.own_rank = order_.ranker()->rank(info);
+  }
+
+  void unrank(OwnPlace& place, const MessageInfo& info, bool started) const noexcept {
+    if (std::exchange(place.has_own_rank, false))
+      order_.ranker()->left(info, place.own_rank, started);
+  }
+
+ private:
+  struct ByMessage {
+    const Order& order;
+    bool operator()(const OwnPlace& a, const OwnPlace& b) const noexcept {
+      return order(*static_cast<const RareOptions&>(a).options.message,
+                   *static_cast<const RareOptions&>(b).options.message);
+    }
+  };
+
+  Order order_;
+  PairingHeap<OwnPlace> due_;
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,175 @@
+// proxy.every(...): one message that is sent again for each tick.
+//
+// Between ticks its state is unclaimed, so cancel() ends it at once. A tick claims it, and gives
+// the claim back unless a cancel has been requested meanwhile. A tick that returns a future lasts
+// until that has ended. The message then sleeps, and is nudged to work out its next time.
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "activo/detail/object/send.hpp"
+
+namespace activo::detail {
+
+class PeriodicCall : public Message, public Value<void> {
+ public:
+  void begin(std::unique_ptr<MessageOptions> with, Priority level, Clock::duration period,
+             Clock::duration first) noexcept {
+    period_ = period;
+    with->kind = MessageOptions::Kind::periodic;
+    with->due = tick_ = later(object_of(*with).host().now(), first);
+    address(std::move(with), level);
+    if (!host().send(*this)) refuse_as_stopped(*this, true);
+  }
+
+  Link* input(std::size_t index) noexcept final { return index == 0 ? &link_ : nullptr; }
+  Place place() const noexcept final { return object_of(*this).place(); }
+  State* state() noexcept final { return this; }
+
+  bool set_priority(Priority level) final { return host().set_priority(*this, target(), level); }
+
+  bool withdraw() noexcept final {
+    request_cancel();  // First, so that a tick that is running cannot give its claim back.
+    if (!claim_to_end()) return false;
+    destroy_arguments();
+    host().abandon(*options());
+    return true;
+  }
+
+ protected:
+  PeriodicCall() noexcept : Value<void>(Hold::one) {}
+
+  // Returns the state of the future that the user's callable has returned, if any.
+  virtual Ref<State> tick(Target& object) = 0;
+  virtual void destroy_arguments() noexcept = 0;
+
+ private:
+  ObjectHost& host() const noexcept { return object_of(*this).host(); }
+
+  Ran run(Target& object) noexcept final {
+    const bool is_stopping = object_of(*this).phase() != Phase::open;
+    if (is_stopping) abort(nullptr);
+    if (!is_stopping && std::exchange(was_waiting_, false)) return go_on(FutureState::pending);
+    if (is_stopping || !claim_to_run()) return drop_share(), Ran{};
+    Ref<State> returned;
+    context().call = this;
+    const FutureState phase =
+        cancel_requested() ? FutureState::cancelled : store([&] { returned = tick(object); });
+    context().call = nullptr;
+    if (returned) {
+      was_waiting_ = true;
+      options()->due = never;
+      follow(link_, std::move(returned), &on_returned);
+      pass_on_early_cancel(*this, link_);
+      return {FutureState::running, true};
+    }
+    if (end_tick(phase)) return go_on(FutureState::running);
+    drop_share();
+    return {phase};
+  }
+
+  // Returns whether there are more to come.
+  bool end_tick(FutureState phase) noexcept {
+    if (phase == FutureState::succeeded && unclaim()) return true;
+    destroy_arguments();
+    end(phase == FutureState::failed ? phase : FutureState::cancelled);
+    return false;
+  }
+
+  // Ticks that were missed are skipped, and the rest keep their times.
+  Ran go_on(FutureState outcome) noexcept {
+    const Clock::time_point now = host().now();
+    options()->due = tick_ = later(now, period_ - (now - tick_) % period_);
+    return {outcome, true};
+  }
+
+  static void on_returned(Link& link, Ref<State> returned) noexcept {
+    auto& self = static_cast<PeriodicCall&>(*link.owner);
+    const FutureState phase = self.copy_error(*returned);
+    returned = {};
+    self.end_tick(phase) ? self.host().nudge(*self.options())
+                         : self.host().abandon(*self.options());
+  }
+
+  void abort(std::exception_ptr error) noexcept final {
+    request_cancel();
+    if (!claim_to_end()) return;
+    destroy_arguments();
+    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled);
+  }
+
+  void dispose() noexcept final { unhold(); }
+
+  // For the object's turn.
+  Clock::duration period_{};
+  Clock::time_point tick_;  // When the latest tick was due, or the first is.
+  bool was_waiting_ = false;
+  Link link_;
+};
+
+template <class T>
+inline constexpr bool is_future = false;
+template <class T>
+inline constexpr bool is_future<Future<T>> = true;
+
+template <class T, class Bound>
+class Periodic final : public PeriodicCall, public Pooled<Periodic<T, Bound>> {
+ public:
+  template <class... Given>
+  explicit Periodic(std::in_place_t in_place, Given&&... given)
+      : bound_(in_place, std::forward<Given>(given)...) {}
+
+ private:
+  ~Periodic() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
+
+  Ref<State> tick(Target& object) override {
+    T& instance = InstanceOf<T>::in(object, *this);
+    if constexpr (is_future<decltype(bound_.repeat(instance))>) {
+      auto returned = bound_.repeat(instance);
+      return std::move(Access::inside(returned));
+    } else {
+      static_cast<void>(bound_.repeat(instance));
+      return {};
+    }
+  }
+
+  void destroy_arguments() noexcept override { bound_.~Bound(); }
+
+  // Lives until the state is claimed for good.
+  union {
+    Bound bound_;
+  };
+};
+
+template <class T, unsigned Kinds, class Guard, class F, class... Args>
+Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, Guard> options,
+                   F&& fn, Args&&... args) {
+  static_assert((Kinds & ~(has_priority | has_guard | has_delay | has_tag)) == 0,
+                "activo: every takes only a Priority, when, after and tag");
+  if (period == Clock::duration::zero()) {
+    throw std::invalid_argument("activo: the period of every must be above zero");
+  }
+  using Binding = BindingFor<T, F, Args...>;
+  if constexpr (check_call<T, F, Args...>()) {
+    static_assert(Binding::is_repeatable(),
+                  "activo: every uses its arguments again and again, so the method must take them "
+                  "by const reference, or as copies");
+    if constexpr (Binding::is_repeatable()) {
+      const Handle kept = handle;  // The proxy itself may be moved into the message.
+      std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, true);
+      Ref<PeriodicCall> call = Ref<PeriodicCall>::adopt(new Periodic<T, typename Binding::Bound>(
+          std::in_place, std::forward<F>(fn), std::forward<Args>(args)...));
+      call->begin(std::move(extra), priority_of(options), period,
+                  (Kinds & has_delay) != 0 ? options.values.delay : period);
+      return future_of<void>(std::move(call));
+    }
+  }
+  return {};
+}
+
+}  // namespace activo::detail

@@ -1,0 +1,263 @@
+// What proxies, futures and tasks ask of a scheduler about one object. Any thread may ask. Each
+// function takes the lock of the object's home queue.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "activo/detail/scheduler/driver.hpp"
+
+namespace activo::detail {
+
+class ObjectService : public Driver {
+ protected:
+  using Driver::Driver;
+
+  // Locks and returns the object's home. It may first move the object nearer to the sender.
+  virtual WorkQueue& lock_to_send(Object& object) noexcept = 0;
+
+  // Like send(), and never through an inbox.
+  ACTIVO_DETAIL_NOINLINE bool send_locked(Message& message) noexcept {
+    WorkQueue& queue = lock_to_send(object_of(message));
+    const bool accepted = accepts(object_of(message));
+    if (accepted) queue.collect_and_admit(message);
+    unlock(queue);
+    return accepted;
+  }
+
+  // How many objects have been closed. It is seq_cst, with the inboxes: see
+  // ThreadDriver::send_mail.
+  alignas(2 * cache_line) Atomic<std::uint64_t> closings_{0};
+
+ private:
+  using Answer = Admission::Answer;
+
+  // Under the home's lock. An object that is shutting down still takes what it sends to itself.
+  bool accepts(const Object& object) const noexcept {
+    if (refuses() || shutdown_.has_stopped()) return false;
+    return !object.is_closed() || (context().place.object == &object && !object.dead &&
+                                   object.phase() != Phase::cancelling);
+  }
+
+  // Sending
+
+  ACTIVO_DETAIL_RARE bool send_until_stopped(Message& message) noexcept final {
+    stamp(message);
+    WorkQueue& queue = queues_.lock_home(object_of(message));
+    const bool accepted = !shutdown_.has_stopped();
+    if (accepted) queue.collect_and_admit(message);
+    unlock(queue);
+    return accepted;
+  }
+
+  std::optional<Answer> offer(Message& call, Room* room, bool will_wait,
+                              Admission::Make make) final {
+    Object& object = object_of(call);
+    ObjectExtras& extras = *object.extras();
+    stamp(call);
+    WorkQueue& queue = lock_to_send(object);
+    if (!accepts(object)) return unlock(queue), std::nullopt;
+    // A drain runs what it sends itself, and nothing can wait for room any more.
+    const bool drains = object.phase() >= Phase::draining;
+    Admission::Verdict verdict{};
+    try {
+      if (!extras.admission) extras.admission = make(extras.settings);
+      verdict = extras.admission->enter(*call.rare(), room, drains && (room || will_wait));
+    } catch (...) {
+      unlock(queue);
+      throw;
+    }
+    Message* const replaced = drop(queue, verdict.replaced);
+    Message* const dropped = drop(queue, verdict.dropped);
+    if (verdict.answer == Answer::accepted) queue.collect_and_admit(call);
+    if (verdict.answer == Answer::waits) start_waiting(queue, call, *room);
+    if (verdict.answer == Answer::full && !will_wait) ++queue.refused;
+    if (verdict.answer == Answer::dropped) ++queue.dropped;
+    unlock_and_tell(queue);
+    if (replaced) replaced->discard();
+    if (dropped) dropped->discard();
+    if (verdict.answer == Answer::full && drains) return std::nullopt;
+    return verdict.answer;
+  }
+
+  // Returns a message for the caller to discard outside the lock, or null.
+  static Message* drop(WorkQueue& queue, AdmissionEntry* entry) noexcept {
+    if (!entry) return nullptr;
+    ++queue.dropped;
+    if (!entry->room) return &queue.end_elsewhere(options_of(*entry));
+    queue.decide(queue.take_from_wait(*entry->room), Room::Outcome::cancelled);
+    return nullptr;
+  }
+
+  static void start_waiting(WorkQueue& queue, Message& call, Room& room) noexcept {
+    room.call = &call;
+    room.hold();
+    if (call.options()->expires) queue.timers.add(*call.options(), false);
+  }
+
+  // Changing what has been sent
+
+  ACTIVO_DETAIL_RARE Message* stop_waiting(Room& room, bool counts_as_refused) noexcept final {
+    WorkQueue& queue = queues_.lock_home(room.object());
+    const bool is_in_time = room.outcome == Room::Outcome::waiting;
+    if (is_in_time) {
+      queue.take_from_wait(room).outcome = Room::Outcome::cancelled;
+      room.claim_to_end();
+      room.unhold();
+      queue.refused += counts_as_refused ? 1 : 0;
+    }
+    queue.mutex.unlock();
+    return is_in_time ? room.call : nullptr;
+  }
+
+  ACTIVO_DETAIL_RARE bool set_waiting_priority(Room& room, Priority priority) noexcept final {
+    WorkQueue& queue = queues_.lock_home(room.object());
+    const bool changes = room.outcome == Room::Outcome::waiting && room.call->priority != priority;
+    if (changes) {
+      room.call->priority = priority;
+      room.object().extras()->admission->reorder(*room.call->rare());
+    }
+    queue.mutex.unlock();
+    return changes;
+  }
+
+  bool set_priority(Message& message, Target& target, Priority priority) final {
+    auto spare = std::make_unique<StandIn>();
+    const MessageOptions* const options = message.options();
+    const bool is_call = !options || options->kind == MessageOptions::Kind::call;
+    for (;; yield()) {
+      WorkQueue& queue = queues_.lock_home(static_cast<Object&>(target));
+      queue.collect();
+      const bool is_late =
+          (is_call && message.state()->is_claimed()) || (options && options->has_ended);
+      const bool is_unsent = options ? options->where == MessageOptions::Where::unsent
+                                     : message.mark == Message::Mark::unsent;
+      if (is_unsent && is_call && !is_late) {
+        unlock(queue);  // It is a continuation, which another thread is just sending.
+        continue;
+      }
+      Message* const queued = is_late || is_unsent ? nullptr : queued_for(message);
+      const bool changes = queued && queued->priority != priority;
+      if (changes) queue.set_priority(*queued, priority, spare);
+      unlock_and_tell(queue);
+      return changes;
+    }
+  }
+
+  // The message or its StandIn. Null if it has no options, and a worker has taken it.
+  static Message* queued_for(Message& message) noexcept {
+    if (message.options()) return message.options()->message;
+    return message.mark == Message::Mark::stale ? *message.stand_in() : &message;
+  }
+
+  ACTIVO_DETAIL_RARE void recheck(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    queue.recheck(object);
+    unlock(queue);
+  }
+
+  ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object_of(options));
+    queue.collect();
+    queue.abandon(options);
+    unlock_and_tell(queue);
+  }
+
+  void nudge(MessageOptions& options) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object_of(options));
+    if (queue.nudge(options)) stamp(*options.message);
+    unlock(queue);
+  }
+
+  // Lifetimes
+
+  ACTIVO_DETAIL_RARE ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept final {
+    Object& object = extras->object;
+    WorkQueue& queue = queues_.lock_home(object);
+    if (!object.extras()) {
+      queue.lifetimes.with_extras.push(*extras);
+      object.set_extras(std::move(extras));
+    }
+    queue.mutex.unlock();
+    return *object.extras();
+  }
+
+  void orphan(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    if (--object.orphanings_due > 0) return queue.mutex.unlock();
+    if (object.dead) return queue.mutex.unlock(), object.release();
+    object.is_ending = true;
+    reconsider(queue, object);
+  }
+
+  ACTIVO_DETAIL_RARE void revive(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    ++object.orphanings_due;
+    object.is_ending = object.is_closed();
+    queue.mutex.unlock();
+  }
+
+  ACTIVO_DETAIL_RARE Ref<Value<void>> close(Object& object, Phase next,
+                                            Ref<Value<void>> destroyed) noexcept final {
+    ObjectExtras& extras = *object.extras();
+    WorkQueue& queue = queues_.lock_home(object);
+    if (!object.is_closed()) {
+      extras.destroyed = std::move(destroyed);
+      object.close();
+      closings_.fetch_add(1);
+      queue.collect();
+      object.refuses_mail = object.is_ending = true;
+      extras.is_plain = false;
+    }
+    Ref<Value<void>> future = extras.destroyed;
+    const bool is_stricter = next > extras.phase.load(std::memory_order_relaxed) && !object.dead;
+    if (is_stricter) extras.phase.store(next, std::memory_order_relaxed);
+    if (shutdown_.has_stopped()) {
+      reconsider(queue, object);
+    } else {
+      if (is_stricter) Closing::begin(queue, extras);
+      queue.lifetimes.reconsider(object);
+      const Ref<Object> kept = Ref<Object>::share(&object);  // The caller's proxy may be inside it.
+      unlock_and_tell(queue);
+    }
+    if (destroyed) destroyed->end(FutureState::cancelled);  // Or it would never be freed.
+    return future;
+  }
+
+  ACTIVO_DETAIL_RARE void pin(Object& object) noexcept final {
+    WorkQueue& queue = queues_.lock_home(object);
+    ++object.extras()->pins;
+    queue.mutex.unlock();
+  }
+
+  ACTIVO_DETAIL_RARE void unpin(Object& object) noexcept final {
+    const Ref<Host> kept = Ref<Host>::share(this);
+    WorkQueue& queue = queues_.lock_home(object);
+    --object.extras()->pins;
+    const bool was_waited_for = phase() == Phase::finishing;
+    reconsider(queue, object);
+    if (!was_waited_for) return;
+    queues_.lock_all();
+    unlock_all();
+  }
+
+  // Something that kept the object alive is gone. This unlocks the queue.
+  ACTIVO_DETAIL_NOINLINE void reconsider(WorkQueue& queue, Object& object) noexcept {
+    if (!shutdown_.has_stopped()) {
+      if (!queue.lifetimes.reconsider(object)) return queue.mutex.unlock();
+      const Ref<Object> kept = Ref<Object>::share(&object);  // It may be all that keeps this alive.
+      return unlock(queue);
+    }
+    const bool is_finished =
+        object.is_ending && !object.dead && !(object.extras() && object.extras()->pins > 0);
+    if (is_finished) queue.lifetimes.retire(object);
+    queue.mutex.unlock();
+    if (is_finished) tear_down<Lifetimes::destroy>(object);
+  }
+};
+
+}  // namespace activo::detail

@@ -1,0 +1,63 @@
+// scheduler.timer(...): a message that is never due, and whose deadline is its success.
+//
+// So it ends as promptly as a time-out does, whatever the strategy and the backlog. Each has an
+// object of its own, so that no timer's continuations hold up another's.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "activo/detail/object/make_object.hpp"
+
+namespace activo::detail {
+
+class Timer final : public Message, public Value<void>, public Pooled<Timer> {
+ public:
+  Timer() noexcept : Value<void>(Hold::one) {}
+
+  static Ref<Value<void>> start(ObjectHost& host, Clock::duration span, MessageOptions::Kind kind) {
+    const Handle object = EmptyObject<Timer>::make(host);
+    std::unique_ptr<MessageOptions> timed{new_plain_options(object.object(), nullptr)};
+    timed->kind = kind;
+    // One of no length takes its turn as a call does. Otherwise a loop of them would starve all
+    // else.
+    if (span > Clock::duration::zero()) {
+      timed->due = never;
+      timed->deadline = later(host.now(), span);
+      timed->expires = timed->deadline != never;
+    }
+    Ref<Timer> timer = make_ref<Timer>();
+    timer->address(std::move(timed), Priority::normal);
+    if (!host.send(*timer)) {
+      fail(*timer, make_error<Stopped>());
+      timer->dispose();
+    }
+    return timer;
+  }
+
+  Place place() const noexcept override { return object_of(*this).place(); }
+  State* state() noexcept override { return this; }
+  Message* message() noexcept override { return this; }
+
+  bool withdraw() noexcept override {
+    if (!claim_to_end()) return false;
+    object_of(*this).host().abandon(*options());
+    return true;
+  }
+
+ private:
+  Ran run(Target& /*object*/) noexcept override {
+    if (claim_to_end()) end(FutureState::succeeded);
+    dispose();
+    return {FutureState::succeeded};
+  }
+
+  void abort(std::exception_ptr error) noexcept override {
+    if (claim_to_end()) end(error ? FutureState::succeeded : FutureState::cancelled);
+  }
+
+  void dispose() noexcept override { unhold(); }
+};
+
+}  // namespace activo::detail
