@@ -6,7 +6,7 @@ endif()
 # The peers are slow to compile, so only `--target benchmarks` builds these.
 add_library(harness OBJECT EXCLUDE_FROM_ALL harness.cpp)
 target_link_libraries(harness PUBLIC activo::activo benchmark::benchmark)
-add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp talking_activo.cpp textbook.cpp)
+add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp load.cpp talking_activo.cpp textbook.cpp)
 target_link_libraries(benchmarks PRIVATE harness)
 
 # Adds PEER.cpp if its header is there. Further arguments are its libraries.

@@ -67,6 +67,7 @@ SIDE_BY_SIDE = {
     "ping-pong hop, two workers": "ping_pong/{}",
 }
 CHARTED = [0, 2, 3, 6]
+CHANGES = ("set_priority", "replace", "drop_oldest")
 
 COMPARISONS = {
     "ratios": [
@@ -115,6 +116,16 @@ COMPARISONS = {
         Comparison("10M queued", "queued/10000000", "100,000 queued", ["queued/100000"]),
         Comparison("1M objects", "objects/1000000", "1,000 objects", ["objects/1000"]),
         Comparison("200,000 behind a guard", "guarded/200000", "20,000", ["guarded/20000"]),
+    ],
+    "load": [
+        Comparison("FairShare, tags in turn", "tags/fair", "default strategy", ["tags/default"]),
+        Comparison("FairShare, tags at random", "random_tags/fair", "default strategy", ["random_tags/default"]),
+        *(Comparison(f"{w} behind 1M", f"{w}/1000000", "behind 10,000", [f"{w}/10000"]) for w in CHANGES),
+        *(
+            Comparison(f"{w}: memory after 2M", f"{w}/10000:memory", "after 200,000", [f"{w}/10000:early"], size)
+            for w in CHANGES[1:]
+        ),
+        Comparison("periodic: memory after 20 periods", "periodic/ticks:memory", "after 2", ["periodic/ticks:early"], size),
     ],
     "crowded": [
         *(against_textbook(f"one core: {t}", f"one_core_{w}", "activo") for w, t in BASICS.items()),
@@ -231,6 +242,9 @@ def main() -> None:
     for name, rows in COMPARISONS.items():
         if rows[0].ours in medians:
             tables[name] = compare(rows, medians)
+    if "load" in tables:
+        tick, wake_ups = duration(medians["periodic/ticks"]), medians["periodic/wake_ups"]
+        tables["load"] += f"\nA tick takes {tick}. Wake-ups between ticks: {wake_ups:.0f}.\n"
     print(*tables.values(), sep="\n")
 
     if not arguments.talking:

@@ -1,4 +1,5 @@
-set(single_file_examples chunked_upload custom_strategy guarded_buffer pool processor wrap_a_class)
+set(single_file_examples chunked_upload custom_strategy guarded_buffer pool processor ranking_strategy
+    wrap_a_class)
 find_path(asio_include asio.hpp)
 if(ACTIVO_SANITIZE STREQUAL "thread")
   # Asio orders memory with fences, which ThreadSanitizer cannot follow.

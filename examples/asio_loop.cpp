@@ -31,7 +31,7 @@ int main() {
       .call([](int& number) { return number * 7; })
       .then(window, [&](int& shown, int answer) {
         shown = answer;
-        window.post(activo::with(activo::after(10ms)), [&](int&) { io.stop(); });
+        loop.timer(10ms).then([&] { io.stop(); });
       });
 
   drive();

@@ -116,15 +116,15 @@ bool upload(const fs::path& source, const fs::path& destination) {
   activo::Scheduler scheduler{1, activo::PriorityAndLIFO{}};
   const auto dashboard = activo::make_active<Dashboard>(scheduler);
 
-  scheduler.suspend();  // Until the progress handler is in place.
-  const activo::Task<std::uint64_t> task = activo::start(
-      scheduler, activo::with(activo::Priority::low), std::make_unique<Upload>(source, server));
+  // It starts suspended, so that the progress handler is in place for the first step.
+  const activo::Task<std::uint64_t> task =
+      activo::start(scheduler, activo::with(activo::Priority::low, activo::suspended),
+                    std::make_unique<Upload>(source, server));
   task.on_progress([run = task.future()](activo::Progress progress) {
     if (progress.done == progress.total / 3) run.cancel();  // As a user's button would.
   });
-  scheduler.resume();
   std::cout << "uploading " << source.string() << " in " << chunks << " chunks\n";
-  ping_until(task.future(), dashboard);
+  ping_until(task.resume(), dashboard);
 
   std::cout << "resuming\n";
   ping_until(task.resume(), dashboard);

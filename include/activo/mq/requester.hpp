@@ -43,8 +43,8 @@ class Requester {
     Promise<Message> promise = make_promise();
     Future<Message> reply = promise.future();
     // The timer starts on the object's turn, so that it cannot come before the entry.
-    waiting_.post([id, span, promise = std::move(promise),
-                   self = waiting_](Waiting& waiting) mutable {
+    waiting_.post([id, span, promise = std::move(promise)](Waiting& waiting) mutable {
+      const Proxy<Waiting> self = this_call::self<Waiting>();
       waiting.expect(id, std::move(promise), self.call(with(after(span)), &Waiting::give_up, id));
     });
     try {

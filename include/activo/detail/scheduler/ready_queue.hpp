@@ -62,14 +62,10 @@ class ReadyQueue {
     if (!message) return;
     count(object_of(*message), 1);
     MessageOptions* const options = message->options();
-    message->mark =
-        options || message->is_stand_in() ? Message::Mark::special : Message::Mark::plain;
-    if (options) options->where = Where::ready;
-    Message& queued = rank(*message);
-    if (!has_own_order(queued) || options->has_ended) return messages_.push(queued, order_);
-    options->where = Where::parked;
-    own_order_of(queued).add(*options->rare);
-    offer_first(object_of(queued));
+    if (!options || options->rare || order_.ranker()) return push_slowly(*message);
+    message->mark = Message::Mark::special;
+    options->where = Where::ready;
+    messages_.push(*message, order_);
   }
 
   // Asks the strategies that rank, unless they have been asked. Returns what is to be queued: a
@@ -214,6 +210,17 @@ class ReadyQueue {
 
   bool is_ranked(Message& message) const noexcept {
     return ranked_by(message) && *ranked_by(message) == order_version_;
+  }
+
+  ACTIVO_DETAIL_NOINLINE void push_slowly(Message& message) noexcept {
+    MessageOptions* const options = message.options();
+    message.mark = options || message.is_stand_in() ? Message::Mark::special : Message::Mark::plain;
+    if (options) options->where = Where::ready;
+    Message& queued = rank(message);
+    if (!has_own_order(queued) || options->has_ended) return messages_.push(queued, order_);
+    options->where = Where::parked;
+    own_order_of(queued).add(*options->rare);
+    offer_first(object_of(queued));
   }
 
   ACTIVO_DETAIL_NOINLINE Message& rank_slowly(Message& message) noexcept {

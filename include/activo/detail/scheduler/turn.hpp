@@ -38,7 +38,7 @@ class Turn {
   // `pending` if the guard said no, or there was nothing to run. If it has to lock the queue again,
   // it calls `unlock()`.
   template <class Unlock>
-  FutureState run(Unlock unlock) noexcept {
+  ACTIVO_DETAIL_INLINE FutureState run(Unlock unlock) noexcept {
     if (is_stale_) return queued_.throw_away(true), FutureState::pending;
     MessageOptions* const options = message_.options();
     std::exception_ptr error = fails_ && may_run_ ? extras_->failure : nullptr;
@@ -126,18 +126,20 @@ class Turn {
     delete &static_cast<StandIn&>(queued_);
   }
 
-  void read(MessageOptions& options) noexcept {
+  ACTIVO_DETAIL_INLINE void read(MessageOptions& options) noexcept {
     options.where = MessageOptions::Where::taken;
     if (options.expires) queue_.timers.remove(options);
-    ended_elsewhere_ = options.ended_elsewhere;
-    may_run_ = may_run_ && !options.has_ended && !options.cut_short &&
-               !(options.kind == MessageOptions::Kind::periodic && object_.is_ending);
-    queue_.ready.leave_own_order(queued_);
-    commits_later_ = options.rare || options.ranked_by != 0;
-    if (!options.guard) {
-      if (std::exchange(commits_later_, false)) commit(options, may_run_ && !fails_);
-      return;
+    if (options.has_ended || options.cut_short ||
+        (options.kind == MessageOptions::Kind::periodic && object_.is_ending)) {
+      may_run_ = false;
+      ended_elsewhere_ = options.ended_elsewhere;
     }
+    if (options.rare || options.ranked_by != 0) {
+      queue_.ready.leave_own_order(queued_);
+      commits_later_ = options.guard != nullptr;
+      if (!commits_later_) commit(options, may_run_ && !fails_);
+    }
+    if (!options.guard) return;
     if (options.guard->is_shared) group_ = extras_->guarded.group_for(options.guard->key());
     known_closed_ = !options.asks_anew && group_ && group_->closed;
     options.asks_anew = false;

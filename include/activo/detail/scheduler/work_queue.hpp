@@ -292,16 +292,21 @@ class WorkQueue {
 
   ACTIVO_DETAIL_NOINLINE void admit_with(MessageOptions& options) noexcept {
     Object& object = object_of(options);
-    if (options.keyed) object.extras()->members->line_up(options);
+    if (options.keyed) {
+      ready.rank(*options.message);  // Now, although it may have to wait in its line.
+      object.extras()->members->line_up(options);
+    }
     options.where = MessageOptions::Where::waiting;
     options.asks_anew = options.nudged;
-    options.nudged = false;
-    const bool may_sleep = !options.asks_anew && !options.has_ended;
-    const bool early = may_sleep && options.due != at_once && options.due > object.host().now();
-    options.cut_short = early && !may_sleep_in(object.phase(), options);
-    // A message that sleeps until it is nudged counts as sent only then.
-    if (!early || options.due != never) ready.rank(*options.message);
-    early && !options.cut_short ? timers.add(options, true) : make_ready(options);
+    options.nudged = options.cut_short = false;
+    if (options.due != at_once && !options.asks_anew && !options.has_ended &&
+        options.due > object.host().now()) {
+      options.cut_short = !may_sleep_in(object.phase(), options);
+      // A message that sleeps until it is nudged counts as sent only then.
+      if (options.due != never) ready.rank(*options.message);
+      if (!options.cut_short) return timers.add(options, true);
+    }
+    make_ready(options);
   }
 
   // While tasks and coroutines finish, a delayed call runs only if something waits for its future.

@@ -247,7 +247,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   // The message's guard. It also says yes when there is something else to do than a step.
   bool wants_turn() noexcept {
     may_step_ = false;
-    if (phase() >= Phase::draining) return true;
+    is_stopping_ = phase() >= Phase::draining;
+    if (is_stopping_) return true;
     if (watchdog_ && !running_ && options()->deadline <= host().now()) expire();
     if ((waiting_ || flags_.load(std::memory_order_relaxed) != 0) && !attend()) return true;
     try {
@@ -261,7 +262,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   Ran run(Target& /*object*/) noexcept final {
     std::uint8_t quiet = 0;
     FutureState outcome = FutureState::pending;
-    if (phase() >= Phase::draining) {
+    if (is_stopping_) {
       abort(nullptr);
       finished_ = true;
     } else if (guard_error_) {
@@ -410,6 +411,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   std::exception_ptr guard_error_;
   bool waiting_ = false;    // For `waker_` or `not_before_`.
   bool is_paused_ = false;  // It was suspended when it last looked.
+  bool is_stopping_ = false;
   bool may_step_ = false;
   bool finished_ = false;
 
