@@ -40,7 +40,7 @@ activo_test("stress" stress)
 # With one thread running at a time, ThreadSanitizer would have nothing to find.
 if(NOT ACTIVO_SANITIZE STREQUAL "thread")
   activo_test_program(explore_tests explore/explore_test.cpp explore/workers_test.cpp
-                      explore/explorer.cpp stress/round.cpp)
+                      explore/lifetimes_test.cpp explore/explorer.cpp stress/round.cpp)
   target_compile_definitions(explore_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"explore/sync.hpp\"")
 endif()
 

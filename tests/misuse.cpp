@@ -18,6 +18,10 @@ struct Thing {
   int number = 0;
 };
 
+[[maybe_unused]] constexpr std::chrono::seconds second{1};
+
+Step<void> step(Thing& /*thing*/, StepContext& /*context*/) { return done(); }
+
 void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& out,
             [[maybe_unused]] std::unique_ptr<int>& box) {
 #if MISUSE == 1  // needs std::ref
@@ -51,5 +55,42 @@ void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& ou
 #elif MISUSE == 15  // no constructor that takes these arguments
   Scheduler scheduler;
   make_active<Thing>(scheduler, "one", 2);
+#elif MISUSE == 16  // which are kept as a call's are
+  Scheduler scheduler;
+  make_active_async<std::reference_wrapper<int> >(scheduler, out);
+#elif MISUSE == 17  // every takes its period first
+  thing.every(with(Priority::high), second, &Thing::set, 1);
+#elif MISUSE == 18  // every takes only a Priority
+  thing.every(second, with(timeout(second)), &Thing::set, 1);
+#elif MISUSE == 19  // again and again
+  thing.every(second, &Thing::keep, std::move(box));
+#elif MISUSE == 20  // suspended is for tasks
+  thing.post_when_room(with(suspended), &Thing::set, 1);
+#elif MISUSE == 21  // replace is for calls
+  thing.start(with(replace(1)), step);
+#elif MISUSE == 22  // a key must be text
+  thing.post(with(replace(second)), &Thing::set, 1);
+#elif MISUSE == 23  // within needs a scheduler
+  ready_future().within(second);
+#elif MISUSE == 24  // a time must be a std::chrono::duration
+  Scheduler{}.timer(100);
+#elif MISUSE == 25  // finally needs a callable that takes nothing
+  ready_future(1).finally([](int) {});
+#elif MISUSE == 26  // finally on a proxy needs
+  ready_future(1).finally(thing, [] {});
+#elif MISUSE == 27  // recover on a proxy needs
+  ready_future(1).recover(thing, [](std::exception_ptr) { return 1; });
+#elif MISUSE == 28  // the first must be a Proxy
+  ready_future().finally(&out, [](int&) {});
+#elif MISUSE == 29  // then takes no options
+  ready_future(1).then(thing, with(Priority::high), &Thing::set);
+#elif MISUSE == 30  // on_partial needs a Task
+  thing.start(step).on_partial([](int) {});
+#elif MISUSE == 31  // started must take
+  struct Ranks {
+    std::int64_t rank(const MessageInfo&) { return 0; }
+    void started(const MessageInfo&) {}
+  };
+  ObjectOptions{}.strategy(Ranks{});
 #endif
 }

@@ -38,6 +38,7 @@ class Coroutine final : public Value<T>,
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
   bool borrows_arguments() const noexcept override { return true; }
+  bool may_change_inputs() const noexcept override { return true; }
   State* state() noexcept override { return this; }
   Place place() const noexcept override { return options() ? object().place() : Place{}; }
 
@@ -181,6 +182,12 @@ struct Awaiter {
   }
 
   U await_resume() {
+    // A constructor has started this coroutine and then thrown, so there is no instance to go on
+    // with.
+    if (const Object* const home = running_object();
+        home && home->extras() && home->extras()->failure) {
+      std::rethrow_exception(home->extras()->failure);
+    }
     if (!future.ready()) throw Cancelled{};
     return std::move(future).get();
   }

@@ -7,6 +7,8 @@
 #include <map>
 #include <stdexcept>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "activo/strategies.hpp"
 
@@ -30,37 +32,79 @@ class FairShare {
 
   std::int64_t rank(const MessageInfo& info) {
     Level& level = levels_[info.priority];
-    const auto [found, is_new] = level.busy.try_emplace(info.tag);
-    Busy& tag = found->second;
-    if (const auto given = is_new ? weights_.find(info.tag) : weights_.end();
-        given != weights_.end()) {
-      tag.weight = given->second;
+    auto found = level.busy.find(info.tag);
+    if (found == level.busy.end()) {
+      const auto given = weights_.find(info.tag);
+      Busy added{given == weights_.end() ? 1 : given->second};
+      const std::int64_t first = added.add(level.now);
+      level.busy.emplace(info.tag, std::move(added));
+      return first;
     }
-    ++tag.waiting;
-    if (tag.unused > 0 && tag.last > level.now) {
-      --tag.unused;
-      return tag.last;
-    }
-    const std::int64_t owed = one_round + tag.remainder;
-    tag.unused = 0;
-    tag.remainder = owed % tag.weight;
-    return tag.last = (std::max)(tag.last, level.now) + owed / tag.weight;
+    return found->second.add(level.now);
   }
 
-  void started(const MessageInfo& info, std::int64_t rank) { leave(info, &rank); }
+  void started(const MessageInfo& info, std::int64_t given) { leave(info, given, true); }
 
-  void discarded(const MessageInfo& info, detail::Internal /*only*/) { leave(info, nullptr); }
+  void discarded(const MessageInfo& info, std::int64_t given, detail::Internal /*only*/) {
+    leave(info, given, false);
+  }
 
  private:
-  static constexpr std::int64_t one_round = 65536;
-
   // A tag that has work.
-  struct Busy {
-    std::int64_t weight = 1;
-    std::int64_t last = 0;       // The rank of its newest message.
-    std::int64_t remainder = 0;  // What the last division by the weight left over.
-    std::size_t waiting = 0;
-    std::size_t unused = 0;  // Turns whose messages were cancelled. Its next messages get those.
+  class Busy {
+   public:
+    explicit Busy(int tag_weight) noexcept : weight_(tag_weight) {}
+
+    bool is_idle() const noexcept { return turns_.empty(); }
+
+    // Returns the new message's rank.
+    std::int64_t add(std::int64_t now) {
+      constexpr std::int64_t one_round = 65536;
+      const std::int64_t last = turns_.empty() ? now : (std::max)(turns_.back().rank, now);
+      if (last == now) unused_ = 0;
+      const std::int64_t owed = unused_ > 0 ? remainder_ : one_round + remainder_;
+      const std::int64_t next = last + owed / weight_;
+      if (turns_.empty() || turns_.back().rank != next) turns_.push_back({next, 0});
+      ++turns_.back().messages;
+      ++messages_;
+      remainder_ = owed % weight_;
+      unused_ -= unused_ > 0 ? 1 : 0;
+      return next;
+    }
+
+    void remove(std::int64_t given, bool has_started) noexcept {
+      auto turn = turns_.begin() + static_cast<std::ptrdiff_t>(first_);
+      if (turn->rank != given) {
+        turn =
+            std::partition_point(turn, turns_.end(), [&](const Turn& t) { return t.rank < given; });
+      }
+      if (turn == turns_.end() || turn->messages == 0) return;
+      --turn->messages;
+      --messages_;
+      unused_ += has_started ? 0 : 1;
+      if (turns_.back().messages == 0) unused_ = 0;  // The next message moves up instead.
+      while (!turns_.empty() && turns_.back().messages == 0) turns_.pop_back();
+      while (first_ < turns_.size() && turns_[first_].messages == 0) ++first_;
+      if (turns_.size() <= 2 * messages_) return;
+      const auto is_over = [](const Turn& t) { return t.messages == 0; };
+      turns_.erase(std::remove_if(turns_.begin(), turns_.end(), is_over), turns_.end());
+      first_ = 0;
+    }
+
+   private:
+    struct Turn {
+      std::int64_t rank;
+      std::size_t messages;
+    };
+
+    std::int64_t weight_;
+    std::int64_t remainder_ = 0;  // What the last division by the weight left over.
+    std::vector<Turn> turns_;     // By rising rank. The last has a message.
+    std::size_t first_ = 0;       // The first that has one.
+    std::size_t messages_ = 0;
+    // Earlier turns whose messages were cancelled. So many new messages share the last turn, or a
+    // flood that is dropped would push its tag ever further back.
+    std::size_t unused_ = 0;
   };
 
   // Each priority has a time of its own, so that an urgent message does not move the others'.
@@ -69,15 +113,14 @@ class FairShare {
     std::unordered_map<std::int64_t, Busy> busy;
   };
 
-  // `rank` is null if the message never started.
-  void leave(const MessageInfo& info, const std::int64_t* rank) {
+  void leave(const MessageInfo& info, std::int64_t given, bool has_started) {
     const auto found = levels_.find(info.priority);
     if (found == levels_.end()) return;
     Level& level = found->second;
-    if (rank) level.now = (std::max)(level.now, *rank);
+    if (has_started) level.now = (std::max)(level.now, given);
     if (const auto tag = level.busy.find(info.tag); tag != level.busy.end()) {
-      if (!rank) ++tag->second.unused;
-      if (--tag->second.waiting == 0) level.busy.erase(tag);
+      tag->second.remove(given, has_started);
+      if (tag->second.is_idle()) level.busy.erase(tag);
     }
     if (level.busy.empty()) levels_.erase(found);
   }

@@ -112,8 +112,15 @@ class Future {
 
   /// The same outcome, or else Timeout after `span` on the scheduler's clock, and then the work is
   /// cancelled. Needs <activo/scheduler.hpp>.
-  template <class Rep, class Period>
-  Future within(Scheduler& scheduler, std::chrono::duration<Rep, Period> span) const;
+  template <class Duration>
+  Future within(Scheduler& scheduler, const Duration& span) const;
+
+  template <class Duration>
+  Future within(const Duration& /*span*/) const {
+    static_assert(sizeof(Duration) == 0,
+                  "activo: within needs a scheduler for its timer, as in within(scheduler, 1s)");
+    return {};
+  }
 
   /// Runs `fn(value)` on the thread that ends this future, or here if it has ended. Failure and
   /// cancellation skip `fn`, and pass to the future that is returned.
@@ -148,6 +155,13 @@ class Future {
   template <class Object, class F>
   auto then(const Pool<Object>& pool, F fn) const {
     return then_on<Object>(handle_of(pool), std::move(fn));
+  }
+
+  template <class Target, class Options, class F>
+  void then(const Target& /*target*/, const Options& /*options*/, const F& /*fn*/) const {
+    static_assert(sizeof(F) == 0,
+                  "activo: then takes no options or arguments, so make the call inside a "
+                  "continuation, and return its future");
   }
 
   /// On failure, runs `fn(std::exception_ptr)` for a value in its place. A value and cancellation

@@ -65,15 +65,19 @@ class Pool {
   }
 
   /// Each tick runs on one instance.
-  template <class Rep, class Period, class... Args>
-  Future<void> every(std::chrono::duration<Rep, Period> period, Args&&... args) const {
+  template <class Period, class... Args>
+  Future<void> every(const Period& period, Args&&... args) const {
     check();
-    return detail::split_options(
-        [this, period](auto options, auto&&... rest) {
-          return detail::every<T>(impl_, detail::saturate(period), without_guard(options),
-                                  std::forward<decltype(rest)>(rest)...);
-        },
-        std::forward<Args>(args)...);
+    if constexpr (detail::check_period<Period>()) {
+      return detail::split_options(
+          [this, period](auto options, auto&&... rest) {
+            return detail::every<T>(impl_, detail::saturate(period), without_guard(options),
+                                    std::forward<decltype(rest)>(rest)...);
+          },
+          std::forward<Args>(args)...);
+    } else {
+      return {};
+    }
   }
 
   /// The future ends after all instances have been destroyed.

@@ -138,16 +138,20 @@ class Proxy {
   /// `every(period, [with(...),] fn, args...)` calls `fn` once each period, from one period on.
   /// Ticks that were missed are skipped. It stops when its future is cancelled, when `fn` throws,
   /// which fails the future, and when the last proxy is gone.
-  template <class Rep, class Period, class... Args>
-  Future<void> every(std::chrono::duration<Rep, Period> period, Args&&... args) const {
+  template <class Period, class... Args>
+  Future<void> every(const Period& period, Args&&... args) const {
     check();
-    return detail::split_options(
-        [this, period](auto options, auto&&... rest) {
-          return detail::every<T>(impl_, detail::saturate(period),
-                                  detail::without_key(std::move(options)),
-                                  std::forward<decltype(rest)>(rest)...);
-        },
-        std::forward<Args>(args)...);
+    if constexpr (detail::check_period<Period>()) {
+      return detail::split_options(
+          [this, period](auto options, auto&&... rest) {
+            return detail::every<T>(impl_, detail::saturate(period),
+                                    detail::without_key(std::move(options)),
+                                    std::forward<decltype(rest)>(rest)...);
+          },
+          std::forward<Args>(args)...);
+    } else {
+      return {};
+    }
   }
 
   /// What Scheduler::shutdown does, for this object alone and without blocking. Later calls fail

@@ -105,10 +105,10 @@ class Scheduler {
   Clock::time_point now() const noexcept { return impl_->now(); }
 
   /// Succeeds after `span`, as soon as a worker is free. A shutdown cancels it.
-  template <class Rep, class Period>
-  Future<void> timer(std::chrono::duration<Rep, Period> span) {
-    return detail::future_of(
-        detail::Timer::start(*impl_, detail::saturate(span), detail::MessageOptions::Kind::timer));
+  template <class Duration>
+  Future<void> timer(const Duration& span) {
+    return detail::future_of(detail::Timer::start(*impl_, detail::checked_span(span),
+                                                  detail::MessageOptions::Kind::timer));
   }
 
   SchedulerStats stats() const noexcept { return impl_->stats(); }
@@ -175,11 +175,11 @@ class Scheduler {
 };
 
 template <class T>
-template <class Rep, class Period>
-Future<T> Future<T>::within(Scheduler& scheduler, std::chrono::duration<Rep, Period> span) const {
+template <class Duration>
+Future<T> Future<T>::within(Scheduler& scheduler, const Duration& span) const {
   if (ready()) return *this;
   return detail::Within<T>::make(impl_, [&] {
-    return detail::Timer::start(*detail::Access::inside(scheduler), detail::saturate(span),
+    return detail::Timer::start(*detail::Access::inside(scheduler), detail::checked_span(span),
                                 detail::MessageOptions::Kind::limit);
   });
 }

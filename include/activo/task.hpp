@@ -99,7 +99,8 @@ Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options
   static_assert((Kinds & has_replace) == 0,
                 "activo: replace is for calls, so cancel the old task yourself");
   options.values.priority = priority_of(options);
-  const GuardKey key = (Kinds & has_guard) != 0 ? GuardKey::of(options.guard) : GuardKey{};
+  const GuardKey key =
+      (Kinds & has_guard) != 0 ? GuardKey::of(options.guard, object.view()) : GuardKey{};
   auto guard = [asks = std::move(options.guard), subject]() mutable {
     return ask(asks, subject());
   };

@@ -7,7 +7,23 @@
 
 namespace lifecycle {
 
-enum class Kind { post, call, guarded, timed, task, pool };
+// `late_built` goes by a weak proxy to a base class, to an object that is built on its scheduler.
+// `ranked` replaces a call at a capacity that drops, under strategies that rank, and then changes
+// its priority. `chained` goes through within, finally and recover.
+enum class Kind {
+  post,
+  call,
+  guarded,
+  timed,
+  task,
+  pool,
+  late_built,
+  ranked,
+  chained,
+  for_room,
+  periodic,
+  paused_task
+};
 enum class Ending { returns, throws, gives_up, too_late };
 enum class Cancel { never, before, during, after };
 enum class Part { proxy, future, scheduler };
@@ -21,13 +37,32 @@ struct Case {
   bool watched;  // A continuation counts the endings, and so has seen any failure.
   std::array<Part, 3> order;
   bool has_threads;
+  bool by_objects;  // Each object is shut down first, in the same way as the scheduler.
 
-  bool is_withdrawn() const { return cancel == Cancel::before && kind != Kind::post; }
+  bool is_post() const { return kind == Kind::post || kind == Kind::for_room; }
+  bool is_withdrawn() const { return cancel == Cancel::before && !is_post(); }
+
+  // A periodic call has no deadline, and ends only if its tick throws.
+  bool exists() const {
+    return kind != Kind::periodic || ending == Ending::throws || ending == Ending::gives_up;
+  }
+
+  // Whether it runs if the shutdown comes before its turn.
+  bool is_drained() const {
+    if (kind == Kind::task || kind == Kind::for_room) return how == Shutdown::finish;
+    const bool waits = kind == Kind::guarded || kind == Kind::timed || kind == Kind::periodic ||
+                       kind == Kind::paused_task;
+    return !waits && how != Shutdown::cancel;
+  }
 
   bool runs() const {
-    const bool drained = kind == Kind::post || kind == Kind::call || kind == Kind::pool;
-    return ending != Ending::too_late && !is_withdrawn() &&
-           (!drops_early || (how == Shutdown::drain && drained));
+    return ending != Ending::too_late && !is_withdrawn() && (!drops_early || is_drained());
+  }
+
+  // The future is a continuation's, so a cancel ends it while the work runs on unseen.
+  bool is_cut_off() const {
+    return (kind == Kind::chained || kind == Kind::periodic) && cancel == Cancel::during &&
+           !drops_early && runs();
   }
 
   // Nothing where a deadline that has passed races with a cancel or a shutdown.
@@ -35,7 +70,7 @@ struct Case {
     if (ending == Ending::too_late) {
       return drops_early || is_withdrawn() ? std::nullopt : std::optional{FutureState::failed};
     }
-    if (!runs() || ending == Ending::gives_up) return FutureState::cancelled;
+    if (!runs() || is_cut_off() || ending == Ending::gives_up) return FutureState::cancelled;
     return ending == Ending::returns ? FutureState::succeeded : FutureState::failed;
   }
 };
@@ -46,9 +81,14 @@ struct Books {
   std::atomic<int> heard{0};
   std::atomic<FutureState> ended_as{FutureState::pending};
   std::atomic<bool> saw_cancel{false};
+  bool outlives_shutdown = false;
 };
 
 struct Subject : Log, Counted {};
+struct Lead {
+  int number = 0;
+};
+struct Larger : Lead, Subject {};
 
 class Play {
  public:
@@ -56,16 +96,27 @@ class Play {
     case_.has_threads ? scheduler_.emplace(2U) : scheduler_.emplace(simulated);
     scheduler_->on_error([this](const std::exception_ptr&) { ++books_.heard; });
     scheduler_->suspend();
-    proxy_ = make_active<Subject>(*scheduler_);
+    make_proxy();
     pool_ = make_pool<Subject>(*scheduler_, 2);
     send();
-    if (case_.watched && case_.kind != Kind::post) watch();
+    if (case_.watched && !case_.is_post()) watch();
     if (case_.cancel == Cancel::before) cancel();
     if (!case_.drops_early) let_run();
     for (const Part part : case_.order) drop(part);
   }
 
  private:
+  void make_proxy() {
+    ObjectOptions options;
+    if (case_.kind == Kind::ranked) {
+      scheduler_->set_strategy(FairShare{});
+      options.strategy(FairShare{}).inherit_priority().capacity(1, Overflow::drop_oldest);
+    }
+    if (case_.kind == Kind::for_room) options.capacity(1);
+    proxy_ = case_.kind == Kind::late_built ? make_active_async<Larger>(*scheduler_)
+                                            : make_active<Subject>(*scheduler_, options);
+  }
+
   Counted work() {
     ++books_.runs;
     if (case_.cancel == Cancel::during && !case_.drops_early) cancel();
@@ -103,6 +154,38 @@ class Play {
         break;
       case Kind::pool:
         future_ = pool_.call(with(limit, key(1)), method, Counted{});
+        break;
+      case Kind::late_built:
+        future_ = proxy_.weak().call(with(limit), [method](Subject& subject) {
+          this_call::self<Larger>().post([held = Counted{}](Larger&) {});
+          return method(subject, Counted{});
+        });
+        break;
+      case Kind::ranked:
+        proxy_.post(method, Counted{});
+        proxy_.post(with(replace(1)), method, Counted{});
+        future_ = proxy_.call(with(limit, replace(1)), method, Counted{});
+        future_.set_priority(Priority::high);
+        break;
+      case Kind::chained:
+        future_ = proxy_.call(with(limit), method, Counted{})
+                      .finally([held = Counted{}] {})
+                      .within(*scheduler_, 2h)
+                      .recover([](const std::exception_ptr& error) -> Counted {
+                        std::rethrow_exception(error);
+                      });
+        break;
+      case Kind::for_room:
+        proxy_.post(&Log::is_open);
+        room_ = proxy_.post_when_room(with(limit), method, Counted{});
+        break;
+      case Kind::periodic:
+        future_ = proxy_.every(delay, method, Counted{}).then([] { return Counted{}; });
+        break;
+      case Kind::paused_task:
+        task_ = proxy_.start(with(limit, suspended), step);
+        task_.set_priority(Priority::high);
+        future_ = task_.future();
     }
   }
 
@@ -114,14 +197,15 @@ class Play {
   }
 
   void cancel() const {
-    if (case_.kind != Kind::post) future_.cancel();
+    if (!case_.is_post()) future_.cancel();
   }
 
   void let_run() {
+    if (case_.kind == Kind::paused_task && case_.runs()) task_.resume();
     scheduler_->resume();
     scheduler_->wait_idle();
     proxy_.post(&Log::set_open, true);
-    if (case_.kind != Kind::post) future_.wait();
+    if (!case_.is_post()) future_.wait();
     scheduler_->wait_idle();
     if (case_.cancel == Cancel::after) cancel();
   }
@@ -134,7 +218,10 @@ class Play {
     } else if (part == Part::future) {
       future_ = {};
     } else {
+      if (case_.by_objects && proxy_)
+        gone_ = when_all(std::vector{proxy_.shutdown(case_.how), pool_.shutdown(case_.how)});
       scheduler_->shutdown(case_.how);
+      if (gone_ && !gone_.ready()) books_.outlives_shutdown = true;
       scheduler_.reset();
     }
   }
@@ -146,6 +233,8 @@ class Play {
   Pool<Subject> pool_;
   Task<Counted> task_;
   Future<Counted> future_;
+  Future<void> room_;
+  Future<void> gone_;
 };
 
 // Returns what is wrong, or nothing.
@@ -154,7 +243,8 @@ std::string verdict_on(const Case& c) {
   static_cast<void>(Play{c, books});
   if (Counted::living != 0) return "something is not destroyed exactly once";
   if (books.runs != (c.runs() ? 1 : 0)) return "it runs the wrong number of times";
-  const bool has_future = c.kind != Kind::post;
+  if (books.outlives_shutdown) return "an object outlives its shutdown";
+  const bool has_future = !c.is_post();
   if (books.saw_cancel !=
       (c.runs() && has_future && c.cancel == Cancel::during && !c.drops_early)) {
     return "the call is wrong about being cancelled";
@@ -164,10 +254,16 @@ std::string verdict_on(const Case& c) {
     if (books.ended_as != c.outcome().value_or(books.ended_as)) return "the outcome is wrong";
   }
   const auto turn_of = [&](Part part) { return std::find(c.order.begin(), c.order.end(), part); };
-  const bool unseen = !has_future || (!c.watched && c.drops_early &&
+  const bool task_sees = c.kind == Kind::task && turn_of(Part::scheduler) < turn_of(Part::proxy);
+  const bool unseen = !has_future || (!c.watched && c.drops_early && !task_sees &&
                                       turn_of(Part::future) < turn_of(Part::scheduler));
-  const int failures = unseen && c.outcome() == FutureState::failed ? 1 : 0;
-  if (c.outcome() ? books.heard != failures : books.heard > 1) return "the error handler is wrong";
+  const int failures =
+      (c.is_cut_off() ? c.ending == Ending::throws : unseen && c.outcome() == FutureState::failed)
+          ? 1
+          : 0;
+  // A wait for room that times out tells its own future.
+  const bool is_sure = c.outcome() && !(c.kind == Kind::for_room && c.ending == Ending::too_late);
+  if (is_sure ? books.heard != failures : books.heard > 1) return "the error handler is wrong";
   return "";
 }
 
@@ -175,21 +271,28 @@ std::string verdict_on(const Case& c) {
 
 TEST_CASE("each kind of work ends once and leaves nothing, whatever goes first") {
   using namespace lifecycle;
-  const int kind = GENERATE(range(0, 6));
+  const int kind = GENERATE(range(0, 12));
   const int ending = GENERATE(range(0, 4));
   const int cancel = GENERATE(range(0, 4));
   std::array order{Part::proxy, Part::future, Part::scheduler};
   do {
-    for (unsigned bits = 0; bits < 12; ++bits) {
-      const auto bit = [&](unsigned index) { return (bits >> index & 1U) != 0; };
+    for (unsigned bits = 0; bits < 36; ++bits) {
+      const auto bit = [&](unsigned index) { return (bits % 12 >> index & 1U) != 0; };
+      // The first twelve drain or cancel the scheduler, the next finish, and the last begin with
+      // the objects.
+      const bool finishes = bits / 12 == 1;
       const Case c{static_cast<Kind>(kind),
                    static_cast<Ending>(ending),
                    static_cast<Cancel>(cancel),
                    bit(0),
-                   bit(1) ? Shutdown::cancel : Shutdown::drain,
+                   finishes ? Shutdown::finish
+                   : bit(1) ? Shutdown::cancel
+                            : Shutdown::drain,
                    !bit(2),
                    order,
-                   bit(3)};
+                   bit(3),
+                   finishes ? bit(1) : bits >= 24};
+      if (!c.exists()) continue;
       CAPTURE(kind, ending, cancel, bits, order);
       const std::string wrong = verdict_on(c);
       CAPTURE(wrong);

@@ -114,12 +114,12 @@ TEST_CASE("one thread may drive a scheduler from inside another's call") {
   Scheduler ui{manual};
   ui.run_one();
   const auto log = make_active<Log>(outer);
-  const auto nested = [&](auto work) {
+  const auto within_both = [&](auto work) {
     return log.call([&, work](Log&) { return make_active<Log>(inner).call(work).get(); }).get();
   };
-  CHECK(!nested([&](Log&) { return log.post(&Log::add, 1), outer.run_one(); }));
-  CHECK_THROWS_AS(nested([&](Log&) { log.call(&Log::add, 2).get(); }), Deadlock);
-  CHECK_THROWS_AS(nested([&](Log&) { make_active<Log>(ui).call(&Log::all).get(); }), Deadlock);
+  CHECK(!within_both([&](Log&) { return log.post(&Log::add, 1), outer.run_one(); }));
+  CHECK_THROWS_AS(within_both([&](Log&) { log.call(&Log::add, 2).get(); }), Deadlock);
+  CHECK_THROWS_AS(within_both([&](Log&) { make_active<Log>(ui).call(&Log::all).get(); }), Deadlock);
   CHECK(log.call(&Log::all).get() == Ints{1, 2});
 }
 
@@ -197,3 +197,61 @@ TEST_CASE("workers have names") {
   CHECK(name.get() == "activo-0");
 }
 #endif
+
+TEST_CASE("a nested drive runs the other objects, and hears of their work") {
+  int wakes = 0;
+  Scheduler scheduler{manual};
+  scheduler.on_wake([&] { ++wakes; });
+  const auto window = make_active<Log>(scheduler);
+  const auto other = make_active<Log>(scheduler);
+  Ints order;
+  const auto note = [&](Log&, int step) { order.push_back(step); };
+  // As an event loop would, it drives only when it is woken.
+  const auto drive_if_woken = [&] {
+    return std::exchange(wakes, 0) > 0 ? scheduler.run_for(1h, nested) : 0;
+  };
+  const auto dialog = window.call([&](Log&) {
+    CHECK(scheduler.run_for(1h) == 0);
+    CHECK(drive_if_woken() == 1);
+    CHECK(drive_if_woken() == 0);
+    std::thread{[&] { other.post(note, 2); }}.join();
+    CHECK(drive_if_woken() == 1);
+    const auto timer = scheduler.timer(1h);
+    CHECK((wakes > 0 && scheduler.next_timer() && timer.cancel()));
+    CHECK(this_call::self<Log>() == window);
+    order.push_back(3);
+  });
+  window.post(note, 4);
+  other.post(note, 1);
+  CHECK(drive_if_woken() == 4);
+  dialog.get();
+  CHECK(order == Ints{1, 2, 3, 4});
+  CHECK_THROWS_AS(Scheduler{}.run_for(1s, nested), std::logic_error);
+}
+
+TEST_CASE("a nested drive gives a pool's calls different instances, and keeps its keys") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 2);
+  Ints order;
+  pool.post(with(key(1)), [&](Log& self) {
+    self.open = true;
+    scheduler.run_for(1h, nested);
+    order.push_back(2);
+    self.open = false;
+  });
+  pool.post(with(key(1)), [&](Log&) { order.push_back(3); });
+  pool.post(with(key(2)), [&](Log& self) { order.push_back(self.open ? -1 : 1); });
+  scheduler.wait_idle();
+  CHECK(order == Ints{1, 2, 3});
+}
+
+TEST_CASE("a shutdown under a nested drive ends once the outer call has returned") {
+  Scheduler scheduler{manual};
+  const auto window = make_active<Log>(scheduler);
+  window.post([&](Log&) { scheduler.run_for(1h, nested); });
+  const auto later = window.call(&Log::add, 1);
+  make_active<Log>(scheduler).post([&](Log&) { scheduler.shutdown(); });
+  scheduler.run_one();
+  CHECK(later.state() == FutureState::succeeded);
+  CHECK(!window.post(&Log::add, 2));
+}

@@ -1,6 +1,6 @@
 #include <functional>
 
-#include "support/support.hpp"
+#include "support/any_scheduler.hpp"
 
 namespace {
 
@@ -396,4 +396,43 @@ TEST_CASE_METHOD(Tasks, "a progress handler may hold its own task") {
   gate.open();
   scheduler.wait_idle();
   CHECK(record.servant.over());
+}
+
+TEST_CASE_METHOD(AnyScheduler, "a task that starts suspended gives each partial to its handler") {
+  const Errors errors{scheduler};
+  const auto counter = make_active<int>(scheduler);
+  const auto task = counter.start(with(suspended),
+                                  [](int& count, StepContext&) -> Step<void, std::unique_ptr<int>> {
+                                    if (++count > 4) return done();
+                                    return more(std::make_unique<int>(count));
+                                  });
+  scheduler.wait_idle();
+  CHECK(task.future().state() == FutureState::suspended);
+  CHECK(result(counter.call([](int count) { return count; })) == 0);
+  Ints seen;
+  Life handler;
+  task.on_partial([&, token = handler.token()](std::unique_ptr<int> partial) {
+    seen.push_back(*partial);
+    if (*partial == 2) throw Error{"clumsy"};
+    if (*partial == 3) task.on_partial(nullptr);
+  });
+  result(task.resume());
+  CHECK(seen == Ints{1, 2, 3});
+  CHECK(*task.take_partials().at(0) == 4);
+  CHECK(errors.texts() == std::vector<std::string>{"clumsy"});
+  CHECK(handler.over());
+}
+
+TEST_CASE_METHOD(AnyScheduler, "a task that starts suspended can time out, or be dropped") {
+  const auto log = make_active<Log>(scheduler);
+  const auto step = [](Log&, StepContext&) -> Step<void, int> { return done(); };
+  const auto late = log.start(with(suspended, timeout(1ms)), step);
+  CHECK(failed_with<Timeout>(ended(late.future())));
+  const auto dropped = log.start(with(suspended), step).future();
+  CHECK(is_cancelled(ended(dropped)));
+
+  Life handler;
+  late.on_partial([late, token = handler.token()](int) {});
+  result(late.resume());
+  CHECK(handler.over());
 }

@@ -1,6 +1,6 @@
 #include <activo/coroutine.hpp>
 
-#include "support/support.hpp"
+#include "support/any_scheduler.hpp"
 
 namespace {
 
@@ -133,4 +133,115 @@ TEST_CASE("a coroutine that first waits after a cancelling shutdown is told so, 
   });
   call.get();
   CHECK(was_told);
+}
+
+TEST_CASE_METHOD(AnyScheduler, "finish lets coroutines wait for timers, calls and each other") {
+  const bool whole = GENERATE(true, false);
+  const auto log = make_active<Log>(scheduler);
+  const auto nap = [](Scheduler& on) -> Future<int> {
+    co_await on.timer(2ms);
+    co_return 1;
+  };
+  const auto method = log.call([&](Log&) -> Future<int> {
+    const Proxy<Log> self = this_call::self<Log>();
+    int sum = co_await nap(scheduler);
+    co_await self.call(with(after(2ms)), &Log::add, 1);
+    try {
+      co_await self.call(with(when(&Log::is_open)), &Log::add, 1);
+    } catch (const Cancelled&) {
+      ++sum;
+    }
+    co_return sum + co_await nap(scheduler);
+  });
+  const auto homeless = [&]() -> Future<int> {
+    co_await scheduler.timer(30ms);
+    co_return co_await nap(scheduler);
+  };
+  const Future<int> free_one = homeless();
+  whole ? scheduler.shutdown(Shutdown::finish) : result(log.shutdown(Shutdown::finish));
+  CHECK(result(method) == 3);
+  CHECK(result(free_one) == 1);
+}
+
+TEST_CASE("a drain stops a coroutine that feeds a full object, and loses nothing") {
+  int sent = 0;
+  int received = 0;
+  Scheduler scheduler;
+  const auto sink = make_active<int>(scheduler, ObjectOptions{}.capacity(4));
+  const auto source = make_active<int>(scheduler).call([&](int&) -> Future<void> {
+    while (++sent < 1'000'000) co_await sink.post_when_room([&](int&) { ++received; });
+  });
+  scheduler.shutdown();
+  CHECK(is_cancelled(source));
+  CHECK(received == sent);
+}
+
+TEST_CASE_METHOD(AnyScheduler, "an object's drain unwinds its coroutines before its destructor") {
+  Life life;
+  const auto log = make_active<Log>(scheduler, life.token());
+  const Promise<void> never_set;
+  const auto method = log.call([&](Log&) -> Future<bool> {
+    try {
+      co_await never_set.future();
+    } catch (const Cancelled&) {
+    }
+    co_return life.over();
+  });
+  const auto ticking =
+      log.every(1ns, [&, held = Counted{}](Log&) -> Future<void> { co_await never_set.future(); });
+  result(log.call(with(after(1ms)), &Log::is_open));
+  result(log.shutdown());
+  CHECK((!result(method) && life.over()));
+  CHECK((is_cancelled(ended(ticking)) && Counted::living == 0));
+}
+
+TEST_CASE("a coroutine's next stretch inherits its priority, if the object is asked to") {
+  const bool inherits = GENERATE(true, false);
+  Scheduler scheduler{simulated};
+  ObjectOptions options;
+  if (inherits) options.inherit_priority();
+  const auto log = make_active<Log>(scheduler, options);
+  const Promise<void> go;
+  log.post(with(Priority::high), [&](Log& self) -> Future<void> {
+    co_await go.future();
+    self.add(1);
+    co_await log.call(&Log::add, 2);
+    self.add(3);
+  });
+  scheduler.wait_idle();
+  log.post(&Log::add, 0);
+  go.set_value();
+  scheduler.wait_idle();
+  CHECK(log.call(&Log::all).get() == (inherits ? Ints{1, 2, 3, 0} : Ints{0, 1, 2, 3}));
+}
+
+TEST_CASE("finish knows a coroutine with no object by the timers at the end of its chain") {
+  Scheduler scheduler{simulated};
+  const auto homeless = [&]() -> Future<int> {
+    co_await when_all(scheduler.timer(1s), scheduler.timer(2s));
+    co_return co_await scheduler.timer(1s).then([] { return 7; });
+  };
+  const Future<int> result = homeless();
+  scheduler.shutdown(Shutdown::finish);
+  CHECK(result.get() == 7);
+}
+
+TEST_CASE("a coroutine does not go on if the constructor that started it has thrown") {
+  struct Doomed {
+    Doomed(Future<void> go, Future<void>& started) {
+      started = work(std::move(go));
+      throw Error{"no start"};
+    }
+    Future<void> work(Future<void> go) {
+      co_await go;
+      text += "more";
+    }
+    std::string text = std::string(50, 'x');
+  };
+  Scheduler scheduler{simulated};
+  const Errors errors{scheduler};
+  Future<void> started;
+  const auto doomed = make_active_async<Doomed>(scheduler, scheduler.timer(1s), std::ref(started));
+  scheduler.advance(1s);
+  CHECK(text_of(started.error()) == "no start");
 }

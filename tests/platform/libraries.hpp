@@ -13,4 +13,5 @@ activo::Proxy<Shared> make_shared_object();
 // The second.
 activo::Future<void> wait_on_own_object(const activo::Proxy<Shared>& object);
 activo::Future<bool> wait_for_cancel(const activo::Proxy<Shared>& object);
+activo::Future<activo::Proxy<Shared>> ask_for_self(const activo::Proxy<Shared>& object);
 #pragma GCC visibility pop

@@ -10,3 +10,7 @@ activo::Future<bool> wait_for_cancel(const activo::Proxy<Shared>& object) {
     return true;
   });
 }
+
+activo::Future<activo::Proxy<Shared>> ask_for_self(const activo::Proxy<Shared>& object) {
+  return object.call([](Shared&) { return activo::this_call::self<Shared>(); });
+}

@@ -56,10 +56,24 @@ bool brittle_order(const MessageInfo& a, const MessageInfo& b) {
   return a.tag < b.tag;
 }
 
+struct BrittleRanks {
+  std::int64_t rank(const MessageInfo& info) const { return may_fail(Fault::callback), info.tag; }
+  void started(const MessageInfo& /*info*/, std::int64_t /*rank*/) const {
+    may_fail(Fault::callback);
+  }
+};
+
 struct Subject : Brittle {
   Brittle echo(const Brittle& value, std::atomic<int>* runs) { return ++*runs, value; }
   bool is_open() const { return may_fail(Fault::callback), open; }
   bool open = false;
+};
+
+struct Shell {
+  long before = 0;
+};
+struct Grown : Shell, Subject {
+  explicit Grown(const Brittle& /*argument*/) { may_fail(Fault::callback); }
 };
 
 // A program that goes on after whatever throws at it. Its own books need no memory.
@@ -84,7 +98,11 @@ class Program {
     attempt([&] { use(make_active<Subject>(*scheduler_)); });
     attempt([&] { use(make_pool<Subject>(*scheduler_, 2)); });
     attempt([&] { overflow(); });
+    attempt([&] { live_and_close(); });
+    attempt([&] { take_load(); });
+    attempt([&] { keep_time(); });
     attempt([&] { scheduler_->set_strategy(PriorityAndLIFO{}); });
+    attempt([&] { scheduler_->set_strategy(FairShare{}.weight(1, 2)); });
     std::optional<Trace> trace;
     attempt([&] { trace.emplace(*scheduler_); });
     scheduler_->resume();
@@ -96,7 +114,7 @@ class Program {
   std::string finish() {
     if (!scheduler_) return "";
     if (make_active<int>(*scheduler_, 7).call([](int n) { return n; }).get() != 7) return "it died";
-    scheduler_->shutdown();
+    scheduler_->shutdown(Shutdown::finish);
     never_.reset();
     for (const Slot& slot : slots_) {
       if (slot.future && !slot.future->ready()) return "a future never ends";
@@ -139,6 +157,13 @@ class Program {
     return track([&](auto* runs) { return target.call(options, &Subject::echo, Brittle{}, runs); });
   }
 
+  // A continuation that counts its run.
+  static auto relay(std::atomic<int>* runs) {
+    return [runs, held = Brittle{}](const auto&...) {
+      return ++*runs, may_fail(Fault::callback), held;
+    };
+  }
+
   void use(const Pool<Subject>& pool) {
     for (int i = 0; i < 2; ++i) call(pool, with(key(1)));
   }
@@ -159,11 +184,6 @@ class Program {
   }
 
   void continue_from(const Future<Brittle>& source, const Proxy<Subject>& proxy) {
-    const auto relay = [](std::atomic<int>* runs) {
-      return [runs, held = Brittle{}](const auto&...) {
-        return ++*runs, may_fail(Fault::callback), held;
-      };
-    };
     track([&](auto* runs) { return source.then(relay(runs)); });
     track([&](auto* runs) { return source.then(proxy, relay(runs)); });
     track([&](auto* runs) { return when_all(source, source).then(relay(runs)); });
@@ -193,7 +213,7 @@ class Program {
   void start_task(const Proxy<Subject>& proxy) {
     Task<Brittle, Brittle>& task = task_;
     Slot& slot = track([&](auto* runs) {
-      task = proxy.start(with(timeout(1h)),
+      task = proxy.start(with(timeout(1h), suspended),
                          [this, runs, steps = 0, held = Brittle{}](
                              Subject&, StepContext& step) mutable -> Step<Brittle, Brittle> {
                            step.report(1, 1);
@@ -207,6 +227,8 @@ class Program {
     });
     if (!slot.future) return;
     attempt([&] { task.on_progress([](Progress) { may_fail(Fault::callback); }); });
+    attempt([&] { task.on_partial([](const Brittle&) { may_fail(Fault::callback); }); });
+    attempt([&] { task.set_priority(Priority::high); });
     task.cancel();
     slot.may_drop = true;
     attempt([&] { slot.future = task.resume(); });
@@ -218,6 +240,55 @@ class Program {
     for (int i = 0; i < 2; ++i) call(full, with());
   }
 
+  void live_and_close() {
+    const Proxy<Subject> grown =
+        make_active_async<Grown>(*scheduler_, ObjectOptions{}.inherit_priority(), Brittle{});
+    call(grown.weak(), with(Priority::high));
+    track([&](auto* runs) {
+      return grown.call([runs](Subject&) {
+        this_call::object_name();
+        return this_call::self<Grown>().call(&Subject::echo, Brittle{}, runs);
+      });
+    });
+    track([&](auto* runs) { return ready_future().then(grown.weak(), relay(runs)); });
+    track([&](auto* runs) { return grown.shutdown(Shutdown::finish).then(relay(runs)); });
+  }
+
+  void take_load() {
+    const auto full = make_active<Subject>(
+        *scheduler_, ObjectOptions{}.capacity(2, Overflow::drop_oldest).strategy(BrittleRanks{}));
+    call(full, with()).may_drop = true;
+    for (int i = 0; i < 2; ++i) call(full, with(replace(1))).may_drop = true;
+    for (const auto& target : {full, make_active<Subject>(*scheduler_)}) {
+      const auto& waiting = call(target, with()).future;
+      if (waiting) attempt([&] { waiting->set_priority(Priority::high); });
+    }
+    Slot& post = slots_.at(used_++);
+    attempt([&] {
+      full.post_when_room(&Subject::echo, Brittle{}, &post.runs);
+      post.posted = true;
+    });
+  }
+
+  void keep_time() {
+    const auto proxy = make_active<Subject>(*scheduler_);
+    track([&](auto* runs) { return scheduler_->timer(0s).then(relay(runs)); });
+    track([&](auto* runs) { return scheduler_->timer(1h).then(relay(runs)); }).may_drop = true;
+    track([&](auto* runs) {
+      const auto once = [](Subject&, const Brittle&, const Proxy<Subject>&) {
+        throw Error{"stop"};
+      };
+      return proxy.every(1h, with(after(0s)), once, Brittle{}, proxy)
+          .then([] { return Brittle{}; })
+          .recover(proxy, relay(runs));
+    });
+    const auto& source = call(proxy, with()).future;
+    if (!source) return;
+    track([&](auto* runs) { return source->finally(relay(runs)); });
+    track([&](auto* runs) { return source->finally(proxy, relay(runs)); });
+    track([&](auto* runs) { return source->within(*scheduler_, 1h).then(relay(runs)); });
+  }
+
   void wait_inside() {
     const auto proxy =
         make_active<Subject>(*scheduler_, ObjectOptions{}.capacity(1, Overflow::block));
@@ -227,7 +298,7 @@ class Program {
     scheduler_->wait_idle();
   }
 
-  std::array<Slot, 40> slots_;
+  std::array<Slot, 60> slots_;
   std::size_t used_ = 0;
   std::optional<Promise<void>> never_;
   Task<Brittle, Brittle> task_;
@@ -349,6 +420,10 @@ TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
     queue.send(mq::Message{"a"});
     eventually([&] { return queue.counts().dead == 1; });
   });
+  CHECK(stderr_of([] {
+          Scheduler scheduler;
+          make_active<Log>(scheduler, ObjectOptions{}.name("ledger")).post(&Log::fail);
+        }) == "activo: unhandled failure: boom (in 'ledger')\n");
   CHECK(printed ==
         "activo: unhandled failure: an exception that is no std::exception\n"
         "activo: unhandled failure: by a handler\n");

@@ -107,6 +107,36 @@ TEST_CASE("memory stays flat") {
     settles = false;
     act = [&] { log.post(&Log::add, 1); };
   }
+  const auto dropping = make_active<Log>(
+      scheduler, ObjectOptions{}.capacity(100, Overflow::drop_oldest).strategy(FairShare{}));
+  Future<void> waiting;
+  int count = 0;
+  SECTION("when a flood of ever new tags is dropped, or one of keys is replaced") {
+    gate.occupy(log);
+    settles = false;
+    act = [&] {
+      dropping.post(with(tag(++count)), &Log::add, 1);
+      log.post(with(replace(count % 50), after(1ms * (count % 2))), &Log::set_open, true);
+    };
+  }
+  SECTION("when ever new tags come and go") {
+    scheduler.set_strategy(FairShare{});
+    act = [&] { log.call(with(tag(++count), replace(count)), &Log::is_open).get(); };
+  }
+  SECTION("when a waiting call's priority keeps changing") {
+    gate.occupy(log);
+    settles = false;
+    waiting = make_active<Log>(scheduler).call(&Log::add, 1);
+    act = [&] { waiting.set_priority(Priority{++count % 7}); };
+  }
+  SECTION("when periodic calls, limits and waits for room are cancelled") {
+    for (int i = 0; i < 100; ++i) log.post(with(when(&Log::is_open)), &Log::add, 1);
+    act = [&] {
+      log.every(1h, &Log::add, 1).cancel();
+      log.post_when_room(with(when(&Log::is_open)), &Log::add, 1).within(scheduler, 1h).cancel();
+      if (++count % 100 == 0) scheduler.wait_idle();
+    };
+  }
   SECTION("when delayed calls are cancelled") {
     act = [&] { log.call(with(after(1h)), &Log::add, 1).cancel(); };
   }
@@ -188,7 +218,7 @@ TEST_CASE("an idle scheduler neither wakes nor spins") {
   const auto log = make_active<Log>(scheduler);
   log.post(with(after(1'000'000h)), &Log::add, 1);
   log.post(with(when(&Log::is_open), timeout(1'000'000h)), &Log::add, 1);
-  for (int i = 0; i < 10000; ++i) log.post(&Log::add, i);
+  for (int i = 0; i < 10000; ++i) log.every(1h, with(after(0s)), &Log::add, i);
   scheduler.wait_idle();
   // Workers take a moment to fall asleep. A poll of any useful rate would never leave this long.
   CHECK(eventually([] {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -74,6 +75,28 @@ struct Cell : Counted {
   Count inside;
   long served = 0;
   bool open = false;
+};
+
+// A cell that is reached through a base class at an offset.
+struct Wall {
+  long thickness = 0;
+};
+struct WalledCell : Wall, virtual Cell {
+  explicit WalledCell(bool fails) {
+    if (fails) throw Planned{};
+    expect(this_call::self<WalledCell>() && this_call::object_name() == "walled",
+           "a constructor knows its object");
+  }
+};
+
+// It keeps state with no lock, so ThreadSanitizer sees any two calls that overlap.
+struct TakingTurns {
+  std::int64_t rank(const MessageInfo& /*info*/) { return ++given % 5; }
+  void started(const MessageInfo& /*info*/, std::int64_t /*rank*/) {
+    expect(++starts <= given, "no more start than were ranked");
+  }
+  std::int64_t given = 0;
+  std::int64_t starts = 0;
 };
 
 // Counts to `goal`, with each number as a partial, and with waits and failures on the way.

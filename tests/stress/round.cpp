@@ -19,7 +19,8 @@ using Dice = std::mt19937_64;
 // A manual scheduler's thread, which drives only when it is woken or a timer is due.
 class Driver {
  public:
-  explicit Driver(Scheduler& scheduler) : thread_([this, &scheduler] { drive(scheduler); }) {}
+  Driver(Scheduler& scheduler, bool nests)
+      : thread_([this, &scheduler, nests] { drive(scheduler, nests); }) {}
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
   ~Driver() {
@@ -36,10 +37,11 @@ class Driver {
     changed_.notify_one();
   }
 
-  void drive(Scheduler& scheduler) {
+  void drive(Scheduler& scheduler, bool nests) {
     scheduler.on_wake([this] { signal(woken_); });
     for (bool stopped = false; !stopped;) {
-      scheduler.run_one();
+      nests ? static_cast<void>(scheduler.run_for(0s, nested))
+            : static_cast<void>(scheduler.run_one());
       started_.set_value();
       const Clock::time_point limit = scheduler.next_timer().value_or(scheduler.now() + 1h);
       std::unique_lock lock{mutex_};
@@ -62,12 +64,15 @@ struct Cells {
   Proxy<Cell> rejecting;
   Proxy<Cell> blocking;
   Pool<Cell> pool;
+  Proxy<Cell> dropping;  // It has a strategy of its own, and hands on priorities.
+  Proxy<Cell> closing;   // Any sender may shut it down.
 };
 
 struct Plan {
   bool keeps_order;  // The strategy stays the default.
   bool is_cut;       // Shutdown comes while the senders are at work.
   Shutdown how;
+  bool is_manual;
 };
 
 // One thread's actions, and the books on them.
@@ -82,6 +87,8 @@ class Sender {
     for (const Sent& sent : sent_) {
       if (sent.ends_alone) sent.future.wait();
     }
+    for (const Future<void>& future : ends_alone_) future.wait();
+    for (const ForRoom& waiting : rooms_) waiting.room.wait();
     for (const Climbing& climbing : tasks_) {
       while (!plan_.is_cut && !reaches_top(climbing.task.resume())) {
       }
@@ -99,6 +106,10 @@ class Sender {
       unseen += post.ticket.throws ? runs : 0;
     }
     for (const Sent& sent : sent_) audit(sent);
+    for (const ForRoom& waiting : rooms_) {
+      expect(waiting.ticket.runs.get() == 0 || !waiting.room.error(),
+             "a call that got no room does not run");
+    }
     for (const Future<long>& future : kept_) expect(future.ready(), "shutdown ends every chain");
     for (Climbing& climbing : tasks_) {
       gather(climbing);
@@ -121,6 +132,10 @@ class Sender {
     bool must_run;
     bool withdrawn = false;
     long continuations = 0;
+  };
+  struct ForRoom {
+    const Ticket& ticket;
+    Future<void> room;
   };
   struct Climbing {
     Task<long, long> task;
@@ -146,7 +161,10 @@ class Sender {
   }
 
   void act() {
-    const std::size_t choice = roll(20);
+    const std::size_t choice = roll(30);
+    if (choice >= 27) return use_time();
+    if (choice >= 24) return use_a_lifetime();
+    if (choice >= 20) return send_under_load();
     if (choice < 6) return send_in_order();
     if (choice < 12) return send_on_terms();
     if (choice < 16) return use_a_future();
@@ -199,12 +217,108 @@ class Sender {
     }
   }
 
+  void send_under_load() {
+    Ticket& made = ticket();
+    const auto options = with(priority(), tag(static_cast<std::int64_t>(roll(3))));
+    const std::size_t choice = roll(6);
+    if (choice == 0) return call(cells_.dropping, options, made, true, false);
+    if (choice == 1)
+      return call(plain(), with(options, replace(roll(2)), after(moment())), made, true, false);
+    if (choice == 2)
+      return call(cells_.pool, with(replace(roll(2)), key(roll(2))), made, true, false);
+    const Proxy<Cell>& full = choice == 3   ? cells_.rejecting
+                              : choice == 4 ? cells_.blocking
+                                            : cells_.dropping;
+    const auto limit = timeout(roll(4) == 0 ? moment() : 1h);
+    // The time-out may also pass once it has been accepted, and the error handler then hears of it.
+    rooms_.push_back(
+        {made, roll(2) == 0
+                   ? full.post_when_room(with(options, limit), &Cell::serve, &made, Counted{})
+                   : plain().call([full, &made](Cell&) {
+                       return full.post_when_room(&Cell::serve, &made, Counted{});
+                     })});
+    if (roll(3) == 0) rooms_.back().room.set_priority(priority());
+    if (roll(4) == 0) rooms_.back().room.cancel();
+  }
+
+  void use_a_lifetime() {
+    Ticket& made = ticket();
+    switch (roll(6)) {
+      case 0:
+        if (roll(3) == 0) ends_alone_.push_back(cells_.closing.shutdown(Shutdown::drain));
+        return;
+      case 1:
+      case 2:
+        return posted_.push_back(
+            {made, cells_.closing.weak().post(&Cell::serve, &made, Counted{})});
+      case 3: {
+        const auto again = [&made](Cell&) {
+          return this_call::self<Cell>().call(&Cell::serve, &made, Counted{});
+        };
+        return sent_.push_back({made, make_active<Cell>(scheduler_).call(again), true, true});
+      }
+      default: {
+        const bool fails = roll(3) == 0;
+        const Proxy<Cell> brief =
+            make_active_async<WalledCell>(scheduler_, ObjectOptions{}.name("walled"), fails);
+        call(brief, with(priority()), made, true, false);
+        kept_.push_back(
+            sent_.back().future.then(brief.weak(), [](Cell& cell, long) { return ++cell.served; }));
+        kept_.push_back(brief
+                            .start([climb = Climb{dice_()}](Cell&, StepContext& step) mutable {
+                              return climb.invoke(step);
+                            })
+                            .future());
+        if (roll(3) != 0) ends_alone_.push_back(brief.shutdown(static_cast<Shutdown>(roll(3))));
+      }
+    }
+  }
+
+  void use_time() {
+    const std::size_t choice = roll(4);
+    if (choice == 0) return ends_alone_.push_back(scheduler_.timer(moment()));
+    if (choice == 1 && plan_.is_manual) {
+      return ends_alone_.push_back(plain().call([this](Cell& cell) {
+        expect(cell.inside.add() == 0, "a nested drive leaves the running object alone");
+        scheduler_.run_for(0s, nested);
+        cell.inside.add(-1);
+      }));
+    }
+    // It stops itself, or it would keep wait_idle() from returning.
+    const Future<void> ticking = plain().every(
+        moment() + 1us, with(priority()),
+        [ticks = 0](Cell& cell, const Counted&) mutable {
+          ++cell.served;
+          if (++ticks == 3) throw Cancelled{};
+        },
+        Counted{});
+    if (roll(2) == 0) ticking.set_priority(priority());
+    if (roll(2) == 0) ticking.cancel();
+    ends_alone_.push_back(ticking);
+  }
+
   void use_a_future() {
     if (sent_.empty()) return;
     Sent& sent = sent_[sent_.size() - 1 - roll(std::min<std::size_t>(sent_.size(), 3))];
     const Future<long>& other = sent_[roll(sent_.size())].future;
     const auto ignore = [](const std::exception_ptr&) { return 0L; };
-    switch (roll(6)) {
+    switch (roll(10)) {
+      case 6:
+      case 7:
+        if (!sent.ticket.line) sent.future.set_priority(priority());
+        return;
+      case 8:
+        sent.must_run = false;
+        return kept_.push_back(sent.future.within(scheduler_, moment()));
+      case 9:
+        ++sent.continuations;
+        kept_.push_back(sent.future.finally([&made = sent.ticket] { made.continued.add(); })
+                            .finally(plain(), [](Cell& cell) { ++cell.served; })
+                            .recover(plain(), [](Cell& cell, const std::exception_ptr&) {
+                              return ++cell.served;
+                            }));
+        if (!sent.ticket.line) kept_.back().set_priority(priority());
+        return;
       case 0:
         sent.must_run = false;
         sent.withdrawn = sent.future.cancel() || sent.withdrawn;
@@ -240,6 +354,7 @@ class Sender {
       tasks_.push_back({roll(2) == 0
                             ? plain().start(options, on_cell)
                             : start(scheduler_, options, std::make_unique<Climb>(dice_()))});
+      if (roll(4) == 0) start_suspended();
     }
     Climbing& climbing = tasks_.back();
     kept_.push_back(climbing.task.future());
@@ -248,9 +363,18 @@ class Sender {
     if (choice == 1) climbing.task.cancel();
     if (choice == 2) climbing.task.future().cancel();
     if (choice == 3) climbing.task.recheck();
+    if (roll(3) == 0) climbing.task.set_priority(priority());
     if (choice >= 4 || roll(2) == 0) kept_.push_back(climbing.task.resume());
     gather(climbing);
     if (roll(8) == 0) tasks_.pop_back();
+  }
+
+  void start_suspended() {
+    const auto task = start(scheduler_, with(suspended), std::make_unique<Climb>(dice_()));
+    task.on_partial([height = 0L, held = Counted{}](long partial) mutable {
+      expect(partial == ++height, "a handler gets each partial");
+    });
+    kept_.push_back(task.resume());
   }
 
   bool reaches_top(const Future<long>& run) {
@@ -275,13 +399,14 @@ class Sender {
         return scheduler_.resume();
       case 1:
         if (plan_.keeps_order) return plain().recheck();
-        return scheduler_.set_strategy(roll(2) == 0 ? SortStrategy{PriorityAndLIFO{}}
-                                                    : EarliestDeadline{});
+        return scheduler_.set_strategy(std::array<SortStrategy, 5>{
+            PriorityAndLIFO{}, EarliestDeadline{}, FairShare{}, TakingTurns{},
+            PriorityAndFIFO{}}.at(roll(5)));
       case 2:
         return scheduler_.wait_idle();
       case 3: {
         const SchedulerStats stats = scheduler_.stats();
-        return expect(stats.queued <= stats.accepted, "no count of messages is negative");
+        return expect(stats.queued < std::size_t{1} << 30U, "no count of messages is negative");
       }
       default:
         if (const auto again = make_active<Cell>(scheduler_).weak().lock()) again->recheck();
@@ -313,29 +438,38 @@ class Sender {
   std::vector<Posted> posted_;
   std::vector<Sent> sent_;
   std::vector<Climbing> tasks_;
+  std::vector<ForRoom> rooms_;
+  std::vector<Future<void>> ends_alone_;
   std::vector<Future<long>> kept_;
 };
 
 void play(Dice& dice, RoundSize size) {
   const std::size_t workers = dice() % 4;
-  const Plan plan{dice() % 3 != 0, dice() % 3 == 0,
-                  dice() % 2 == 0 ? Shutdown::drain : Shutdown::cancel};
+  const Plan plan{dice() % 3 != 0, dice() % 3 == 0, static_cast<Shutdown>(dice() % 3),
+                  workers == 0};
   Count heard;
   std::optional<Scheduler> scheduler;
   std::optional<Driver> driver;
   if (workers > 0) {
     scheduler.emplace(workers);
   } else {
-    driver.emplace(scheduler.emplace(manual)).wait_started();
+    driver.emplace(scheduler.emplace(manual), dice() % 2 == 0).wait_started();
   }
   scheduler->on_error([&](const std::exception_ptr&) { heard.add(); });
   std::optional<Trace> trace;
   if (dice() % 8 == 0) trace.emplace(*scheduler, 16);
 
-  Cells cells{{make_active<Cell>(*scheduler), make_active<Cell>(*scheduler)},
-              make_active<Cell>(*scheduler, ObjectOptions{}.capacity(2)),
-              make_active<Cell>(*scheduler, ObjectOptions{}.capacity(1, Overflow::block)),
-              make_pool<Cell>(*scheduler, 2)};
+  Cells cells{
+      {make_active<Cell>(*scheduler), make_active<Cell>(*scheduler)},
+      make_active<Cell>(*scheduler, ObjectOptions{}.capacity(2)),
+      make_active<Cell>(*scheduler, ObjectOptions{}.capacity(1, Overflow::block)),
+      make_pool<Cell>(*scheduler, 2,
+                      dice() % 2 == 0 ? ObjectOptions{} : ObjectOptions{}.strategy(TakingTurns{})),
+      make_active<Cell>(*scheduler, ObjectOptions{}
+                                        .capacity(3, Overflow::drop_oldest)
+                                        .strategy(FairShare{})
+                                        .inherit_priority()),
+      make_active_async<WalledCell>(*scheduler, ObjectOptions{}.name("walled"), false)};
   std::deque<Sender> senders;
   std::vector<detail::Thread> threads;
   threads.reserve(static_cast<std::size_t>(size.senders));

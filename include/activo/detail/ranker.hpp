@@ -84,7 +84,7 @@ class RankerOf final : public Ranker {
         if (started) {
           strategy_.started(info, rank);
         } else if constexpr (is_built_in_ranker<S>) {
-          strategy_.discarded(info, Internal{});
+          strategy_.discarded(info, rank, Internal{});
         }
       } catch (...) {  // It may spoil the order, and no more.
       }

@@ -71,6 +71,11 @@ template <class Node>
 class List {
  public:
   Node* front() const noexcept { return front_; }
+  Node* back() const noexcept { return front_ ? front_->previous : nullptr; }
+  // Null for the first node.
+  Node* before(const Node& node) const noexcept {
+    return &node == front_ ? nullptr : node.previous;
+  }
 
   void push(Node& node) noexcept {
     node.next = nullptr;

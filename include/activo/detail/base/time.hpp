@@ -21,6 +21,22 @@ constexpr Clock::duration saturate(std::chrono::duration<Rep, Period> span) noex
   return std::chrono::ceil<Clock::duration>(span);
 }
 
+template <class T>
+inline constexpr bool is_duration = false;
+template <class Rep, class Period>
+inline constexpr bool is_duration<std::chrono::duration<Rep, Period>> = true;
+
+// The same as saturate(), with one sentence for a user who has passed something else.
+template <class Span>
+constexpr Clock::duration checked_span([[maybe_unused]] const Span& span) noexcept {
+  static_assert(is_duration<Span>, "activo: a time must be a std::chrono::duration, such as 100ms");
+  if constexpr (is_duration<Span>) {
+    return saturate(span);
+  } else {
+    return {};
+  }
+}
+
 // `span` must not be negative.
 constexpr Clock::time_point later(Clock::time_point start, Clock::duration span) noexcept {
   return span == endless || start > never - span ? never : start + span;

@@ -132,6 +132,8 @@ struct Context {
   Priority inherited = Priority::normal;
   // The object whose failure is being reported, if that is not `place.object`'s own code.
   const Named* failed_object = nullptr;
+  // The object for which continuations are running, which may send to it during its drain.
+  const Named* acts_for = nullptr;
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};       // Continuations that the running one has set off.

@@ -58,6 +58,7 @@ class Producer<Future<U>> : public Value<U> {
   using Result = U;
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &inner_link_ : nullptr; }
+  bool may_change_inputs() const noexcept override { return this->needs_turn(); }
 
  protected:
   using Value<U>::Value;

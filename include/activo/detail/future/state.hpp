@@ -234,7 +234,8 @@ class State {
     return source;
   }
 
-  // Whether `matches` is true of any state that waits for this one.
+  // Whether `matches` is true of any state that waits for this one. It must be brief, and not
+  // throw.
   template <class Matches>
   bool has_follower(Matches matches) noexcept {
     lock();
@@ -259,6 +260,8 @@ class State {
   virtual Link* input(std::size_t /*index*/) noexcept { return nullptr; }
   // Whether one input that ends is enough.
   virtual bool needs_any_input() const noexcept { return false; }
+  // Whether it may yet come to wait for a future that it does not know now.
+  virtual bool may_change_inputs() const noexcept { return false; }
   virtual Place place() const noexcept { return {}; }
   virtual bool borrows_arguments() const noexcept { return false; }
   // Claims a state that cancel() can end at once, and destroys the work it would have run.

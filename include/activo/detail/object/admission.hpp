@@ -51,8 +51,8 @@ class Admission {
   virtual AdmissionEntry* leave(AdmissionEntry& entry) noexcept = 0;
   // The call's priority has changed.
   virtual void reorder(AdmissionEntry& entry) noexcept = 0;
-  // Gives any one waiter a slot past the limit, and returns it. Null if there is none.
-  virtual AdmissionEntry* overrun() noexcept = 0;
+  // Gives a waiter a slot, past the limit if need be. Its `room` is for the caller to clear.
+  virtual void admit_waiter(AdmissionEntry& entry) noexcept = 0;
 };
 
 class CountedAdmission final : public Admission {
@@ -108,7 +108,9 @@ class CountedAdmission final : public Admission {
     Lane& lane = *entry.lane;
     if (entry.room) return lane.waiters.erase(entry, HighestFirst{}), nullptr;
     if (drops_) lane.calls.erase(entry, LowestFirst{});
-    return --lane.used < limit_ ? serve_first(lane) : nullptr;
+    AdmissionEntry* const next = --lane.used < limit_ ? lane.waiters.top() : nullptr;
+    if (next) admit_waiter(*next);
+    return next;
   }
 
   void reorder(AdmissionEntry& entry) noexcept override {
@@ -121,11 +123,9 @@ class CountedAdmission final : public Admission {
     }
   }
 
-  AdmissionEntry* overrun() noexcept override {
-    for (Lane& lane : lanes_) {
-      if (AdmissionEntry* const served = serve_first(lane)) return served;
-    }
-    return nullptr;
+  void admit_waiter(AdmissionEntry& entry) noexcept override {
+    entry.lane->waiters.erase(entry, HighestFirst{});
+    give_slot(entry);
   }
 
  private:
@@ -149,15 +149,8 @@ class CountedAdmission final : public Admission {
     if (drops_) entry.lane->calls.push(entry, LowestFirst{});
   }
 
-  AdmissionEntry* serve_first(Lane& lane) const noexcept {
-    AdmissionEntry* const first = lane.waiters.top();
-    if (!first) return nullptr;
-    lane.waiters.erase(*first, HighestFirst{});
-    give_slot(*first);
-    return first;
-  }
-
-  Lane& lane_for(const GuardKey& key) {
+  Lane& lane_for(GuardKey key) {
+    key.view = nullptr;
     for (Lane& lane : lanes_) {
       if (lane.key == key) return lane;
     }

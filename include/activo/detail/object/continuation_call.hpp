@@ -102,9 +102,18 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     self.priority = static_cast<Priority>(level);
     self.source_ = std::move(source);
     self.hold();
-    if (target.host().send(self)) return;
+    if (target.host().send(self) || self.send_as_own(target.object())) return;
     self.discard(is_weak && target.object().is_closed() ? nullptr
                                                         : target.object().stopped_error());
+  }
+
+  // An object that is shutting down still takes the continuations of its own calls.
+  ACTIVO_DETAIL_RARE bool send_as_own(Object& object) noexcept {
+    if (context().place.object != &object) return false;
+    const Named* const outer = std::exchange(context().acts_for, &object);
+    const bool accepted = object.host().send(*this);
+    context().acts_for = outer;
+    return accepted;
   }
 
   // The object of a weak proxy is gone.

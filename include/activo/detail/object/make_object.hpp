@@ -65,9 +65,8 @@ class BuilderOf final : public Builder {
   Bound bound_;
 };
 
-// The first message to come up for an object that is not built has it built. This one is there so
-// that some message does.
-class BuildMessage final : public Message, public Pooled<BuildMessage> {
+// It does nothing but bring about a turn.
+class EmptyMessage final : public Message, public Pooled<EmptyMessage> {
   Ran run(Target& /*object*/) noexcept override {
     dispose();
     return {FutureState::succeeded};
@@ -89,7 +88,8 @@ Handle make_unbuilt(ObjectHost& host, const ObjectOptions& options,
   Handle handle{*object.leak()};
   std::unique_ptr<MessageOptions> extra{
       handle.needs_options() ? new_plain_options(handle.object(), nullptr) : nullptr};
-  Message& message = *new BuildMessage;
+  // The first message to come up has the object built. This one is there so that some message does.
+  Message& message = *new EmptyMessage;
   handle.object().extras()->build_message = &message;
   send_with(extra.release(), message, handle.object(), default_priority(), false, false);
   return handle;

@@ -43,7 +43,9 @@ class GuardedOptions final : public MessageOptions, public Pooled<GuardedOptions
       is_shared = key().shared;
     }
 
-    GuardKey key() const noexcept override { return GuardKey::of(*predicate); }
+    GuardKey key() const noexcept override {
+      return GuardKey::of(*predicate, options.rare ? options.rare->view : nullptr);
+    }
     bool allows() override {
       return ask(*predicate, InstanceOf<T>::in_by_options(options.target, options));
     }

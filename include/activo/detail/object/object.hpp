@@ -75,14 +75,16 @@ class ObjectHost : public Port {
                                  Ref<Value<void>> destroyed) noexcept = 0;
 
   // Like send(), for a call that needs admission. Returns nothing once shutdown refuses it. Unless
-  // the call is accepted or waits for `room`, it stays with the caller. `will_wait` says that the
-  // caller will offer it again with a room, if the object is full.
-  virtual std::optional<Admission::Answer> offer(Message& call, Room* room, bool will_wait,
+  // the call is accepted or waits for `room`, it stays with the caller. A caller who `blocks`
+  // offers it again with a room, if the object is full.
+  virtual std::optional<Admission::Answer> offer(Message& call, Room* room, bool blocks,
                                                  Admission::Make make) = 0;
   // Takes back a call that still waits for room, and claims the room's state. Null if it is too
   // late.
   virtual Message* stop_waiting(Room& room, bool counts_as_refused) noexcept = 0;
   virtual bool set_waiting_priority(Room& room, Priority priority) noexcept = 0;
+  // A call that the object has sent starts or stops waiting for room elsewhere.
+  virtual void count_wait_for_room(Object& sender, int step) noexcept = 0;
 
   // Keeps the object alive, through shutdown too, for work that waits outside the scheduler. The
   // object must have extras, and pin() must be called on its turn.
@@ -159,6 +161,8 @@ struct ObjectExtras {
   bool is_plain = true;  // Its plain messages may skip Turn.
   bool is_unbuilt = false;
   std::unique_ptr<Admission> admission;
+  List<Room> rooms;                     // The waits for room in this object.
+  std::size_t own_waits = 0;            // How many calls that it has sent wait for room.
   std::atomic<bool> has_warned{false};  // Any thread. It publishes nothing.
   GuardedCalls guarded;
   bool guards_are_final = false;  // Nothing is left that could open a guard, so a no cancels.
@@ -167,6 +171,8 @@ struct ObjectExtras {
   std::size_t sleepers = 0;       // How many of those are asleep.
   std::size_t periodic = 0;       // How many of the sleepers are periodic calls.
   std::size_t pins = 0;
+  Clock::time_point next_look = at_once;  // These two are for Closing, while it is finishing.
+  Clock::duration look_pause{};
   ObjectExtras* next = nullptr;
   ObjectExtras* previous = nullptr;
 };

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "activo/detail/future/wait.hpp"
+#include "activo/detail/object/make_options.hpp"
 #include "activo/detail/object/room.hpp"
 #include "activo/future.hpp"
 
@@ -40,7 +41,7 @@ class Offer {
           object.host().offer(call, nullptr, blocks, &CountedAdmission::make);
       if (answer == Answer::full && blocks) {
         const Clock::time_point deadline = call.options()->deadline;
-        const Ref<Room> room = wait_for_room(call, has_future);
+        const Ref<Room> room = wait_for_room(call, has_future, true);
         return block(*room, deadline, has_future);
       }
       if (answer == Answer::accepted) return true;
@@ -55,7 +56,7 @@ class Offer {
   // The same without blocking, for a post. The future ends once it has been accepted.
   ACTIVO_DETAIL_NOINLINE static Future<void> send_when_room(Message& call) {
     try {
-      return future_of<void>(wait_for_room(call, false));
+      return future_of<void>(wait_for_room(call, false, false));
     } catch (...) {
       call.discard();
       throw;
@@ -65,17 +66,20 @@ class Offer {
  private:
   // Sends the call at once, or as soon as there is room. If this throws, the call stays with the
   // caller.
-  static Ref<Room> wait_for_room(Message& call, bool has_future) {
+  static Ref<Room> wait_for_room(Message& call, bool has_future, bool blocks) {
     Object& object = object_of(call);
-    Ref<Room> room = make_ref<Room>(object, has_future);
+    Object* const sender =
+        blocks || !running_object() || running_object()->dead ? nullptr : running_object();
+    if (sender && !sender->extras()) add_extras(*sender);
+    Ref<Room> room = make_ref<Room>(object, has_future, blocks, sender);
     std::optional<Answer> answer;
     try {
-      answer = object.host().offer(call, room.get(), false, &CountedAdmission::make);
+      answer = object.host().offer(call, room.get(), blocks, &CountedAdmission::make);
     } catch (...) {
       room->end(FutureState::cancelled);  // A state that has not ended is never freed.
       throw;
     }
-    if (answer == Answer::waits) return room;
+    if (answer == Answer::waits) return room->hold_up_sender(), room;
     room->outcome = answer ? Room::Outcome::accepted : Room::Outcome::stopped;
     room->call = &call;
     room->claim_to_end();

@@ -29,14 +29,16 @@ class OwnOrder {
 
   // These two do nothing unless the strategy ranks, or if they are repeated.
 
-  void rank(OwnPlace& place, const MessageInfo& info) const noexcept {
+  void rank(const Message& message) const noexcept {
+    OwnPlace& place = *message.rare();
     if (!order_.ranker() || std::exchange(place.has_own_rank, true)) return;
-    place.own_rank = order_.ranker()->rank(info);
+    place.own_rank = order_.ranker()->rank(message.info());
   }
 
-  void unrank(OwnPlace& place, const MessageInfo& info, bool started) const noexcept {
-    if (std::exchange(place.has_own_rank, false))
-      order_.ranker()->left(info, place.own_rank, started);
+  void unrank(const Message& message, bool started) const noexcept {
+    OwnPlace& place = *message.rare();
+    if (!std::exchange(place.has_own_rank, false)) return;
+    order_.ranker()->left(message.info(), place.own_rank, started);
   }
 
  private:

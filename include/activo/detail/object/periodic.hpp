@@ -98,7 +98,11 @@ class PeriodicCall : public Message, public Value<void> {
 
   void abort(std::exception_ptr error) noexcept final {
     request_cancel();
-    if (!claim_to_end()) return;
+    if (!claim_to_end()) {
+      // Any gentler shutdown leaves the future that a tick has returned to end by itself.
+      if (object_of(*this).phase() == Phase::cancelling) pass_on_early_cancel(*this, link_);
+      return;
+    }
     destroy_arguments();
     end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled);
   }
@@ -145,6 +149,13 @@ class Periodic final : public PeriodicCall, public Pooled<Periodic<T, Bound>> {
     Bound bound_;
   };
 };
+
+template <class Period>
+constexpr bool check_period() {
+  static_assert(is_duration<Period>,
+                "activo: every takes its period first, as in every(100ms, with(...), fn)");
+  return is_duration<Period>;
+}
 
 template <class T, unsigned Kinds, class Guard, class F, class... Args>
 Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, Guard> options,

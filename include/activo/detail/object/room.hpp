@@ -2,8 +2,13 @@
 //
 // The wait is decided under the lock of the object's home queue. Whoever decides it owes a call of
 // tell(), with no lock held, since that runs continuations.
+//
+// If an object has sent the call, the wait is that object's work in flight. So its own drain lasts
+// until the wait is over, and still takes the continuations of the wait. That is how a pipeline can
+// be shut down stage by stage.
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <utility>
 
@@ -16,43 +21,79 @@ class Room final : public Value<void>, public Pooled<Room> {
  public:
   enum class Outcome { waiting, accepted, cancelled, timed_out, stopped };
 
-  // `call_has_future` says whether the call itself can show why it got no room.
-  Room(Object& object, bool call_has_future) noexcept
-      : object_(Ref<Object>::share(&object)), call_has_future_(call_has_future) {}
+  // `call_has_future` says whether the call itself can show why it got no room. If there is a
+  // `sender`, it has extras.
+  Room(Object& object, bool call_has_future, bool blocks, Object* sender) noexcept
+      : blocks_sender(blocks),
+        object_(Ref<Object>::share(&object)),
+        sender_(Ref<Object>::share(sender)),
+        call_has_future_(call_has_future) {}
 
   Place place() const noexcept override { return object_->place(); }
 
   bool withdraw() noexcept override {
     Message* const waiting = object_->host().stop_waiting(*this, false);
-    if (waiting) waiting->discard();
-    return waiting != nullptr;
+    if (!waiting) return false;
+    waiting->discard();
+    if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
+    return true;
   }
 
   bool set_priority(Priority priority) override {
     return object_->host().set_waiting_priority(*this, priority);
   }
 
+  // For the sender, once the call really waits.
+  void hold_up_sender() noexcept {
+    if (!sender_) return;
+    sender_->host().count_wait_for_room(*sender_, 1);
+    if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
+  }
+
   // It gives up the hold that the work queue has taken.
   ACTIVO_DETAIL_RARE void tell() noexcept {
-    std::exception_ptr error = outcome == Outcome::timed_out ? make_error<Timeout>()
-                               : outcome == Outcome::stopped ? object_->stopped_error()
-                                                             : nullptr;
-    if (outcome == Outcome::accepted) return end(FutureState::succeeded, Hold::one);
-    call->discard(call_has_future_ ? error : nullptr);
-    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled, Hold::one);
+    const Ref<Object> sender = take_sender();
+    if (!sender) return publish();
+    const Named* const outer = std::exchange(context().acts_for, sender.get());
+    publish();
+    Deferral::run_deferred();
+    context().acts_for = outer;
+    sender->host().count_wait_for_room(*sender, -1);
   }
 
   Object& object() const noexcept { return *object_; }
+
+  const bool blocks_sender;
+  const Place sent_from{context().place.host,
+                        calling_object()};  // It may be gone: only compare it.
 
   // Under the lock of the object's home queue.
   Outcome outcome = Outcome::waiting;
   Message* call = nullptr;  // Unless it is accepted, whoever decides the wait must discard this.
   Room* next = nullptr;
-  const Place sender{context().place.host, calling_object()};  // It may be gone: only compare it.
+  Room* previous = nullptr;
 
  private:
-  Ref<Object> object_;
-  bool call_has_future_;
+  // The sender comes here once it has counted the wait, and so does whoever ends the wait. The
+  // second gets the sender, and takes the count back. acq_rel, with itself: that one follows the
+  // counting.
+  Ref<Object> take_sender() noexcept {
+    return first_has_come_.exchange(true, std::memory_order_acq_rel) ? sender_ : Ref<Object>{};
+  }
+
+  void publish() noexcept {
+    if (outcome == Outcome::accepted) return end(FutureState::succeeded, Hold::one);
+    std::exception_ptr error = outcome == Outcome::timed_out ? make_error<Timeout>()
+                               : outcome == Outcome::stopped ? object_->stopped_error()
+                                                             : nullptr;
+    call->discard(call_has_future_ ? error : nullptr);
+    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled, Hold::one);
+  }
+
+  const Ref<Object> object_;
+  const Ref<Object> sender_;
+  const bool call_has_future_;
+  Atomic<bool> first_has_come_{false};
 };
 
 }  // namespace activo::detail

@@ -6,16 +6,21 @@
 //
 //   1. begin() wakes the messages that may not sleep in the new phase, to be cancelled unless they
 //   are
-//      due. From `draining` on, it also decides each wait for room.
+//      due. From `draining` on, it also turns away the outside senders that wait for room.
 //   2. While it is `finishing`, whenever no message can run and no task or coroutine is on its way,
 //      give_up() cancels what they could be waiting for in vain. If there is nothing, it drains.
 //   3. Once only guarded calls are left, nothing can open their guards. So they are asked a last
 //      time, and cancelled on a no.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <memory>
+#include <new>
 #include <utility>
 
+#include "activo/detail/object/make_object.hpp"
 #include "activo/detail/scheduler/finishing.hpp"
 #include "activo/detail/scheduler/work_queue.hpp"
 
@@ -39,6 +44,14 @@ class Closing {
     });
     queue.ready.push_all(extras.guarded.take_all());
     if (phase >= Phase::draining && extras.admission) end_waits_for_room(queue, extras);
+  }
+
+  // For step 2: whether the object has a task or a coroutine that is on its way.
+  ACTIVO_DETAIL_RARE static bool goes_on(WorkQueue& queue, ObjectExtras& extras,
+                                         Place scope) noexcept {
+    const Finishing::Answer answer = Finishing{scope}.goes_on(extras);
+    if (answer == Finishing::Answer::for_now) look_again_later(queue, extras);
+    return answer != Finishing::Answer::no;
   }
 
   // Step 2. Returns false if there was nothing to cancel.
@@ -78,14 +91,36 @@ class Closing {
  private:
   // The object has no message that is ready or running. If it is not finished, this may make some.
   ACTIVO_DETAIL_NOINLINE static bool is_finished(WorkQueue& queue, ObjectExtras& extras) noexcept {
-    if (extras.phase.load(std::memory_order_relaxed) == Phase::finishing) {
-      if (Finishing{extras.object.place()}.goes_on(extras) || give_up(queue, extras)) return false;
+    const Phase phase = extras.phase.load(std::memory_order_relaxed);
+    if (extras.own_waits > 0 && (phase == Phase::finishing || phase == Phase::draining))
+      return false;
+    if (phase == Phase::finishing) {
+      if (goes_on(queue, extras, extras.object.place()) || give_up(queue, extras)) return false;
       extras.phase.store(Phase::draining, std::memory_order_relaxed);
       begin(queue, extras);
       if (extras.object.load() > 0) return false;
     }
     if (extras.pins > 0 || extras.sleepers > extras.periodic) return false;
     return !(extras.periodic > 0 && cut_all(queue, extras)) && !ask_guards_finally(queue, extras);
+  }
+
+  // A message that only times out makes the work run out once more. The pauses double up to a
+  // second.
+  static void look_again_later(WorkQueue& queue, ObjectExtras& extras) noexcept {
+    const Clock::time_point now = extras.object.host().now();
+    if (now < extras.next_look) return;
+    try {
+      std::unique_ptr<MessageOptions> timed{new_plain_options(extras.object, nullptr)};
+      Message& message = *new EmptyMessage;
+      extras.look_pause = std::clamp<Clock::duration>(
+          2 * extras.look_pause, std::chrono::milliseconds{10}, std::chrono::seconds{1});
+      timed->due = never;
+      timed->deadline = extras.next_look = later(now, extras.look_pause);
+      timed->expires = true;
+      message.address(std::move(timed), Priority::normal);
+      queue.collect_and_admit(message);
+    } catch (const std::bad_alloc&) {  // The next message will do as well.
+    }
   }
 
   template <class Visit>
@@ -108,18 +143,20 @@ class Closing {
     return extras.sleepers < before;
   }
 
-  // A drain runs what it sends itself, so those calls go past the limit. The others are refused.
+  // A drain runs what it sends itself, so those calls go on waiting. But a worker must not block in
+  // it, so that one's call goes past the limit.
   static void end_waits_for_room(WorkQueue& queue, ObjectExtras& extras) noexcept {
     const Object& object = extras.object;
     const bool is_alone = extras.phase.load(std::memory_order_relaxed) >= Phase::draining;
-    while (AdmissionEntry* const entry = extras.admission->overrun()) {
-      const Place sender = entry->room->sender;
-      const bool is_inside = is_alone ? sender.object == &object : sender.host == &object.host();
-      if (is_inside && object.phase() == Phase::draining) {
-        queue.let_in(*entry);
-      } else {
-        Room& room = *std::exchange(entry->room, nullptr);
+    for (Room* next = extras.rooms.front(); next;) {
+      Room& room = *std::exchange(next, next->next);
+      const Place from = room.sent_from;
+      const bool is_inside = is_alone ? from.object == &object : from.host == &object.host();
+      if (!is_inside || object.phase() == Phase::cancelling) {
         queue.decide(queue.take_from_wait(room), Room::Outcome::stopped);
+      } else if (room.blocks_sender) {
+        extras.admission->admit_waiter(*room.call->rare());
+        queue.let_in(*room.call->rare());
       }
     }
   }

@@ -3,6 +3,9 @@
 //
 // One is, if it waits for a time, for another library, or for a future that can end with no help
 // from what is being shut down. The caller holds the locks of all the objects that are.
+//
+// This is asked each time the work runs out. So it looks first where a yes is likeliest, and stops
+// at the first.
 #pragma once
 
 #include <algorithm>
@@ -19,14 +22,22 @@ class Finishing {
   using Kind = MessageOptions::Kind;
 
  public:
+  enum class Answer {
+    no,
+    yes,
+    for_now,  // It may come to wait in vain, and no message would tell of that.
+  };
+
   // With no `object`, the whole scheduler is being shut down.
   explicit Finishing(Place scope) noexcept : scope_(scope) {}
 
-  ACTIVO_DETAIL_RARE bool goes_on(const ObjectExtras& extras) const noexcept {
-    for (const MessageOptions* at = extras.timed.front(); at; at = at->next) {
-      if (at->asleep && goes_on(*at)) return true;
+  ACTIVO_DETAIL_RARE Answer goes_on(const ObjectExtras& extras) const noexcept {
+    if (extras.pins > 0) return Answer::yes;
+    for (const MessageOptions* at = extras.timed.back(); at; at = extras.timed.before(*at)) {
+      if (const Answer answer = at->asleep ? goes_on(*at) : Answer::no; answer != Answer::no)
+        return answer;
     }
-    return extras.pins > 0;
+    return Answer::no;
   }
 
   // Whether a worker that is blocked on `awaited` only has to wait for a time.
@@ -36,24 +47,60 @@ class Finishing {
 
  private:
   // Of several, the last in this list counts. `turn` is one that nothing will bring about.
-  enum class Need { outside, turn, time };
+  enum class Need { outside, outside_for_now, turn, time };
 
-  bool goes_on(const MessageOptions& sleeper) const noexcept {
-    State* const state = sleeper.message->original().state();
-    if (sleeper.kind == Kind::step && sleeper.due != never) return true;
-    if (!state) return false;
-    if (sleeper.kind == Kind::step || sleeper.kind == Kind::stretch) {
-      return needs_of_inputs(*state) != Need::turn;
+  // The states that a search has yet to look at, or has. Each has a hold.
+  class Search {
+   public:
+    Search() = default;
+    Search(const Search&) = delete;
+    Search& operator=(const Search&) = delete;
+    ~Search() {
+      for (State* const state : held_) state->unhold();
     }
-    // A coroutine that belongs to no object is known only by what it waits for.
-    return state->has_follower([](const State& follower) { return follower.borrows_arguments(); });
+
+    void make_room() {
+      if (held_.size() == held_.capacity()) held_.reserve(2 * held_.size() + 4);
+    }
+    bool has_room() const noexcept { return held_.size() < held_.capacity(); }
+    void add(State& held) noexcept { held_.push_back(&held); }
+
+    // Null at the end. Chains can fork and join, but each state comes once.
+    State* next() {
+      while (next_ < held_.size()) {
+        if (State* const state = held_[next_++]; seen_.insert(state).second) return state;
+      }
+      return nullptr;
+    }
+
+   private:
+    std::vector<State*> held_;
+    std::set<const State*> seen_;
+    std::size_t next_ = 0;
+  };
+
+  Answer goes_on(const MessageOptions& sleeper) const noexcept {
+    State* const state = sleeper.message->original().state();
+    if (sleeper.kind == Kind::step && sleeper.due != never) return Answer::yes;
+    if (!state || sleeper.kind == Kind::limit) return Answer::no;
+    if (sleeper.kind != Kind::step && sleeper.kind != Kind::stretch) {
+      return leads_to_coroutine(*state) ? Answer::yes : Answer::no;
+    }
+    const Need need = needs_of_inputs(*state);
+    return need == Need::turn              ? Answer::no
+           : need == Need::outside_for_now ? Answer::for_now
+                                           : Answer::yes;
   }
 
-  Need need_of(State& state) const noexcept {
+  bool is_inside(const State& state) const noexcept {
     const Place place = state.place();
-    const bool is_inside =
-        scope_.object ? place.object == scope_.object : place.host == scope_.host;
-    if (!is_inside || !state.needs_turn()) return Need::outside;
+    return scope_.object ? place.object == scope_.object : place.host == scope_.host;
+  }
+
+  // For a state that waits for no other.
+  Need need_of(State& state) const noexcept {
+    const bool is_stuck = state.needs_turn() || state.phase() == FutureState::suspended;
+    if (!is_stuck || !is_inside(state)) return Need::outside;
     const MessageOptions* const options = state.message() ? state.message()->options() : nullptr;
     if (!options || !options->asleep) return Need::turn;
     return options->kind == Kind::limit ? Need::outside : Need::time;
@@ -62,33 +109,61 @@ class Finishing {
   // It looks at the far ends of the chains that lead to `waiter`.
   ACTIVO_DETAIL_RARE Need needs_of_inputs(State& waiter) const noexcept {
     Need need = Need::outside;
-    std::vector<State*> held;
+    Search search;
     try {
-      std::set<const State*> seen;  // Chains can fork and join.
-      for (std::size_t next = 0; next <= held.size(); ++next) {
-        State& state = next == 0 ? waiter : *held[next - 1];
-        if (!state.input(0) || seen.insert(&state).second) {
-          if (!hold_inputs(state, held) && next > 0) need = (std::max)(need, need_of(state));
-        }
+      for (State* state = &waiter; state && need != Need::time; state = search.next()) {
+        if (state != &waiter && state->may_change_inputs())
+          need = (std::max)(need, Need::outside_for_now);
+        if (!look_at_inputs(*state, search, need) && state != &waiter)
+          need = (std::max)(need, need_of(*state));
       }
     } catch (const std::bad_alloc&) {
-      need = Need::turn;  // Better to cancel than to hang.
-    }
-    for (State* const state : held) {
-      if (state) state->unhold();
+      return Need::turn;  // Better to cancel than to hang.
     }
     return need;
   }
 
-  // Returns whether there are any.
-  static bool hold_inputs(State& state, std::vector<State*>& held) {
-    const std::size_t before = held.size();
-    for (std::size_t i = 0; Link* const link = state.input(i); ++i) {
-      held.push_back(nullptr);
-      held.back() = state.hold_source_of(*link);
-      if (!held.back()) held.pop_back();
+  // Returns whether it waits for any. Those of a when_all mostly end in order, so it jumps about.
+  bool look_at_inputs(State& state, Search& search, Need& need) const {
+    constexpr std::size_t odd_stride = 2654435761U;
+    std::size_t bound = 1;
+    while (state.input(bound)) bound *= 2;
+    bool waits = false;
+    for (std::size_t i = 0; i < bound && need != Need::time; ++i) {
+      Link* const link = state.input(i * odd_stride % bound);
+      search.make_room();
+      State* const source = link ? state.hold_source_of(*link) : nullptr;
+      if (!source) continue;
+      waits = true;
+      if (source->input(0)) {
+        search.add(*source);
+      } else {
+        need = (std::max)(need, need_of(*source));
+        source->unhold();
+      }
     }
-    return held.size() > before;
+    return waits;
+  }
+
+  // A coroutine that belongs to no object in the scope is known only by what it waits for.
+  ACTIVO_DETAIL_RARE bool leads_to_coroutine(State& timed) const noexcept {
+    Search search;
+    try {
+      for (State* state = &timed; state; state = search.next()) {
+        if (state->borrows_arguments() && !is_inside(*state)) return true;
+        const auto add_or_stop = [&](State& follower) {
+          if (!search.has_room()) return true;
+          follower.hold();
+          search.add(follower);
+          return false;
+        };
+        do {
+          search.make_room();
+        } while (state->has_follower(add_or_stop));
+      }
+    } catch (const std::bad_alloc&) {  // Likewise.
+    }
+    return false;
   }
 
   Place scope_;

@@ -39,8 +39,9 @@ class ObjectService : public Driver {
   // Under the home's lock. An object that is shutting down still takes what it sends to itself.
   bool accepts(const Object& object) const noexcept {
     if (refuses() || shutdown_.has_stopped()) return false;
-    return !object.is_closed() || (context().place.object == &object && !object.dead &&
-                                   object.phase() != Phase::cancelling);
+    if (!object.is_closed()) return true;
+    const bool is_own = calling_object() == &object || context().acts_for == &object;
+    return is_own && !object.dead && object.phase() != Phase::cancelling;
   }
 
   // Sending
@@ -54,28 +55,28 @@ class ObjectService : public Driver {
     return accepted;
   }
 
-  std::optional<Answer> offer(Message& call, Room* room, bool will_wait,
-                              Admission::Make make) final {
+  std::optional<Answer> offer(Message& call, Room* room, bool blocks, Admission::Make make) final {
     Object& object = object_of(call);
     ObjectExtras& extras = *object.extras();
     stamp(call);
     WorkQueue& queue = lock_to_send(object);
     if (!accepts(object)) return unlock(queue), std::nullopt;
-    // A drain runs what it sends itself, and nothing can wait for room any more.
+    queue.collect();
+    // A drain runs what it sends itself, and no worker is to block in it.
     const bool drains = object.phase() >= Phase::draining;
     Admission::Verdict verdict{};
     try {
       if (!extras.admission) extras.admission = make(extras.settings);
-      verdict = extras.admission->enter(*call.rare(), room, drains && (room || will_wait));
+      verdict = extras.admission->enter(*call.rare(), room, drains && blocks);
     } catch (...) {
       unlock(queue);
       throw;
     }
     Message* const replaced = drop(queue, verdict.replaced);
     Message* const dropped = drop(queue, verdict.dropped);
-    if (verdict.answer == Answer::accepted) queue.collect_and_admit(call);
+    if (verdict.answer == Answer::accepted) queue.admit(call);
     if (verdict.answer == Answer::waits) start_waiting(queue, call, *room);
-    if (verdict.answer == Answer::full && !will_wait) ++queue.refused;
+    if (verdict.answer == Answer::full && !blocks) ++queue.refused;
     if (verdict.answer == Answer::dropped) ++queue.dropped;
     unlock_and_tell(queue);
     if (replaced) replaced->discard();
@@ -96,6 +97,7 @@ class ObjectService : public Driver {
   static void start_waiting(WorkQueue& queue, Message& call, Room& room) noexcept {
     room.call = &call;
     room.hold();
+    object_of(call).extras()->rooms.push(room);
     if (call.options()->expires) queue.timers.add(*call.options(), false);
   }
 
@@ -179,7 +181,8 @@ class ObjectService : public Driver {
     Object& object = extras->object;
     WorkQueue& queue = queues_.lock_home(object);
     if (!object.extras()) {
-      queue.lifetimes.with_extras.push(*extras);
+      // A weak proxy can still reach an object that is dead, and so in no list.
+      if (!object.dead) queue.lifetimes.with_extras.push(*extras);
       object.set_extras(std::move(extras));
     }
     queue.mutex.unlock();
@@ -226,6 +229,12 @@ class ObjectService : public Driver {
     }
     if (destroyed) destroyed->end(FutureState::cancelled);  // Or it would never be freed.
     return future;
+  }
+
+  ACTIVO_DETAIL_RARE void count_wait_for_room(Object& sender, int step) noexcept final {
+    WorkQueue& queue = queues_.lock_home(sender);
+    sender.extras()->own_waits += static_cast<std::size_t>(step);
+    reconsider(queue, sender);
   }
 
   ACTIVO_DETAIL_RARE void pin(Object& object) noexcept final {

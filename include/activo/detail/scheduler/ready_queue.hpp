@@ -71,13 +71,18 @@ class ReadyQueue {
   // Asks the strategies that rank, unless they have been asked. Returns what is to be queued: a
   // StandIn if the message has nowhere to keep a rank.
   ACTIVO_DETAIL_INLINE Message& rank(Message& message) noexcept {
-    return order_.ranker() || message.rare() ? rank_slowly(message) : message;
+    return order_.ranker() || message.rare() ? rank_slowly(message, false) : message;
+  }
+
+  // For a message with options that cannot come here yet. A user's strategy is asked in the order
+  // of sending, but a built-in one counts only what is due.
+  void rank_early(Message& message) noexcept {
+    if (order_.ranker() || message.rare()) rank_slowly(message, true);
   }
 
   // Tells those strategies that the message leaves. It does nothing if it is repeated.
   ACTIVO_DETAIL_NOINLINE void unrank(Message& message, bool started) noexcept {
-    if (has_own_order(message))
-      own_order_of(message).unrank(*message.rare(), message.info(), started);
+    if (has_own_order(message)) own_order_of(message).unrank(message, started);
     unrank_for_scheduler(message, started);
   }
 
@@ -106,14 +111,11 @@ class ReadyQueue {
 
   // For a message that is in no queue.
   ACTIVO_DETAIL_RARE void change_priority(Message& message, Priority priority) noexcept {
-    const auto is_built_in = [](const Order& of) {
-      return of.ranker() && of.ranker()->is_built_in;
-    };
     const bool ranks_anew = is_built_in(order_) && is_ranked(message);
     const bool own_ranks_anew = has_own_order(message) && message.rare()->has_own_rank &&
                                 is_built_in(own_order_of(message).order());
     if (ranks_anew) unrank_for_scheduler(message, false);
-    if (own_ranks_anew) own_order_of(message).unrank(*message.rare(), message.info(), false);
+    if (own_ranks_anew) own_order_of(message).unrank(message, false);
     message.priority = priority;
     if (ranks_anew || own_ranks_anew) rank(message);
   }
@@ -198,6 +200,10 @@ class ReadyQueue {
     return message.rare() && message.rare()->has_own_order;
   }
 
+  static bool is_built_in(const Order& order) noexcept {
+    return order.ranker() && order.ranker()->is_built_in;
+  }
+
   static OwnOrder& own_order_of(const Message& message) noexcept {
     return *object_of(message).extras()->own_order;
   }
@@ -223,12 +229,14 @@ class ReadyQueue {
     offer_first(object_of(queued));
   }
 
-  ACTIVO_DETAIL_NOINLINE Message& rank_slowly(Message& message) noexcept {
+  ACTIVO_DETAIL_NOINLINE Message& rank_slowly(Message& message, bool is_early) noexcept {
     MessageOptions* const options = message.options();
     if (message.mark == Message::Mark::stale) return message;
     if (options && (options->has_ended || options->cut_short)) return message;
-    if (has_own_order(message)) own_order_of(message).rank(*options->rare, message.info());
-    if (!order_.ranker() || is_ranked(message)) return message;
+    if (has_own_order(message) && !(is_early && is_built_in(own_order_of(message).order()))) {
+      own_order_of(message).rank(message);
+    }
+    if (!order_.ranker() || is_ranked(message) || (is_early && is_built_in(order_))) return message;
     Message* queued = &message;
     if (!ranked_by(message)) {
       try {

@@ -84,13 +84,19 @@ class ShutdownSteps {
     return any;
   }
 
-  bool goes_on(WorkQueues& queues, Host& host) const noexcept {
-    const Finishing finishing{{&host, nullptr}};
-    for (WorkQueue& queue : queues) {
-      for (ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
-        if (finishing.goes_on(*at)) return true;
+  // The object that says yes is asked first the next time.
+  bool goes_on(WorkQueues& queues, Host& host) noexcept {
+    for (std::size_t i = 0; i < queues.size();
+         ++i, asked_first_ = (asked_first_ + 1) % queues.size()) {
+      List<ObjectExtras>& objects = queues[asked_first_].lifetimes.with_extras;
+      for (ObjectExtras* at = objects.back(); at; at = objects.before(*at)) {
+        if (!Closing::goes_on(queues[asked_first_], *at, {&host, nullptr})) continue;
+        objects.erase(*at);
+        objects.push(*at);
+        return true;
       }
     }
+    const Finishing finishing{{&host, nullptr}};
     for (const Stall* stall = stalls_.front(); stall; stall = stall->next) {
       if (finishing.is_timed(stall->awaited)) return true;
     }
@@ -106,6 +112,7 @@ class ShutdownSteps {
   }
 
   List<Stall> stalls_;
+  std::size_t asked_first_ = 0;  // The index of a queue.
   bool stopped_ = false;
 };
 

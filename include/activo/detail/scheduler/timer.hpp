@@ -20,9 +20,9 @@ class Timer final : public Message, public Value<void>, public Pooled<Timer> {
     const Handle object = EmptyObject<Timer>::make(host);
     std::unique_ptr<MessageOptions> timed{new_plain_options(object.object(), nullptr)};
     timed->kind = kind;
-    // One of no length takes its turn as a call does. Otherwise a loop of them would starve all
-    // else.
-    if (span > Clock::duration::zero()) {
+    // A plain one of no length takes its turn as a call does. Otherwise a loop of them would starve
+    // all else.
+    if (span > Clock::duration::zero() || kind == MessageOptions::Kind::limit) {
       timed->due = never;
       timed->deadline = later(host.now(), span);
       timed->expires = timed->deadline != never;

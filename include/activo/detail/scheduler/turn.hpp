@@ -42,9 +42,9 @@ class Turn {
     if (is_stale_) return queued_.throw_away(true), FutureState::pending;
     MessageOptions* const options = message_.options();
     std::exception_ptr error = fails_ && may_run_ ? extras_->failure : nullptr;
-    if (may_run_ && !error && options && options->guard) {
+    if (may_run_ && !error && guard_) {
       try {
-        may_run_ = !known_closed_ && options->guard->allows();
+        may_run_ = !known_closed_ && guard_->allows();
         is_held_ = !may_run_ && !no_is_final_;
         if (is_held_) return FutureState::pending;
       } catch (...) {
@@ -68,9 +68,7 @@ class Turn {
       message_.discard(std::exchange(error, nullptr));
       return outcome;
     }
-    if (options && options->guard && options->kind == MessageOptions::Kind::call) {
-      options->guard->drop();
-    }
+    if (guard_ && options->kind == MessageOptions::Kind::call) guard_->drop();
     has_run_ = true;
     ran_ = message_.run(*runner_);
     return ran_.outcome;
@@ -119,8 +117,10 @@ class Turn {
   }
 
   void read_plain() noexcept {
-    message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
-    if (!queued_.is_stand_in()) return;
+    if (!queued_.is_stand_in()) {
+      message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
+      return;
+    }
     queue_.ready.unrank(queued_, may_run_ && !fails_ && !is_cancelled());
     if (Message** const noted = message_.stand_in()) *noted = nullptr;
     delete &static_cast<StandIn&>(queued_);
@@ -134,12 +134,16 @@ class Turn {
       may_run_ = false;
       ended_elsewhere_ = options.ended_elsewhere;
     }
+    // A periodic call that has been nudged only works out its next time.
+    const bool is_tick_over =
+        options.kind == MessageOptions::Kind::periodic && options.due == never;
+    guard_ = is_tick_over ? nullptr : options.guard;
     if (options.rare || options.ranked_by != 0) {
       queue_.ready.leave_own_order(queued_);
-      commits_later_ = options.guard != nullptr;
+      commits_later_ = guard_ != nullptr;
       if (!commits_later_) commit(options, may_run_ && !fails_);
     }
-    if (!options.guard) return;
+    if (!guard_) return;
     if (options.guard->is_shared) group_ = extras_->guarded.group_for(options.guard->key());
     known_closed_ = !options.asks_anew && group_ && group_->closed;
     options.asks_anew = false;
@@ -173,6 +177,7 @@ class Turn {
   ObjectExtras* extras_;
   Object* runner_ = &object_;  // For a pool, the member.
   std::size_t member_ = 0;
+  MessageGuard* guard_ = nullptr;
   GuardedCalls::Group* group_ = nullptr;
   Priority inherited_ = Priority::normal;
   bool is_stale_;

@@ -151,6 +151,7 @@ class WorkQueue {
 
   // The call has waited for room, and has been given a slot.
   ACTIVO_DETAIL_NOINLINE void let_in(AdmissionEntry& entry) noexcept {
+    object_of(options_of(entry)).extras()->rooms.erase(*entry.room);
     decide(*std::exchange(entry.room, nullptr), Room::Outcome::accepted);
     timers.remove(options_of(entry));
     collect_and_admit(*options_of(entry).message);
@@ -161,6 +162,7 @@ class WorkQueue {
     MessageOptions& options = *room.call->options();
     leave_admission(options);
     options.rare->room = nullptr;
+    object_of(options).extras()->rooms.erase(room);
     timers.remove(options);
     return room;
   }
@@ -181,8 +183,8 @@ class WorkQueue {
   ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept {
     options.has_ended = true;
     ++ended_;
-    leave_admission(options);
     ready.unrank(*options.message, false);
+    leave_admission(options);
     ready.leave_own_order(*options.message);
     if (options.asleep) return wake(options);
     timers.remove(options);
@@ -293,7 +295,7 @@ class WorkQueue {
   ACTIVO_DETAIL_NOINLINE void admit_with(MessageOptions& options) noexcept {
     Object& object = object_of(options);
     if (options.keyed) {
-      ready.rank(*options.message);  // Now, although it may have to wait in its line.
+      ready.rank_early(*options.message);
       object.extras()->members->line_up(options);
     }
     options.where = MessageOptions::Where::waiting;
@@ -303,7 +305,7 @@ class WorkQueue {
         options.due > object.host().now()) {
       options.cut_short = !may_sleep_in(object.phase(), options);
       // A message that sleeps until it is nudged counts as sent only then.
-      if (options.due != never) ready.rank(*options.message);
+      if (options.due != never) ready.rank_early(*options.message);
       if (!options.cut_short) return timers.add(options, true);
     }
     make_ready(options);
@@ -354,6 +356,7 @@ class WorkQueue {
       ready.forget(*message);
       ended.push(*message);
       Object& object = object_of(*message);
+      ready.bring_back_all(object);  // This one may have been all that the object had here.
       if (!is_stale) {
         if (options->keyed) ready.push_if_any(object.extras()->members->pass_over(*options));
         send_next_of_group(*options);

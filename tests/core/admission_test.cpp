@@ -1,0 +1,236 @@
+// Replacing, dropping, and waiting for room.
+#include "support/any_scheduler.hpp"
+
+namespace {
+
+struct Limited : AnyScheduler {
+  Proxy<Log> limited(std::size_t calls, Overflow overflow = Overflow::reject) {
+    scheduler.suspend();
+    return make_active<Log>(scheduler, ObjectOptions{}.capacity(calls, overflow));
+  }
+
+  Ints run_all(const Proxy<Log>& log) {
+    scheduler.resume();
+    return items_of(log);
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Limited, "replace cancels the waiting call with its key, wherever that waits") {
+  const Errors errors{scheduler};
+  const auto log = make_active<Log>(scheduler);
+  const auto other = make_active<Log>(scheduler);
+  const std::vector replaced{log.call(with(replace("a"), after(1h)), &Log::add, 0),
+                             log.call(with(replace(1), when(&Log::is_open)), &Log::add, 0)};
+  scheduler.wait_idle();
+  scheduler.suspend();
+  Life argument;
+  log.post(with(replace(std::string{"a"})), [token = argument.token()](Log& self) { self.add(0); });
+  log.post(with(replace(1)), &Log::add, 1);
+  other.post(with(replace("a")), &Log::add, 9);
+  log.post(with(replace("a")), &Log::add, 2);
+  CHECK((argument.over() && is_cancelled(replaced[0]) && is_cancelled(replaced[1])));
+  CHECK(run_all(log) == Ints{1, 2});
+  CHECK(items_of(other) == Ints{9});
+  CHECK(scheduler.stats().dropped == 3);
+  CHECK(errors.texts().empty());
+}
+
+TEST_CASE("replace leaves a running call alone, and with a delay it is a debounce") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 1);
+  const auto running = pool.call(with(replace(1), key(1)), [&](Log&) {
+    pool.post(with(replace(1), key(1)), &Log::add, 0);
+    return this_call::cancellation_requested();
+  });
+  CHECK(!running.get());
+  for (int i = 1; i <= 5; ++i) {
+    scheduler.advance(i == 4 ? 1s : 100ms);
+    pool.post(with(replace(1), after(300ms)), &Log::add, i);
+  }
+  scheduler.advance(1s);
+  CHECK(pool.call(&Log::all).get() == Ints{0, 3, 5});
+}
+
+TEST_CASE_METHOD(Limited, "a call that replaces another takes its room, or leaves it if refused") {
+  const auto log = limited(2);
+  log.post(with(replace(1)), &Log::add, 0);
+  log.post(&Log::add, 1);
+  const auto waiter = log.post_when_room(&Log::add, 3);
+  CHECK(log.post(with(replace(1)), &Log::add, 2));
+  CHECK(!waiter.ready());
+  log.post(with(replace(2), when(&Log::is_open)), &Log::add, 4);
+  CHECK(failed_with<QueueFull>(log.call(with(replace(2)), &Log::add, 0)));
+  log.post_when_room(&Log::set_open, true);
+  CHECK(run_all(log) == Ints{1, 2, 3, 4});
+  CHECK((scheduler.stats().refused == 1 && scheduler.stats().dropped == 1));
+}
+
+TEST_CASE_METHOD(Limited,
+                 "drop_oldest cancels the oldest of the lowest priority, or the new call") {
+  const auto log = limited(3, Overflow::drop_oldest);
+  const auto promoted = log.call(with(Priority::lowest), &Log::add, 1);
+  const auto oldest = log.call(&Log::add, 0);
+  const auto lowest = log.call(with(Priority::low), &Log::add, 0);
+  CHECK(promoted.set_priority(Priority::high));
+  CHECK(log.post(&Log::add, 2));
+  CHECK((is_cancelled(lowest) && !oldest.ready()));
+  CHECK(log.post(&Log::add, 3));
+  CHECK(is_cancelled(oldest));
+  CHECK(!log.post(with(Priority::low), &Log::add, 0));
+  CHECK(is_cancelled(log.call(with(Priority::low), &Log::add, 0)));
+  CHECK(run_all(log) == Ints{1, 2, 3});
+  CHECK((scheduler.stats().dropped == 4 && scheduler.stats().refused == 0));
+}
+
+TEST_CASE_METHOD(Limited, "waiters get room by priority and then age, whatever the overflow") {
+  const auto log = limited(1, GENERATE(Overflow::reject, Overflow::block, Overflow::drop_oldest));
+  CHECK(log.post_when_room(&Log::add, 1).state() == FutureState::succeeded);
+  const std::vector waiters{log.post_when_room(&Log::add, 4), log.post_when_room(&Log::add, 2),
+                            log.post_when_room(with(Priority::high), &Log::add, 3),
+                            log.post_when_room(&Log::add, 5)};
+  CHECK(waiters[1].set_priority(Priority::high));
+  CHECK(!when_any(waiters).ready());
+  CHECK(scheduler.stats().accepted == 1);
+  CHECK(run_all(log) == Ints{1, 2, 3, 4, 5});
+  CHECK(when_all(waiters).state() == FutureState::succeeded);
+  CHECK((!waiters[0].cancel() && !waiters[0].set_priority(Priority::high)));
+}
+
+TEST_CASE_METHOD(Limited, "a wait for room can be cancelled, replaced or time out") {
+  const auto log = limited(1);
+  const auto first = log.call(&Log::add, 0);
+  const auto add = [held = Counted{}](Log& self, int item) { self.add(item); };
+  CHECK(log.post_when_room(add, 0).cancel());
+  CHECK(failed_with<Timeout>(ended(log.post_when_room(with(timeout(1ms)), add, 0))));
+  const auto replaced = log.post_when_room(with(replace(1)), add, 0);
+  const auto last = log.post_when_room(with(replace(1)), &Log::add, 1);
+  CHECK((is_cancelled(replaced) && Counted::living == 1));
+  first.cancel();
+  CHECK(last.state() == FutureState::succeeded);
+  CHECK(run_all(log) == Ints{1});
+  CHECK(scheduler.stats().refused == 1);
+}
+
+TEST_CASE_METHOD(Limited, "a drain turns away the waiters from outside, and runs its own") {
+  const bool whole = GENERATE(true, false);
+  const auto log = limited(1);
+  Ints ran;
+  const auto note = [&](Log&, int item) { ran.push_back(item); };
+  const auto held = with(when(&Log::is_open));
+  const auto own = log.call([&](Log&) {
+    log.post(held, note, 1);
+    return log.post_when_room(held, note, 2);
+  });
+  scheduler.resume();
+  scheduler.wait_idle();
+  const auto outside = log.post_when_room(held, note, 0);
+  scheduler.suspend();
+  log.post(&Log::set_open, true);
+  if (!whole) log.shutdown();
+  scheduler.shutdown();
+  CHECK(failed_with<Stopped>(outside));
+  CHECK(own.state() == FutureState::succeeded);
+  CHECK(ran == Ints{1, 2});
+}
+
+TEST_CASE_METHOD(Limited, "waiters keep their object alive, and need no capacity") {
+  Ints ran;
+  {
+    const auto log = limited(1);
+    for (int i = 0; i < 3; ++i) log.post_when_room([&, i](Log&) { ran.push_back(i); });
+  }
+  CHECK(make_active<Log>(scheduler).post_when_room(&Log::add, 1).ready());
+  scheduler.resume();
+  scheduler.wait_idle();
+  CHECK(ran == Ints{0, 1, 2});
+}
+
+TEST_CASE_METHOD(AnyScheduler, "a chain of waits for room feeds a pool, with constant stack") {
+  std::atomic<int> ran{0};
+  const auto pool = make_pool<int>(scheduler, 2, ObjectOptions{}.capacity(3));
+  const Promise<void> all_sent;
+  std::function<void(int)> feed = [&](int left) {
+    if (left == 0) return static_cast<void>(all_sent.set_value());
+    pool.post_when_room([&](int&) { ++ran; }).then([&, left] { feed(left - 1); });
+  };
+  feed(20000);
+  result(all_sent.future());
+  scheduler.wait_idle();
+  CHECK(ran == 20000);
+}
+
+TEST_CASE("a blocked sender hears at once of its object's shutdown") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(1, Overflow::block));
+  const Gate gate;
+  gate.occupy(log);
+  log.post(&Log::add, 1);
+  Future<void> blocked;
+  std::thread sender{[&] { blocked = log.call(&Log::add, 2); }};
+  log.shutdown();
+  sender.join();
+  CHECK(failed_with<Stopped>(blocked));
+  gate.open();
+}
+
+namespace {
+
+// The middle of a pipeline. It takes no call while its last output waits for room.
+struct Relay {
+  bool is_free() const { return free; }
+  void take(int item) {
+    free = false;
+    next.post_when_room(&Log::add, item).finally(this_call::self<Relay>(), [](Relay& self) {
+      self.free = true;
+    });
+  }
+  Proxy<Log> next;
+  bool free = true;
+};
+
+}  // namespace
+
+TEST_CASE("a pipeline that is backed up loses nothing, however it is drained") {
+  const bool by_stages = GENERATE(false, true);
+  const Shutdown how = GENERATE(Shutdown::drain, Shutdown::finish);
+  Scheduler scheduler{2};
+  const Errors errors{scheduler};
+  struct Keeper : Log {
+    explicit Keeper(Ints& to) : kept(to) {}
+    Keeper(const Keeper&) = delete;
+    Keeper& operator=(const Keeper&) = delete;
+    ~Keeper() { kept = items; }
+    Ints& kept;
+  };
+  Ints arrived;
+  const Proxy<Log> sink = make_active<Keeper>(scheduler, ObjectOptions{}.capacity(2), arrived);
+  const auto relay = make_active<Relay>(scheduler, sink);
+  const Gate gate;
+  gate.occupy(sink);
+  for (int i = 0; i < 8; ++i) relay.post(with(when(&Relay::is_free)), &Relay::take, i);
+  REQUIRE(eventually([&] { return scheduler.stats().held == 5; }));
+  std::thread stopper{[&] { by_stages ? relay.shutdown(how).get() : scheduler.shutdown(how); }};
+  REQUIRE(eventually([&] { return !relay.post(&Relay::is_free); }));
+  gate.open();
+  stopper.join();
+  sink.shutdown().get();
+  CHECK(arrived == Ints{0, 1, 2, 3, 4, 5, 6, 7});
+  CHECK(errors.texts().empty());
+}
+
+TEST_CASE("an object's drain does not outlast its wait for room, and a cancel does not wait") {
+  Scheduler scheduler{simulated};
+  const auto sink = make_active<Log>(scheduler, ObjectOptions{}.capacity(1));
+  const auto held = with(when(&Log::is_open));
+  sink.post(held, &Log::add, 1);
+  const auto sender = make_active<int>(scheduler);
+  const auto wait = sender.call([&](int&) { return sink.post_when_room(held, &Log::add, 2); });
+  const auto gone = sender.shutdown();
+  scheduler.wait_idle();
+  CHECK(!gone.ready());
+  GENERATE(false, true) ? wait.cancel() : sender.shutdown(Shutdown::cancel).ready();
+  scheduler.wait_idle();
+  CHECK(gone.ready());
+}

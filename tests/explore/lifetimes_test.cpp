@@ -1,0 +1,187 @@
+// The races of an object's shutdown, its own proxy, a new priority and the wait for room.
+#include <vector>
+
+#include "explore/scenario.hpp"
+
+namespace lifetimes {
+
+using detail::Thread;
+
+// Only one thread runs at a time, so the books need no atomics.
+struct Books {
+  int ran = 0;
+  int destroyed = 0;
+  bool ran_too_late = false;
+};
+
+struct Subject {
+  explicit Subject(Books& kept) : books(kept) {}
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  ~Subject() { ++books.destroyed; }
+
+  void run() const {
+    ++books.ran;
+    books.ran_too_late = books.ran_too_late || books.destroyed > 0;
+  }
+
+  Books& books;
+};
+
+void jostle() {
+  for (auto turns = explorer::random(30); turns > 0; --turns) detail::yield();
+}
+
+}  // namespace lifetimes
+
+TEST_CASE("explored: a post that races with its object's drain runs if it returned true") {
+  using namespace lifetimes;
+  explore(1500, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    const auto subject = make_active<Subject>(scheduler, books);
+    int accepted = 0;
+    const auto send = [&] {
+      for (int i = 0; i < 2; ++i) {
+        if (subject.post(&Subject::run)) ++accepted;
+      }
+    };
+    const Thread outsider{send};
+    const auto insider = make_active<int>(scheduler).call([&](int&) { send(); });
+    jostle();
+    subject.shutdown(seed % 3 == 0 ? Shutdown::finish : Shutdown::drain).get();
+    const bool was_destroyed = books.destroyed == 1;
+    outsider.join();
+    insider.get();
+    scheduler.shutdown();
+    return was_destroyed && books.ran == accepted && !books.ran_too_late;
+  });
+}
+
+TEST_CASE("explored: an object is destroyed once, whoever shuts it down or lets go of it") {
+  using namespace lifetimes;
+  explore(1000, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    auto subject = make_active_async<Subject>(scheduler, std::ref(books));
+    const auto built = subject.call(&Subject::run);
+    const auto ticking = subject.every(20us, &Subject::run);
+    Future<void> gone;
+    const Thread closer{[&, own = subject]() mutable {
+      gone = std::exchange(own, {}).shutdown(static_cast<Shutdown>(seed % 3));
+    }};
+    const Thread dropper{[own = std::move(subject)]() mutable { jostle(), own = {}; }};
+    jostle();
+    scheduler.shutdown(static_cast<Shutdown>(seed / 3 % 3));
+    closer.join();
+    dropper.join();
+    return gone.ready() && built.ready() && ticking.ready() && !books.ran_too_late &&
+           books.destroyed <= 1 && (books.ran == 0 || books.destroyed == 1);
+  });
+}
+
+TEST_CASE("explored: self() races with the last proxy, and its proxy keeps the object") {
+  using namespace lifetimes;
+  explore(1500, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    auto subject = make_active<Subject>(scheduler, books);
+    const auto weak = subject.weak();
+    Proxy<Subject> kept;
+    const auto call = subject.call([&](Subject&) {
+      this_call::self<Subject>();
+      if (seed % 3 != 0) kept = this_call::self<Subject>();
+    });
+    const Thread locker{[&] { jostle(), weak.lock(); }};
+    jostle();
+    subject = {};
+    call.get();
+    locker.join();
+    scheduler.wait_idle();
+    if (books.destroyed != (kept ? 0 : 1)) return false;
+    if (kept) std::exchange(kept, {}).call(&Subject::run).get();
+    scheduler.shutdown();
+    return books.destroyed == 1 && !books.ran_too_late;
+  });
+}
+
+TEST_CASE("explored: a call runs once, while its priority changes and its object goes") {
+  using namespace lifetimes;
+  explore(2000, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2, seed % 7 == 0 ? SortStrategy{FairShare{}} : SortStrategy{}};
+    auto subject = make_active<Subject>(scheduler, books);
+    const Promise<void> source;
+    const auto guard = [](const Subject&) { return detail::yield(), true; };
+    const auto call = seed % 3 == 0   ? subject.call(&Subject::run)
+                      : seed % 3 == 1 ? subject.call(with(when(guard)), &Subject::run)
+                                      : source.future().then(subject, &Subject::run);
+    subject = {};
+    const Thread raiser{
+        [&] { call.set_priority(Priority::high), call.set_priority(Priority::low); }};
+    bool withdrawn = false;
+    const Thread other{[&] {
+      jostle();
+      seed % 5 == 0 ? withdrawn = call.cancel() : call.set_priority(Priority::highest);
+    }};
+    source.set_value();
+    call.wait();
+    raiser.join();
+    other.join();
+    scheduler.shutdown();
+    return books.ran == (withdrawn ? 0 : 1) && books.destroyed == 1 && !books.ran_too_late &&
+           scheduler.stats().queued == 0;
+  });
+}
+
+TEST_CASE("explored: a call that waits for room runs exactly if it was accepted") {
+  using namespace lifetimes;
+  explore(2000, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    const auto subject = make_active<Subject>(scheduler, ObjectOptions{}.capacity(1), books);
+    const auto first = subject.call([](Subject&) {});
+    std::vector<Future<void>> rooms(3);
+    const auto relay = make_active<int>(scheduler);
+    rooms[0] = relay.call([&](int&) { return subject.post_when_room(&Subject::run); });
+    const Thread sender{[&] { rooms[1] = subject.post_when_room(&Subject::run); }};
+    rooms[2] = subject.post_when_room(&Subject::run);
+    const Thread meddler{[&] {
+      jostle();
+      if (seed % 5 == 0) rooms[2].cancel();
+      if (seed % 5 == 1) first.cancel();
+      if (seed % 5 == 2) subject.shutdown();
+      if (seed % 5 == 3) relay.shutdown().get();
+      if (seed % 5 == 4) scheduler.shutdown();
+    }};
+    sender.join();
+    meddler.join();
+    int accepted = 0;
+    for (const Future<void>& room : rooms) {
+      room.wait();
+      if (!room.error()) ++accepted;
+    }
+    scheduler.shutdown();
+    return books.ran == accepted && !books.ran_too_late;
+  });
+}
+
+TEST_CASE("explored: a call is dropped or runs, never both") {
+  using namespace lifetimes;
+  explore(1000, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    const auto subject =
+        make_active<Subject>(scheduler, ObjectOptions{}.capacity(1, Overflow::drop_oldest), books);
+    const auto guard = when([](const Subject&) { return detail::yield(), true; });
+    const auto send = [&] {
+      subject.post(with(guard), &Subject::run);
+      subject.post(with(replace(1)), &Subject::run);
+    };
+    const Thread other{send};
+    send();
+    other.join();
+    scheduler.shutdown();
+    return books.ran + static_cast<int>(scheduler.stats().dropped) == 4;
+  });
+}
