@@ -83,7 +83,7 @@ class Session:
                 continue
             name = ("one_core_" if one_core else "") + "/".join(run["run_name"].split("/")[:2])
             self.samples[name].append(run["value"])
-            for figure in {"p99", "cpu", "step", "first"} & run.keys():
+            for figure in {"p99", "cpu", "step", "first", "early", "memory"} & run.keys():
                 self.samples[f"{name}:{figure}"].append(run[figure])
 
     def process(self, name: str, command: Sequence[str | Path]) -> str:

@@ -42,7 +42,7 @@ class Finally final : public Value<T>, public Pooled<Finally<T>> {
  private:
   static void on_source(Link& link, Ref<State> source) noexcept {
     auto& self = static_cast<Finally&>(*link.owner);
-    self.source_ = std::move(source);
+    self.source_ = std::exchange(source, {});
     std::exchange(self.gate_, {})->end(FutureState::succeeded);
   }
 

@@ -50,7 +50,11 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
     // The work may have ended first, with its link still queued on some thread.
     Ref<State> work = self.cut(self.work_link_);
     if (work && work->ended()) return self.end_as(std::move(work));
-    if (timer->phase() != FutureState::succeeded) return self.end(self.copy_error(*timer));
+    if (timer->phase() != FutureState::succeeded) {
+      const FutureState phase = self.copy_error(*timer);
+      timer = {};
+      return self.end(phase);
+    }
     cancel_unless_shared(std::exchange(work, {}), self.work_link_);
     self.end(self.store_error(make_error<Timeout>("activo: the work did not end within its time")));
   }

@@ -209,7 +209,7 @@ class ObjectService : public Driver {
     ObjectExtras& extras = *object.extras();
     WorkQueue& queue = queues_.lock_home(object);
     if (!object.is_closed()) {
-      extras.destroyed = std::move(destroyed);
+      extras.destroyed = std::exchange(destroyed, {});
       object.close();
       closings_.fetch_add(1);
       queue.collect();

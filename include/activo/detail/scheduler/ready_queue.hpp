@@ -6,29 +6,22 @@
 // turn ends, the first of the object's set-aside messages comes back. So an object that can start
 // always has its first message here.
 //
-// An object with a strategy of its own has only to have its first message here, by that strategy.
-// Any other is parked: it is only in the object's OwnOrder, until it becomes the first.
+// If an object has a strategy of its own, only its first message by that strategy has to be here.
+// The others may be parked: they are then only in the object's OwnOrder, until they become the
+// first.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <new>
 #include <utility>
 
-#include "activo/detail/object/object.hpp"
+#include "activo/detail/scheduler/ranks.hpp"
 
 namespace activo::detail {
 
-class ReadyQueue {
+class ReadyQueue : public Ranks {
  public:
-  const Order& order() const noexcept { return order_; }
-
-  // The order among one object's messages.
-  const Order& order_of(const ObjectExtras& extras) const noexcept {
-    return extras.own_order ? extras.own_order->order() : order_;
-  }
-
   // Messages that are here, parked, set aside or running.
   std::size_t load() const noexcept { return load_; }
 
@@ -41,13 +34,13 @@ class ReadyQueue {
   ACTIVO_DETAIL_INLINE void push(Message& message, Object& object) noexcept {
     message.mark = Message::Mark::plain;
     count(object, 1);
-    messages_.push(message, order_);
+    messages_.push(message, order());
   }
 
   // Whether a new message of this priority would simply go last.
   ACTIVO_DETAIL_INLINE bool goes_last(Priority priority) const noexcept {
-    if (messages_.empty()) return !order_.ranker();
-    return messages_.back() && messages_.back()->priority >= priority && order_.is_default();
+    if (messages_.empty()) return !order().ranker();
+    return messages_.back() && messages_.back()->priority >= priority && order().is_default();
   }
 
   // The same as push(), for a new message that goes_last().
@@ -62,28 +55,10 @@ class ReadyQueue {
     if (!message) return;
     count(object_of(*message), 1);
     MessageOptions* const options = message->options();
-    if (!options || options->rare || order_.ranker()) return push_slowly(*message);
+    if (!options || options->rare || order().ranker()) return push_slowly(*message);
     message->mark = Message::Mark::special;
     options->where = Where::ready;
-    messages_.push(*message, order_);
-  }
-
-  // Asks the strategies that rank, unless they have been asked. Returns what is to be queued: a
-  // StandIn if the message has nowhere to keep a rank.
-  ACTIVO_DETAIL_INLINE Message& rank(Message& message) noexcept {
-    return order_.ranker() || message.rare() ? rank_slowly(message, false) : message;
-  }
-
-  // For a message with options that cannot come here yet. A user's strategy is asked in the order
-  // of sending, but a built-in one counts only what is due.
-  void rank_early(Message& message) noexcept {
-    if (order_.ranker() || message.rare()) rank_slowly(message, true);
-  }
-
-  // Tells those strategies that the message leaves. It does nothing if it is repeated.
-  ACTIVO_DETAIL_NOINLINE void unrank(Message& message, bool started) noexcept {
-    if (has_own_order(message)) own_order_of(message).unrank(message, started);
-    unrank_for_scheduler(message, started);
+    messages_.push(*message, order());
   }
 
   // Takes a message with options out of its object's own order, if it is in one.
@@ -109,17 +84,6 @@ class ReadyQueue {
     return *spare.release();
   }
 
-  // For a message that is in no queue.
-  ACTIVO_DETAIL_RARE void change_priority(Message& message, Priority priority) noexcept {
-    const bool ranks_anew = is_built_in(order_) && is_ranked(message);
-    const bool own_ranks_anew = has_own_order(message) && message.rare()->has_own_rank &&
-                                is_built_in(own_order_of(message).order());
-    if (ranks_anew) unrank_for_scheduler(message, false);
-    if (own_ranks_anew) own_order_of(message).unrank(message, false);
-    message.priority = priority;
-    if (ranks_anew || own_ranks_anew) rank(message);
-  }
-
   ACTIVO_DETAIL_NOINLINE void push_all(Chain<Message> messages) noexcept {
     while (Message* const message = messages.pop()) push_if_any(message);
   }
@@ -135,7 +99,7 @@ class ReadyQueue {
   }
 
   // Takes out what first() has returned. It counts for the load until its turn has finished.
-  ACTIVO_DETAIL_INLINE Message& take_first() noexcept { return messages_.pop(order_); }
+  ACTIVO_DETAIL_INLINE Message& take_first() noexcept { return messages_.pop(order()); }
 
   void start(Object& object) noexcept {
     ++object.running;
@@ -160,19 +124,19 @@ class ReadyQueue {
 
   Chain<Message> take_all() noexcept { return messages_.take_all(); }
   ACTIVO_DETAIL_NOINLINE void put_back(Message& message) noexcept {
-    messages_.push(message, order_);
+    messages_.push(message, order());
   }
   void forget(Message& message) noexcept { count(object_of(message), -1); }
 
   // The object must be running, or have an earlier message that is not set aside.
   ACTIVO_DETAIL_NOINLINE void set_aside(Message& message) noexcept {
     Object& object = object_of(message);
-    if (object.set_aside.empty()) object.sorted_by = order_version_;
-    object.set_aside.push(message, order_);
+    if (object.set_aside.empty()) object.sorted_by = order_version();
+    object.set_aside.push(message, order());
   }
 
   ACTIVO_DETAIL_RARE void bring_back_all(Object& object) noexcept {
-    put_all_back(object.set_aside.take_all(), object.sorted_by != order_version_);
+    put_all_back(object.set_aside.take_all(), object.sorted_by != order_version());
   }
 
   // The object's messages are about to go to `other`.
@@ -182,9 +146,8 @@ class ReadyQueue {
   }
 
   // What a running object has set aside is sorted again when its turn ends.
-  ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept {
-    order_ = order;
-    if (++order_version_ == 0) ++order_version_;
+  ACTIVO_DETAIL_RARE void set_order(const Order& next) noexcept {
+    replace_order(next);
     Chain<Message> all;
     for (Chain<Message> here = take_all(); Message* const message = here.pop();) {
       all.append(object_of(*message).set_aside.take_all());
@@ -196,71 +159,15 @@ class ReadyQueue {
  private:
   using Where = MessageOptions::Where;
 
-  static bool has_own_order(const Message& message) noexcept {
-    return message.rare() && message.rare()->has_own_order;
-  }
-
-  static bool is_built_in(const Order& order) noexcept {
-    return order.ranker() && order.ranker()->is_built_in;
-  }
-
-  static OwnOrder& own_order_of(const Message& message) noexcept {
-    return *object_of(message).extras()->own_order;
-  }
-
-  // Null if the message has nowhere to keep a rank.
-  static std::uint16_t* ranked_by(Message& message) noexcept {
-    if (message.options()) return &message.options()->ranked_by;
-    return message.is_stand_in() ? &static_cast<StandIn&>(message).ranked_by : nullptr;
-  }
-
-  bool is_ranked(Message& message) const noexcept {
-    return ranked_by(message) && *ranked_by(message) == order_version_;
-  }
-
   ACTIVO_DETAIL_NOINLINE void push_slowly(Message& message) noexcept {
     MessageOptions* const options = message.options();
     message.mark = options || message.is_stand_in() ? Message::Mark::special : Message::Mark::plain;
     if (options) options->where = Where::ready;
     Message& queued = rank(message);
-    if (!has_own_order(queued) || options->has_ended) return messages_.push(queued, order_);
+    if (!has_own_order(queued) || options->has_ended) return messages_.push(queued, order());
     options->where = Where::parked;
     own_order_of(queued).add(*options->rare);
     offer_first(object_of(queued));
-  }
-
-  ACTIVO_DETAIL_NOINLINE Message& rank_slowly(Message& message, bool is_early) noexcept {
-    MessageOptions* const options = message.options();
-    if (message.mark == Message::Mark::stale) return message;
-    if (options && (options->has_ended || options->cut_short)) return message;
-    if (has_own_order(message) && !(is_early && is_built_in(own_order_of(message).order()))) {
-      own_order_of(message).rank(message);
-    }
-    if (!order_.ranker() || is_ranked(message) || (is_early && is_built_in(order_))) return message;
-    Message* queued = &message;
-    if (!ranked_by(message)) {
-      try {
-        auto* const added = new StandIn;
-        added->take_place_of(message);
-        queued = added;
-      } catch (const std::bad_alloc&) {
-        return message;  // Its rank counts as zero.
-      }
-    }
-    *ranked_by(*queued) = order_version_;
-    const std::int64_t value = order_.ranker()->rank(queued->info());
-    if (queued->is_stand_in()) {
-      static_cast<StandIn*>(queued)->set_rank(value);
-    } else {
-      options->rank = value;
-    }
-    return *queued;
-  }
-
-  void unrank_for_scheduler(Message& message, bool started) const noexcept {
-    if (!is_ranked(message)) return;
-    *ranked_by(message) = 0;
-    order_.ranker()->left(message.info(), message.rank(), started);
   }
 
   void unpark(MessageOptions& options) noexcept {
@@ -275,7 +182,7 @@ class ReadyQueue {
   }
 
   ACTIVO_DETAIL_RARE void put_all_back(Chain<Message> all, bool order_is_new) noexcept {
-    if (order_is_new && order_.ranker()) {
+    if (order_is_new && order().ranker()) {
       all = sorted(all, [](const Message& a, const Message& b) { return a.sequence < b.sequence; });
     }
     while (Message* const message = all.pop()) put_back(rank(*message));
@@ -304,15 +211,13 @@ class ReadyQueue {
   }
 
   ACTIVO_DETAIL_NOINLINE void bring_back_first(Object& object) noexcept {
-    if (object.sorted_by != order_version_) return bring_back_all(object);
-    put_back(object.set_aside.pop(order_));
+    if (object.sorted_by != order_version()) return bring_back_all(object);
+    put_back(object.set_aside.pop(order()));
   }
 
   OrderedQueue<Message> messages_;
-  Order order_;
   std::size_t load_ = 0;
-  Object* latest_ = nullptr;         // The object that started last, until any turn ends.
-  std::uint16_t order_version_ = 0;  // It changes with the order, and is then not zero.
+  Object* latest_ = nullptr;  // The object that started last, until any turn ends.
 };
 
 }  // namespace activo::detail
