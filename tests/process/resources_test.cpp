@@ -213,6 +213,23 @@ TEST_CASE("a capacity bounds the memory of a blocked object or pool, however its
   CHECK(grown < 2 * mebibyte);
 }
 
+TEST_CASE("new priorities leave nothing behind with an object that is blocked") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  const auto other = make_active<Log>(scheduler);
+  const auto grown = log.call([&](Log&) {
+    const auto waiting = log.call(&Log::add, 1);
+    const long before = live_bytes;
+    for (int i = 1; i < 50000; ++i) {
+      waiting.set_priority(Priority{-i});
+      other.post(with(Priority{-i - 1}), &Log::is_open);
+      scheduler.run_for(1h, nested);  // It sets the blocked object's messages aside.
+    }
+    return live_bytes - before;
+  });
+  CHECK(grown.get() < mebibyte);
+}
+
 TEST_CASE("an idle scheduler neither wakes nor spins") {
   Scheduler scheduler{GENERATE(1U, 4U)};
   const auto log = make_active<Log>(scheduler);

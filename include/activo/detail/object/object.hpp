@@ -63,6 +63,9 @@ class Builder {
 // before any message with options is sent to it.
 struct ObjectExtras {
   explicit ObjectExtras(Object& owner) noexcept : object(owner) {}
+  ObjectExtras(const ObjectExtras&) = delete;
+  ObjectExtras& operator=(const ObjectExtras&) = delete;
+  ACTIVO_DETAIL_RARE ~ObjectExtras() = default;
 
   // Fixed before the first proxy is handed out.
   Object& object;

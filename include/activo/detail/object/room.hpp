@@ -81,7 +81,7 @@ class Room final : public Value<void>, public Pooled<Room> {
     return first_has_come_.exchange(true, std::memory_order_acq_rel) ? sender_ : Ref<Object>{};
   }
 
-  void publish() noexcept {
+  ACTIVO_DETAIL_RARE void publish() noexcept {
     if (outcome == Outcome::accepted) return end(FutureState::succeeded, Hold::one);
     std::exception_ptr error = outcome == Outcome::timed_out ? make_error<Timeout>()
                                : outcome == Outcome::stopped ? object_->stopped_error()

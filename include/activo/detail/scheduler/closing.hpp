@@ -106,7 +106,7 @@ class Closing {
 
   // A message that only times out makes the work run out once more. The pauses double up to a
   // second.
-  static void look_again_later(WorkQueue& queue, ObjectExtras& extras) noexcept {
+  ACTIVO_DETAIL_RARE static void look_again_later(WorkQueue& queue, ObjectExtras& extras) noexcept {
     const Clock::time_point now = extras.object.host().now();
     if (now < extras.next_look) return;
     try {
@@ -145,7 +145,8 @@ class Closing {
 
   // A drain runs what it sends itself, so those calls go on waiting. But a worker must not block in
   // it, so that one's call goes past the limit.
-  static void end_waits_for_room(WorkQueue& queue, ObjectExtras& extras) noexcept {
+  ACTIVO_DETAIL_RARE static void end_waits_for_room(WorkQueue& queue,
+                                                    ObjectExtras& extras) noexcept {
     const Object& object = extras.object;
     const bool is_alone = extras.phase.load(std::memory_order_relaxed) >= Phase::draining;
     for (Room* next = extras.rooms.front(); next;) {

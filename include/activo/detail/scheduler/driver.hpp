@@ -121,8 +121,9 @@ class Driver : public ObjectHost {
   virtual void unlock(WorkQueue& queue) noexcept = 0;
 
   // Likewise, and then does what has been left for outside the lock. That runs the user's code.
-  ACTIVO_DETAIL_NOINLINE void unlock_and_tell(WorkQueue& queue) noexcept {
-    Chain<Message> ended = queue.sweep();
+  ACTIVO_DETAIL_NOINLINE void unlock_and_tell(WorkQueue& queue,
+                                              Chain<Message> ended = {}) noexcept {
+    ended.append(queue.sweep());
     const Chain<Room> rooms = std::exchange(queue.rooms_to_tell, {});
     unlock(queue);
     tell_all(rooms);
@@ -206,11 +207,9 @@ class Driver : public ObjectHost {
       is_quiet ? queue.mutex.unlock() : unlock(queue);
     }
     here.inherited = turn.inherited();
-    if (sent == at_once) {
-      run_turn(turn, queue);
-    } else {
-      run_traced(turn, queue, {object, here.worker, priority, sent, now()});
-    }
+    const Clock::time_point started = sent == at_once ? at_once : now();
+    const FutureState outcome = turn.run([&] { unlock_and_tell(queue); });
+    if (sent != at_once) trace({object, here.worker, priority, sent, started, now(), outcome});
     here.inherited = Priority::normal;
     here.place.object = nullptr;
     queue.mutex.lock();
@@ -290,13 +289,7 @@ class Driver : public ObjectHost {
     queue.lifetimes.reconsider(object);
   }
 
-  ACTIVO_DETAIL_INLINE FutureState run_turn(Turn& turn, WorkQueue& queue) noexcept {
-    return turn.run([&] { unlock_and_tell(queue); });
-  }
-
-  ACTIVO_DETAIL_RARE void run_traced(Turn& turn, WorkQueue& queue, Span span) noexcept {
-    span.outcome = run_turn(turn, queue);
-    span.ended = now();
+  ACTIVO_DETAIL_RARE void trace(const Span& span) noexcept {
     const std::shared_ptr<Tracer> tracer = tracer_.get();
     if (tracer && span.outcome != FutureState::pending) tracer->record(span);
   }
@@ -310,7 +303,7 @@ class Driver : public ObjectHost {
     message.drop_share();
   }
 
-  static void print(const std::exception_ptr& error) noexcept {
+  ACTIVO_DETAIL_RARE static void print(const std::exception_ptr& error) noexcept {
     try {
       const Named* const object = context().failed_object;
       print_failure(error, object ? object->name().c_str() : nullptr);

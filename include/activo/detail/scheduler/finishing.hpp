@@ -59,14 +59,14 @@ class Finishing {
       for (State* const state : held_) state->unhold();
     }
 
-    void make_room() {
-      if (held_.size() == held_.capacity()) held_.reserve(2 * held_.size() + 4);
+    ACTIVO_DETAIL_RARE void make_room() {
+      if (!has_room()) held_.reserve(2 * held_.size() + 4);
     }
     bool has_room() const noexcept { return held_.size() < held_.capacity(); }
     void add(State& held) noexcept { held_.push_back(&held); }
 
     // Null at the end. Chains can fork and join, but each state comes once.
-    State* next() {
+    ACTIVO_DETAIL_RARE State* next() {
       while (next_ < held_.size()) {
         if (State* const state = held_[next_++]; seen_.insert(state).second) return state;
       }
@@ -75,7 +75,7 @@ class Finishing {
 
    private:
     std::vector<State*> held_;
-    std::set<const State*> seen_;
+    std::set<const void*> seen_;
     std::size_t next_ = 0;
   };
 
@@ -98,7 +98,7 @@ class Finishing {
   }
 
   // For a state that waits for no other.
-  Need need_of(State& state) const noexcept {
+  ACTIVO_DETAIL_RARE Need need_of(State& state) const noexcept {
     const bool is_stuck = state.needs_turn() || state.phase() == FutureState::suspended;
     if (!is_stuck || !is_inside(state)) return Need::outside;
     const MessageOptions* const options = state.message() ? state.message()->options() : nullptr;
@@ -124,7 +124,7 @@ class Finishing {
   }
 
   // Returns whether it waits for any. Those of a when_all mostly end in order, so it jumps about.
-  bool look_at_inputs(State& state, Search& search, Need& need) const {
+  ACTIVO_DETAIL_RARE bool look_at_inputs(State& state, Search& search, Need& need) const {
     constexpr std::size_t odd_stride = 2654435761U;
     std::size_t bound = 1;
     while (state.input(bound)) bound *= 2;

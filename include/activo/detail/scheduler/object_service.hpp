@@ -78,7 +78,7 @@ class ObjectService : public Driver {
     if (verdict.answer == Answer::waits) start_waiting(queue, call, *room);
     if (verdict.answer == Answer::full && !blocks) ++queue.refused;
     if (verdict.answer == Answer::dropped) ++queue.dropped;
-    unlock_and_tell(queue);
+    unlock_and_tell(queue, queue.sweep_first());
     if (replaced) replaced->discard();
     if (dropped) dropped->discard();
     if (verdict.answer == Answer::full && drains) return std::nullopt;
@@ -86,7 +86,7 @@ class ObjectService : public Driver {
   }
 
   // Returns a message for the caller to discard outside the lock, or null.
-  static Message* drop(WorkQueue& queue, AdmissionEntry* entry) noexcept {
+  ACTIVO_DETAIL_NOINLINE static Message* drop(WorkQueue& queue, AdmissionEntry* entry) noexcept {
     if (!entry) return nullptr;
     ++queue.dropped;
     if (!entry->room) return &queue.end_elsewhere(options_of(*entry));
@@ -128,11 +128,14 @@ class ObjectService : public Driver {
   }
 
   bool set_priority(Message& message, Target& target, Priority priority) final {
+    auto& object = static_cast<Object&>(target);
+    // A sweep finds stale messages that are set aside only if their object has extras.
+    if (!object.extras()) add_extras(std::make_unique<ObjectExtras>(object));
     auto spare = std::make_unique<StandIn>();
     const MessageOptions* const options = message.options();
     const bool is_call = !options || options->kind == MessageOptions::Kind::call;
     for (;; yield()) {
-      WorkQueue& queue = queues_.lock_home(static_cast<Object&>(target));
+      WorkQueue& queue = queues_.lock_home(object);
       queue.collect();
       const bool is_late =
           (is_call && message.state()->is_claimed()) || (options && options->has_ended);
@@ -145,7 +148,7 @@ class ObjectService : public Driver {
       Message* const queued = is_late || is_unsent ? nullptr : queued_for(message);
       const bool changes = queued && queued->priority != priority;
       if (changes) queue.set_priority(*queued, priority, spare);
-      unlock_and_tell(queue);
+      unlock_and_tell(queue, queue.sweep_first());
       return changes;
     }
   }

@@ -109,7 +109,7 @@ class Ranks {
     return *queued;
   }
 
-  void unrank_for_scheduler(Message& message, bool started) const noexcept {
+  ACTIVO_DETAIL_NOINLINE void unrank_for_scheduler(Message& message, bool started) const noexcept {
     if (!is_ranked(message)) return;
     *ranked_by(message) = 0;
     order_.ranker()->left(message.info(), message.rank(), started);

@@ -135,6 +135,12 @@ class ReadyQueue : public Ranks {
     object.set_aside.push(message, order());
   }
 
+  // The object must have a message set aside.
+  ACTIVO_DETAIL_NOINLINE void bring_back_first(Object& object) noexcept {
+    if (object.sorted_by != order_version()) return bring_back_all(object);
+    put_back(object.set_aside.pop(order()));
+  }
+
   ACTIVO_DETAIL_RARE void bring_back_all(Object& object) noexcept {
     put_all_back(object.set_aside.take_all(), object.sorted_by != order_version());
   }
@@ -208,11 +214,6 @@ class ReadyQueue : public Ranks {
       }
     }
     return nullptr;
-  }
-
-  ACTIVO_DETAIL_NOINLINE void bring_back_first(Object& object) noexcept {
-    if (object.sorted_by != order_version()) return bring_back_all(object);
-    put_back(object.set_aside.pop(order()));
   }
 
   OrderedQueue<Message> messages_;

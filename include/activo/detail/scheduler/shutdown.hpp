@@ -85,7 +85,7 @@ class ShutdownSteps {
   }
 
   // The object that says yes is asked first the next time.
-  bool goes_on(WorkQueues& queues, Host& host) noexcept {
+  ACTIVO_DETAIL_RARE bool goes_on(WorkQueues& queues, Host& host) noexcept {
     for (std::size_t i = 0; i < queues.size();
          ++i, asked_first_ = (asked_first_ + 1) % queues.size()) {
       List<ObjectExtras>& objects = queues[asked_first_].lifetimes.with_extras;

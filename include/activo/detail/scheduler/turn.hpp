@@ -16,7 +16,8 @@ namespace activo::detail {
 class Turn {
  public:
   // `queued` is what queue.ready.take_first() has returned.
-  Turn(WorkQueue& queue, Message& queued, std::size_t worker, bool cancelling) noexcept
+  ACTIVO_DETAIL_INLINE Turn(WorkQueue& queue, Message& queued, std::size_t worker,
+                            bool cancelling) noexcept
       : queue_(queue),
         queued_(queued),
         message_(queued.original()),
@@ -116,7 +117,7 @@ class Turn {
     }
   }
 
-  void read_plain() noexcept {
+  ACTIVO_DETAIL_NOINLINE void read_plain() noexcept {
     if (!queued_.is_stand_in()) {
       message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
       return;

@@ -247,6 +247,18 @@ class WorkQueue {
   // away, outside the lock.
   Chain<Message> sweep() noexcept { return ended_ > sweep_at_ ? take_ended() : Chain<Message>{}; }
 
+  // The same for the first ready message alone. A flood mostly ends the oldest, so this spares it
+  // twice the memory and most sweeps.
+  ACTIVO_DETAIL_NOINLINE Chain<Message> sweep_first() noexcept {
+    Chain<Message> ended;
+    if (ended_ > 0 && ready.front() && is_over(*ready.front())) {
+      take_away(ready.take_first(), ended);
+      --ended_;
+      ++swept;
+    }
+    return ended;
+  }
+
   // Under the locks of both queues. Makes `other` the object's home, if nothing ties it to this
   // one. The caller must then move the object's ready messages.
   ACTIVO_DETAIL_NOINLINE bool try_pass(Object& object, WorkQueue& other,
@@ -339,6 +351,26 @@ class WorkQueue {
     ready.push_if_any(&extras.guarded.take(*options.guard, ready.order_of(extras)));
   }
 
+  static bool is_over(const Message& message) noexcept {
+    return message.mark == Message::Mark::stale ||
+           (message.options() && message.options()->has_ended);
+  }
+
+  // The message has been taken out of the ready queue, and is to get no turn.
+  ACTIVO_DETAIL_NOINLINE void take_away(Message& message, Chain<Message>& ended) noexcept {
+    Object& object = object_of(message);
+    ready.forget(message);
+    ended.push(message);
+    // This one may have been all that the object had in the ready queue.
+    if (!object.set_aside.empty()) ready.bring_back_first(object);
+    if (message.mark != Message::Mark::stale) {
+      MessageOptions& options = *message.options();
+      if (options.keyed) ready.push_if_any(object.extras()->members->pass_over(options));
+      send_next_of_group(options);
+    }
+    lifetimes.reconsider(object);
+  }
+
   ACTIVO_DETAIL_RARE Chain<Message> take_ended() noexcept {
     Chain<Message> ended;
     std::size_t others = 0;
@@ -347,21 +379,7 @@ class WorkQueue {
       others += 1 + (extras->members ? extras->members->take_ended(ended) : 0);
     }
     for (Chain<Message> all = ready.take_all(); Message* const message = all.pop();) {
-      MessageOptions* const options = message->options();
-      const bool is_stale = message->mark == Message::Mark::stale;
-      if (!is_stale && (!options || !options->has_ended)) {
-        ready.put_back(*message);
-        continue;
-      }
-      ready.forget(*message);
-      ended.push(*message);
-      Object& object = object_of(*message);
-      ready.bring_back_all(object);  // This one may have been all that the object had here.
-      if (!is_stale) {
-        if (options->keyed) ready.push_if_any(object.extras()->members->pass_over(*options));
-        send_next_of_group(*options);
-      }
-      lifetimes.reconsider(object);
+      is_over(*message) ? take_away(*message, ended) : ready.put_back(*message);
     }
     for (Chain<Message> counted = ended; counted.pop();) ++swept;
     ended_ = 0;
