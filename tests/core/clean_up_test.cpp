@@ -6,7 +6,7 @@ TEST_CASE_METHOD(AnyScheduler, "finally runs once on any outcome, and passes it 
   const auto pool = make_pool<Log>(scheduler, 2);
   std::atomic<int> runs{0};
   const auto clean_up = [&](auto&...) { return ++runs; };
-  const auto cleaned = [&](Future<std::unique_ptr<int>> work) {
+  const auto cleaned = [&](const Future<std::unique_ptr<int>>& work) {
     return work.finally(clean_up)
         .finally(log, clean_up)
         .finally(log.weak(), clean_up)

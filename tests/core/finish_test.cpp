@@ -154,3 +154,16 @@ TEST_CASE_METHOD(Finishing, "finish notices a chain that comes to wait for a clo
   finish();
   CHECK(task.future().get() == FutureState::cancelled);
 }
+
+TEST_CASE("finish runs a delayed call that a task waits for only after it has come due") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  const auto delayed = log.call(with(after(1s)), &Log::add, 1);
+  const auto task = log.start(with(after(2s)), [&](Log&, StepContext&) -> Step<void> {
+    if (!delayed.ready()) return more_when(delayed);
+    return done();
+  });
+  GENERATE(true, false) ? scheduler.shutdown(Shutdown::finish)
+                        : log.shutdown(Shutdown::finish).get();
+  CHECK(delayed.state() == FutureState::succeeded);
+}

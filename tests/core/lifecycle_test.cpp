@@ -98,6 +98,7 @@ class Play {
     scheduler_->suspend();
     make_proxy();
     pool_ = make_pool<Subject>(*scheduler_, 2);
+    scheduler_->timer(3h).finally(proxy_.weak(), [held = Counted{}](Subject&) {});
     send();
     if (case_.watched && !case_.is_post()) watch();
     if (case_.cancel == Cancel::before) cancel();
@@ -119,6 +120,8 @@ class Play {
 
   Counted work() {
     ++books_.runs;
+    if (this_call::object_name().empty()) throw Error{"nameless"};
+    if (!case_.has_threads) scheduler_->run_for(0s, nested);
     if (case_.cancel == Cancel::during && !case_.drops_early) cancel();
     books_.saw_cancel = this_call::cancellation_requested();
     if (case_.ending == Ending::throws) throw Error{"boom"};
@@ -129,7 +132,7 @@ class Play {
   void send() {
     const auto limit = timeout(case_.ending == Ending::too_late ? 0h : 1h);
     const auto method = [this](Subject&, const Counted&) { return work(); };
-    const auto step = [this, held = Counted{}](Subject&, StepContext&) -> Step<Counted> {
+    const auto step = [this, held = Counted{}](Subject&, StepContext&) -> Step<Counted, int> {
       return done(work());
     };
     const auto guard = [held = Counted{}](const Subject& subject) { return subject.open; };
@@ -185,6 +188,7 @@ class Play {
       case Kind::paused_task:
         task_ = proxy_.start(with(limit, suspended), step);
         task_.set_priority(Priority::high);
+        task_.on_partial([held = Counted{}](int) {});
         future_ = task_.future();
     }
   }
@@ -231,7 +235,7 @@ class Play {
   std::optional<Scheduler> scheduler_;
   Proxy<Subject> proxy_;
   Pool<Subject> pool_;
-  Task<Counted> task_;
+  Task<Counted, int> task_;
   Future<Counted> future_;
   Future<void> room_;
   Future<void> gone_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <list>
 #include <map>
@@ -34,6 +35,9 @@ SortStrategy strategy_for(Rule rule) {
   return rule == Rule::newest ? SortStrategy{PriorityAndLIFO{}} : SortStrategy{};
 }
 
+// How a call is sent. From `continued` on, no capacity counts it.
+enum class Way { directly, by_weak_proxy, wrapped, continued, recovered, as_tick, as_task };
+
 struct Call {
   int id = 0;
   std::size_t object = 0;
@@ -41,6 +45,8 @@ struct Call {
   std::int64_t tag = 0;
   bool is_guarded = false;  // It runs only after an even number of its object's calls.
   std::optional<int> key{};
+  Way way = Way::directly;
+  bool has_follow_up = false;  // It sends its own object another call, and names no priority.
   bool waits_for_room = false;
   bool may_be_plain = false;
   bool is_waiting = false;
@@ -110,6 +116,7 @@ class ModelOrder {
 struct Settings {
   std::size_t capacity = std::numeric_limits<std::size_t>::max();
   bool drops = false;
+  bool inherits = false;
   std::optional<ModelOrder> own;
   int turns = 0;
   bool is_closed = false;
@@ -181,10 +188,15 @@ class Model {
              });
     };
     const auto before = [&](const Call& a, const Call& b) { return order_.before(a, b); };
-    for (At next; (next = best(is_first, before)) != calls_.end(); remove(next, true)) {
+    for (At next; (next = best(is_first, before)) != calls_.end();) {
       ran.at(next->object).push_back(next->id);
       ran.back().push_back(next->id);
-      ++objects.at(next->object).turns;
+      const Call call = *next;
+      Settings& object = objects.at(call.object);
+      ++object.turns;
+      remove(next, true);
+      if (call.has_follow_up)
+        send({-call.id - 1, call.object, object.inherits ? call.priority : 0});
     }
     for (auto at = calls_.begin(); at != calls_.end();) {
       objects.at(at->object).is_closed ? remove(at++, false) : static_cast<void>(++at);
@@ -199,7 +211,8 @@ class Model {
  private:
   static bool older(const Call& a, const Call& b) { return a.entered < b.entered; }
   static bool same_lane(const Call& a, const Call& b) {
-    return a.object == b.object && a.is_guarded == b.is_guarded;
+    return a.object == b.object && a.is_guarded == b.is_guarded && a.way < Way::continued &&
+           b.way < Way::continued;
   }
 
   bool may_run(const Call& call) const {
@@ -265,12 +278,29 @@ struct Front {
 };
 struct Counter : Front, Turns {};
 
-template <class Work>
-Future<void> send_for_real(const Proxy<Turns>& to, const Call& call, bool by_weak_proxy,
-                           Work work) {
+Future<void> send_for_real(Scheduler& scheduler, const Proxy<Turns>& to, const Call& call,
+                           const std::function<void(Turns&)>& work) {
+  const auto marks = with(Priority{call.priority}, tag(call.tag));
+  if (call.way == Way::continued) return ready_future().then(to.weak(), work);
+  if (call.way == Way::recovered) {
+    const Future<void> broken = Promise<void>{}.future();
+    return broken.recover(to.weak(), [work](Turns& turns, const auto&) { work(turns); });
+  }
+  if (call.way == Way::as_tick) {
+    return to.every(1h, with(marks, after(0s)),
+                    [work](Turns& turns) { work(turns), throw Cancelled{}; });
+  }
+  if (call.way == Way::as_task) {
+    return to
+        .start(with(marks, suspended),
+               [work](Turns& turns, StepContext&) -> Step<void> { return work(turns), done(); })
+        .resume();
+  }
   const auto with_all = [&](auto options) {
     if (call.waits_for_room) return to.post_when_room(options, work);
-    return by_weak_proxy ? to.weak().call(options, work) : to.call(options, work);
+    if (call.way == Way::by_weak_proxy) return to.weak().call(options, work);
+    const Future<void> sent = to.call(options, work);
+    return call.way == Way::wrapped ? sent.finally([] {}).within(scheduler, 1h) : sent;
   };
   const auto with_key = [&](auto options) {
     return call.key ? with_all(with(options, replace(*call.key))) : with_all(options);
@@ -306,6 +336,7 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
                : scheduler.emplace(workers, strategy_for(rule));
   Model model{rule};
   std::array<Proxy<Turns>, object_count> proxies;
+  std::array<bool, object_count> is_derived{};
   for (std::size_t i = 0; i < object_count; ++i) {
     Settings& settings = model.objects.at(i);
     ObjectOptions options;
@@ -319,16 +350,24 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
       settings.own.emplace(static_cast<Rule>(own), 1);
       options.strategy(strategy_for(static_cast<Rule>(own)));
     }
-    if (below(2) == 0) options.inherit_priority();
+    settings.inherits = below(2) == 0;
+    if (settings.inherits) options.inherit_priority();
     // A constructor that runs on the scheduler is a message, which a strategy with state would
     // count.
     const bool is_async = rule < Rule::ranks && !settings.own;
-    proxies.at(i) = is_async        ? make_active_async<Turns>(*scheduler, options)
-                    : below(2) == 0 ? make_active<Turns>(*scheduler, options)
-                                    : make_active<Counter>(*scheduler, options);
+    is_derived.at(i) = !is_async && below(2) == 0;
+    proxies.at(i) = is_async           ? make_active_async<Turns>(*scheduler, options)
+                    : is_derived.at(i) ? make_active<Counter>(*scheduler, options)
+                                       : make_active<Turns>(*scheduler, options);
   }
 
+  const auto note = [&](Turns& turns, std::size_t object, int id) {
+    ++turns.count;
+    ran.at(object).push_back(id);
+    if (is_exact) ran.back().push_back(id);
+  };
   std::vector<Future<void>> futures;
+  std::vector<Way> ways;
   constexpr int rounds = 10;
   for (int round = 1; round <= rounds; ++round) {
     scheduler->suspend();
@@ -342,12 +381,23 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
         call.waits_for_room = below(4) == 0;
         // FairShare hears of a plain call's cancel only when its turn comes.
         call.may_be_plain = rule != Rule::fair;
+        const Settings& settings = model.objects.at(call.object);
+        // The first object is shut down in the end, which stops ticks and tasks.
+        const bool has_state = rule >= Rule::ranks || settings.own;
+        const int way = below(call.object == 0 ? 5 : has_state ? 6 : 7);
+        if (!call.waits_for_room && (way < 3 || below(2) == 0)) call.way = static_cast<Way>(way);
+        if (call.way >= Way::continued) call.key.reset(), call.is_guarded = false;
+        if (call.way == Way::continued || call.way == Way::recovered) call.tag = call.priority = 0;
+        call.has_follow_up = call.object != 0 && settings.capacity > 100 && below(3) == 0;
         const auto work = [&, call](Turns& turns) {
-          ++turns.count;
-          ran.at(call.object).push_back(call.id);
-          if (is_exact) ran.back().push_back(call.id);
+          note(turns, call.object, call.id);
+          if (!call.has_follow_up) return;
+          const Proxy<Turns> self =
+              is_derived.at(call.object) ? this_call::self<Counter>() : this_call::self<Turns>();
+          self.post(note, call.object, -call.id - 1);
         };
-        futures.push_back(send_for_real(proxies.at(call.object), call, below(2) == 0, work));
+        futures.push_back(send_for_real(*scheduler, proxies.at(call.object), call, work));
+        ways.push_back(call.way);
         REQUIRE(model.send(call) == !futures.back().error());
         continue;
       }
@@ -355,6 +405,8 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
           static_cast<int>(futures.size()) - 1 - below(std::min<std::size_t>(futures.size(), 60));
       const Future<void>& future = futures.at(static_cast<std::size_t>(id));
       const int priority = below(3);
+      // A task's cancel takes a turn of its own.
+      if (choice == 6 && ways.at(static_cast<std::size_t>(id)) == Way::as_task) continue;
       REQUIRE((choice == 6
                    ? future.cancel() == model.cancel(id)
                    : future.set_priority(Priority{priority}) == model.set_priority(id, priority)));

@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Ranked, "a rank is asked once, and a start is told only of what
 
 TEST_CASE_METHOD(AnyScheduler, "a new strategy ranks what waits, in the order of sending") {
   struct NewestFirst {
-    std::int64_t rank(const MessageInfo& /*info*/) { return --*next; }
+    std::int64_t rank(const MessageInfo& /*info*/) const { return --*next; }
     std::unique_ptr<int> next = std::make_unique<int>();
   };
   const auto log = make_active<Log>(scheduler);
@@ -91,7 +91,7 @@ TEST_CASE("one ranking strategy with no lock can serve several objects and sched
     const auto log = make_active<Log>(scheduler, ObjectOptions{}.strategy(shared));
     for (int i = 0; i < 2000; ++i) log.post(&Log::is_open);
   });
-  CHECK(calls == 2 * 2000 * 4);
+  CHECK(calls == 2L * 2000 * 4);
 }
 
 TEST_CASE("FairShare gives turns by weight, and no credit for idle time") {

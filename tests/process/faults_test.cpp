@@ -294,6 +294,7 @@ class Program {
         make_active<Subject>(*scheduler_, ObjectOptions{}.capacity(1, Overflow::block));
     proxy.call([&](Subject&) {
       for (int i = 0; i < 2; ++i) call(proxy, with());
+      attempt([&] { scheduler_->run_for(0s, nested); });
     });
     scheduler_->wait_idle();
   }

@@ -55,15 +55,14 @@ inline constexpr bool is_built_in_ranker = false;
 
 template <class S>
 class RankerOf final : public Ranker {
-  static_assert(hears_starts<S> || !has_method_started<S>,
-                "activo: a strategy's started must take a const MessageInfo& and a std::int64_t");
-
  public:
   explicit RankerOf(S strategy) : strategy_(std::move(strategy)) {
     is_built_in = is_built_in_ranker<S>;
   }
 
   static std::shared_ptr<Ranker> make(S strategy) {
+    static_assert(hears_starts<S> || !has_method_started<S>,
+                  "activo: a strategy's started must take a const MessageInfo& and a std::int64_t");
     return std::make_shared<RankerOf>(std::move(strategy));
   }
 

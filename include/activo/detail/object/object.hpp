@@ -104,7 +104,9 @@ struct ObjectExtras {
   std::size_t sleepers = 0;       // How many of those are asleep.
   std::size_t periodic = 0;       // How many of the sleepers are periodic calls.
   std::size_t pins = 0;
-  Clock::time_point next_look = at_once;  // These two are for Closing, while it is finishing.
+  // These three pace what is looked at again and again under Shutdown::finish.
+  Clock::time_point putting_off_since = never;
+  Clock::time_point next_look = at_once;
   Clock::duration look_pause{};
   ObjectExtras* next = nullptr;
   ObjectExtras* previous = nullptr;

@@ -171,7 +171,8 @@ Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, 
                   "activo: every uses its arguments again and again, so the method must take them "
                   "by const reference, or as copies");
     if constexpr (Binding::is_repeatable()) {
-      const Handle kept = handle;  // The proxy itself may be moved into the message.
+      // The proxy itself may be moved into the message, which may then end at once.
+      const Ref<Object> kept = Ref<Object>::share(handle.get());
       std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, true);
       Ref<PeriodicCall> call = Ref<PeriodicCall>::adopt(new Periodic<T, typename Binding::Bound>(
           std::in_place, std::forward<F>(fn), std::forward<Args>(args)...));

@@ -127,7 +127,8 @@ Future<void> post_when_room(const Handle& handle, Options<Kinds, Guard> options,
     const Priority priority = priority_of(options);
     std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, true);
     extra->need_rare();
-    const Handle kept = handle;  // The proxy itself may be moved into the message.
+    // The proxy itself may be moved into the message, which may then end at once.
+    const Ref<Object> kept = Ref<Object>::share(&object);
     auto& message =
         *new typename How::Sent(std::in_place, std::forward<F>(fn), std::forward<Args>(args)...);
     How{}(message, object.host());

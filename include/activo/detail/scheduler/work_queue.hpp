@@ -7,6 +7,8 @@
 // under the lock is the strategy.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -124,8 +126,10 @@ class WorkQueue {
         decide(take_from_wait(*options.rare->room), Room::Outcome::timed_out);
       } else if (options.expires && options.deadline <= now) {
         return &end_elsewhere(options);
+      } else if (options.kind == MessageOptions::Kind::call &&
+                 object_of(options).phase() == Phase::finishing) {
+        wake_if_awaited(options, now);
       } else {
-        options.cut_short = is_unwanted(options);
         wake(options);
       }
     }
@@ -323,12 +327,18 @@ class WorkQueue {
     make_ready(options);
   }
 
-  // While tasks and coroutines finish, a delayed call runs only if something waits for its future.
-  static bool is_unwanted(MessageOptions& options) noexcept {
-    if (options.kind != MessageOptions::Kind::call) return false;
-    if (object_of(options).phase() != Phase::finishing) return false;
+  // While tasks and coroutines finish, a delayed call runs only once something waits for its
+  // future. One of them may yet do so, so it is put off, for ever longer. Closing cancels it in the
+  // end.
+  ACTIVO_DETAIL_RARE void wake_if_awaited(MessageOptions& options, Clock::time_point now) noexcept {
     State* const future = options.message->original().state();
-    return !future || !future->has_follower([](const State&) { return true; });
+    options.cut_short = !future;
+    if (!future || future->has_follower([](const State&) { return true; })) return wake(options);
+    Clock::time_point& since = object_of(options).extras()->putting_off_since;
+    since = (std::min)(since, now);
+    timers.remove(options);
+    options.due = later(now, now - since + std::chrono::milliseconds{1});
+    timers.add(options, true);
   }
 
   // Other messages with the same guard may be waiting for this one's turn to come.
