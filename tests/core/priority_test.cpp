@@ -171,11 +171,13 @@ TEST_CASE("a sweep of stale messages strands no call that was set aside behind o
   Scheduler scheduler{simulated};
   const auto log = make_active<Log>(scheduler);
   const auto other = make_active<Log>(scheduler);
+  const bool first_only = GENERATE(false, true);
   Future<void> raised;
   log.post([&](Log&) {
     scheduler.run_for(1h, nested);  // The two calls below are set aside.
     raised.set_priority(Priority::highest);
     other.post(with(Priority::high), [&](Log&) {
+      if (first_only) return static_cast<void>(other.post(with(replace(1)), &Log::add, 1));
       for (int i = 0; i < 200; ++i) other.call(with(tag(1)), &Log::add, i).cancel();
     });
   });

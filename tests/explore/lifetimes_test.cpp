@@ -134,6 +134,19 @@ TEST_CASE("explored: a call runs once, while its priority changes and its object
   });
 }
 
+// set_priority() reaches for a call's object in this way, and a claim would let that object go.
+TEST_CASE("explored: no state is claimed inside while_unclaimed") {
+  explore(200, [](std::uint64_t) {
+    const Promise<void> promise;
+    detail::State& state = *detail::Access::inside(promise);
+    const detail::Thread canceller{[&] { dawdle(), promise.future().cancel(); }};
+    bool was_claimed = false;
+    state.while_unclaimed([&] { dawdle(), was_claimed = state.is_claimed(); });
+    canceller.join();
+    return !was_claimed;
+  });
+}
+
 TEST_CASE("explored: a call that waits for room runs exactly if it was accepted") {
   using namespace lifetimes;
   explore(2000, [](std::uint64_t seed) {
