@@ -33,7 +33,9 @@ def duration(nanoseconds: float) -> str:
 
 
 def size(count: float) -> str:
-    return f"{count / MIB:.1f} MiB" if count >= MIB else f"{count:.0f} B"
+    if count >= MIB:
+        return f"{count / MIB:.1f} MiB"
+    return f"{count / 1024:.0f} KiB" if count >= 1024 else f"{count:.0f} B"
 
 
 class Comparison(NamedTuple):

@@ -76,6 +76,8 @@ class MessageQueue {
     std::int64_t rank;
     T value;
 
+    void prefetch_rest() const noexcept { detail::prefetch(next); }
+
     bool precedes(const Node& other, const detail::Order& order) const noexcept {
       if (rank != other.rank && info.priority == other.info.priority) return rank < other.rank;
       return order.before(

@@ -46,6 +46,13 @@ namespace activo::detail {
 
 inline constexpr std::size_t cache_line = 64;
 
+// Asks for a cache line that will be needed soon. The address need not be valid.
+inline void prefetch([[maybe_unused]] const void* address) noexcept {
+#if defined(__GNUC__)
+  __builtin_prefetch(address);
+#endif
+}
+
 // Tells the processor that this is one round of a spin loop.
 inline void pause_processor() noexcept {
 #if defined(_MSC_VER) && (defined(_M_ARM64) || defined(_M_ARM))

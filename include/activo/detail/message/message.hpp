@@ -99,6 +99,14 @@ class Message {
     return {priority, sequence, never, 0};
   }
 
+  // For OrderedQueue: what will be read once this is the first of its run.
+  void prefetch_rest() const noexcept {
+    prefetch(next);
+    if (!has_options_) return;
+    prefetch(options_);
+    prefetch(&options_->rank);
+  }
+
   // Under the scheduler's strategy.
   std::int64_t rank() const noexcept;
 

@@ -145,6 +145,8 @@ class OrderedQueue {
       all[run].tail = all[runs].tail;
       sinking = all[runs].head;
     }
+    // With many runs, nodes leave in no order that the processor could foresee.
+    if (runs > kept_capacity && sinking->next) sinking->next->prefetch_rest();
     std::uint32_t hole = 0;
     for (std::uint32_t child = 1; child < runs; child = 2 * hole + 1) {
       if (child + 1 < runs && before(*all[child + 1].head, *all[child].head)) ++child;

@@ -32,15 +32,19 @@ namespace activo::detail {
 // of its turns goes to one of its members. For the holder of the lock of the pool's home queue.
 class PoolMembers {
  public:
+  struct Member {
+    Object* object;
+    std::size_t index;
+  };
+
   // Any thread may call this one.
   virtual std::unique_ptr<MessageOptions> make_keyed(std::size_t key) = 0;
   // A message with a key has been admitted.
   virtual void line_up(MessageOptions& options) noexcept = 0;
   // Whether a message with a key must wait for an earlier one. If so, the pool keeps it.
   virtual bool holds_back(MessageOptions& options) noexcept = 0;
-  // Returns the index of an idle member to run the message on.
-  virtual std::size_t lend(Message& message, std::size_t worker) noexcept = 0;
-  virtual Object& member(std::size_t index) noexcept = 0;
+  // Returns an idle member to run the message on.
+  virtual Member lend(Message& message, std::size_t worker) noexcept = 0;
   // Returns the message that was kept for the member's last one, if any.
   virtual Message* take_back(std::size_t index) noexcept = 0;
   // Likewise, for a message with a key that is thrown away without a turn.

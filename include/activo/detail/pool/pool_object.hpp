@@ -62,9 +62,7 @@ class PoolObject final : public Object, public PoolMembers {
 
   // Then each worker keeps to one member, and they need not share a list of the idle ones. A lone
   // worker does use the list, since a nested run_for() gives it several turns at once.
-  bool has_member_for_each_worker() const noexcept {
-    return workers_ > 1 && members_.size() >= workers_;
-  }
+  bool has_member_for_each_worker() const noexcept { return one_for_each_; }
 
   void destroy_instance() noexcept override {
     for (Object* each : members_) {
@@ -92,15 +90,13 @@ class PoolObject final : public Object, public PoolMembers {
     return place.is_held_back = place.is_behind;
   }
 
-  std::size_t lend(Message& message, std::size_t worker) noexcept override {
+  Member lend(Message& message, std::size_t worker) noexcept override {
     const std::size_t index = has_member_for_each_worker() ? worker : idle_.back();
     if (!has_member_for_each_worker()) idle_.pop_back();
     MessageOptions* const options = message.options();
     if (options && options->keyed) serving_[index] = keyed(*options).line;
-    return index;
+    return {members_[index], index};
   }
-
-  Object& member(std::size_t index) noexcept override { return *members_[index]; }
 
   Message* take_back(std::size_t index) noexcept override {
     if (!has_member_for_each_worker()) idle_.push_back(index);
@@ -141,7 +137,7 @@ class PoolObject final : public Object, public PoolMembers {
 
   // On a cache line apart from the fields of Object, which each turn writes.
   alignas(cache_line) std::string_view class_name_;
-  std::size_t workers_ = host().workers();
+  const bool one_for_each_ = host().workers() > 1 && width() >= host().workers();
   std::vector<Object*> members_;
   std::vector<std::size_t> idle_;         // The last to have run is next, while its cache is warm.
   std::vector<Lines::iterator> serving_;  // For each member, the line of its message.

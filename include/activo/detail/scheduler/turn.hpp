@@ -81,7 +81,9 @@ class Turn {
   ACTIVO_DETAIL_INLINE void finish() noexcept {
     ReadyQueue& ready = queue_.ready;
     if (ran_.outcome != FutureState::pending) ++queue_.ran;
-    if (runner_ != &object_) ready.push_if_any(extras_->members->take_back(member_));
+    if (runner_ != &object_) {
+      if (Message* const next = extras_->members->take_back(member_)) ready.push_if_any(next);
+    }
     if (is_held_) {
       hold();
     } else if (group_) {
@@ -98,17 +100,22 @@ class Turn {
   }
 
  private:
-  // These three copy what run() needs of the fields that the lock guards.
+  // The functions that read copy what run() needs of the fields that the lock guards.
 
-  ACTIVO_DETAIL_NOINLINE void read_object(std::size_t worker) noexcept {
+  ACTIVO_DETAIL_INLINE void read_object(std::size_t worker) noexcept {
     may_run_ = may_run_ && extras_->phase.load(std::memory_order_relaxed) != Phase::cancelling;
     if (extras_->settings.inherits_priority) inherited_ = queued_.priority;
     if (extras_->members) {
-      member_ = extras_->members->lend(queued_, worker);
-      runner_ = &extras_->members->member(member_);
+      const PoolMembers::Member lent = extras_->members->lend(queued_, worker);
+      runner_ = lent.object;
+      member_ = lent.index;
+    } else if (extras_->failure) {
+      read_failure();
     }
-    fails_ = static_cast<bool>(extras_->failure);
-    if (!fails_) return;
+  }
+
+  ACTIVO_DETAIL_RARE void read_failure() noexcept {
+    fails_ = true;
     const bool has_ended = message_.options() ? message_.options()->has_ended : is_cancelled();
     if (&message_ == extras_->build_message) {
       extras_->build_message = nullptr;
@@ -117,11 +124,12 @@ class Turn {
     }
   }
 
-  ACTIVO_DETAIL_NOINLINE void read_plain() noexcept {
-    if (!queued_.is_stand_in()) {
-      message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
-      return;
-    }
+  ACTIVO_DETAIL_INLINE void read_plain() noexcept {
+    if (queued_.is_stand_in()) return read_stand_in();
+    message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
+  }
+
+  ACTIVO_DETAIL_NOINLINE void read_stand_in() noexcept {
     queue_.ready.unrank(queued_, may_run_ && !fails_ && !is_cancelled());
     if (Message** const noted = message_.stand_in()) *noted = nullptr;
     delete &static_cast<StandIn&>(queued_);
