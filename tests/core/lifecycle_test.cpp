@@ -47,6 +47,12 @@ struct Case {
     return kind != Kind::periodic || ending == Ending::throws || ending == Ending::gives_up;
   }
 
+  // Whether it plays just as another case does, since it has nothing to cancel or to watch.
+  bool is_repeat() const {
+    if (is_post()) return cancel != Cancel::never || watched;
+    return drops_early && (cancel == Cancel::during || cancel == Cancel::after);
+  }
+
   // Whether it runs if the shutdown comes before its turn.
   bool is_drained() const {
     if (kind == Kind::task || kind == Kind::for_room) return how == Shutdown::finish;
@@ -271,11 +277,7 @@ std::string verdict_on(const Case& c) {
   return "";
 }
 
-}  // namespace lifecycle
-
-TEST_CASE("each kind of work ends once and leaves nothing, whatever goes first") {
-  using namespace lifecycle;
-  const int kind = GENERATE(range(0, 12));
+void check_every_case(Kind kind) {
   const int ending = GENERATE(range(0, 4));
   const int cancel = GENERATE(range(0, 4));
   std::array order{Part::proxy, Part::future, Part::scheduler};
@@ -285,7 +287,7 @@ TEST_CASE("each kind of work ends once and leaves nothing, whatever goes first")
       // The first twelve drain or cancel the scheduler, the next finish, and the last begin with
       // the objects.
       const bool finishes = bits / 12 == 1;
-      const Case c{static_cast<Kind>(kind),
+      const Case c{kind,
                    static_cast<Ending>(ending),
                    static_cast<Cancel>(cancel),
                    bit(0),
@@ -296,7 +298,7 @@ TEST_CASE("each kind of work ends once and leaves nothing, whatever goes first")
                    order,
                    bit(3),
                    finishes ? bit(1) : bits >= 24};
-      if (!c.exists()) continue;
+      if (!c.exists() || c.is_repeat()) continue;
       CAPTURE(kind, ending, cancel, bits, order);
       const std::string wrong = verdict_on(c);
       CAPTURE(wrong);
@@ -304,3 +306,21 @@ TEST_CASE("each kind of work ends once and leaves nothing, whatever goes first")
     }
   } while (std::next_permutation(order.begin(), order.end()));
 }
+
+TEST_CASE("posts and calls end once and leave nothing, whatever goes first") {
+  check_every_case(GENERATE(Kind::post, Kind::call, Kind::for_room));
+}
+
+TEST_CASE("guarded and timed calls end once and leave nothing, whatever goes first") {
+  check_every_case(GENERATE(Kind::guarded, Kind::timed, Kind::periodic));
+}
+
+TEST_CASE("tasks and pool jobs end once and leave nothing, whatever goes first") {
+  check_every_case(GENERATE(Kind::task, Kind::paused_task, Kind::pool));
+}
+
+TEST_CASE("weak, ranked and chained calls end once and leave nothing, whatever goes first") {
+  check_every_case(GENERATE(Kind::late_built, Kind::ranked, Kind::chained));
+}
+
+}  // namespace lifecycle

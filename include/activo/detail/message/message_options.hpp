@@ -127,12 +127,14 @@ class MessageOptions : public HeapLinks {
 
   // Under the lock of the object's home queue.
   Where where = Where::unsent;
+  // NOLINTBEGIN(modernize-use-default-member-init): C++17 allows none on a bit-field.
   bool asleep : 1;           // The message is in no queue but the timer queue.
   bool nudged : 1;           // It skips its next sleep.
   bool asks_anew : 1;        // Its guard is asked even if others with the same guard were refused.
   bool ended_elsewhere : 1;  // It has expired or been dropped, and the other share ends it.
   bool has_ended : 1;        // That, or it has been cancelled. It is only to be thrown away.
   bool cut_short : 1;        // Shutdown woke it before its time, so it is to be cancelled.
+  // NOLINTEND(modernize-use-default-member-init)
   // Which of the scheduler's strategies gave `rank`. Zero once that strategy has seen it leave.
   std::uint16_t ranked_by = 0;
   std::int64_t rank = 0;
