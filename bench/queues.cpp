@@ -170,7 +170,9 @@ mq::Queue postgres_queue() {
 Figures on_bare_postgres(std::size_t batch) {
   namespace wire = mq::detail::wire;
   mq::detail::PostgresConnection connection{server().address(), 60s};
-  connection.script(R"(DROP TABLE IF EXISTS q;
+  // The same planner's settings as ours, without which it scans the table.
+  connection.script(R"(SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET plan_cache_mode = force_generic_plan; DROP TABLE IF EXISTS q;
     CREATE TABLE q (id int8 GENERATED ALWAYS AS IDENTITY PRIMARY KEY, priority int DEFAULT 0,
                     locked_until timestamptz, tries int DEFAULT 0, body bytea);
     CREATE INDEX ON q (priority DESC, id) WHERE locked_until IS NULL;
@@ -191,8 +193,7 @@ Figures on_bare_postgres(std::size_t batch) {
     }
     const char* const remove =
         "DELETE FROM q WHERE id = ANY ($1) AND locked_until > clock_timestamp() RETURNING id";
-    return static_cast<std::size_t>(
-        connection.run(remove, {wire::array(ids, [](auto id) { return id; })}).size());
+    return static_cast<std::size_t>(connection.run(remove, {wire::array(ids)}).size());
   });
 }
 

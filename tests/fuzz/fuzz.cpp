@@ -5,7 +5,7 @@
 #include <iostream>
 #include <set>
 
-#include <activo/mq/detail/head.hpp>
+#include <activo/mq/detail/client/head.hpp>
 
 #include "errors.hpp"
 #include "folder.hpp"

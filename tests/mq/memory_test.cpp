@@ -2,7 +2,7 @@
 #include <random>
 
 #include <activo/mq/conformance.hpp>
-#include <activo/mq/detail/head.hpp>
+#include <activo/mq/detail/client/head.hpp>
 
 #include "conform.hpp"
 

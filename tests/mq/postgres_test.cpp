@@ -52,7 +52,7 @@ TEST_CASE("postgres: many that expire at once are not delivered, and their rows 
   CHECK(queue.receive(0s).value().message().body == "alive");
 
   const auto pool = std::make_shared<mq::detail::PostgresPool>(server.address(), 1, 10s);
-  mq::detail::PostgresJanitor{pool}.count(20'000);
+  mq::detail::PostgresVacuum{pool}.count(20'000);
   const char* const vacuums = "SELECT sum(vacuum_count) FROM pg_stat_user_tables";
   CHECK(eventually([&] { return server.ask(vacuums, "app") == "1"; }));
 }
@@ -78,7 +78,7 @@ TEST_CASE("postgres: a deadlock is tried again, and a server that takes no write
   mq::detail::PostgresPool exhausted{server.address(), 0, 1ms};
   CHECK(contains(thrown_by([&] { exhausted.run("SELECT", {}); }), "no connection came free"));
   server.stop(SIGQUIT);
-  mq::detail::PostgresJanitor{pool}.count(20'000);
+  mq::detail::PostgresVacuum{pool}.count(20'000);
   CHECK_THROWS_AS(backend(), mq::BrokerError);
 }
 

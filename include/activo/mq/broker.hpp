@@ -4,7 +4,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "activo/mq/queue.hpp"
 #include "activo/mq/store.hpp"
@@ -26,28 +29,108 @@ class Broker {
   /// to 128 letters, digits, dots, dashes and underscores.
   Queue open(const std::string& name, const QueueOptions& options = {}) {
     detail::check_name(name);
-    std::shared_ptr<Store> opened = store(name, detail::checked(options));
-    detail::require(
-        opened->options().label.rfind(detail::partition_label, 0) != 0,
-        "the queue is one partition of a list of partitions, so open it with all of them");
-    return activo::detail::Access::wrap<Queue>(
-        std::make_shared<detail::Receiver>(name, std::move(opened)));
+    return queue_of(name, store(name, detail::checked(options)));
+  }
+
+  /// Creates nothing.
+  std::optional<Queue> open_existing(const std::string& name) {
+    detail::check_name(name);
+    std::shared_ptr<Store> found = existing_store(name);
+    if (!found) return std::nullopt;
+    return queue_of(name, std::move(found));
+  }
+
+  /// The names of the queues, sorted. Those that are partitions of another broker's are left out.
+  std::vector<std::string> queues() {
+    const std::set<std::string> all = store_names();
+    std::vector<std::string> names;
+    for (const std::string& name : all) {
+      if (name.find('#') == std::string::npos && all.count(name + detail::seal_suffix) == 0)
+        names.push_back(name);
+    }
+    return names;
+  }
+
+  /// Deletes the queue with its messages and schedules, and returns whether it was there. Its
+  /// handles, in every process, then throw QueueGone.
+  bool remove(const std::string& name) {
+    detail::check_name(name);
+    detail::require(store_names().count(name + detail::seal_suffix) == 0, one_partition);
+    return remove_store(name);
   }
 
  protected:
-  /// Called for one name at a time, and once for each until it succeeds. The store must stay usable
-  /// after the broker is gone. Names may also hold '#', and be up to 160 long.
+  /// This and the three below are called one at a time. This is called once for each name until it
+  /// succeeds, and again after the queue has been removed. The store must stay usable after the
+  /// broker is gone. Names may also hold '#', and be up to 160 long.
   virtual std::shared_ptr<Store> open_store(const std::string& name,
                                             const QueueOptions& options) = 0;
+
+  /// As open_store, but null if there is no such queue.
+  virtual std::shared_ptr<Store> open_stored_queue(const std::string& /*name*/) {
+    throw Unsupported{};
+  }
+  virtual std::set<std::string> stored_queue_names() { throw Unsupported{}; }
+  /// Returns whether it was there. Its stores must throw QueueGone from then on.
+  virtual bool remove_stored_queue(const std::string& /*name*/) { throw Unsupported{}; }
 
  private:
   friend class PartitionedBroker;
 
+  static constexpr const char* one_partition =
+      "the queue is one partition of a list of partitions, so open it with all of them";
+
+  static Queue queue_of(const std::string& name, std::shared_ptr<Store> opened) {
+    detail::require(!detail::is_partition(opened->options()), one_partition);
+    return detail::Access::wrap<Queue>(std::make_shared<detail::Receiver>(name, std::move(opened)));
+  }
+
   std::shared_ptr<Store> store(const std::string& name, const QueueOptions& options) {
+    try {
+      forget_if_gone(name);
+    } catch (const BrokerError&) {  // A queue that is open already stays so through an outage.
+    }
+    return remembered(name, [&] { return open_store(name, options); });
+  }
+
+  std::shared_ptr<Store> existing_store(const std::string& name) {
+    forget_if_gone(name);
+    return remembered(name, [&] { return open_stored_queue(name); });
+  }
+
+  std::set<std::string> store_names() {
     const std::lock_guard lock{mutex_};
-    std::shared_ptr<Store>& known = stores_[name];
-    if (!known) known = open_store(name, options);
-    return known;
+    return stored_queue_names();
+  }
+
+  bool remove_store(const std::string& name) {
+    const std::lock_guard lock{mutex_};
+    const bool was_there = remove_stored_queue(name);
+    // Receivers that wait must find out.
+    if (const auto known = stores_.extract(name)) known.mapped()->notify();
+    return was_there;
+  }
+
+  template <class Open>
+  std::shared_ptr<Store> remembered(const std::string& name, Open open_it) {
+    const std::lock_guard lock{mutex_};
+    if (const auto known = stores_.find(name); known != stores_.end()) return known->second;
+    std::shared_ptr<Store> opened = open_it();
+    if (opened) stores_.emplace(name, opened);
+    return opened;
+  }
+
+  // Another process may have removed the queue. The store is asked without the lock, as that may
+  // take a time-out.
+  void forget_if_gone(const std::string& name) {
+    const std::shared_ptr<Store> known = remembered(name, [] { return nullptr; });
+    try {
+      if (known && known->as_managed_store()) known->as_managed_store()->refresh();
+    } catch (const QueueGone&) {
+      const std::lock_guard lock{mutex_};
+      const auto now = stores_.find(name);
+      if (now != stores_.end() && now->second == known) stores_.erase(now);
+    }
   }
 
   std::mutex mutex_;

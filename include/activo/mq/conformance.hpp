@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/check_processors.hpp"
-#include "activo/mq/detail/check_queues.hpp"
-#include "activo/mq/detail/check_sessions.hpp"
+#include "activo/mq/detail/conformance/administration.hpp"
+#include "activo/mq/detail/conformance/processor_limits.hpp"
+#include "activo/mq/detail/conformance/processors.hpp"
+#include "activo/mq/detail/conformance/queues.hpp"
+#include "activo/mq/detail/conformance/sessions.hpp"
 
 namespace activo::mq {
 
@@ -20,30 +22,64 @@ struct ConformanceCheck {
   std::function<void(Broker&)> run{};
 };
 
-/// Later releases may add checks of what is promised already.
-inline std::vector<ConformanceCheck> conformance_checks() {
+namespace detail {
+
+// These fail on Unsupported too.
+inline std::vector<ConformanceCheck> strict_checks() {
   namespace c = detail::checks;
-  return {{"a message arrives whole, and once", false, c::whole_messages},
-          {"options are stored, and bad input changes nothing", false, c::options_and_bad_input},
-          {"highest priority first, then oldest", true, c::order},
-          {"a batch is all or nothing, up to the length limit", true, c::length_limit},
-          {"delay and time to live", false, c::times},
-          {"a waiting receiver wakes", false, c::waking},
-          {"an expired lock changes nothing", false, c::expiry},
-          {"abandoning, checkpoints and dead letters", false, c::failures},
-          {"duplicates are dropped within the window", false, c::duplicates},
-          {"competing receivers each get their own", false, c::competition},
-          {"a completed message never comes back", false, c::expiry_races_completion},
-          {"a session goes in order, one at a time", false, c::session_order},
-          {"a session stays with its receiver", false, c::session_owner},
-          {"a session outlives a dead receiver and an expired message", false, c::session_timers},
-          {"a processor settles by the handler's outcome", false, c::settling},
-          {"a processor renews locks while every handler blocks", false, c::renewal},
-          {"a processor claims only for free workers, pauses and stops", false, c::pausing},
-          {"work that is cancelled after a pause goes back uncounted", false, c::giving_back},
-          {"a processor scales with the backlog", false, c::scaling},
-          {"a processor hands messages to proxies, pools and tasks", false, c::handing_on},
-          {"a requester gets its replies", false, c::requests}};
+  return {
+      {"a message arrives whole, and once", false, c::whole_messages},
+      {"options are stored, and bad input changes nothing", false, c::options_and_bad_input},
+      {"highest priority first, then oldest", true, c::order},
+      {"a batch is all or nothing, up to the length limit", true, c::length_limit},
+      {"delay and time to live", false, c::times},
+      {"a waiting receiver wakes", false, c::waking},
+      {"an expired lock changes nothing", false, c::expiry},
+      {"abandoning, checkpoints and dead letters", false, c::failures},
+      {"duplicates are dropped within the window", false, c::duplicates},
+      {"competing receivers each get their own", false, c::competition},
+      {"a completed message never comes back", false, c::expiry_races_completion},
+      {"a session goes in order, one at a time", false, c::session_order},
+      {"a session stays with its receiver", false, c::session_owner},
+      {"a session outlives a dead receiver and an expired message", false, c::session_timers},
+      {"a processor settles by the handler's outcome", false, c::settling},
+      {"a processor renews locks while every handler blocks", false, c::renewal},
+      {"a processor claims only for free workers, pauses and stops", false, c::pausing},
+      {"work that is cancelled after a pause goes back uncounted", false, c::giving_back},
+      {"a processor scales with the backlog", false, c::scaling},
+      {"a processor hands messages to proxies, pools and tasks", false, c::handing_on},
+      {"a processor scales down while some work goes on", false, c::scaling_down_at_work},
+      {"a processor retries by its policy, and reports each end", false, c::retry_policies},
+      {"a handler that runs too long loses its message", false, c::handler_timeouts},
+      {"a processor that must stop in time gives its work back", false, c::stopping_in_time},
+      {"a processor cancels the work of a removed message", false, c::removing_under_a_processor},
+      {"a processor keeps its locks when the duration changes", false, c::lengthening_locks},
+      {"messages can be listed by state, and found by id", false, c::peeking},
+      {"a message can be removed in any state", false, c::removing},
+      {"one dead letter can be requeued, and a state purged", false, c::requeuing_and_purging},
+      {"options can be changed", false, c::changing_options},
+      {"queues can be listed and deleted", false, c::listing_and_deleting},
+      {"a deferred delivery is not counted", false, c::deferring},
+      {"a message's age does not include its delay", false, c::age_after_a_delay},
+      {"a schedule sends one message in each period", false, c::schedules},
+      {"a requester gets its replies", false, c::requests}};
+}
+
+}  // namespace detail
+
+/// A check ends, and passes, where the broker throws Unsupported. Later releases may add checks of
+/// what is promised already.
+inline std::vector<ConformanceCheck> conformance_checks() {
+  std::vector<ConformanceCheck> checks = detail::strict_checks();
+  for (ConformanceCheck& check : checks) {
+    check.run = [strict = check.run](Broker& broker) {
+      try {
+        strict(broker);
+      } catch (const Unsupported&) {
+      }
+    };
+  }
+  return checks;
 }
 
 }  // namespace activo::mq

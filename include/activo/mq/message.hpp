@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -26,7 +27,8 @@ struct Message {
   std::chrono::milliseconds time_to_live{0};
 };
 
-/// Stored when the queue is created. A later open gets the stored ones, whatever it asks for.
+/// Stored when the queue is created. A later open gets the stored ones, whatever it asks for, and
+/// only Queue::set_options changes them.
 struct QueueOptions {
   std::chrono::milliseconds lock_duration{60'000};
   int max_deliveries = 10;
@@ -41,19 +43,36 @@ struct Counts {
   std::size_t locked = 0;
   std::size_t scheduled = 0;
   std::size_t dead = 0;
-  std::chrono::milliseconds oldest_age{0};  ///< Of the oldest that could be delivered now.
+  /// The longest that a message which could be delivered now has waited, not counting its delay.
+  std::chrono::milliseconds oldest_age{0};
 };
 
 struct DeadLetter {
   Message message{};
-  /// What dead_letter() was given, or else one of the three reasons below.
+  /// What dead_letter() was given, or else one of the reasons below.
   std::string reason{};
   std::string last_error{};  ///< Why its last delivery failed, if that is known.
   int delivery_count = 0;
 };
 
+/// As in Counts, `ready` includes the messages that wait behind another of their session.
+enum class State { ready, scheduled, locked, dead };
+
+/// A stored message, as it was when it was looked at.
+struct Entry {
+  std::int64_t number = 0;  ///< Positive. It grows with each send, and is never used again.
+  State state = State::ready;
+  Message message{};
+  int delivery_count = 0;
+  std::string checkpoint{};
+  std::string reason{};  ///< Why it is dead, or `damaged` in any state.
+  std::string last_error{};
+};
+
 inline constexpr const char* reason_max_deliveries = "max_deliveries";
 inline constexpr const char* reason_expired = "expired";
+/// A processor's `retry_policy` gave no delay.
+inline constexpr const char* reason_not_retried = "not_retried";
 /// What is stored of the message cannot be decoded. Of its fields, only `body` is filled in.
 inline constexpr const char* reason_damaged = "damaged";
 
@@ -77,11 +96,18 @@ class ACTIVO_DETAIL_SHARED OutcomeUnknown : public BrokerError {
   using BrokerError::BrokerError;
 };
 
-/// The queue's file or tables were removed or replaced after it was opened. Trying again
+/// The queue, its file or its tables were removed or replaced after it was opened. Trying again
 /// does not help, but a new broker opens what is there now.
 class ACTIVO_DETAIL_SHARED QueueGone : public BrokerError {
  public:
   using BrokerError::BrokerError;
+};
+
+/// This kind of broker cannot do that.
+class ACTIVO_DETAIL_SHARED Unsupported : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+  Unsupported() : BrokerError("activo::mq: this broker does not support that") {}
 };
 
 }  // namespace activo::mq

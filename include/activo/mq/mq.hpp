@@ -3,6 +3,7 @@
 
 #include "activo/activo.hpp"
 #include "activo/mq/broker.hpp"
+#include "activo/mq/delivery.hpp"
 #include "activo/mq/memory_broker.hpp"
 #include "activo/mq/message.hpp"
 #include "activo/mq/partitioned_broker.hpp"

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/partitioned_store.hpp"
+#include "activo/mq/detail/partition/store.hpp"
 
 namespace activo::mq {
 
@@ -33,9 +35,68 @@ class PartitionedBroker final : public Broker {
     return std::make_shared<detail::PartitionedStore>(
         name, options, partitions_.size(),
         [brokers = partitions_](std::size_t index, const std::string& queue,
-                                const QueueOptions& wanted) {
-          return brokers[index]->store(queue, wanted);
+                                const QueueOptions* wanted) {
+          return wanted ? brokers[index]->store(queue, *wanted)
+                        : brokers[index]->existing_store(queue);
         });
+  }
+
+  // It needs all the partitions, so that a wrong list creates nothing.
+  std::shared_ptr<Store> open_stored_queue(const std::string& name) override {
+    const Found found = look_for(name);
+    if (!found.store) return nullptr;
+    if (found.is_sealed && found.lacking) detail::throw_other_list(name, *found.lacking);
+    QueueOptions options = found.store->options();
+    options.label = detail::users_part(options.label);
+    return open_store(name, options);
+  }
+
+  std::set<std::string> stored_queue_names() override {
+    std::set<std::string> names;
+    for (const auto& partition : partitions_) {
+      const std::set<std::string> own = partition->store_names();
+      for (const std::string& name : own) {
+        if (own.count(name + detail::seal_suffix) > 0) names.insert(name);
+      }
+    }
+    return names;
+  }
+
+  // It can finish a removal that failed half-way, as it does not mind the partitions that lack it.
+  bool remove_stored_queue(const std::string& name) override {
+    const Found found = look_for(name);
+    return (found.store || found.is_sealed) &&
+           detail::in_parts("removal", [&](std::size_t& count) {
+             for (const std::string& queue : {name, name + detail::seal_suffix}) {
+               for (const auto& partition : partitions_)
+                 count += partition->remove_store(queue) ? 1U : 0U;
+             }
+           }) > 0;
+  }
+
+  struct Found {
+    std::shared_ptr<Store> store;        // Of any partition.
+    std::optional<std::size_t> lacking;  // A partition that does not have it.
+    bool is_sealed = false;
+  };
+
+  // Throws if a partition has the queue for another list.
+  Found look_for(const std::string& name) {
+    Found found;
+    std::string seal;
+    for (std::size_t i = 0; i < partitions_.size(); ++i) {
+      const std::shared_ptr<Store> store = partitions_[i]->existing_store(name);
+      store ? void(found.store = store) : void(found.lacking = i);
+      if (store && store->options().label.rfind(detail::place_label(i, partitions_.size()), 0) != 0)
+        detail::throw_other_list(name, i);
+      const std::shared_ptr<Store> sealed =
+          partitions_[i]->existing_store(name + detail::seal_suffix);
+      if (!sealed) continue;
+      if (found.is_sealed && seal != sealed->options().label) detail::throw_other_list(name, i);
+      found.is_sealed = true;
+      seal = sealed->options().label;
+    }
+    return found;
   }
 
   std::vector<std::shared_ptr<Broker>> partitions_;

@@ -4,29 +4,30 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/own_threads.hpp"
-#include "activo/mq/detail/postgres_schema.hpp"
-#include "activo/mq/detail/postgres_store.hpp"
+#include "activo/mq/detail/client/own_threads.hpp"
+#include "activo/mq/detail/postgres/schema.hpp"
+#include "activo/mq/detail/postgres/store.hpp"
 
 namespace activo::mq {
 
 struct PostgresOptions {
   /// Shared by all threads. One more listens for news.
   std::size_t max_connections = 4;
-  /// The longest wait for a free connection, for each host to connect, and for an answer. Up to an
+  /// The longest wait for a free connection, for each host to connect, and in silence. Up to an
   /// hour. Keep it below a third of the lock duration, so that a renewal can be tried again.
   std::chrono::milliseconds timeout{10'000};
   /// How often an idle receiver looks for itself, in case a notification was lost.
   std::chrono::milliseconds poll_interval{2000};
 };
 
-/// It connects, and creates its tables, on the first open(). A lost connection is made again by the
-/// next call. The call that lost it throws OutcomeUnknown. A queue whose tables have been dropped
-/// or replaced throws QueueGone.
+/// It connects on first use, and then migrates the tables of an earlier release. The first open()
+/// creates them. A lost connection is made again by the next call. The call that lost it throws
+/// OutcomeUnknown. A queue whose tables have been dropped or replaced throws QueueGone.
 class PostgresBroker final : public Broker {
  public:
   /// `address` is any libpq connection string or URI. No error repeats its password.
@@ -42,81 +43,80 @@ class PostgresBroker final : public Broker {
         std::make_shared<detail::PostgresPool>(address_, options.max_connections, options.timeout);
   }
 
+  /// Sends inside the transaction that is open on `connection`, which is the caller's own to this
+  /// database. It throws as Queue::send does. The transaction can then go on, unless the server
+  /// itself has failed the statement, which is a plain BrokerError.
+  void send_in(PGconn* connection, const Queue& queue, Message message) {
+    detail::check(message);
+    store_of(*detail::Access::inside(queue)).send_in(connection, message);
+  }
+
+  /// Completes it inside that transaction. Throws LockLost, and then the caller must roll back.
+  /// After a rollback, the delivery still holds its message.
+  void complete_in(PGconn* connection, Delivery& delivery) {
+    detail::LockedMessage& held = *detail::Access::inside(delivery);
+    detail::PostgresStore& store = store_of(*held.receiver);
+    held.complete_in_transaction([&] { return store.complete_in(connection, held.claim.lock); });
+  }
+
  private:
-  // Tables in a later schema of the search_path may be another application's, or this one's from
-  // before the first schema was there. Neither sharing nor hiding them is safe without being told.
-  static void refuse_if_in_later_schema(detail::PostgresConnection& connection,
-                                        const std::string& queue) {
-    const detail::Rows schemas = connection.run(R"(
-      SELECT quote_ident(nspname), quote_ident(current_schema())
-      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-      WHERE relname = 'activo_queues' AND pg_table_is_visible(c.oid)
-        AND has_table_privilege(c.oid, 'SELECT'))");
-    const char* const in_use = R"(
-      SELECT EXISTS (SELECT FROM activo_queues WHERE name = $1) OR EXISTS (TABLE activo_messages))";
-    if (schemas.size() == 0 || connection.run(in_use, {queue}).number(0, 0) == 0) return;
-    const std::string later = schemas.text(0, 0);
-    const std::string first = schemas.text(0, 1);
-    connection.script("ROLLBACK");
-    throw BrokerError{detail::postgres_prefix + ("the schema " + later) +
-                      " has activo's tables, but " + first +
-                      " comes first in the search_path. To go on with those queues, set the "
-                      "search_path to " +
-                      later + "; for new tables, set it to " + first +
-                      " alone. In a connection string, that is options=-csearch_path=NAME"};
+  static constexpr const char* kind = "a PostgresBroker";
+
+  static detail::PostgresStore& store_of(const detail::Receiver& receiver) {
+    return detail::store_as<detail::PostgresStore>(receiver.store(), kind);
   }
 
-  // Returns the table of queues, with its schema. The lock makes those who start at once take
-  // turns.
-  static std::string prepare_schema(detail::PostgresConnection& connection,
-                                    const std::string& queue) {
-    connection.script("BEGIN; SELECT pg_advisory_xact_lock(1633907830, 0)");
-    const detail::Rows first = connection.run(R"(
-      SELECT quote_ident(current_schema()), EXISTS (
-        SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE relname = 'activo_format' AND nspname = current_schema()))");
-    if (first.number(0, 1) == 0) {
-      refuse_if_in_later_schema(connection, queue);
-      connection.script(std::string{detail::postgres_tables} + detail::postgres_rules +
-                        detail::postgres_operations);
-    }
-    connection.script("COMMIT");
-    const std::int64_t version =
-        connection.run("SELECT max(version) FROM activo_format").number(0, 0);
-    if (version > detail::postgres_format) {
-      throw BrokerError{detail::postgres_prefix +
-                        ("the tables have format version " + std::to_string(version)) +
-                        ", which needs a newer release of activo"};
-    }
-    return first.text(0, 0) + ".activo_queues";
+  detail::PostgresSchema prepare(const std::string& queue, bool may_create) {
+    return pool_->use([&](detail::PostgresConnection& connection) {
+      return detail::prepare_schema(connection, queue, may_create);
+    });
   }
 
-  std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
+  std::shared_ptr<detail::PostgresStore> stored(const detail::PostgresSchema& schema,
+                                                const std::string& name) {
+    if (schema.version == 0) return nullptr;
+    const detail::Rows row = detail::PostgresQueue::row_named(*pool_, name);
+    if (row.size() == 0) return nullptr;
     if (!server_) {
-      const std::string table = pool_->use(
-          [&](detail::PostgresConnection& connection) { return prepare_schema(connection, name); });
       server_ = detail::without_signals([&] {
-        return std::make_shared<detail::PostgresServer>(pool_, table, address_, options_.timeout);
+        return std::make_shared<detail::PostgresServer>(pool_, address_, options_.poll_interval);
       });
     }
+    return detail::make_store<detail::PostgresStore>(kind, server_, schema.name, name, row);
+  }
+
+  // It reads first, since a role that only uses the queue may not insert.
+  std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
     const auto number = [](auto value) {
       return detail::wire::of(static_cast<std::int64_t>(value));
     };
-    pool_->run(R"(
-      INSERT INTO activo_queues (name, lock_duration, max_deliveries, max_length, max_body_size,
-                                 duplicate_window, label)
-      SELECT $1, $2, $3, $4, $5, $6, $7 WHERE NOT EXISTS (SELECT FROM activo_queues WHERE name = $1)
-      ON CONFLICT DO NOTHING)",
-               {name, number(options.lock_duration.count()), number(options.max_deliveries),
-                number(options.max_length), number(options.max_body_size),
-                number(options.duplicate_window.count()), options.label});
-    const detail::Rows row = pool_->run("SELECT * FROM activo_queues WHERE name = $1", {name});
-    const QueueOptions stored{
-        detail::Millis{row.number(0, 2)},           static_cast<int>(row.number(0, 3)),
-        static_cast<std::size_t>(row.number(0, 4)), static_cast<std::size_t>(row.number(0, 5)),
-        detail::Millis{row.number(0, 6)},           row.text(0, 7)};
-    return std::make_shared<detail::PostgresStore>(server_, row.number(0, 0), name, stored,
-                                                   options_.poll_interval);
+    for (const detail::PostgresSchema schema = prepare(name, true);;) {
+      if (std::shared_ptr<Store> found = stored(schema, name)) return found;
+      pool_->run(R"(
+        INSERT INTO activo_queues (name, lock_duration, max_deliveries, max_length, max_body_size,
+                                   duplicate_window, label)
+        VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING)",
+                 {name, number(options.lock_duration.count()), number(options.max_deliveries),
+                  number(options.max_length), number(options.max_body_size),
+                  number(options.duplicate_window.count()), options.label});
+    }
+  }
+
+  std::shared_ptr<Store> open_stored_queue(const std::string& name) override {
+    return stored(prepare(name, false), name);
+  }
+
+  std::set<std::string> stored_queue_names() override {
+    std::set<std::string> names;
+    if (prepare("", false).version == 0) return names;
+    const detail::Rows rows = pool_->run("SELECT name FROM activo_queues", {});
+    for (int i = 0; i < rows.size(); ++i) names.insert(rows.text(i, 0));
+    return names;
+  }
+
+  bool remove_stored_queue(const std::string& name) override {
+    const auto store = stored(prepare(name, false), name);
+    return store && detail::purge_and_delete(*store, [&] { store->delete_queue(); });
   }
 
   const std::string address_;

@@ -1,9 +1,10 @@
-// A queue that workers compete for, and a message that is locked to one of them.
+// A queue that workers compete for.
 #pragma once
 
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,62 +14,9 @@
 #include <vector>
 
 #include "activo/future.hpp"
-#include "activo/mq/detail/receiver.hpp"
+#include "activo/mq/delivery.hpp"
 
 namespace activo::mq {
-
-/// A message that is locked to this receiver for the queue's lock duration. Move-only, and for one
-/// thread at a time. Dropping it unsettled abandons it.
-///
-/// Once the lock has expired or it has been settled, all that would change it throws LockLost.
-class Delivery {
- public:
-  Delivery(Delivery&&) noexcept = default;
-  Delivery& operator=(Delivery&&) noexcept = default;
-
-  const Message& message() const { return held().claim.message; }
-  /// 1 the first time.
-  int delivery_count() const { return held().claim.delivery_count; }
-  /// What this or an earlier holder last saved. Empty if none did.
-  const std::string& checkpoint() const { return held().claim.checkpoint; }
-
-  void complete() { held().apply(detail::Action::complete); }
-
-  /// Gives it back, or dead-letters it if that was its last delivery.
-  void abandon() { held().apply(detail::Action::abandon); }
-  template <class Rep, class Period>
-  void abandon(std::chrono::duration<Rep, Period> delay) {
-    held().apply(detail::Action::abandon, {}, detail::bounded(delay));
-  }
-
-  /// The first 4 KiB of `reason` are kept.
-  void dead_letter(const std::string& reason) {
-    held().apply(detail::Action::dead_letter, detail::shortened(reason));
-  }
-
-  /// The lock lasts one lock duration from now.
-  void renew() { held().apply(detail::Action::renew); }
-
-  void save_checkpoint(std::string bytes) {
-    const std::size_t limit = held().receiver->store().options().max_body_size;
-    detail::check_size("the checkpoint", bytes.size(), limit);
-    held().apply(detail::Action::checkpoint, bytes);
-    held().claim.checkpoint = std::move(bytes);
-  }
-
- private:
-  friend struct activo::detail::Access;
-
-  explicit Delivery(std::shared_ptr<detail::Held> held) noexcept : impl_(std::move(held)) {}
-
-  void check() const {
-    if (!impl_) throw std::logic_error{"activo::mq::Delivery: it has been moved from"};
-  }
-
-  detail::Held& held() const { return *activo::detail::Access::inside(*this); }
-
-  std::shared_ptr<detail::Held> impl_;
-};
 
 /// A copyable handle that any thread may use, and that may outlive its broker. One result of
 /// Broker::open, with its copies, is one receiver. Messages come highest priority first, then
@@ -76,8 +24,16 @@ class Delivery {
 class Queue {
  public:
   const std::string& name() const { return receiver().name(); }
-  /// As stored when the queue was created.
-  const QueueOptions& options() const { return store().options(); }
+
+  /// Reads them from the store, or gives those last seen if that fails. What the reference shows
+  /// never changes.
+  const QueueOptions& options() const { return detail::fresh_options(store()); }
+
+  /// Every process follows from its next call on. What is stored or locked already stays as it is.
+  void set_options(const QueueOptions& options) const {
+    managed().set_options(detail::checked(options));
+    store().notify();
+  }
 
   /// Once it returns, the message is stored. Throws QueueFull at the length limit.
   void send(Message message) const {
@@ -89,10 +45,27 @@ class Queue {
   /// All or nothing.
   void send(std::vector<Message> messages) const {
     if (messages.empty()) return;
-    for (Message& message : messages) detail::check(message, options());
+    for (Message& message : messages) detail::check(message, store());
     store().send(messages);
     store().notify();
   }
+
+  /// Stores a schedule, or replaces the one of that name. It sends `message` at each multiple of
+  /// `period` on the store's clock, and once for all the times that passed while nobody received or
+  /// looked. Its messages are never duplicates, and none is sent while the queue is full.
+  template <class Rep, class Period>
+  void send_every(const std::string& name, std::chrono::duration<Rep, Period> period,
+                  Message message) const {
+    detail::require(!name.empty(), "a schedule needs a name");
+    detail::check_size("the schedule's name", name.size(), detail::longest_key);
+    detail::require(detail::bounded(period).count() > 0, "a schedule's period must be positive");
+    detail::check(message, store());
+    managed().send_every(name, detail::bounded(period), message);
+    store().notify();
+  }
+
+  /// Returns whether there was such a schedule. The messages that it has sent stay.
+  bool cancel_every(const std::string& name) const { return managed().cancel_every(name); }
 
   /// Waits up to `wait` for a message, in real time. It drives no manual or simulated scheduler.
   template <class Rep, class Period>
@@ -108,8 +81,8 @@ class Queue {
     detail::require(max > 0, "receive needs a max of at least 1");
     std::vector<Delivery> deliveries;
     for (Store::Claim& claim : claim_by(max, Clock::now() + detail::bounded(wait))) {
-      deliveries.push_back(activo::detail::Access::wrap<Delivery>(
-          std::make_shared<detail::Held>(impl_, std::move(claim))));
+      deliveries.push_back(detail::Access::wrap<Delivery>(
+          std::make_shared<detail::LockedMessage>(impl_, std::move(claim))));
     }
     return deliveries;
   }
@@ -117,13 +90,13 @@ class Queue {
   /// Completes this queue's deliveries in one transaction. If some locks are lost, it completes
   /// the others and then throws LockLost.
   void complete(std::vector<Delivery>& deliveries) const {
-    std::vector<detail::Held*> all;
+    std::vector<detail::LockedMessage*> all;
     for (Delivery& delivery : deliveries) {
-      detail::Held& held = *activo::detail::Access::inside(delivery);
+      detail::LockedMessage& held = *detail::Access::inside(delivery);
       detail::require(&held.receiver->store() == &store(), "a delivery is from another queue");
       all.push_back(&held);
     }
-    detail::Held::apply_to(all, receiver(), detail::Action::complete);
+    detail::LockedMessage::apply_to(all, receiver(), detail::Action::complete);
   }
 
   Counts counts() const { return store().counts(); }
@@ -135,14 +108,29 @@ class Queue {
 
   /// Sends them again, at the back and past any length limit, with their checkpoints but with no
   /// deliveries counted, no delay and no time to live. Returns how many. Damaged ones stay.
-  std::size_t requeue_dead_letters() const {
-    const std::size_t count = store().requeue_dead_letters();
-    store().notify();
-    return count;
+  std::size_t requeue_dead_letters() const { return with_news(store().requeue_dead_letters()); }
+
+  /// Up to `max` messages in that state, by rising number from beyond `after`. It locks none.
+  std::vector<Entry> peek(State state, std::size_t max, std::int64_t after = 0) const {
+    return managed().peek(known(state), (std::min)(max, detail::any_count),
+                          (std::max)(after, std::int64_t{0}));
   }
 
+  /// The message with that id, in any state. Of several, the newest.
+  std::optional<Entry> find(const std::string& id) const { return managed().find(id); }
+
+  /// In any state. Its holder gets LockLost. Returns whether it was there.
+  bool remove(std::int64_t number) const { return with_news(managed().remove(number)); }
+
+  /// As requeue_dead_letters(), for one. It gets a new number. Returns false if there is no such
+  /// dead letter, or if it is damaged.
+  bool requeue(std::int64_t number) const { return with_news(managed().requeue(number)); }
+
+  /// Removes the messages that are in that state now, and returns how many.
+  std::size_t purge(State state) const { return with_news(managed().purge(known(state))); }
+
  private:
-  friend struct activo::detail::Access;
+  friend struct detail::Access;
 
   explicit Queue(std::shared_ptr<detail::Receiver> receiver) noexcept
       : impl_(std::move(receiver)) {}
@@ -151,8 +139,21 @@ class Queue {
     if (!impl_) throw std::logic_error{"activo::mq::Queue: it has been moved from"};
   }
 
-  detail::Receiver& receiver() const { return *activo::detail::Access::inside(*this); }
+  detail::Receiver& receiver() const { return *detail::Access::inside(*this); }
   Store& store() const { return receiver().store(); }
+  ManagedStore& managed() const { return detail::managed(store()); }
+
+  static State known(State state) {
+    detail::require(state >= State::ready && state <= State::dead, "there is no such state");
+    return state;
+  }
+
+  // For the result of a change that may have made a message ready.
+  template <class Result>
+  Result with_news(Result result) const {
+    store().notify();
+    return result;
+  }
 
   std::vector<Store::Claim> claim_by(std::size_t max, Clock::time_point limit) const {
     std::mutex mutex;

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/own_threads.hpp"
+#include "activo/mq/detail/client/own_threads.hpp"
 #include "activo/mq/processor.hpp"
 
 namespace activo::mq {
@@ -40,8 +40,10 @@ class Requester {
     message.reply_to = reply_to_;
     message.correlation_id = id;
     if (message.time_to_live.count() == 0) message.time_to_live = span;
-    Promise<Message> promise = make_promise();
-    Future<Message> reply = promise.future();
+    Promise<Message> promise;
+    // The future is a call on `waiting_`, so a wait that holds that object up is diagnosed.
+    Future<Message> reply =
+        promise.future().then(waiting_.weak(), [](Waiting&, Message&& m) { return std::move(m); });
     // The timer starts on the object's turn, so that it cannot come before the entry.
     waiting_.post([id, span, promise = std::move(promise)](Waiting& waiting) mutable {
       const Proxy<Waiting> self = this_call::self<Waiting>();
@@ -98,13 +100,6 @@ class Requester {
 
     std::map<std::string, Request> requests_;
   };
-
-  // Its future is known to need a call on `waiting_`, so a wait that holds that up is diagnosed.
-  Promise<Message> make_promise() const {
-    namespace core = activo::detail;
-    const core::Place place = core::Access::inside(waiting_).object().place();
-    return core::Access::wrap<Promise<Message>>(core::make_ref<core::PlacedValue<Message>>(place));
-  }
 
   Queue requests_;
   std::string reply_to_;

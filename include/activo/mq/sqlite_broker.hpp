@@ -3,39 +3,123 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/sqlite_table.hpp"
+#include "activo/mq/detail/sqlite/queue.hpp"
+#include "activo/mq/detail/table/table_store.hpp"
 
 namespace activo::mq {
+
+struct SqliteOptions {
+  /// The file may be the application's own database. The tables are all named activo_*, and its
+  /// user_version, application_id and journal mode are left alone.
+  bool shared = false;
+  /// Throws BrokerError, and creates nothing, unless the file holds activo's tables already.
+  bool must_exist = false;
+};
 
 /// Whatever has returned is on disk. The file must be on a local file system. Do not carry a broker
 /// or its queues across fork(). If the file is removed or replaced, its queues throw QueueGone.
 class SqliteBroker final : public Broker {
  public:
-  /// Creates the file if it is missing. Throws BrokerError, and changes nothing, if it is not a
-  /// queue file or is from a newer release.
-  explicit SqliteBroker(const std::filesystem::path& file)
-      : database_(std::make_shared<detail::SqliteDatabase>(file.string())) {}
+  /// Creates the file if it is missing, and migrates one from an earlier release. Throws
+  /// BrokerError, and changes nothing, if it is not a queue file or is from a newer release.
+  explicit SqliteBroker(const std::filesystem::path& file, const SqliteOptions& options = {})
+      : database_(std::make_shared<detail::SqliteDatabase>(file.string(), options.shared,
+                                                           options.must_exist)) {}
+
+  /// Sends inside the transaction that is open on `connection`, which is the caller's own to this
+  /// file. It throws as Queue::send does, and the transaction can then go on.
+  void send_in(sqlite3* connection, const Queue& queue, Message message) {
+    detail::SqliteQueue& stored = source_of(*detail::Access::inside(queue));
+    detail::check(message);
+    std::vector<Message> one;
+    one.push_back(std::move(message));
+    bool fits = false;
+    stored.transact_in(connection,
+                       [&](auto& table) { fits = detail::QueueRules{table}.send(one); });
+    if (!fits) detail::throw_full(stored.options());
+  }
+
+  /// Completes it inside that transaction. Throws LockLost, and then the caller must roll back.
+  /// After a rollback, the delivery still holds its message.
+  void complete_in(sqlite3* connection, Delivery& delivery) {
+    detail::LockedMessage& held = *detail::Access::inside(delivery);
+    detail::SqliteQueue& stored = source_of(*held.receiver);
+    held.abandon_unless_busy = [&stored, lock = held.claim.lock] {
+      constexpr detail::Millis patience{20};
+      stored.transact([&](auto& table) { apply(table, lock, Store::Action::abandon); }, patience);
+    };
+    held.complete_in_transaction([&] {
+      bool applied = false;
+      stored.transact_in(connection, [&](auto& table) {
+        applied = apply(table, held.claim.lock, Store::Action::complete);
+      });
+      return applied;
+    });
+  }
 
  private:
+  using SqliteStore = detail::TableStore<detail::SqliteQueue>;
+  static constexpr const char* kind = "an SqliteBroker";
+
+  static detail::SqliteQueue& source_of(const detail::Receiver& receiver) {
+    return detail::store_as<SqliteStore>(receiver.store(), kind).source();
+  }
+
+  static bool apply(detail::SqliteTable& table, Store::Lock lock, Store::Action action) {
+    std::vector<Store::Change> one{{lock, action}};
+    detail::QueueRules{table}.change(one);
+    return one.front().applied;
+  }
+
   std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
-    std::shared_ptr<Store> opened;
-    database_->transact([&] {
-      database_->run("INSERT OR IGNORE INTO queues VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", name,
-                     options.lock_duration.count(), options.max_deliveries, options.max_length,
-                     options.max_body_size, options.duplicate_window.count(), options.label);
-      detail::SqliteDatabase::Query row{*database_, "SELECT * FROM queues WHERE name = ?", name};
-      row.next();
-      const QueueOptions stored{
-          detail::Millis{row.number(2)},           static_cast<int>(row.number(3)),
-          static_cast<std::size_t>(row.number(4)), static_cast<std::size_t>(row.number(5)),
-          detail::Millis{row.number(6)},           std::string{row.bytes(7)}};
-      opened = std::make_shared<detail::Ledger<detail::SqliteTable>>(
-          stored, database_, row.number(0), name, stored.label);
+    for (;;) {  // Another process may remove it at once.
+      if (std::shared_ptr<Store> found = stored(name)) return found;
+      database_->transact([&](detail::SqliteConnection& connection) {
+        connection.run("UPDATE activo_format SET last_number = last_number + 1");
+        connection.run(R"(INSERT OR IGNORE INTO activo_queues
+          SELECT last_number, random(), random(), 0, ?, ?, ?, ?, ?, ?, ? FROM activo_format)",
+                       name, options.lock_duration.count(), options.max_deliveries,
+                       options.max_length, options.max_body_size, options.duplicate_window.count(),
+                       options.label);
+      });
+    }
+  }
+
+  std::shared_ptr<Store> open_stored_queue(const std::string& name) override {
+    return stored(name);
+  }
+
+  std::set<std::string> stored_queue_names() override {
+    std::set<std::string> names;
+    database_->read([&](detail::SqliteConnection& connection) {
+      detail::SqliteConnection::Query row{connection, "SELECT name FROM activo_queues"};
+      while (row.next()) names.insert(row.text(0));
     });
-    return opened;
+    return names;
+  }
+
+  bool remove_stored_queue(const std::string& name) override {
+    const std::shared_ptr<SqliteStore> store = stored(name);
+    return store && detail::purge_and_delete(*store, [&] {
+             store->source().transact([](detail::SqliteTable& table) { table.delete_queue(); });
+           });
+  }
+
+  std::shared_ptr<SqliteStore> stored(const std::string& name) {
+    std::shared_ptr<SqliteStore> store;
+    database_->read([&](detail::SqliteConnection& connection) {
+      detail::SqliteConnection::Query row{
+          connection, "SELECT number, identity FROM activo_queues WHERE name = ?", name};
+      if (!row.next()) return;
+      store = detail::make_store<SqliteStore>(kind, database_, name, row.number(0), row.number(1));
+      store->source().table_on(connection);
+    });
+    return store;
   }
 
   std::shared_ptr<detail::SqliteDatabase> database_;

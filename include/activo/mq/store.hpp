@@ -8,12 +8,19 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "activo/mq/message.hpp"
 
 namespace activo::mq {
+
+class ManagedStore;
+
+namespace detail {
+struct Access;
+}
 
 /// Any thread may call any member. Each is one transaction, on the store's own clock, and has
 /// lasted once it returns. Arguments have been checked. Receivers and tokens are random, positive
@@ -42,7 +49,7 @@ class Store {
   enum class Action {
     complete,
     abandon,  ///< Back after `delay`, or dead if out of deliveries. `text` is the error, if any.
-    release,  ///< Back at once, with the delivery not counted.
+    release,  ///< Back uncounted, after `delay`, which only a ManagedStore is given.
     dead_letter,  ///< `text` is the reason.
     renew,
     checkpoint,  ///< `text` is the checkpoint.
@@ -55,6 +62,7 @@ class Store {
     std::chrono::milliseconds delay{0};
     bool applied = false;        ///< The store sets it, if the lock was still held.
     std::exception_ptr error{};  ///< For a store that fails some changes and not others.
+    std::string last_error{};    ///< For a dead letter, if it is known. A store may ignore it.
   };
 
   Store() = default;
@@ -62,7 +70,7 @@ class Store {
   Store& operator=(const Store&) = delete;
   virtual ~Store() = default;
 
-  /// As stored when the queue was created.
+  /// As last seen in the store. It must be quick, and the reference must last as long as the store.
   virtual const QueueOptions& options() const = 0;
   /// All or nothing. Drops duplicates, and throws QueueFull past the length limit.
   virtual void send(const std::vector<Message>& messages) = 0;
@@ -77,6 +85,9 @@ class Store {
   virtual std::vector<DeadLetter> dead_letters(std::size_t max) = 0;
   /// Returns how many.
   virtual std::size_t requeue_dead_letters() = 0;
+
+  /// Null unless this is a ManagedStore.
+  virtual ManagedStore* as_managed_store() noexcept { return nullptr; }
 
   /// Wakes this process's receivers. The library calls it for what they do themselves, so a store
   /// needs it only for what other processes do.
@@ -107,6 +118,36 @@ class Store {
  private:
   std::mutex mutex_;
   std::list<std::function<void()>> listeners_;
+};
+
+/// A store that can also be looked into and changed, and that knows a `release` with a delay. Queue
+/// says what each member does. These are not members of Store, where they could clash with the
+/// names in a store that was written without them.
+class ManagedStore : public Store {
+ public:
+  ManagedStore* as_managed_store() noexcept final { return this; }
+
+  /// Brings options() up to date. Throws QueueGone if the queue has been removed.
+  virtual void refresh() {}
+  virtual void set_options(const QueueOptions& /*options*/) { throw Unsupported{}; }
+  /// An entry's number is the one in its Lock.
+  virtual std::vector<Entry> peek(State /*state*/, std::size_t /*max*/, std::int64_t /*after*/) {
+    throw Unsupported{};
+  }
+  virtual std::optional<Entry> find(const std::string& /*id*/) { throw Unsupported{}; }
+  virtual bool remove(std::int64_t /*number*/) { throw Unsupported{}; }
+  virtual bool requeue(std::int64_t /*number*/) { throw Unsupported{}; }
+  /// It may take several transactions.
+  virtual std::size_t purge(State /*state*/) { throw Unsupported{}; }
+  virtual void send_every(const std::string& /*name*/, std::chrono::milliseconds /*period*/,
+                          const Message& /*message*/) {
+    throw Unsupported{};
+  }
+  virtual bool cancel_every(const std::string& /*name*/) { throw Unsupported{}; }
+
+ private:
+  friend struct detail::Access;
+  const char* made_by_ = "";  // By this a built-in broker knows its stores, also without RTTI.
 };
 
 }  // namespace activo::mq

@@ -1,0 +1,261 @@
+// The heart of a processor: an active object with a task whose every step settles what has ended,
+// renews locks and claims for the free workers, each in one transaction. Handlers are calls on
+// objects of their own, and the scheduler has one more worker than they can fill.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/scaler.hpp"
+#include "activo/mq/detail/client/settler.hpp"
+#include "activo/scheduler.hpp"
+
+namespace activo::mq::detail {
+
+// What the Processor, the dispatcher and the handlers share. Any thread may use it.
+class Controls {
+ public:
+  bool may_start() const noexcept { return !paused && !stopping; }
+
+  // The scheduler's workers are known by their threads once they have run a handler or a step. A
+  // coroutine may go on on another, and is known by its object's name.
+  void note_own_thread() {
+    const std::lock_guard lock{mutex_};
+    threads_.insert(std::this_thread::get_id());
+  }
+
+  bool is_own_thread() {
+    const std::lock_guard lock{mutex_};
+    return threads_.count(std::this_thread::get_id()) > 0 || this_call::object_name() == name;
+  }
+
+  const std::string name = "mq " + std::to_string(random_number() % 1'000'000'000'000);
+  Handler handler;
+  std::atomic<bool> paused{false};
+  std::atomic<bool> stopping{false};
+  std::atomic<Clock::time_point> cancel_at{never};  // Set by stop_for().
+  Promise<bool> stopped;                            // What stop_for() returns.
+  std::atomic<std::size_t> concurrency{0};
+
+ private:
+  std::mutex mutex_;
+  std::unordered_set<std::thread::id> threads_;
+};
+
+class Dispatcher {
+ public:
+  Dispatcher(Scheduler* scheduler, std::shared_ptr<Receiver> receiver,
+             std::shared_ptr<Controls> controls, ProcessorOptions options)
+      : scheduler_(*scheduler),
+        receiver_(std::move(receiver)),
+        controls_(std::move(controls)),
+        options_(std::move(options)),
+        scaler_(controls_->concurrency, options_.max_concurrent_calls,
+                bounded(options_.scale_down_after), Clock::now()) {}
+
+  // Ends the task's wait.
+  void ring() const {
+    if (alarm_) alarm_.cancel();
+  }
+
+  Step<void> step(StepContext& /*context*/) {
+    controls_->note_own_thread();
+    const Proxy<Dispatcher> self = this_call::self<Dispatcher>();
+    if (!subscription_) subscription_.emplace(receiver_->store(), waker(self.weak()));
+    woken_ = false;
+    const bool stopping = controls_->stopping;  // Read first, so that the last step claims nothing.
+    Clock::time_point next = never;
+    try {
+      next = watch(self);
+      next = (std::min)(next, settle_and_renew());
+      if (controls_->may_start()) {
+        next = (std::min)(next, claim(self));
+      } else if (jobs_.empty() || has_given_back_) {
+        receiver_->leave_sessions();
+      }
+      failed_steps_ = 0;
+    } catch (...) {
+      settler_.report(std::current_exception());
+      next = (std::min)(next, retry_time(++failed_steps_));
+    }
+    const bool is_done = stopping && jobs_.empty();
+    if (is_done || has_given_back_) controls_->stopped.set_value(!has_cancelled_);
+    if (is_done) {
+      subscription_.reset();
+      return done();
+    }
+    scaler_.observe(busy(), Clock::now());
+    controls_->concurrency = scaler_.limit();
+    next = (std::min)(next, scaler_.next_change(busy(), Clock::now()));
+    alarm_ = self.call(with(Priority::highest, after(next - Clock::now())), [](Dispatcher&) {});
+    return more_when(alarm_);
+  }
+
+ private:
+  static constexpr Clock::duration longest_retry = std::chrono::seconds{2};
+  // How long work that stop_for() has cancelled has to save its checkpoint and end.
+  static constexpr Clock::duration grace = std::chrono::milliseconds{200};
+
+  struct Slot {};
+
+  // It runs on any thread, while the subscription lives.
+  std::function<void()> waker(WeakProxy<Dispatcher> self) {
+    return [this, self = std::move(self)] {
+      try {
+        if (!woken_.exchange(true)) self.post(with(Priority::highest), &Dispatcher::ring);
+      } catch (const std::bad_alloc&) {
+        woken_ = false;
+      }
+    };
+  }
+
+  static auto ringer(const Proxy<Dispatcher>& self) {
+    return [self](std::size_t) { self.post(with(Priority::highest), &Dispatcher::ring); };
+  }
+
+  Clock::duration lock_duration() const { return receiver_->store().options().lock_duration; }
+
+  Clock::time_point retry_time(int failures) const {
+    return Clock::now() +
+           std::min<Clock::duration>(
+               {backoff(Millis{50}, failures), renewal_interval(lock_duration()), longest_retry});
+  }
+
+  // A job that cannot be settled frees its worker, as its partition may be the only one down. Only
+  // so many do, or a store that claims but never settles would have its whole queue run twice.
+  std::size_t busy() const {
+    return jobs_.size() - (std::min)(unsettled_, options_.max_concurrent_calls);
+  }
+
+  // Judges the work that has ended, and cancels that which has run too long. This and the next two
+  // return when they must run again at the latest.
+  Clock::time_point watch(const Proxy<Dispatcher>& self) {
+    const Clock::time_point now = Clock::now();
+    const Clock::time_point cancel_at = controls_->cancel_at;
+    const Millis limit = bounded(options_.handler_timeout);
+    Clock::time_point next = never;
+    for (Job& job : jobs_) {
+      if (!job.ended && job.has_finished(ringer(self)))
+        settler_.judge(job, !controls_->may_start());
+      if (job.ended) continue;
+      if (limit.count() > 0 && !job.is_cancelled) {
+        if (now >= job.claimed + limit) settler_.time_out(job);
+        next = (std::min)(next, job.claimed + limit);
+      }
+      if (job.is_timed_out && !job.is_over && !job.held->settled && now >= job.lock_end())
+        settler_.lose(job);
+      if (now < cancel_at) continue;
+      has_cancelled_ = true;
+      job.cancel();
+      if (now >= cancel_at + grace) settler_.give_back(job);
+    }
+    if (now < cancel_at) return (std::min)(next, cancel_at);
+    if (now < cancel_at + grace) return (std::min)(next, cancel_at + grace);
+    has_given_back_ = true;
+    return next;
+  }
+
+  Clock::time_point settle_and_renew() {
+    const Clock::time_point now = Clock::now();
+    std::vector<Change> changes;
+    std::vector<Job*> changed;
+    for (Job& job : jobs_) {
+      // Those that are half due go along, so that renewals share commits.
+      const bool renews = job.needs_renewal() && now - job.renewed >= job.next_renewal() - now;
+      if ((!job.verdict && !renews) || (job.failures > 0 && now < retry_at_)) continue;
+      changes.push_back(job.verdict.value_or(Change{job.held->claim.lock, Action::renew}));
+      changed.push_back(&job);
+    }
+    const Clock::duration before = lock_duration();
+    receiver_->change(changes);
+    std::exception_ptr error;
+    int failures = 0;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      settler_.record(*changed[i], changes[i], now, (std::min)(before, lock_duration()));
+      if (changes[i].error) error = changes[i].error;
+      failures = (std::max)(failures, changed[i]->failures);
+    }
+    if (error) {
+      // A newcomer does not put off those who wait already.
+      if (now >= retry_at_) retry_at_ = retry_time(failures);
+      settler_.report(error);
+      if (has_given_back_) has_cancelled_ = true;
+    }
+    jobs_.remove_if([](const Job& job) { return job.ended && !job.verdict; });
+    unsettled_ = 0;
+    Clock::time_point next = never;
+    for (const Job& job : jobs_) {
+      if (job.verdict) ++unsettled_;
+      next = (std::min)(next, next_look_at(job, now));
+    }
+    return next;
+  }
+
+  Clock::time_point next_look_at(const Job& job, Clock::time_point now) const {
+    if (job.is_over) return never;
+    if (job.verdict) return retry_at_;
+    // Its handler is settling it, which may yet fail.
+    if (job.held->settled) return now + renewal_interval(job.lock_duration) / 2;
+    if (job.is_timed_out) return job.lock_end();
+    return job.failures > 0 ? retry_at_ : job.next_renewal();
+  }
+
+  Clock::time_point claim(const Proxy<Dispatcher>& self) {
+    const Clock::time_point now = Clock::now();
+    const std::size_t reach = scaler_.reach(now);
+    if (busy() >= reach) return never;
+    const Clock::duration before = lock_duration();
+    Store::Claims found = receiver_->claim(reach - busy());
+    if (found.claims.empty()) return now + bounded(found.look_again);
+    // The queue's options may have changed during the call, and either may be this lock's.
+    const Clock::duration lock = (std::min)(before, lock_duration());
+    for (Store::Claim& claim : found.claims) {
+      std::list<Job> added;
+      start(added.emplace_back(std::make_shared<LockedMessage>(receiver_, std::move(claim)), now,
+                               lock));
+      jobs_.splice(jobs_.end(), added);
+      when_any(jobs_.back().call).then(ringer(self));
+    }
+    if (busy() < reach) return now;
+    const Clock::duration limit = bounded(options_.handler_timeout);
+    return now + (std::min)(renewal_interval(lock), limit.count() > 0 ? limit : lock);
+  }
+
+  void start(Job& job) {
+    const auto slot = make_active<Slot>(scheduler_, ObjectOptions{}.name(controls_->name));
+    job.call = slot.call([controls = controls_, &job](Slot&) {
+      if (!controls->may_start()) throw Cancelled{};
+      controls->note_own_thread();
+      job.started = true;
+      return controls->handler(job.delivery);
+    });
+  }
+
+  Scheduler& scheduler_;
+  const std::shared_ptr<Receiver> receiver_;
+  const std::shared_ptr<Controls> controls_;
+  const ProcessorOptions options_;
+  const Settler settler_{options_};
+  Scaler scaler_;
+  std::list<Job> jobs_;
+  Future<void> alarm_;            // What the task waits for. Cancelling it wakes the task.
+  std::size_t unsettled_ = 0;     // Jobs whose verdict the store has not taken.
+  Clock::time_point retry_at_{};  // Of the jobs with failures.
+  int failed_steps_ = 0;
+  bool has_cancelled_ = false;      // Not all had finished in the time that stop_for() gave.
+  bool has_given_back_ = false;     // That time and the grace are over.
+  std::atomic<bool> woken_{false};  // A ring() is on its way.
+  std::optional<Store::Subscription> subscription_;
+};
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,70 @@
+// A processor's handler, and the work that it may hand its message on to, with their types erased.
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "activo/combinators.hpp"
+#include "activo/mq/delivery.hpp"
+#include "activo/task.hpp"
+
+namespace activo::mq::detail {
+
+// What a handler has returned. It is empty if that was nothing.
+struct Work {
+  Future<std::size_t> ended{};  // Only once the work can no longer use the delivery.
+  std::function<std::exception_ptr()> error{};
+  std::function<void()> cancel{};
+};
+
+// Through a continuation, a cancel reaches the work only if nobody else waits for it. That ends the
+// continuation at once, so only then is the work itself watched.
+template <class T>
+Work work_of(const Future<T>& future) {
+  const auto error = [future] { return future.error(); };
+  if (future.ready()) return {when_any(future), error, [] {}};
+  const Future<void> own = future.then([](const auto&... /*value*/) {});
+  return {when_any(own).then([future](std::size_t) { return when_any(future); }), error,
+          [own] { own.cancel(); }};
+}
+
+// A task is cancelled even if someone else has a continuation on it.
+template <class Result, class Partial>
+Work work_of(const Task<Result, Partial>& task) {
+  const Future<Result> run = task.future();
+  return {when_any(run), [run] { return run.error(); }, [task] { task.cancel(); }};
+}
+
+template <class R, class = void>
+inline constexpr bool is_work = false;
+template <class R>
+inline constexpr bool is_work<R, std::void_t<decltype(work_of(std::declval<R>()))>> = true;
+
+using Handler = std::function<Work(Delivery&)>;
+
+template <class F>
+Handler as_handler(F handler) {
+  constexpr bool fits = std::is_invocable_v<F&, Delivery&>;
+  static_assert(fits, "activo: a processor's handler must take an mq::Delivery&");
+  if constexpr (fits) {
+    return [shared = std::make_shared<F>(std::move(handler))](Delivery& delivery) {
+      using Result = std::invoke_result_t<F&, Delivery&>;
+      if constexpr (is_work<Result>) {
+        return work_of((*shared)(delivery));
+      } else {
+        static_assert(std::is_void_v<Result>,
+                      "activo: a processor's handler must return nothing, a Future or a Task");
+        (*shared)(delivery);
+        return Work{};
+      }
+    };
+  } else {
+    return {};
+  }
+}
+
+}  // namespace activo::mq::detail

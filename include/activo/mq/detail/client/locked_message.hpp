@@ -1,0 +1,92 @@
+// What is behind a Delivery.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/receiver.hpp"
+
+namespace activo::mq::detail {
+
+// It is abandoned with its last owner, unless it has been settled.
+class LockedMessage {
+ public:
+  LockedMessage(std::shared_ptr<Receiver> from, Store::Claim claimed) noexcept
+      : receiver(std::move(from)), claim(std::move(claimed)) {}
+  LockedMessage(const LockedMessage&) = delete;
+  LockedMessage& operator=(const LockedMessage&) = delete;
+
+  ~LockedMessage() {
+    try {
+      if (settled) return;
+      abandon_unless_busy ? abandon_unless_busy() : apply(Action::abandon);
+    } catch (...) {  // The message returns when its lock expires.
+    }
+  }
+
+  void apply(Action action, std::string_view text = {}, Millis delay = {}) {
+    apply_to({this}, *receiver, action, text, delay);
+  }
+
+  // `complete()` does it inside the user's transaction, and returns whether the lock was held.
+  template <class Complete>
+  void complete_in_transaction(Complete complete) {
+    if (settled) throw LockLost{};
+    receiver->note_session_of(claim.message);
+    // Set first, so that a renewal which finds the message gone is not taken for a loss.
+    const bool before = in_transaction.exchange(true);
+    try {
+      if (!complete()) throw LockLost{};
+    } catch (...) {
+      in_transaction = before;
+      throw;
+    }
+  }
+
+  // Changes all that it can, in one transaction. Then it throws the broker's error, after which it
+  // may be tried again, or else LockLost.
+  static void apply_to(const std::vector<LockedMessage*>& all, Receiver& through, Action action,
+                       std::string_view text = {}, Millis delay = {}) {
+    std::vector<LockedMessage*> unsettled;
+    std::vector<Change> changes;
+    for (LockedMessage* const held : all) {
+      if (settles(action) ? held->settled.exchange(true) : held->settled.load()) continue;
+      // A locked message keeps its session, even if the receiver has left the others since.
+      held->receiver->note_session_of(held->claim.message);
+      unsettled.push_back(held);
+      changes.push_back({held->claim.lock, action, std::string{text}, delay});
+    }
+    through.change(changes);
+    std::exception_ptr error;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      if (changes[i].applied && !changes[i].error) unsettled[i]->last_applied = action;
+      if (!changes[i].error) continue;
+      error = changes[i].error;
+      if (settles(action)) unsettled[i]->settled = false;
+    }
+    if (error) std::rethrow_exception(error);
+    const auto applied =
+        std::count_if(changes.begin(), changes.end(), std::mem_fn(&Change::applied));
+    if (static_cast<std::size_t>(applied) < all.size()) throw LockLost{};
+  }
+
+  const std::shared_ptr<Receiver> receiver;
+  Store::Claim claim;
+  // Set before the store is told, so that a renewal which then fails is not taken for a loss.
+  std::atomic<bool> settled{false};
+  std::atomic<Action> last_applied{Action::renew};
+  // It has been completed inside the user's transaction. Nobody tells us whether that
+  // commits, so it stays unsettled: a change that then finds no lock shows that it did.
+  std::atomic<bool> in_transaction{false};
+  // For a store on which abandoning would wait for that transaction, which may be this thread's.
+  std::function<void()> abandon_unless_busy;
+};
+
+}  // namespace activo::mq::detail

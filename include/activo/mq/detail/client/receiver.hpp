@@ -1,0 +1,156 @@
+// What the copies of one Queue and their deliveries share: all that is written once above a Store.
+// Any thread may use it.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <iterator>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/limits.hpp"
+#include "activo/mq/store.hpp"
+
+namespace activo::mq::detail {
+
+using Action = Store::Action;
+using Change = Store::Change;
+
+inline bool settles(Action action) noexcept {
+  return action != Action::renew && action != Action::checkpoint;
+}
+
+inline ManagedStore& managed(Store& store) {
+  ManagedStore* const found = store.as_managed_store();
+  if (!found) throw Unsupported{};
+  return *found;
+}
+
+// The options as they are stored now, or as they were last seen if the store cannot be asked.
+inline const QueueOptions& fresh_options(Store& store) {
+  try {
+    if (ManagedStore* const changeable = store.as_managed_store()) changeable->refresh();
+  } catch (const BrokerError&) {  // The next real call reports it.
+  }
+  return store.options();
+}
+
+// Another process may have raised the limit, so it is read again before a refusal.
+inline void check_body_size(const char* what, std::size_t size, Store& store) {
+  if (size > store.options().max_body_size)
+    check_size(what, size, fresh_options(store).max_body_size);
+}
+
+inline void check(Message& message, Store& store) {
+  check_body_size("the body", message.body.size(), store);
+  check(message);
+}
+
+class Receiver {
+ public:
+  Receiver(std::string name, std::shared_ptr<Store> store)
+      : name_(std::move(name)), store_(std::move(store)) {}
+  Receiver(const Receiver&) = delete;
+  Receiver& operator=(const Receiver&) = delete;
+
+  ~Receiver() {
+    try {
+      leave_sessions();
+    } catch (...) {  // They come free by themselves after one lock duration.
+    }
+  }
+
+  const std::string& name() const { return name_; }
+  Store& store() const { return *store_; }
+
+  Store::Claims claim(std::size_t max) {
+    keep_sessions();
+    Store::Claims found = store_->claim(id_, ++token_, (std::min)(max, largest_batch));
+    for (const Store::Claim& claim : found.claims) note_session_of(claim.message);
+    return found;
+  }
+
+  void note_session_of(const Message& message) noexcept {
+    if (!message.session.empty()) has_sessions_ = true;
+  }
+
+  // Fills in each change's outcome. Changes that threads make meanwhile share the next commit.
+  void change(std::vector<Change>& changes) {
+    if (changes.empty()) return;
+    std::unique_lock lock{mutex_};
+    if (!gathering_) gathering_ = std::make_shared<Batch>();
+    const std::shared_ptr<Batch> batch = gathering_;
+    const auto first = static_cast<std::ptrdiff_t>(batch->changes.size());
+    batch->changes.insert(batch->changes.end(), std::make_move_iterator(changes.begin()),
+                          std::make_move_iterator(changes.end()));
+    committed_.wait(lock, [&] { return batch->done || !committing_; });
+    if (!batch->done) {
+      gathering_ = nullptr;
+      committing_ = true;
+      lock.unlock();
+      commit(batch->changes);
+      lock.lock();
+      committing_ = false;
+      batch->done = true;
+      committed_.notify_all();
+    }
+    std::move(batch->changes.begin() + first,
+              batch->changes.begin() + first + static_cast<std::ptrdiff_t>(changes.size()),
+              changes.begin());
+  }
+
+  void leave_sessions() {
+    if (!has_sessions_.exchange(false)) return;
+    store_->hold_sessions(id_, false);
+    store_->notify();
+  }
+
+ private:
+  struct Batch {
+    std::vector<Change> changes;
+    bool done = false;
+  };
+
+  void commit(std::vector<Change>& changes) noexcept {
+    try {
+      keep_sessions();
+      store_->change(changes);
+    } catch (...) {
+      for (Change& failed : changes) failed.error = std::current_exception();
+    }
+    const auto frees_a_message = [&](const Change& c) {
+      if (!c.applied || c.error || !settles(c.action)) return false;
+      return has_sessions_ || c.action == Action::abandon || c.action == Action::release;
+    };
+    if (std::any_of(changes.begin(), changes.end(), frees_a_message)) store_->notify();
+  }
+
+  // Whatever a receiver does shows that it lives. The store is told a few times in a lock duration.
+  void keep_sessions() {
+    if (!has_sessions_) return;
+    const Clock::time_point now = Clock::now();
+    if (now < next_sign_of_life_.load()) return;
+    next_sign_of_life_ = now + store_->options().lock_duration / 4;
+    store_->hold_sessions(id_, true);
+  }
+
+  const std::string name_;
+  const std::shared_ptr<Store> store_;
+  const std::int64_t id_ = random_number();
+  std::atomic<std::int64_t> token_{random_number()};
+  std::atomic<bool> has_sessions_{false};
+  std::atomic<Clock::time_point> next_sign_of_life_{Clock::time_point{}};
+
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable committed_;
+  std::shared_ptr<Batch> gathering_;
+  bool committing_ = false;
+};
+
+}  // namespace activo::mq::detail

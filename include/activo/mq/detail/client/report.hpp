@@ -1,0 +1,38 @@
+// Reading and printing what was thrown.
+#pragma once
+
+#include <cstdio>
+#include <exception>
+
+namespace activo::mq::detail {
+
+template <class Kind>
+bool is_error(const std::exception_ptr& error) noexcept {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Kind&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+// Hands `use` the error's text, which is good only during that call.
+template <class Use>
+void with_text_of(const std::exception_ptr& error, Use use) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& known) {
+    use(known.what());
+  } catch (...) {
+    use("an exception that is no std::exception");
+  }
+}
+
+inline void print_failure(const std::exception_ptr& error) noexcept {
+  with_text_of(error, [](const char* text) {
+    static_cast<void>(std::fprintf(stderr, "activo: unhandled failure: %s\n", text));
+  });
+}
+
+}  // namespace activo::mq::detail

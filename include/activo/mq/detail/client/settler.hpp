@@ -1,0 +1,140 @@
+// Decides what becomes of each job's message, and tells the user. It belongs to the Dispatcher.
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "activo/mq/detail/client/job.hpp"
+#include "activo/mq/detail/client/report.hpp"
+#include "activo/mq/processor_options.hpp"
+
+namespace activo::mq::detail {
+
+class Settler {
+ public:
+  explicit Settler(const ProcessorOptions& options) noexcept : options_(options) {}
+
+  // The job's work has ended.
+  void judge(Job& job, bool is_paused) const {
+    job.ended = true;
+    const std::exception_ptr error = job.error_of_work();
+    // A shutdown that cancels the others' work refuses that of a handler which had only just begun.
+    const bool is_cancelled =
+        error && (is_error<Cancelled>(error) || (is_paused && is_error<Stopped>(error)));
+    if (error && !is_cancelled) report(error);
+    if (job.is_over || job.verdict) return;
+    job.took = Clock::now() - job.claimed;
+    if (!job.is_timed_out || !is_cancelled) job.error = error;
+    if (Access::is_empty(job.delivery)) {
+      job.is_over = true;  // The handler has kept it, to settle it later.
+    } else if (job.held->settled.exchange(true)) {
+      end_as_handler_did(job);
+    } else if (is_cancelled && !job.is_timed_out && (!job.started || is_paused)) {
+      job.verdict = Change{job.held->claim.lock, Action::release};
+    } else if (error || !options_.auto_complete || job.held->in_transaction) {
+      // After complete_in, this finds no lock if the transaction has committed.
+      job.verdict = retry(job);
+    } else {
+      job.verdict = Change{job.held->claim.lock, Action::complete};
+    }
+  }
+
+  void time_out(Job& job) const {
+    job.error = std::make_exception_ptr(
+        Timeout{"activo::mq::Processor: a handler has run past the handler_timeout"});
+    job.is_timed_out = true;
+    job.cancel();
+    report(job.error);
+  }
+
+  // Its work still runs, and the processor waits no longer.
+  void give_back(Job& job) const {
+    if (job.ended || job.is_over || job.held->settled.exchange(true)) return;
+    job.took = Clock::now() - job.claimed;
+    job.verdict = job.is_timed_out ? Change{job.held->claim.lock, Action::abandon}
+                                   : Change{job.held->claim.lock, Action::release};
+  }
+
+  // What the store has said to the job's verdict or renewal. It was asked at `asked`.
+  void record(Job& job, const Change& change, Clock::time_point asked,
+              Clock::duration lock_duration) const {
+    const bool has_lapsed = Clock::now() >= job.lock_end();
+    job.failures = change.error ? job.failures + 1 : 0;
+    if (change.applied && !change.error) {
+      job.renewed = asked;
+      job.lock_duration = lock_duration;
+      if (job.verdict) end(job, outcome_of(job, change.action));
+    } else if (!job.verdict && !job.needs_renewal()) {
+      return;  // Its handler has settled it meanwhile.
+    } else if (!change.error && job.held->in_transaction) {
+      end(job, has_lapsed ? Outcome::lock_lost : Outcome::completed);
+    } else if (!change.error || has_lapsed) {
+      lose(job);
+    }
+  }
+
+  void lose(Job& job) const {
+    job.cancel();
+    if (!job.is_timed_out) report(std::make_exception_ptr(LockLost{}));
+    end(job, Outcome::lock_lost);
+  }
+
+  void report(const std::exception_ptr& error) const noexcept {
+    try {
+      options_.on_error ? options_.on_error(error) : print_failure(error);
+    } catch (...) {
+      print_failure(std::current_exception());
+    }
+  }
+
+ private:
+  using Outcome = Settlement::Outcome;
+
+  Change retry(const Job& job) const {
+    std::optional<Millis> delay = backoff(options_.retry_delay, job.held->claim.delivery_count);
+    std::string cause = job.held->in_transaction ? "its transaction was not committed" : "";
+    if (job.error) with_text_of(job.error, [&](const char* text) { cause = shortened(text); });
+    try {
+      if (job.error && options_.retry_policy)
+        delay = options_.retry_policy(job.delivery, job.error);
+    } catch (...) {
+      report(std::current_exception());
+    }
+    if (delay) return {job.held->claim.lock, Action::abandon, std::move(cause), bounded(*delay)};
+    Change letter{job.held->claim.lock, Action::dead_letter, reason_not_retried};
+    letter.last_error = std::move(cause);
+    return letter;
+  }
+
+  static Outcome outcome_of(const Job& job, Action action) {
+    if (action == Action::complete) return Outcome::completed;
+    if (action == Action::release) return Outcome::given_back;
+    const bool was_last =
+        job.held->claim.delivery_count >= job.held->receiver->store().options().max_deliveries;
+    return action == Action::dead_letter || was_last ? Outcome::dead_lettered : Outcome::abandoned;
+  }
+
+  void end_as_handler_did(Job& job) const {
+    const Action action = job.held->last_applied;
+    end(job, settles(action) ? outcome_of(job, action) : Outcome::lock_lost);
+  }
+
+  void end(Job& job, Outcome outcome) const {
+    if (!job.ended) job.took = Clock::now() - job.claimed;
+    job.is_over = true;
+    job.verdict.reset();
+    if (!options_.on_settled) return;
+    try {
+      options_.on_settled({job.held->claim.message, outcome, job.error,
+                           job.held->claim.delivery_count, std::chrono::round<Millis>(job.took)});
+    } catch (...) {
+      report(std::current_exception());
+    }
+  }
+
+  const ProcessorOptions& options_;
+};
+
+}  // namespace activo::mq::detail

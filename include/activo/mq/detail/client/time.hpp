@@ -1,0 +1,36 @@
+// Durations as the stores keep them, and waits between tries.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include "activo/message.hpp"
+
+namespace activo::mq::detail {
+
+using Millis = std::chrono::milliseconds;
+
+inline constexpr Millis century = std::chrono::hours{24 * 365 * 100};
+inline constexpr Clock::time_point never = (Clock::time_point::max)();
+
+// From zero to a century, so that no store's arithmetic can overflow. NaN is zero.
+template <class Rep, class Period>
+Millis bounded(std::chrono::duration<Rep, Period> span) noexcept {
+  const std::chrono::duration<double, std::milli> wide = span;
+  if (!(wide.count() > 0)) return Millis{0};
+  return wide >= century ? century : std::chrono::ceil<Millis>(span);
+}
+
+// After `failures` in a row: `first`, doubled each time up to a minute, and up to half as much
+// again, so that those who failed together do not return together.
+inline Millis backoff(Millis first, int failures) noexcept {
+  const Millis longest = std::max<Millis>(bounded(first), std::chrono::minutes{1});
+  const int doublings = std::clamp(failures - 1, 0, 16);
+  const Millis delay = (std::min)(bounded(first) * (1 << doublings), longest);
+  // The clock's low bits are random enough, once they are mixed.
+  const auto noise = static_cast<std::uint64_t>(Clock::now().time_since_epoch().count());
+  return bounded(delay + delay * static_cast<int>(noise * 0x9e3779b97f4a7c15U >> 56U) / 512);
+}
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,64 @@
+// How a partition remembers its list. This is a stored format.
+//
+// Its label is "activo partition I of N IDENTITY", a line break, and the user's label. IDENTITY is
+// random. Once all partitions have been reached, each also gets an empty queue "NAME#partitions"
+// whose label, the seal, is a hash of all their labels. So a list that is longer, shorter or in
+// another order, or that has a stranger or a fresh server in it, disagrees with something stored.
+//
+// Once the user's label has been changed, the hash can no longer be worked out. The first line then
+// ends with " sealed SEAL", and every partition must have that seal already.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "activo/mq/detail/client/limits.hpp"
+
+namespace activo::mq::detail {
+
+// This decides where stored messages are, so it must never change: 64-bit FNV-1a, with its high
+// half folded into the low one.
+inline std::uint64_t stable_hash(std::string_view bytes) noexcept {
+  std::uint64_t hash = 0xcbf29ce484222325U;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
+  return hash ^ hash >> 32U;
+}
+
+inline constexpr std::string_view sealed_word = " sealed ";
+
+// How the label of that partition begins.
+inline std::string place_label(std::size_t index, std::size_t count) {
+  return std::string{partition_label} + std::to_string(index + 1) + " of " + std::to_string(count) +
+         ' ';
+}
+
+inline std::string first_line(const std::string& label) {
+  return label.substr(0, label.find('\n'));
+}
+inline std::string users_part(const std::string& label) {
+  return label.substr(label.find('\n') + 1);
+}
+
+// Empty unless the label has been changed.
+inline std::string seal_in(const std::string& label) {
+  const std::string line = first_line(label);
+  const std::size_t word = line.find(sealed_word);
+  return word == std::string::npos ? "" : line.substr(word + sealed_word.size());
+}
+
+inline std::string relabelled(const std::string& label, const std::string& users,
+                              const std::string& seal) {
+  if (users_part(label) == users) return label;
+  const std::string line = first_line(label);
+  return line.substr(0, line.find(sealed_word)).append(sealed_word) + seal + '\n' + users;
+}
+
+[[noreturn]] inline void throw_other_list(const std::string& queue, std::size_t index) {
+  throw std::invalid_argument{"activo::mq::PartitionedBroker: the queue '" + queue +
+                              "' was created with another list of partitions, as broker " +
+                              std::to_string(index + 1) + " of this list shows"};
+}
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,167 @@
+// The server's functions for sending, claiming and settling. They are part of the stored format.
+//
+// Each operation is one call, so it takes one round trip and no client holds a transaction open.
+// Its first three arguments are those of activo_enter().
+#pragma once
+
+namespace activo::mq::detail {
+
+inline constexpr const char* postgres_deliveries = R"(
+-- Returns the queue with the identity `who`. The client relies on the options that it has read, so
+-- this fails if they are no longer those. `patience` bounds each wait for a lock, in milliseconds.
+CREATE FUNCTION activo_enter(who int8, known int8, patience int8) RETURNS activo_queues
+LANGUAGE plpgsql AS $$
+DECLARE c activo_queues; unused text := set_config('lock_timeout', patience::text, true);
+BEGIN
+  unused := pg_advisory_xact_lock_shared(who + 65)::text;
+  SELECT * INTO c FROM activo_queues WHERE identity = who;
+  IF c.revision IS DISTINCT FROM known THEN
+    RAISE 'the queue has been changed or removed' USING ERRCODE = 'AQ002';
+  END IF;
+  RETURN c;
+END $$;
+
+-- For messages with no session, id or time, to a queue with no length limit.
+CREATE FUNCTION activo_send_plain(who int8, known int8, patience int8, priorities int8[],
+  heads bytea[], bodies bytea[]) RETURNS int8 LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
+  q int8 := c.id;
+BEGIN
+  INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
+    SELECT q, t, 0, '', unnest(priorities), unnest(heads), unnest(bodies);
+  RETURN 0;
+END $$;
+
+CREATE FUNCTION activo_send_any(who int8, known int8, patience int8, priorities int8[],
+  sessions bytea[], ids bytea[], delays int8[], lives int8[], heads bytea[], bodies bytea[])
+RETURNS int8 LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN activo_add(activo_enter(who, known, patience), true, priorities, sessions, ids, delays,
+                    lives, heads, bodies);
+END $$;
+
+-- With nothing to claim, the one row has the number 0, and then the time until something is due.
+CREATE FUNCTION activo_claim(who int8, known int8, patience int8, taker int8, new_token int8,
+  most int8)
+RETURNS TABLE (o_number int8, o_count int8, o_head bytea, o_body bytea, o_checkpoint bytea)
+LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
+  q int8 := c.id; is_due bool; is_kept bool; moved bool := false; chosen int8[];
+BEGIN
+  SELECT EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage = 1 AND due <= t)
+      OR EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due <= t)
+      OR EXISTS (SELECT FROM activo_schedules WHERE queue = q AND next <= t),
+    EXISTS (SELECT FROM activo_receivers WHERE queue = q) INTO is_due, is_kept;
+  IF is_kept AND NOT is_due THEN
+    is_due := EXISTS (SELECT FROM activo_receivers WHERE queue = q AND until <= t);
+  END IF;
+  IF is_due THEN
+    moved := activo_do_due(c);
+    t := activo_now();
+  END IF;
+  -- Users' transactions leave the ids that they add for others to clear. Tokens count up by one.
+  IF new_token % 64 = 0 THEN PERFORM activo_forget_ids(c, least(128 * most, 20000)); END IF;
+  -- What was due may be done only in part, and leave some that have expired.
+  IF is_kept OR is_due THEN
+    WITH free AS MATERIALIZED (
+        SELECT number, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
+          AND (expires <= t) IS NOT TRUE
+        ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED),
+      own AS MATERIALIZED (
+        SELECT number, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = taker
+          AND (expires <= t) IS NOT TRUE
+        ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED)
+    SELECT ARRAY(SELECT number FROM (TABLE free UNION ALL TABLE own) candidates
+                 ORDER BY priority DESC, number LIMIT most) INTO chosen;
+  END IF;
+  RETURN QUERY UPDATE activo_messages SET stage = 1, token = new_token, deliveries = deliveries + 1,
+      due = t + c.lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE taker END
+    WHERE number = ANY (coalesce(chosen, ARRAY(
+      SELECT number FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
+      ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED)))
+    RETURNING number, deliveries::int8, head, body, checkpoint;
+  IF FOUND THEN RETURN; END IF;
+  o_number := 0;
+  o_count := least(
+    (SELECT due FROM activo_messages WHERE queue = q AND stage = 1 ORDER BY due LIMIT 1),
+    (SELECT due FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due IS NOT NULL
+     ORDER BY due LIMIT 1),
+    (SELECT next FROM activo_schedules WHERE queue = q ORDER BY next LIMIT 1),
+    (SELECT until FROM activo_receivers WHERE queue = q ORDER BY until LIMIT 1)) - t;
+  -- What is overdue and could not be moved is locked, perhaps by a long transaction of a user's.
+  IF o_count <= 0 AND NOT moved THEN o_count := 50; END IF;
+  RETURN NEXT;
+END $$;
+
+-- Returns the positions of the changes that were not made. The actions are Store::Action's numbers.
+-- If all are completions, the last four arrays may be empty.
+CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
+  actions int8[], delays int8[], texts bytea[], errors bytea[]) RETURNS SETOF int8
+LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
+  m activo_messages; d record; done int8[]; change int8; kept int8 := 0;
+BEGIN
+  -- Completions outside sessions, all at once.
+  WITH gone AS (
+    DELETE FROM activo_messages x
+    USING unnest(numbers, tokens, actions) WITH ORDINALITY u(number, token, action, n)
+    WHERE x.number = u.number AND coalesce(u.action, 0) = 0 AND x.token = u.token
+      AND x.stage + 0 = 1 AND x.due + 0 > t AND x.session IS NULL RETURNING u.n)
+  SELECT array_agg(n), -count(*) INTO done, change FROM gone;
+  IF -change < cardinality(numbers) THEN
+    PERFORM activo_lock_sessions(c, ARRAY(
+      SELECT session FROM activo_messages WHERE number = ANY (numbers)));
+    FOR d IN SELECT * FROM unnest(numbers, tokens, actions, delays, texts, errors)
+             WITH ORDINALITY u(number, token, action, delay, text, error, n)
+             WHERE n NOT IN (SELECT unnest(done))
+    LOOP
+      m := activo_lock_row(c, d.number);
+      t := activo_now();
+      IF m.number IS NULL AND d.action = 4 THEN
+        -- Its holder has completed it in a transaction. Nobody can take it while that is open.
+        PERFORM FROM activo_messages WHERE number = d.number AND token = d.token AND stage + 0 = 1;
+        CONTINUE WHEN FOUND;
+      END IF;
+      IF (m.stage = 1 AND m.token = d.token AND m.due > t) IS NOT TRUE THEN
+        RETURN NEXT d.n;
+        CONTINUE;
+      END IF;
+      IF m.owner NOT IN (0, kept) THEN
+        kept := m.owner;
+        PERFORM activo_keep(c, kept, t);
+      END IF;
+      IF d.delay > 0 THEN m.start := t + d.delay; END IF;
+      CASE coalesce(d.action, 0)
+        WHEN 0 THEN change := change + activo_take_out(c, m, NULL, t);
+        WHEN 1 THEN
+          m.error := coalesce(nullif(d.text, ''), m.error);
+          change := change + activo_fail(c, m, t);
+        WHEN 2 THEN
+          m.deliveries := m.deliveries - 1;
+          PERFORM activo_offer(c, m, t);
+        WHEN 3 THEN
+          m.error := coalesce(nullif(d.error, ''), m.error);
+          change := change + activo_take_out(c, m, d.text, t);
+        WHEN 4 THEN UPDATE activo_messages SET due = t + c.lock_duration WHERE number = m.number;
+        WHEN 5 THEN UPDATE activo_messages SET checkpoint = d.text WHERE number = m.number;
+      END CASE;
+    END LOOP;
+  END IF;
+  IF c.max_length > 0 THEN PERFORM activo_add_length(c, change); END IF;
+END $$;
+
+CREATE FUNCTION activo_hold_sessions(who int8, known int8, patience int8, holder int8, keep bool)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_enter(who, known, patience);
+BEGIN
+  IF keep THEN
+    PERFORM activo_keep(c, holder, activo_now());
+    RETURN;
+  END IF;
+  PERFORM activo_do_due(c);  -- What it has completed in transactions would keep it again.
+  DELETE FROM activo_receivers WHERE receiver = holder AND queue = c.id;
+  UPDATE activo_messages SET owner = 0 WHERE queue = c.id AND stage = 0 AND owner = holder;
+END $$;
+)";
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,112 @@
+// One queue on a server: which it is, its options, and calling a function on it. Any thread may
+// use it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/current_options.hpp"
+#include "activo/mq/detail/postgres/pool.hpp"
+
+namespace activo::mq::detail {
+
+class PostgresQueue {
+ public:
+  // One try of an operation, for the options of one revision.
+  class Call {
+   public:
+    Call(const PostgresQueue& queue, std::int64_t revision, const QueueOptions& known) noexcept
+        : options(known), queue_(queue), revision_(revision) {}
+
+    // $1 to $3 are the arguments of activo_enter(), and `values` follow.
+    template <class... Values>
+    Rows operator()(const char* sql, Values... values) const {
+      // A wait for a lock must fail before the server's silence does, which leaves it unknown.
+      const std::int64_t patience = queue_.pool_->timeout().count() * 3 / 4 + 1;
+      std::vector<std::string> all{wire::of(queue_.identity), wire::of(revision_),
+                                   wire::of(patience)};
+      (all.push_back(std::move(values)), ...);
+      return queue_.pool_->run(sql, all);
+    }
+
+    const QueueOptions& options;
+
+   private:
+    const PostgresQueue& queue_;
+    std::int64_t revision_;
+  };
+
+  // No row if there is no such queue. Otherwise the constructor takes it.
+  static Rows row_named(PostgresPool& pool, const std::string& name) {
+    return pool.run(R"(SELECT id, identity, revision, lock_duration, max_deliveries, max_length,
+                       max_body_size, duplicate_window, label FROM activo_queues WHERE name = $1)",
+                    {name});
+  }
+
+  PostgresQueue(std::shared_ptr<PostgresPool> pool, std::string name, const Rows& row)
+      : number(row.number(0, 0)),
+        identity(row.number(0, 1)),
+        pool_(std::move(pool)),
+        name_(std::move(name)),
+        revision_(row.number(0, 2)),
+        options_(options_in(row)) {}
+
+  const QueueOptions& options() const noexcept { return options_.get(); }
+
+  void refresh() {
+    const Rows row = row_named(*pool_, name_);
+    if (row.size() == 0 || row.number(0, 1) != identity) fail_as_gone();
+    const std::lock_guard lock{mutex_};
+    if (revision_ != row.number(0, 2)) options_.set(options_in(row));
+    revision_ = row.number(0, 2);
+  }
+
+  // Returns `work(call)`, and tries again if the options have changed.
+  template <class Work>
+  auto with_options(Work work) {
+    for (;; refresh()) {
+      std::unique_lock lock{mutex_};
+      const Call call{*this, revision_, options()};
+      lock.unlock();
+      try {
+        return work(call);
+      } catch (const OptionsChanged&) {  // Or the queue has gone, which the refresh tells.
+      }
+    }
+  }
+
+  template <class... Values>
+  Rows run(const char* sql, const Values&... values) {
+    return with_options([&](const Call& call) { return call(sql, values...); });
+  }
+
+  [[noreturn]] void fail_as_gone() const {
+    throw QueueGone{postgres_prefix + ("the queue '" + name_) +
+                    "' has been removed or replaced since it was opened"};
+  }
+
+  const std::int64_t number;
+  const std::int64_t identity;
+
+ private:
+  static QueueOptions options_in(const Rows& row) {
+    return {Millis{row.number(0, 3)},
+            static_cast<int>(row.number(0, 4)),
+            static_cast<std::size_t>(row.number(0, 5)),
+            static_cast<std::size_t>(row.number(0, 6)),
+            Millis{row.number(0, 7)},
+            row.text(0, 8)};
+  }
+
+  const std::shared_ptr<PostgresPool> pool_;
+  const std::string name_;
+  std::mutex mutex_;  // Keeps the next two in step.
+  std::int64_t revision_;
+  CurrentOptions options_;
+};
+
+}  // namespace activo::mq::detail

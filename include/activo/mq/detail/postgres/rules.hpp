@@ -1,0 +1,256 @@
+// The rules of QueueRules as functions on the server, for the operations to call. They are part of
+// the stored format. Throughout, `c` is the queue's row, `m` a message's and `t` the time.
+//
+// Many calls run at once. They take turns through advisory locks, whose keys count on from the
+// queue's identity:
+//
+//   0 to 63  Sessions. Whoever puts a session's message in play or takes it away holds its lock, so
+//            exactly one is in play. They are taken in order, and are few, so that no batch can
+//            fill the server's lock table.
+//   64       Shared by users' transactions, and
+//   65       shared by the broker's own calls. Deleting the queue, or turning its length limit on
+//            or off, takes both.
+//   66       The broker's own sends to a queue with a length limit.
+//   67 on    One for each message number, held by a user's transaction that has completed it.
+//
+// A user's transaction may stay open for long, so it holds nothing that a consumer waits for. What
+// it sends to a session is `behind` and due at once, and what it completes in one gets stage 5.
+// activo_do_due() sees either after the commit, and puts the session in order.
+#pragma once
+
+namespace activo::mq::detail {
+
+inline constexpr const char* postgres_rules = R"(
+CREATE FUNCTION activo_session_key(identity int8, s bytea) RETURNS int8 LANGUAGE sql IMMUTABLE AS
+  $$ SELECT identity + (get_byte(sha256(s), 0) & 63) $$;
+
+CREATE FUNCTION activo_lock_sessions(c activo_queues, sessions bytea[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE k int8;
+BEGIN
+  FOR k IN SELECT DISTINCT activo_session_key(c.identity, s) FROM unnest(sessions) s
+           WHERE s <> '' ORDER BY 1
+  LOOP
+    PERFORM pg_advisory_xact_lock(k);
+  END LOOP;
+END $$;
+
+-- Locks a message's row. Null if it is gone, or if a user's open transaction has completed it.
+CREATE FUNCTION activo_lock_row(c activo_queues, n int8) RETURNS activo_messages
+LANGUAGE plpgsql AS $$
+DECLARE m activo_messages;
+BEGIN
+  SELECT * INTO m FROM activo_messages WHERE number = n AND queue + 0 = c.id FOR UPDATE SKIP LOCKED;
+  IF FOUND THEN RETURN m; END IF;
+  PERFORM FROM activo_messages WHERE number = n AND queue + 0 = c.id;
+  IF FOUND AND pg_try_advisory_xact_lock_shared(c.identity + 67 + n) THEN
+    SELECT * INTO m FROM activo_messages WHERE number = n FOR UPDATE;
+  END IF;
+  RETURN m;
+END $$;
+
+-- Adds to any part that is free. A transaction with an old snapshot could fail on that, so it
+-- leaves a loose part for the next caller to take in.
+CREATE FUNCTION activo_add_length(c activo_queues, change int8) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE loose bool := current_setting('transaction_isolation') <> 'read committed';
+BEGIN
+  IF c.max_length = 0 OR change = 0 THEN RETURN; END IF;
+  IF NOT loose THEN
+    WITH taken AS (
+      DELETE FROM activo_lengths WHERE queue = c.id AND number = ANY (ARRAY(
+        SELECT number FROM activo_lengths WHERE queue = c.id AND is_loose FOR UPDATE SKIP LOCKED))
+      RETURNING part)
+    SELECT change + coalesce(sum(part), 0) INTO change FROM taken;
+    UPDATE activo_lengths SET part = part + change WHERE queue = c.id AND number = (
+      SELECT number FROM activo_lengths WHERE queue = c.id LIMIT 1 FOR UPDATE SKIP LOCKED);
+    IF FOUND THEN RETURN; END IF;
+  END IF;
+  INSERT INTO activo_lengths (queue, part, is_loose) VALUES (c.id, change, loose);
+END $$;
+
+CREATE FUNCTION activo_has_room(c activo_queues, more int8) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN (SELECT coalesce(sum(part), 0) FROM activo_lengths WHERE queue = c.id) + more
+         <= c.max_length;
+END $$;
+
+CREATE FUNCTION activo_keep(c activo_queues, who int8, t int8) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO activo_receivers AS r VALUES (c.id, who, t + c.lock_duration)
+    ON CONFLICT (receiver, queue) DO UPDATE SET until = greatest(r.until, excluded.until);
+END $$;
+
+-- Stores a message as ready or scheduled. The lock keeps its owner from being dropped meanwhile.
+CREATE FUNCTION activo_offer(c activo_queues, m activo_messages, t int8) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF m.owner <> 0 THEN
+    PERFORM FROM activo_receivers WHERE receiver = m.owner AND queue = c.id
+      FOR KEY SHARE SKIP LOCKED;
+    IF NOT FOUND THEN m.owner := 0; END IF;
+  END IF;
+  UPDATE activo_messages SET stage = CASE WHEN m.start > t THEN 2 ELSE 0 END, owner = m.owner,
+    start = m.start, deliveries = m.deliveries, error = m.error,
+    due = least(m.expires, CASE WHEN m.start > t THEN m.start END)
+  WHERE number = m.number;
+END $$;
+
+-- Puts the oldest message of a session in play, unless one is.
+CREATE FUNCTION activo_promote(c activo_queues, s bytea, heir int8, t int8) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE m activo_messages;
+BEGIN
+  SELECT * INTO m FROM activo_messages WHERE queue = c.id AND session = s
+    ORDER BY stage = 3, number LIMIT 1;
+  IF m.stage = 3 THEN
+    m.owner := heir;
+    PERFORM activo_offer(c, m, t);
+  END IF;
+END $$;
+
+-- Takes a message out of the queue: to the dead with a reason, or else for good. This and the next
+-- return the change in length, which their callers add up.
+CREATE FUNCTION activo_take_out(c activo_queues, m activo_messages, why bytea, t int8) RETURNS int8
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF why IS NULL THEN
+    DELETE FROM activo_messages WHERE number = m.number;
+  ELSE
+    UPDATE activo_messages SET stage = 4, session = NULL, owner = 0, due = NULL, reason = why,
+      error = m.error WHERE number = m.number;
+  END IF;
+  IF m.session IS NOT NULL THEN PERFORM activo_promote(c, m.session, m.owner, t); END IF;
+  RETURN CASE WHEN m.stage < 4 THEN -1 ELSE 0 END;
+END $$;
+
+CREATE FUNCTION activo_fail(c activo_queues, m activo_messages, t int8) RETURNS int8
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF m.deliveries >= c.max_deliveries THEN RETURN activo_take_out(c, m, 'max_deliveries', t); END IF;
+  PERFORM activo_offer(c, m, t);
+  RETURN 0;
+END $$;
+
+CREATE FUNCTION activo_forget_ids(c activo_queues, most int8) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE t int8 := activo_now();
+BEGIN
+  DELETE FROM activo_seen WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM activo_seen WHERE queue = c.id AND until <= t ORDER BY until
+    LIMIT most FOR UPDATE SKIP LOCKED));
+END $$;
+
+-- Stores messages, and returns how many were no duplicates, or -1 if those do not fit. `alone` says
+-- that the transaction ends with this call. Only then, and only for a role that may change
+-- messages, does it put sessions in order itself.
+CREATE FUNCTION activo_add(c activo_queues, alone bool, priorities int8[], sessions bytea[],
+  ids bytea[], delays int8[], lives int8[], heads bytea[], bodies bytea[]) RETURNS int8
+LANGUAGE plpgsql AS $$
+DECLARE t int8 := activo_now(); added int8 := cardinality(heads); noted tid[]; place tid; d record;
+  fresh bool[] := array_fill(true, ARRAY[cardinality(heads)]);
+  tidies bool := alone AND has_table_privilege('activo_messages', 'UPDATE');
+BEGIN
+  -- This may wait for a user's transaction with the same id, so it comes before any other lock.
+  FOR d IN SELECT * FROM unnest(ids) WITH ORDINALITY u(id, n)
+           WHERE id <> '' AND c.duplicate_window > 0 ORDER BY id, n
+  LOOP
+    INSERT INTO activo_seen AS s VALUES (c.id, d.id, t + c.duplicate_window)
+      ON CONFLICT (queue, id) DO UPDATE SET until = excluded.until WHERE s.until <= t
+      RETURNING ctid INTO place;
+    fresh[d.n] := FOUND;
+    IF FOUND THEN noted := array_append(noted, place); ELSE added := added - 1; END IF;
+  END LOOP;
+  IF added = 0 THEN RETURN 0; END IF;
+  IF tidies AND noted IS NOT NULL THEN PERFORM activo_forget_ids(c, 2 * added); END IF;
+  IF c.max_length > 0 THEN
+    IF alone THEN PERFORM pg_advisory_xact_lock(c.identity + 66); END IF;
+    IF tidies AND NOT activo_has_room(c, added) THEN PERFORM activo_do_due(c); END IF;
+    IF NOT activo_has_room(c, added) THEN
+      UPDATE activo_seen SET until = 0 WHERE ctid = ANY (noted);
+      RETURN -1;
+    END IF;
+    PERFORM activo_add_length(c, added);
+  END IF;
+  IF tidies THEN PERFORM activo_lock_sessions(c, sessions); END IF;
+  INSERT INTO activo_messages (queue, priority, session, id, sent, start, expires, stage, due, head,
+                               body)
+    SELECT c.id, p, nullif(s, ''), i, t, t + nullif(delay, 0), t + nullif(life, 0),
+      CASE WHEN s <> '' THEN 3 WHEN delay > 0 THEN 2 ELSE 0 END,
+      t + least(nullif(life, 0), CASE WHEN s = '' THEN nullif(delay, 0) WHEN NOT tidies THEN 0 END),
+      h, b
+    FROM unnest(priorities, sessions, ids, delays, lives, heads, bodies, fresh)
+      u(p, s, i, delay, life, h, b, is_fresh)
+    WHERE is_fresh;
+  FOR d IN SELECT DISTINCT s FROM unnest(sessions) s WHERE s <> '' AND tidies LOOP
+    PERFORM activo_promote(c, d.s, 0, t);
+  END LOOP;
+  RETURN added;
+END $$;
+
+-- Frees the sessions of receivers that have fallen silent.
+CREATE FUNCTION activo_drop_silent(c activo_queues, t int8) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE who int8;
+BEGIN
+  FOR who IN SELECT receiver FROM activo_receivers WHERE queue = c.id AND until <= t
+             ORDER BY until LIMIT 10 FOR UPDATE SKIP LOCKED
+  LOOP
+    UPDATE activo_messages SET owner = 0 WHERE number = ANY (ARRAY(
+      SELECT number FROM activo_messages WHERE queue = c.id AND stage = 0 AND owner = who
+      ORDER BY priority DESC, number + 0 LIMIT 1000 FOR UPDATE SKIP LOCKED));
+    PERFORM FROM activo_messages WHERE queue = c.id AND stage = 0 AND owner = who LIMIT 1;
+    IF NOT FOUND THEN DELETE FROM activo_receivers WHERE receiver = who AND queue = c.id; END IF;
+  END LOOP;
+END $$;
+
+CREATE FUNCTION activo_tick(c activo_queues, t int8) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE s activo_schedules;
+BEGIN
+  c.duplicate_window := 0;
+  FOR s IN SELECT * FROM activo_schedules WHERE queue = c.id AND next <= t
+           ORDER BY next LIMIT 1000 FOR UPDATE SKIP LOCKED
+  LOOP
+    UPDATE activo_schedules SET next = (t / period + 1) * period
+      WHERE name = s.name AND queue + 0 = c.id;
+    PERFORM activo_add(c, false, ARRAY[s.priority], ARRAY[s.session], ARRAY[s.id], ARRAY[s.delay],
+                       ARRAY[s.life], ARRAY[s.head], ARRAY[s.body]);
+  END LOOP;
+END $$;
+
+-- Does what is due, a bounded amount at a time, and skips what others have locked. Returns whether
+-- it changed any message.
+CREATE FUNCTION activo_do_due(c activo_queues) RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE t int8 := activo_now(); m activo_messages; d record; change int8 := 0; moved bool := false;
+BEGIN
+  PERFORM activo_drop_silent(c, t), activo_tick(c, t);
+  t := activo_now();
+  FOR d IN (SELECT number, session FROM activo_messages
+            WHERE queue = c.id AND stage = 1 AND due <= t ORDER BY due LIMIT 1000)
+           UNION ALL
+           (SELECT number, session FROM activo_messages
+            WHERE queue = c.id AND stage - 1 <> 0 AND due <= t ORDER BY due LIMIT 1000)
+  LOOP
+    CONTINUE WHEN NOT pg_try_advisory_xact_lock(activo_session_key(c.identity, d.session));
+    SELECT * INTO m FROM activo_messages WHERE number = d.number FOR UPDATE SKIP LOCKED;
+    CONTINUE WHEN m.due IS NULL OR m.due > t;
+    moved := true;
+    IF m.stage = 1 THEN
+      m.owner := 0;
+      m.error := 'the lock expired';
+      change := change + activo_fail(c, m, t);
+    ELSIF m.stage = 5 THEN
+      IF m.due + c.lock_duration > t THEN PERFORM activo_keep(c, m.owner, m.due); END IF;
+      PERFORM activo_take_out(c, m, NULL, t);
+    ELSIF m.expires <= t THEN
+      change := change + activo_take_out(c, m, 'expired', t);
+    ELSIF m.stage = 3 THEN
+      UPDATE activo_messages SET due = expires WHERE number = m.number;
+      PERFORM activo_promote(c, m.session, 0, t);
+    ELSE
+      PERFORM activo_offer(c, m, t);
+    END IF;
+  END LOOP;
+  PERFORM activo_add_length(c, change);
+  RETURN moved;
+END $$;
+)";
+
+}  // namespace activo::mq::detail

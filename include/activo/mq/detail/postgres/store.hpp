@@ -1,0 +1,360 @@
+// A Store whose members call the functions on a PostgreSQL server.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/head.hpp"
+#include "activo/mq/detail/client/in_parts.hpp"
+#include "activo/mq/detail/client/receiver.hpp"
+#include "activo/mq/detail/client/stage.hpp"
+#include "activo/mq/detail/postgres/listener.hpp"
+#include "activo/mq/detail/postgres/queue.hpp"
+#include "activo/mq/detail/postgres/transactions.hpp"
+#include "activo/mq/detail/postgres/vacuum.hpp"
+
+#define ACTIVO_DETAIL_ENTRY \
+  "SELECT number, stage, deliveries, head, body, checkpoint, reason, error "
+
+namespace activo::mq::detail {
+
+// What the queues of one broker share.
+struct PostgresServer {
+  PostgresServer(std::shared_ptr<PostgresPool> connections, const std::string& address, Millis poll)
+      : pool(std::move(connections)),
+        poll_interval(poll),
+        listener(address, pool->timeout()),
+        vacuum(pool) {}
+
+  // No notification comes through a pooler.
+  Millis look_again() const {
+    return pool->is_direct() ? poll_interval : (std::min)(poll_interval, Millis{100});
+  }
+
+  const std::shared_ptr<PostgresPool> pool;
+  const Millis poll_interval;
+  PostgresListener listener;
+  PostgresVacuum vacuum;
+};
+
+class PostgresStore final : public ManagedStore {
+ public:
+  // `row` is from PostgresQueue::row_named.
+  PostgresStore(std::shared_ptr<PostgresServer> server, std::string schema, const std::string& name,
+                const Rows& row)
+      : server_(std::move(server)), schema_(std::move(schema)), queue_(server_->pool, name, row) {
+    server_->listener.watch(queue_.number, *this);
+  }
+  PostgresStore(const PostgresStore&) = delete;
+  PostgresStore& operator=(const PostgresStore&) = delete;
+  ~PostgresStore() override { server_->listener.forget(*this); }
+
+  const QueueOptions& options() const override { return queue_.options(); }
+  void refresh() override { queue_.refresh(); }
+
+  void set_options(const QueueOptions& o) override {
+    const std::array<std::int64_t, 5> values{
+        o.lock_duration.count(), o.max_deliveries, static_cast<std::int64_t>(o.max_length),
+        static_cast<std::int64_t>(o.max_body_size), o.duplicate_window.count()};
+    queue_.with_options([&](const Call& call) {
+      const bool toggles = (o.max_length > 0) != (call.options.max_length > 0);
+      call("SELECT activo_set_options($1, $2, $3, $4, $5, $6)", wire::of(toggles),
+           wire::array(values), o.label);
+    });
+    announce();
+    fresh_options(*this);
+  }
+
+  void send(const std::vector<Message>& messages) override {
+    const bool plain = std::all_of(messages.begin(), messages.end(), [](const Message& m) {
+      return m.session.empty() && m.id.empty() && m.delay.count() + m.time_to_live.count() == 0;
+    });
+    const auto column = [&](auto field) { return wire::array(messages, field); };
+    queue_.with_options([&](const Call& call) {
+      for (const Message& message : messages) check_body(message, call.options);
+      const Rows added =
+          plain && call.options.max_length == 0
+              ? call("SELECT activo_send_plain($1, $2, $3, $4, $5, $6)", column(priority_of),
+                     column(encode_head), column(std::mem_fn(&Message::body)))
+              : call("SELECT activo_send_any($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+                     column(priority_of), column(std::mem_fn(&Message::session)),
+                     column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
+                     column(encode_head), column(std::mem_fn(&Message::body)));
+      if (added.number(0, 0) < 0) throw_full(call.options);
+    });
+    announce();
+  }
+
+  void send_in(PGconn* connection, const Message& m) {
+    const std::int64_t result = call_in(
+        connection, "activo_send_in($1, $2, $3, $4, $5, $6, $7, $8)", wire::of(priority_of(m)),
+        m.session, m.id, wire::of(delay_of(m)), wire::of(life_of(m)), encode_head(m), m.body);
+    if (result == -1) throw_full(fresh_options(*this));
+    if (result != -2) return;
+    check_body(m, fresh_options(*this));
+    require(false, "the body is larger than the queue's max_body_size");
+  }
+
+  // Returns whether the lock was still held.
+  bool complete_in(PGconn* connection, Lock lock) {
+    return call_in(connection, "activo_complete_in($1, $2, $3)", wire::of(lock.message),
+                   wire::of(lock.token)) > 0;
+  }
+
+  Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
+    for (;;) {
+      std::vector<Change> damaged;
+      Claims found = claim_first(receiver, token, max, damaged);
+      if (damaged.empty()) return found;
+      try {
+        change(damaged);
+      } catch (const BrokerError&) {
+        // The good ones are locked and counted already. The others return when their locks expire.
+        if (found.claims.empty()) throw;
+      }
+      if (!found.claims.empty()) return found;
+    }
+  }
+
+  void change(std::vector<Change>& changes) override {
+    const bool only_completes = std::all_of(changes.begin(), changes.end(), [](const Change& c) {
+      return c.action == Action::complete;
+    });
+    const std::vector<Change> none;
+    const auto detail = [&](auto field) {
+      return wire::array(only_completes ? none : changes, field);
+    };
+    const Rows refused =
+        queue_.run("SELECT * FROM activo_change($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                   wire::array(changes, [](const Change& c) { return c.lock.message; }),
+                   wire::array(changes, [](const Change& c) { return c.lock.token; }),
+                   detail([](const Change& c) { return static_cast<int>(c.action); }),
+                   detail([](const Change& c) { return c.delay.count(); }),
+                   detail(std::mem_fn(&Change::text)), detail(std::mem_fn(&Change::last_error)));
+    for (Change& change : changes) change.applied = true;
+    for (int i = 0; i < refused.size(); ++i)
+      changes.at(static_cast<std::size_t>(refused.number(i, 0) - 1)).applied = false;
+    const auto gives_back = [](const Change& c) {
+      return c.applied && (c.action == Action::abandon || c.action == Action::release);
+    };
+    if (std::any_of(changes.begin(), changes.end(), gives_back)) announce();
+  }
+
+  void hold_sessions(std::int64_t receiver, bool keep) override {
+    queue_.run("SELECT activo_hold_sessions($1, $2, $3, $4, $5)", wire::of(receiver),
+               wire::of(keep));
+    if (!keep) announce();
+  }
+
+  Counts counts() override {
+    const Rows rows = queue_.run("SELECT * FROM activo_counts($1, $2, $3)");
+    const auto count = [&](int column) { return static_cast<std::size_t>(rows.number(0, column)); };
+    return {count(0), count(1), count(2), count(3), bounded(Millis{rows.number(0, 4)})};
+  }
+
+  std::vector<Entry> peek(State state, std::size_t max, std::int64_t after) override {
+    const Rows rows =
+        page(ACTIVO_DETAIL_ENTRY "FROM activo_peek($1, $2, $3, $4, $5, $6)", state, after, max);
+    std::vector<Entry> entries(static_cast<std::size_t>(rows.size()));
+    for (int i = 0; i < rows.size(); ++i) entries[static_cast<std::size_t>(i)] = entry_in(rows, i);
+    return entries;
+  }
+
+  std::optional<Entry> find(const std::string& id) override {
+    const Rows rows = queue_.run(ACTIVO_DETAIL_ENTRY "FROM activo_find($1, $2, $3, $4)", id);
+    return rows.size() == 0 ? std::nullopt : std::optional{entry_in(rows, 0)};
+  }
+
+  std::vector<DeadLetter> dead_letters(std::size_t max) override {
+    return dead_letters_of(peek(State::dead, max, 0));
+  }
+
+  bool remove(std::int64_t number) override {
+    return is_possible(number) && remove_some({number}, {0, 1, 2, 3, 4}) > 0;
+  }
+
+  // The newest go first, so that no message changes its state because the one before it in its
+  // session has gone.
+  std::size_t purge(State state) override {
+    std::vector<Numbers> slices = slices_of(state);
+    return in_parts("purge", [&](std::size_t& count) {
+      for (; !slices.empty(); slices.pop_back()) {
+        std::reverse(slices.back().begin(), slices.back().end());
+        count += remove_some(slices.back(), stages_of(state));
+      }
+    });
+  }
+
+  bool requeue(std::int64_t number) override {
+    return is_possible(number) && requeue_some({number}) > 0;
+  }
+
+  // Those that die meanwhile may stay dead.
+  std::size_t requeue_dead_letters() override {
+    const std::vector<Numbers> slices = slices_of(State::dead);
+    return in_parts("requeue", [&](std::size_t& count) {
+      for (const Numbers& slice : slices) count += requeue_some(slice);
+    });
+  }
+
+  void send_every(const std::string& name, Millis period, const Message& m) override {
+    queue_.with_options([&](const Call& call) {
+      check_body(m, call.options);
+      call("SELECT activo_send_every($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)", name,
+           wire::of(std::int64_t{period.count()}), wire::of(priority_of(m)), wire::of(delay_of(m)),
+           wire::of(life_of(m)), m.session, m.id, encode_head(m), m.body);
+    });
+    announce();
+  }
+
+  bool cancel_every(const std::string& name) override {
+    return queue_.run("SELECT activo_cancel_every($1, $2, $3, $4)", name).number(0, 0) != 0;
+  }
+
+  void delete_queue() {
+    queue_.run("SELECT activo_delete_queue($1, $2, $3)");
+    announce();
+  }
+
+ private:
+  using Call = PostgresQueue::Call;
+  using Numbers = std::vector<std::int64_t>;
+
+  static std::int64_t priority_of(const Message& m) { return static_cast<int>(m.priority); }
+  static std::int64_t delay_of(const Message& m) { return m.delay.count(); }
+  static std::int64_t life_of(const Message& m) { return m.time_to_live.count(); }
+
+  // Any other number would overflow the key of its lock, or be that of another lock.
+  static bool is_possible(std::int64_t number) { return number > 0 && number >> 55U == 0; }
+
+  static Numbers stages_of(State state) {
+    Numbers stages{static_cast<int>(stage_of(state))};
+    if (state == State::ready) stages.push_back(static_cast<int>(Stage::behind));
+    return stages;
+  }
+
+  static Entry entry_in(const Rows& rows, int i) {
+    Entry entry{rows.number(i, 0),        state_of(Stage{static_cast<int>(rows.number(i, 1))}),
+                Message{rows.text(i, 4)}, static_cast<int>(rows.number(i, 2)),
+                rows.text(i, 5),          rows.text(i, 6),
+                rows.text(i, 7)};
+    if (!decode_head(rows.bytes(i, 3), entry.message)) entry.reason = reason_damaged;
+    return entry;
+  }
+
+  void announce() { server_->listener.announce(queue_.number); }
+
+  // The user's search_path may be another than ours.
+  template <class... Values>
+  std::int64_t call_in(PGconn* connection, const char* function, const Values&... values) {
+    const std::int64_t result = call_on(connection, "SELECT " + schema_ + '.' + function,
+                                        {wire::of(queue_.identity), values...});
+    if (result == -3) queue_.fail_as_gone();
+    return result;
+  }
+
+  // Adds to `damaged` what will set aside the claimed rows that cannot be decoded.
+  Claims claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
+                     std::vector<Change>& damaged) {
+    const Rows rows =
+        queue_.run("SELECT * FROM activo_claim($1, $2, $3, $4, $5, $6)", wire::of(receiver),
+                   wire::of(token), wire::of(static_cast<std::int64_t>(max)));
+    Claims found{{}, server_->look_again()};
+    if (rows.number(0, 0) == 0) {
+      if (!rows.bytes(0, 1).empty())
+        found.look_again = std::clamp(Millis{rows.number(0, 1)}, Millis{1}, found.look_again);
+      return found;
+    }
+    found.claims.reserve(static_cast<std::size_t>(rows.size()));
+    for (int i = 0; i < rows.size(); ++i) {
+      Claim claim{{rows.number(i, 0), token},
+                  Message{rows.text(i, 3)},
+                  static_cast<int>(rows.number(i, 1)),
+                  rows.text(i, 4)};
+      if (decode_head(rows.bytes(i, 2), claim.message)) {
+        found.claims.push_back(std::move(claim));
+      } else {
+        damaged.push_back({claim.lock, Action::dead_letter, reason_damaged});
+      }
+    }
+    server_->vacuum.count(found.claims.size());
+    const auto comes_first = [](const Claim& a, const Claim& b) {
+      return std::pair{b.message.priority, a.lock.message} <
+             std::pair{a.message.priority, b.lock.message};
+    };
+    if (!std::is_sorted(found.claims.begin(), found.claims.end(), comes_first))
+      std::sort(found.claims.begin(), found.claims.end(), comes_first);
+    return found;
+  }
+
+  Rows page(const char* sql, State state, std::int64_t after, std::size_t max) {
+    return queue_.run(sql, wire::array(stages_of(state)), wire::of(after),
+                      wire::of(static_cast<std::int64_t>(max)));
+  }
+
+  // All the messages in a state, in slices so small that no call on one outlasts the time-out.
+  std::vector<Numbers> slices_of(State state) {
+    constexpr std::size_t page_size = 5000;
+    constexpr std::size_t most_messages = 500;
+    constexpr std::int64_t most_bytes = std::int64_t{8} * 1024 * 1024;
+    std::vector<Numbers> slices;
+    std::int64_t bytes = 0;
+    for (bool more = true; more;) {
+      const Rows rows = page(R"(SELECT number, length(head)::int8 + length(body) +
+                                  coalesce(length(checkpoint), 0)
+                                FROM activo_peek($1, $2, $3, $4, $5, $6))",
+                             state, slices.empty() ? 0 : slices.back().back(), page_size);
+      for (int i = 0; i < rows.size(); ++i) {
+        bytes += rows.number(i, 1);
+        if (slices.empty() || slices.back().size() == most_messages || bytes > most_bytes) {
+          slices.emplace_back();
+          bytes = rows.number(i, 1);
+        }
+        slices.back().push_back(rows.number(i, 0));
+      }
+      more = static_cast<std::size_t>(rows.size()) == page_size;
+    }
+    return slices;
+  }
+
+  std::size_t changed(const Rows& count) {
+    announce();
+    return static_cast<std::size_t>(count.number(0, 0));
+  }
+
+  std::size_t remove_some(const Numbers& numbers, const Numbers& stages) {
+    return changed(queue_.run("SELECT activo_remove_some($1, $2, $3, $4, $5)", wire::array(numbers),
+                              wire::array(stages)));
+  }
+
+  std::size_t requeue_some(const Numbers& numbers) {
+    const Rows rows =
+        queue_.run("SELECT * FROM activo_dead_heads($1, $2, $3, $4)", wire::array(numbers));
+    Numbers whole;
+    std::vector<Message> heads;
+    for (int i = 0; i < rows.size(); ++i) {
+      if (Message head; decode_head(rows.bytes(i, 1), head)) {
+        whole.push_back(rows.number(i, 0));
+        heads.push_back(std::move(head));
+      }
+    }
+    return changed(queue_.run("SELECT activo_requeue_some($1, $2, $3, $4, $5, $6)",
+                              wire::array(whole), wire::array(heads, priority_of),
+                              wire::array(heads, std::mem_fn(&Message::session))));
+  }
+
+  const std::shared_ptr<PostgresServer> server_;
+  const std::string schema_;  // Quoted.
+  PostgresQueue queue_;
+};
+
+}  // namespace activo::mq::detail
+
+#undef ACTIVO_DETAIL_ENTRY

@@ -1,0 +1,149 @@
+// What runs inside a user's own transaction: the server's functions, which are part of the stored
+// format, and the call of one on the user's connection.
+//
+// activo_enqueue is public. A later format may give it more optional arguments, and nothing else.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "activo/mq/detail/postgres/connection.hpp"
+
+namespace activo::mq::detail {
+
+inline constexpr const char* postgres_transactions = R"(
+-- The queue with that identity, or null. It stays as it is until the transaction ends.
+CREATE FUNCTION activo_join(identity_of int8) RETURNS activo_queues LANGUAGE plpgsql AS $$
+DECLARE c activo_queues; changer int8;
+BEGIN
+  PERFORM pg_advisory_xact_lock_shared(identity_of + 64);
+  SELECT * INTO c FROM activo_queues WHERE identity = identity_of;
+  IF current_setting('transaction_isolation') = 'read committed' THEN RETURN c; END IF;
+  -- An older snapshot may show a queue that has gone. Locking the row would tell, but needs a right
+  -- that producers lack. So ask about the transaction in its xmax, which has only the low 32 bits.
+  SELECT txid_current() - ((txid_current() - xmax::text::int8) << 32 >> 32) INTO changer
+    FROM activo_queues WHERE identity = identity_of AND xmax::text <> '0';
+  IF txid_status(changer) = 'committed' THEN
+    RAISE serialization_failure USING MESSAGE = 'the queue has changed since the transaction began';
+  END IF;
+  RETURN c;
+END $$;
+
+-- Returns 1, or 0 for a duplicate. Without failing the transaction, it returns -1 if the queue is
+-- full, -2 if the body is too large and -3 if the queue has gone.
+CREATE FUNCTION activo_send_in(who int8, priority int8, session bytea, id bytea, delay int8,
+  life int8, head bytea, body bytea) RETURNS int8 LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_join(who); added int8;
+BEGIN
+  IF c.id IS NULL THEN RETURN -3; END IF;
+  IF length(body) > c.max_body_size THEN RETURN -2; END IF;
+  added := activo_add(c, false, ARRAY[priority], ARRAY[session], ARRAY[id], ARRAY[delay],
+                      ARRAY[life], ARRAY[head], ARRAY[body]);
+  IF added > 0 THEN PERFORM pg_notify('activo', c.id::text); END IF;
+  RETURN added;
+END $$;
+
+-- Returns 1, or 0 if the lock has been lost, or -3 as above.
+CREATE FUNCTION activo_complete_in(who int8, n int8, its_token int8) RETURNS int8
+LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_join(who); t int8 := activo_now(); in_session bool;
+BEGIN
+  IF c.id IS NULL THEN RETURN -3; END IF;
+  -- A lock that was lost long ago must not get in the way of the message's new holder.
+  PERFORM FROM activo_messages WHERE number = n AND token = its_token AND stage + 0 = 1
+    AND due + 0 > t;
+  IF NOT FOUND THEN RETURN 0; END IF;
+  PERFORM pg_advisory_xact_lock(who + 67 + n);
+  SELECT session IS NOT NULL INTO in_session FROM activo_messages
+    WHERE number = n AND token = its_token AND stage + 0 = 1 FOR UPDATE;
+  IF NOT FOUND THEN RETURN 0; END IF;
+  IF in_session THEN
+    UPDATE activo_messages SET stage = 5, due = t WHERE number = n;
+    PERFORM pg_notify('activo', c.id::text);
+  ELSE
+    DELETE FROM activo_messages WHERE number = n;
+  END IF;
+  PERFORM activo_add_length(c, -1);
+  RETURN 1;
+END $$;
+
+CREATE FUNCTION activo_field(bytes bytea) RETURNS bytea LANGUAGE sql STABLE AS
+  $$ SELECT convert_to(length(bytes)::text || ':', 'UTF8') || bytes $$;
+
+CREATE FUNCTION activo_require(holds bool, rule text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF holds IS NOT TRUE THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'activo_enqueue: ' || rule;
+  END IF;
+END $$;
+
+CREATE FUNCTION activo_enqueue_version() RETURNS int LANGUAGE sql AS 'SELECT 1';
+
+-- Returns false if the message was dropped as a duplicate.
+CREATE FUNCTION activo_enqueue(queue text, body bytea, id text DEFAULT NULL,
+  session text DEFAULT NULL, priority int DEFAULT 0, delay_ms int8 DEFAULT 0,
+  properties jsonb DEFAULT NULL) RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE c activo_queues; pairs bytea; size int8; all_text bool; result int8;
+  its_id bytea := convert_to(coalesce(id, ''), 'UTF8');
+  its_session bytea := convert_to(coalesce(session, ''), 'UTF8');
+  its_priority int := coalesce(priority, 0);
+  delay int8 := least(coalesce(delay_ms, 0), 3153600000000);
+BEGIN
+  SELECT * INTO c FROM activo_queues WHERE name = queue AND name NOT LIKE '%#%';
+  PERFORM activo_require(FOUND, format('there is no queue %L', queue)),
+    activo_require(position('activo partition ' IN c.label) <> 1,
+                   'the queue is one partition of several, so send through a PartitionedBroker'),
+    activo_require(body IS NOT NULL, 'the body is null'),
+    activo_require(length(its_id) <= 1024, 'the id has more than 1024 bytes'),
+    activo_require(length(its_session) <= 1024, 'the session has more than 1024 bytes'),
+    activo_require(delay >= 0, 'delay_ms must not be negative'),
+    activo_require(coalesce(jsonb_typeof(properties), 'object') = 'object',
+                   'properties must be a JSON object');
+  SELECT string_agg(activo_field(k) || activo_field(v), ''), sum(length(k) + length(v)),
+         bool_and(jsonb_typeof(value) = 'string')
+    INTO pairs, size, all_text
+    FROM jsonb_each(properties), convert_to(key, 'UTF8') k, convert_to(value #>> '{}', 'UTF8') v;
+  PERFORM activo_require(all_text IS NOT FALSE, 'the value of each property must be a string'),
+    activo_require(coalesce(size, 0) <= 65536, 'the properties have more than 65536 bytes');
+  result := activo_send_in(c.identity, its_priority, its_session, its_id, delay, 0,
+    activo_field(its_priority::text::bytea) || activo_field(delay::text::bytea) || '1:0'::bytea ||
+      activo_field(its_id) || activo_field(its_session) || '0:0:'::bytea || coalesce(pairs, ''),
+    body);
+  PERFORM activo_require(result <> -3, format('there is no queue %L', queue)),
+    activo_require(result <> -2, format('the body has %s bytes, and the limit is %s', length(body),
+                                        c.max_body_size));
+  IF result = -1 THEN
+    RAISE 'activo_enqueue: the queue is at its limit of % messages', c.max_length
+      USING ERRCODE = 'AQ001';
+  END IF;
+  RETURN result > 0;
+END $$;
+
+-- A literal chooses this one, so its backslashes stay as they are.
+CREATE FUNCTION activo_enqueue(queue text, body text, id text DEFAULT NULL,
+  session text DEFAULT NULL, priority int DEFAULT 0, delay_ms int8 DEFAULT 0,
+  properties jsonb DEFAULT NULL) RETURNS bool LANGUAGE sql AS $$
+  SELECT activo_enqueue(queue, convert_to(body, 'UTF8'), id, session, priority, delay_ms, properties)
+$$;
+)";
+
+// Returns the one number that `sql` selects. It waits as the user's own statements do.
+inline std::int64_t call_on(PGconn* connection, const std::string& sql,
+                            const std::vector<std::string>& values) {
+  require(connection != nullptr, "the connection is null");
+  const bool commits = PQtransactionStatus(connection) == PQTRANS_IDLE;
+  const wire::Parameters given{values};
+  const Rows rows{PQexecParams(connection, sql.c_str(), given.count(), nullptr, given.starts.data(),
+                               given.sizes.data(), given.formats.data(), 1)};
+  if (PQresultStatus(rows.get()) == PGRES_TUPLES_OK) return rows.number(0, 0);
+  const char* const code = PQresultErrorField(rows.get(), PG_DIAG_SQLSTATE);
+  if (code && PQstatus(connection) == CONNECTION_OK) {
+    throw BrokerError{describe(PQresultErrorField(rows.get(), PG_DIAG_MESSAGE_PRIMARY)) +
+                      " (SQLSTATE " + code + ")"};
+  }
+  if (commits) throw OutcomeUnknown{describe(PQerrorMessage(connection))};
+  throw BrokerError{describe(PQerrorMessage(connection))};
+}
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,124 @@
+// Statements on one SQLite connection, which may be ours or the user's. For one thread at a time.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <unordered_map>
+#include <utility>
+
+#include <sqlite3.h>
+
+#include "activo/mq/message.hpp"
+
+namespace activo::mq::detail {
+
+class SqliteConnection {
+ public:
+  // One run of a prepared statement. What is bound must outlive it.
+  class Query {
+   public:
+    template <class... Values>
+    Query(SqliteConnection& connection, const char* sql, const Values&... values)
+        : connection_(connection), statement_(connection.prepared(sql), sqlite3_reset) {
+      [[maybe_unused]] int index = 0;
+      (connection_.check(bind(++index, values)), ...);
+    }
+
+    // Returns whether there is a row.
+    bool next() { return connection_.check(sqlite3_step(statement_.get())) == SQLITE_ROW; }
+
+    // A null is zero, or empty.
+    std::int64_t number(int column) const { return sqlite3_column_int64(statement_.get(), column); }
+
+    std::string_view bytes(int column) const {
+      const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+      return {start, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+    }
+    std::string text(int column) const { return std::string{bytes(column)}; }
+
+   private:
+    template <class Number>
+    int bind(int index, const Number& number) {
+      return sqlite3_bind_int64(statement_.get(), index, static_cast<std::int64_t>(number));
+    }
+    int bind(int index, const std::string& bytes) {
+      return sqlite3_bind_blob64(statement_.get(), index, bytes.data(), bytes.size(), nullptr);
+    }
+
+    SqliteConnection& connection_;
+    std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+  };
+
+  // `path` is for error messages. The handle must outlive this.
+  SqliteConnection(sqlite3* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
+
+  sqlite3* get() const noexcept { return handle_; }
+
+  // `sql` is a literal, which is prepared once. Returns how many rows it changed.
+  template <class... Values>
+  int run(const char* sql, const Values&... values) {
+    Query{*this, sql, values...}.next();
+    return sqlite3_changes(handle_);
+  }
+
+  // The first column of the first row, or zero.
+  template <class... Values>
+  std::int64_t number(const char* sql, const Values&... values) {
+    Query query{*this, sql, values...};
+    return query.next() ? query.number(0) : 0;
+  }
+
+  // Several statements, with no values.
+  void script(const char* sql) const {
+    check(sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr));
+  }
+
+  // For undoing, where the first error is the one to report.
+  void try_script(const char* sql) const noexcept {
+    sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr);
+  }
+
+  int check(int result) const {
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return result;
+    std::string cause = sqlite3_errmsg(handle_);
+    const int system = sqlite3_system_errno(handle_);
+    if (system != 0 && (result == SQLITE_IOERR || result == SQLITE_CANTOPEN)) {
+      cause += " (" + std::generic_category().message(system) + ")";
+    }
+    fail(cause);
+  }
+
+  std::string describe(const std::string& cause) const {
+    return "activo::mq::SqliteBroker: " + path_ + ": " + cause;
+  }
+
+  [[noreturn]] void fail(const std::string& cause) const { throw BrokerError{describe(cause)}; }
+
+  [[noreturn]] void fail_as_gone(const std::string& what) const {
+    throw QueueGone{describe(what + " has been removed or replaced since it was opened")};
+  }
+
+  sqlite3_stmt* prepared(const char* sql) {
+    auto& statement = statements_[sql];
+    if (!statement) {
+      sqlite3_stmt* made = nullptr;
+      check(sqlite3_prepare_v2(handle_, sql, -1, &made, nullptr));
+      statement.reset(made);
+    }
+    return statement.get();
+  }
+
+ private:
+  struct Finalize {
+    void operator()(sqlite3_stmt* statement) const noexcept { sqlite3_finalize(statement); }
+  };
+
+  sqlite3* handle_;
+  std::string path_;
+  std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Finalize>> statements_;
+};
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,163 @@
+// The tables in an SQLite database, how they are recognised, and how format 1 becomes format 2.
+// This is a stored format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "activo/mq/detail/client/head.hpp"
+#include "activo/mq/detail/sqlite/connection.hpp"
+
+namespace activo::mq::detail {
+
+inline constexpr std::int64_t sqlite_format = 2;
+inline constexpr std::int64_t sqlite_application_id = 0x61637476;  // "actv"
+
+// SQLite writes a row whole when its size changes, so a larger body is kept in a row of its own.
+inline constexpr std::size_t largest_inline_body = 2000;
+
+// Times are milliseconds since 1970, where 0 is none. See Row for the columns of activo_messages.
+//
+// `last_number` numbers both messages and queues, as SQLite itself would use a number again.
+// `identity` is random, and tells a queue from one that has its number in a restored backup.
+// `revision` is random too, and changes with the options. `large_body` is 0 or in activo_bodies.
+inline constexpr const char* sqlite_tables = R"(
+  CREATE TABLE activo_format (
+    version INTEGER NOT NULL, shared INTEGER NOT NULL, last_number INTEGER NOT NULL);
+  CREATE TABLE activo_queues (
+    number INTEGER PRIMARY KEY, identity INTEGER NOT NULL, revision INTEGER NOT NULL,
+    length INTEGER NOT NULL, name BLOB NOT NULL, lock_duration INTEGER NOT NULL,
+    max_deliveries INTEGER NOT NULL, max_length INTEGER NOT NULL, max_body_size INTEGER NOT NULL,
+    duplicate_window INTEGER NOT NULL, label BLOB NOT NULL);
+  CREATE TABLE activo_messages (
+    number INTEGER PRIMARY KEY, queue INTEGER, stage INTEGER, priority INTEGER, session BLOB,
+    owner INTEGER, token INTEGER, deliveries INTEGER, sent INTEGER, start INTEGER, expires INTEGER,
+    due INTEGER, large_body INTEGER, id BLOB, head BLOB, body BLOB, reason BLOB, error BLOB,
+    checkpoint BLOB);
+  CREATE TABLE activo_bodies (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
+  CREATE TABLE activo_seen (
+    queue INTEGER NOT NULL, id BLOB NOT NULL, until INTEGER NOT NULL,
+    PRIMARY KEY (queue, id)) WITHOUT ROWID;
+  CREATE TABLE activo_receivers (
+    queue INTEGER NOT NULL, receiver INTEGER NOT NULL, until INTEGER NOT NULL,
+    PRIMARY KEY (queue, receiver)) WITHOUT ROWID;
+  CREATE TABLE activo_schedules (
+    queue INTEGER NOT NULL, name BLOB NOT NULL, period INTEGER NOT NULL, next INTEGER NOT NULL,
+    head BLOB NOT NULL, body BLOB NOT NULL))";
+
+// A plain message is only ever in the first or the second. Every index ends with the row's number,
+// so activo_ready lists plain messages by number, and activo_listed does that for all the others
+// that are not locked.
+inline constexpr const char* sqlite_indexes = R"(
+  CREATE INDEX activo_ready ON activo_messages (queue, owner, priority DESC) WHERE stage = 0;
+  CREATE INDEX activo_locked ON activo_messages (queue, due) WHERE stage = 1;
+  CREATE INDEX activo_listed ON activo_messages (queue, stage)
+    WHERE stage > 1 OR (stage = 0 AND (priority <> 0 OR owner <> 0));
+  CREATE INDEX activo_due ON activo_messages (queue, due) WHERE stage <> 1 AND due <> 0;
+  CREATE INDEX activo_session ON activo_messages (queue, session) WHERE session <> x'';
+  CREATE INDEX activo_id ON activo_messages (queue, id) WHERE id <> x'';
+  CREATE UNIQUE INDEX activo_queue_name ON activo_queues (name);
+  CREATE INDEX activo_seen_until ON activo_seen (queue, until);
+  CREATE INDEX activo_receiver_until ON activo_receivers (queue, until);
+  CREATE UNIQUE INDEX activo_schedule_name ON activo_schedules (queue, name);
+  CREATE INDEX activo_schedule_next ON activo_schedules (queue, next))";
+
+// In format 1, no time was the largest number, and a ready row was due when its owner lost it.
+// The views are for a worker of 0.1.0 that still runs: its next statement fails with their text.
+inline constexpr const char* sqlite_from_format_1 = R"(
+  INSERT INTO activo_queues SELECT id, random(), random(), length, name, lock_duration,
+    max_deliveries, max_length, max_body_size, duplicate_window, label FROM queues;
+  INSERT INTO activo_messages SELECT id, queue, stage, priority, session, owner, token, deliveries,
+    sent, start, coalesce(nullif(expires, 9223372036854775807), 0),
+    coalesce(nullif(CASE stage WHEN 0 THEN expires ELSE due END, 9223372036854775807), 0),
+    CASE WHEN length(body) > 2000 THEN id ELSE 0 END, activo_id_in(head), head,
+    CASE WHEN length(body) > 2000 THEN x'' ELSE body END, reason, error, checkpoint FROM messages;
+  INSERT INTO activo_bodies SELECT id, body FROM messages WHERE length(body) > 2000;
+  INSERT INTO activo_receivers SELECT queue, owner, max(due) FROM messages
+    WHERE stage = 0 AND owner <> 0 GROUP BY queue, owner;
+  INSERT INTO activo_seen SELECT * FROM seen;
+  UPDATE activo_format SET last_number = max((SELECT coalesce(max(id), 0) FROM messages),
+                                             (SELECT coalesce(max(id), 0) FROM queues));
+  DROP TABLE queues;
+  DROP TABLE messages;
+  DROP TABLE seen;
+  CREATE VIEW queues AS SELECT * FROM "this file now has format 2, and needs a newer release of activo";
+  CREATE VIEW messages AS SELECT * FROM queues;
+  CREATE VIEW seen AS SELECT * FROM queues)";
+
+// What a database holds. The tables decide, since .dump keeps no user_version or application_id.
+struct SqliteContents {
+  std::int64_t version = 0;  // Zero if it has no queues.
+  bool is_empty = false;
+  bool is_shared = false;
+  bool is_marked = false;  // With our application_id.
+
+  bool is_ready() const noexcept { return version == sqlite_format && (is_shared || is_marked); }
+};
+
+// Throws for a database that is too new, or that is another program's and may not be shared.
+inline SqliteContents inspect(SqliteConnection& connection, bool may_share) {
+  SqliteConnection::Query file{connection, R"(
+    SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master),
+      (SELECT count(*) FROM sqlite_master WHERE name = 'activo_format'),
+      (SELECT count(*) FROM sqlite_master WHERE tbl_name || '.' || name IN ('queues.queues',
+         'messages.by_stage', 'messages.by_due', 'messages.by_session', 'seen.by_until'))
+    FROM pragma_application_id, pragma_user_version)"};
+  file.next();
+  SqliteContents found;
+  const bool is_unmarked = file.number(0) == 0 && file.number(1) == 0;
+  found.is_marked = file.number(0) == sqlite_application_id;
+  found.is_empty = is_unmarked && file.number(2) == 0;
+  if (file.number(3) > 0) {
+    found.version = connection.number("SELECT version FROM activo_format");
+    found.is_shared = found.version == sqlite_format &&
+                      connection.number("SELECT shared FROM activo_format") != 0;
+  } else if (found.is_marked || (is_unmarked && file.number(4) == 5)) {
+    found.version = 1;
+  } else {
+    found.is_shared = may_share;
+  }
+  if (found.is_marked) found.version = (std::max)(found.version, file.number(1));
+  if (found.version > sqlite_format) {
+    connection.fail("its format version is " + std::to_string(found.version) +
+                    ", which needs a newer release of activo");
+  }
+  const bool is_ours = found.is_marked || found.is_empty || (is_unmarked && found.version > 0);
+  if (may_share && !is_ours) found.is_shared = true;
+  if (!is_ours && !found.is_shared)
+    connection.fail("it is a database, but not one of activo's queues");
+  return found;
+}
+
+// The SQL function activo_id_in(head). A damaged head has no id.
+inline void id_in_head(sqlite3_context* call, int /*count*/, sqlite3_value** values) noexcept {
+  try {
+    const auto* const head = static_cast<const char*>(sqlite3_value_blob(values[0]));
+    Message message;
+    decode_head({head, static_cast<std::size_t>(sqlite3_value_bytes(values[0]))}, message);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own way to ask for a copy.
+    sqlite3_result_blob64(call, message.id.data(), message.id.size(), SQLITE_TRANSIENT);
+  } catch (const std::bad_alloc&) {
+    sqlite3_result_error_nomem(call);
+  }
+}
+
+// Makes or migrates the tables, inside the caller's transaction.
+inline void make_ready(SqliteConnection& connection, const SqliteContents& found) {
+  if (found.version < sqlite_format) {
+    connection.script(sqlite_tables);
+    connection.run("INSERT INTO activo_format VALUES (?, ?, 0)", sqlite_format, found.is_shared);
+    if (found.version == 1) {
+      connection.check(sqlite3_create_function(connection.get(), "activo_id_in", 1, SQLITE_UTF8,
+                                               nullptr, id_in_head, nullptr, nullptr));
+      connection.script(sqlite_from_format_1);
+    }
+    connection.script(sqlite_indexes);
+  }
+  if (!found.is_shared)
+    connection.script("PRAGMA application_id = 0x61637476; PRAGMA user_version = 2");
+}
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,359 @@
+// One queue's rows in SQLite, for one transaction. MemoryTable says what each member does. Each
+// query names its index, and repeats that index's condition word for word, which a partial index
+// needs.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/limits.hpp"
+#include "activo/mq/detail/sqlite/format.hpp"
+#include "activo/mq/detail/table/row.hpp"
+
+#define ACTIVO_DETAIL_ROW \
+  "SELECT number, stage, priority, session, owner, token, deliveries, sent, start, expires, due "
+#define ACTIVO_DETAIL_WHOLE_ROW \
+  ACTIVO_DETAIL_ROW ", head, body, large_body, checkpoint, reason, error "
+#define ACTIVO_DETAIL_READY \
+  "FROM activo_messages INDEXED BY activo_ready WHERE queue = ?1 AND stage = 0 "
+#define ACTIVO_DETAIL_LOCKED \
+  "FROM activo_messages INDEXED BY activo_locked WHERE queue = ?1 AND stage = 1 "
+#define ACTIVO_DETAIL_DUE \
+  "FROM activo_messages INDEXED BY activo_due WHERE queue = ?1 AND stage <> 1 AND due <> 0 "
+#define ACTIVO_DETAIL_LISTED                                                       \
+  "FROM activo_messages INDEXED BY activo_listed WHERE queue = ?1 AND stage = ?2 " \
+  "AND (stage > 1 OR (stage = 0 AND (priority <> 0 OR owner <> 0))) "
+
+namespace activo::mq::detail {
+
+class SqliteTable {
+ public:
+  SqliteTable(SqliteConnection& connection, std::int64_t queue, const QueueOptions& options,
+              std::int64_t length) noexcept
+      : db_(connection),
+        queue_(queue),
+        options_(options),
+        length_(length),
+        stored_length_(length) {}
+
+  // Writes the counters, once for all that the transaction did.
+  void finish() {
+    if (last_number_ != 0) db_.run("UPDATE activo_format SET last_number = ?", last_number_);
+    if (length_ != stored_length_)
+      db_.run("UPDATE activo_queues SET length = ? WHERE number = ?", length_, queue_);
+  }
+
+  std::int64_t now() const noexcept { return now_; }
+  const QueueOptions& options() const noexcept { return options_; }
+
+  void set_options(const QueueOptions& o, std::size_t length) {
+    db_.run(R"(UPDATE activo_queues SET revision = random(), lock_duration = ?, max_deliveries = ?,
+               max_length = ?, max_body_size = ?, duplicate_window = ?, label = ? WHERE number = ?)",
+            o.lock_duration.count(), o.max_deliveries, o.max_length, o.max_body_size,
+            o.duplicate_window.count(), o.label, queue_);
+    length_ = static_cast<std::int64_t>(length);
+  }
+
+  std::size_t length() const { return static_cast<std::size_t>(length_); }
+  void add_length(std::int64_t change) { length_ += change; }
+
+  std::int64_t next_due() {
+    Query query{db_,
+                "SELECT (SELECT min(due) " ACTIVO_DETAIL_LOCKED
+                "), (SELECT min(due) " ACTIVO_DETAIL_DUE
+                R"(),
+      (SELECT min(until) FROM activo_receivers INDEXED BY activo_receiver_until WHERE queue = ?1),
+      (SELECT min(next) FROM activo_schedules INDEXED BY activo_schedule_next WHERE queue = ?1))",
+                queue_};
+    query.next();
+    return (std::min)({time_in(query, 0), time_in(query, 1), time_in(query, 2), time_in(query, 3)});
+  }
+
+  // Rows.
+
+  std::int64_t insert(const Row& row, const Message& message) {
+    const std::int64_t number = next_number();
+    const bool is_large = message.body.size() > largest_inline_body;
+    if (is_large) db_.run("INSERT INTO activo_bodies VALUES (?, ?)", number, message.body);
+    const std::string none;
+    db_.run(R"(INSERT INTO activo_messages
+               VALUES (?, ?, ?, ?, ?, 0, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL))",
+            number, queue_, row.stage, row.priority, row.session, row.sent, row.start,
+            stored(row.expires), stored(row.due), is_large ? number : 0, message.id,
+            encode_head(message), is_large ? none : message.body);
+    return number;
+  }
+
+  void update(const Row& row) {
+    db_.run(R"(UPDATE activo_messages SET stage = ?, session = ?, owner = ?, token = ?,
+               deliveries = ?, start = ?, due = ? WHERE number = ?)",
+            row.stage, row.session, row.owner, row.token, row.deliveries, row.start,
+            stored(row.due), row.number);
+  }
+
+  void erase(const Row& row) {
+    if (db_.run("DELETE FROM activo_messages WHERE number = ? AND large_body = 0", row.number) > 0)
+      return;
+    db_.run(R"(DELETE FROM activo_bodies
+               WHERE number = (SELECT large_body FROM activo_messages WHERE number = ?))",
+            row.number);
+    db_.run("DELETE FROM activo_messages WHERE number = ?", row.number);
+  }
+
+  void renumber(std::int64_t number, const Row& row) {
+    db_.run(R"(UPDATE activo_messages SET number = ?, stage = ?, priority = ?, session = ?,
+               deliveries = 0, sent = ?, start = 0, expires = 0, due = 0, reason = NULL, error = NULL
+               WHERE number = ?)",
+            next_number(), row.stage, row.priority, row.session, row.sent, number);
+  }
+
+  void set(std::int64_t number, Note note, const std::string& text) {
+    db_.run(note == Note::checkpoint ? "UPDATE activo_messages SET checkpoint = ? WHERE number = ?"
+            : note == Note::reason   ? "UPDATE activo_messages SET reason = ? WHERE number = ?"
+                                     : "UPDATE activo_messages SET error = ? WHERE number = ?",
+            text, number);
+  }
+
+  std::optional<Row> find(std::int64_t number) {
+    return row(ACTIVO_DETAIL_ROW "FROM activo_messages NOT INDEXED WHERE queue = ? AND number = ?",
+               number);
+  }
+
+  WholeRow whole(std::int64_t number) {
+    Query query{db_, ACTIVO_DETAIL_WHOLE_ROW "FROM activo_messages WHERE number = ?", number};
+    query.next();
+    return whole_in(query);
+  }
+
+  std::optional<Message> head(std::int64_t number) {
+    Query query{db_, "SELECT head FROM activo_messages WHERE number = ?", number};
+    Message message;
+    if (!query.next() || !decode_head(query.bytes(0), message)) return std::nullopt;
+    return message;
+  }
+
+  std::vector<WholeRow> first_ready(std::int64_t owner, std::size_t max) {
+    Query query{db_,
+                ACTIVO_DETAIL_WHOLE_ROW ACTIVO_DETAIL_READY
+                "AND owner = ?2 ORDER BY priority DESC, number",
+                queue_, owner};
+    std::vector<WholeRow> found;
+    while (found.size() < max && query.next()) found.push_back(whole_in(query));
+    return found;
+  }
+
+  std::vector<std::int64_t> numbers(Stage stage, std::int64_t after, std::size_t max) {
+    std::vector<std::int64_t> found;
+    const auto gather = [&](const char* sql) {
+      Query query{db_, sql, queue_, stage, after, max};
+      while (query.next()) found.push_back(query.number(0));
+    };
+    gather(stage == Stage::locked
+               ? "SELECT number " ACTIVO_DETAIL_LOCKED "AND number > ?3 ORDER BY number LIMIT ?4"
+               : "SELECT number " ACTIVO_DETAIL_LISTED "AND number > ?3 ORDER BY number LIMIT ?4");
+    if (stage != Stage::ready) return found;
+    gather("SELECT number " ACTIVO_DETAIL_READY
+           "AND owner = 0 AND priority = 0 AND number > ?3 ORDER BY number LIMIT ?4");
+    std::sort(found.begin(), found.end());
+    found.resize((std::min)(found.size(), max));
+    return found;
+  }
+
+  std::size_t count(Stage stage) {
+    return static_cast<std::size_t>(
+        stage == Stage::ready ? db_.number("SELECT count(*) " ACTIVO_DETAIL_READY, queue_)
+        : stage == Stage::locked
+            ? db_.number("SELECT count(*) " ACTIVO_DETAIL_LOCKED, queue_)
+            : db_.number("SELECT count(*) " ACTIVO_DETAIL_LISTED, queue_, stage));
+  }
+
+  std::optional<Row> due_row() {
+    const auto lapsed = row(ACTIVO_DETAIL_ROW ACTIVO_DETAIL_LOCKED "AND due <= ?2", now_);
+    return lapsed ? lapsed : row(ACTIVO_DETAIL_ROW ACTIVO_DETAIL_DUE "AND due <= ?2", now_);
+  }
+
+  std::optional<Row> session_head(const std::string& session) {
+    return row(ACTIVO_DETAIL_ROW R"(FROM activo_messages INDEXED BY activo_session
+               WHERE queue = ? AND session = ? AND session <> x'' ORDER BY number)",
+               session);
+  }
+
+  std::int64_t newest_with_id(const std::string& id) {
+    return db_.number(R"(SELECT number FROM activo_messages INDEXED BY activo_id
+                         WHERE queue = ? AND id = ? AND id <> x'' ORDER BY number DESC)",
+                      queue_, id);
+  }
+
+  // Rows are sent in the order of their numbers, so each search ends at the first with no delay.
+  std::int64_t ready_since() {
+    std::int64_t since = now_;
+    for (const char* const sql : {"SELECT sent, start " ACTIVO_DETAIL_READY
+                                  "AND owner = ?2 AND priority = 0 ORDER BY number",
+                                  "SELECT sent, start " ACTIVO_DETAIL_LISTED "ORDER BY number"}) {
+      for (Query query{db_, sql, queue_, 0}; query.next() && query.number(0) < since;)
+        since = (std::min)(since, (std::max)(query.number(0), query.number(1)));
+    }
+    return since;
+  }
+
+  // Ids.
+
+  bool has_seen(const std::string& id) {
+    return db_.number("SELECT until FROM activo_seen WHERE queue = ? AND id = ?", queue_, id) >
+           now_;
+  }
+
+  void remember(const std::string& id, std::int64_t until) {
+    db_.run("INSERT INTO activo_seen VALUES (?, ?, ?)", queue_, id, until);
+  }
+
+  void forget_expired_ids() {
+    db_.run("DELETE FROM activo_seen INDEXED BY activo_seen_until WHERE queue = ? AND until <= ?",
+            queue_, now_);
+  }
+
+  // Receivers.
+
+  bool is_kept(std::int64_t receiver) {
+    return db_.number("SELECT 1 FROM activo_receivers WHERE queue = ? AND receiver = ?", queue_,
+                      receiver) != 0;
+  }
+
+  void keep_receiver(std::int64_t receiver, std::int64_t until) {
+    db_.run("REPLACE INTO activo_receivers VALUES (?, ?, ?)", queue_, receiver, until);
+  }
+
+  void drop_receiver(std::int64_t receiver) {
+    db_.run("DELETE FROM activo_receivers WHERE queue = ? AND receiver = ?", queue_, receiver);
+  }
+
+  void free_ready_rows(std::int64_t owner) {
+    db_.run(R"(UPDATE activo_messages INDEXED BY activo_ready SET owner = 0
+               WHERE queue = ? AND stage = 0 AND owner = ?)",
+            queue_, owner);
+  }
+
+  std::optional<std::int64_t> due_receiver() {
+    Query query{db_, R"(SELECT receiver FROM activo_receivers INDEXED BY activo_receiver_until
+                        WHERE queue = ? AND until <= ?)",
+                queue_, now_};
+    return query.next() ? std::optional{query.number(0)} : std::nullopt;
+  }
+
+  // Schedules.
+
+  std::optional<Schedule> schedule(const std::string& name) {
+    return schedule_by(R"(SELECT name, period, next, head, body FROM activo_schedules
+                          INDEXED BY activo_schedule_name WHERE queue = ? AND name = ?)",
+                       name);
+  }
+
+  std::optional<Schedule> due_schedule() {
+    return schedule_by(R"(SELECT name, period, next, head, body FROM activo_schedules
+                          INDEXED BY activo_schedule_next WHERE queue = ? AND next <= ?)",
+                       now_);
+  }
+
+  void put_schedule(const Schedule& s) {
+    db_.run("REPLACE INTO activo_schedules VALUES (?, ?, ?, ?, ?, ?)", queue_, s.name, s.period,
+            s.next, encode_head(s.content.message), s.content.message.body);
+  }
+
+  void postpone_schedule(const std::string& name, std::int64_t next) {
+    db_.run("UPDATE activo_schedules SET next = ? WHERE queue = ? AND name = ?", next, queue_,
+            name);
+  }
+
+  bool erase_schedule(const std::string& name) {
+    return db_.run("DELETE FROM activo_schedules WHERE queue = ? AND name = ?", queue_, name) > 0;
+  }
+
+  void delete_queue() {
+    for (const Stage stage :
+         {Stage::ready, Stage::locked, Stage::scheduled, Stage::behind, Stage::dead}) {
+      Row row;
+      for (const std::int64_t number : numbers(stage, 0, any_count)) {
+        row.number = number;
+        erase(row);
+      }
+    }
+    for (const char* const sql :
+         {"DELETE FROM activo_seen WHERE queue = ?", "DELETE FROM activo_receivers WHERE queue = ?",
+          "DELETE FROM activo_schedules WHERE queue = ?",
+          "DELETE FROM activo_queues WHERE number = ?"}) {
+      db_.run(sql, queue_);
+    }
+  }
+
+ private:
+  using Query = SqliteConnection::Query;
+
+  // Zero takes no room in a row.
+  static std::int64_t stored(std::int64_t time) { return time == no_time ? 0 : time; }
+  static std::int64_t time_in(const Query& query, int column) {
+    const std::int64_t time = query.number(column);
+    return time == 0 ? no_time : time;
+  }
+
+  std::int64_t next_number() {
+    if (last_number_ == 0) last_number_ = db_.number("SELECT last_number FROM activo_format");
+    return ++last_number_;
+  }
+
+  static Row row_in(const Query& query) {
+    const auto narrow = [&](int column) { return static_cast<int>(query.number(column)); };
+    return {query.number(0), Stage{narrow(1)},  narrow(2),         query.text(3),
+            query.number(4), query.number(5),   narrow(6),         query.number(7),
+            query.number(8), time_in(query, 9), time_in(query, 10)};
+  }
+
+  WholeRow whole_in(const Query& query) {
+    WholeRow found{row_in(query),
+                   {Message{query.text(12)}, query.text(14), query.text(15), query.text(16)}};
+    found.content.is_damaged = !decode_head(query.bytes(11), found.content.message);
+    if (const std::int64_t large = query.number(13); large != 0) {
+      Query body{db_, "SELECT body FROM activo_bodies WHERE number = ?", large};
+      if (!body.next()) found.content = {{}, {}, {}, {}, true};
+      found.content.message.body = body.bytes(0);
+    }
+    return found;
+  }
+
+  template <class Value>
+  std::optional<Row> row(const char* sql, const Value& value) {
+    Query query{db_, sql, queue_, value};
+    return query.next() ? std::optional{row_in(query)} : std::nullopt;
+  }
+
+  template <class Value>
+  std::optional<Schedule> schedule_by(const char* sql, const Value& value) {
+    Query query{db_, sql, queue_, value};
+    if (!query.next()) return std::nullopt;
+    Schedule found{query.text(0), query.number(1), query.number(2), {Message{query.text(4)}}};
+    found.content.is_damaged = !decode_head(query.bytes(3), found.content.message);
+    return found;
+  }
+
+  SqliteConnection& db_;
+  const std::int64_t queue_;
+  const QueueOptions& options_;
+  // The wall clock, since times must outlast a reboot. All who share the file share the machine.
+  const std::int64_t now_ =
+      std::chrono::floor<Millis>(std::chrono::system_clock::now().time_since_epoch()).count();
+  std::int64_t length_;
+  const std::int64_t stored_length_;
+  std::int64_t last_number_ = 0;  // Zero until this transaction takes one.
+};
+
+}  // namespace activo::mq::detail
+
+#undef ACTIVO_DETAIL_ROW
+#undef ACTIVO_DETAIL_WHOLE_ROW
+#undef ACTIVO_DETAIL_READY
+#undef ACTIVO_DETAIL_LOCKED
+#undef ACTIVO_DETAIL_DUE
+#undef ACTIVO_DETAIL_LISTED

@@ -1,0 +1,363 @@
+// One queue's rows in ordered containers. It is also the reference for what a table does.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <new>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/current_options.hpp"
+#include "activo/mq/detail/client/time.hpp"
+#include "activo/mq/detail/table/row.hpp"
+
+namespace activo::mq::detail {
+
+class MemoryTable {
+ public:
+  using Table = MemoryTable;
+  static constexpr Millis poll_interval = century;
+
+  explicit MemoryTable(const QueueOptions& options) : options_(options) {}
+
+  // Any thread may call these four. Only `work` may call the rest.
+  const QueueOptions& options() const noexcept { return options_.get(); }
+  void refresh() {
+    transact([](MemoryTable&) {});
+  }
+
+  // If memory runs out, the work is undone.
+  template <class Work>
+  void transact(Work work) {
+    const std::lock_guard lock{mutex_};
+    if (is_deleted_) throw QueueGone{"activo::mq::MemoryBroker: the queue has been removed"};
+    if (ran_out_) roll_back();
+    undo_ = {length_};
+    now_ = std::chrono::floor<Millis>(Clock::now().time_since_epoch()).count();
+    try {
+      work(*this);
+    } catch (const std::bad_alloc&) {
+      ran_out_ = true;
+      throw;
+    }
+    undo_.rows.clear();
+  }
+
+  void delete_queue() {
+    const std::lock_guard lock{mutex_};
+    is_deleted_ = true;
+    rows_.clear();
+    seen_.clear();
+    schedules_.clear();
+    indexes_ = {};
+  }
+
+  std::int64_t now() const noexcept { return now_; }
+
+  void set_options(const QueueOptions& options, std::size_t length) {
+    options_.set(options);
+    length_ = static_cast<std::int64_t>(length);
+  }
+
+  std::size_t length() const { return static_cast<std::size_t>(length_); }
+  void add_length(std::int64_t change) { length_ += change; }
+
+  // The earliest time of a row, a receiver or a schedule.
+  std::int64_t next_due() const {
+    return (std::min)(
+        {first_time(indexes_.due), first_time(indexes_.receivers), first_time(indexes_.schedules)});
+  }
+
+  // Rows.
+
+  // Returns its number.
+  std::int64_t insert(Row row, const Message& message) {
+    const std::int64_t number = row.number = ++last_number_;
+    undo_.rows.push_back({number, std::nullopt, {}});
+    index(rows_.emplace(number, WholeRow{std::move(row), {message}}).first->second);
+    return number;
+  }
+
+  void update(const Row& row) {
+    Row& stored = rows_.at(row.number).row;
+    undo_.rows.push_back({row.number, stored, {}});
+    unindex(stored);
+    index(stored = row);
+  }
+
+  void erase(const Row& row) {
+    const WholeRow& stored = rows_.at(row.number);
+    unindex(stored.row);
+    indexes_.ids.erase({stored.content.message.id, row.number});
+    Before& before = undo_.rows.emplace_back();
+    before.erased = rows_.extract(row.number);
+  }
+
+  // The message and its checkpoint move to `row`, under a new number.
+  void renumber(std::int64_t number, const Row& row) {
+    const WholeRow& old = rows_.at(number);
+    set(insert(row, old.content.message), Note::checkpoint, old.content.checkpoint);
+    erase(old.row);
+  }
+
+  void set(std::int64_t number, Note note, const std::string& text) {
+    Content& content = rows_.at(number).content;
+    (note == Note::checkpoint ? content.checkpoint
+     : note == Note::reason   ? content.reason
+                              : content.error) = text;
+  }
+
+  std::optional<Row> find(std::int64_t number) const {
+    const auto found = rows_.find(number);
+    return found == rows_.end() ? std::nullopt : std::optional{found->second.row};
+  }
+
+  WholeRow whole(std::int64_t number) const { return rows_.at(number); }
+
+  // The message, whose body need not be filled in. None if it is damaged.
+  std::optional<Message> head(std::int64_t number) const {
+    return rows_.at(number).content.message;
+  }
+
+  // Highest priority first, then oldest.
+  std::vector<WholeRow> first_ready(std::int64_t owner, std::size_t max) const {
+    std::vector<WholeRow> found;
+    for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
+         it != indexes_.ready.end() && std::get<0>(*it) == owner && found.size() < max; ++it) {
+      found.push_back(whole(std::get<2>(*it)));
+    }
+    return found;
+  }
+
+  // Rising, from beyond `after`.
+  std::vector<std::int64_t> numbers(Stage stage, std::int64_t after, std::size_t max) const {
+    std::vector<std::int64_t> found;
+    for (auto it = of(stage).upper_bound(after); it != of(stage).end() && found.size() < max; ++it)
+      found.push_back(*it);
+    return found;
+  }
+
+  std::size_t count(Stage stage) const { return of(stage).size(); }
+
+  std::optional<Row> due_row() const {
+    return first_time(indexes_.due) > now_ ? std::nullopt : find(indexes_.due.begin()->second);
+  }
+
+  std::optional<Row> session_head(const std::string& session) const {
+    const auto head = indexes_.sessions.lower_bound({session, 0});
+    const bool found = head != indexes_.sessions.end() && head->first == session;
+    return found ? find(head->second) : std::nullopt;
+  }
+
+  // Zero if there is none.
+  std::int64_t newest_with_id(const std::string& id) const {
+    auto it = indexes_.ids.upper_bound({id, no_time});
+    return it != indexes_.ids.begin() && (--it)->first == id ? it->second : 0;
+  }
+
+  // The earliest time since which a ready row could have been delivered, or else now.
+  std::int64_t ready_since() const { return (std::min)(first_time(indexes_.waiting), now_); }
+
+  // Ids, for finding duplicates.
+
+  bool has_seen(const std::string& id) const {
+    const auto found = seen_.find(id);
+    return found != seen_.end() && found->second > now_;
+  }
+
+  // Only after forget_expired_ids(), and for an id that it has not seen.
+  void remember(const std::string& id, std::int64_t until) {
+    undo_.ids.push_back(id);
+    seen_.emplace(id, until);
+    indexes_.seen.emplace(until, id);
+  }
+
+  void forget_expired_ids() {
+    for (; first_time(indexes_.seen) <= now_; indexes_.seen.erase(indexes_.seen.begin()))
+      seen_.erase(indexes_.seen.begin()->second);
+  }
+
+  // Receivers that keep sessions.
+
+  bool is_kept(std::int64_t receiver) const { return receivers_.count(receiver) > 0; }
+
+  void keep_receiver(std::int64_t receiver, std::int64_t until) {
+    std::int64_t& stored = receivers_[receiver];
+    indexes_.receivers.erase({stored, receiver});
+    indexes_.receivers.emplace(stored = until, receiver);
+  }
+
+  void drop_receiver(std::int64_t receiver) {
+    if (!is_kept(receiver)) return;
+    indexes_.receivers.erase({receivers_.at(receiver), receiver});
+    undo_.receivers.insert(receivers_.extract(receiver));
+  }
+
+  void free_ready_rows(std::int64_t owner) {
+    for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
+         it != indexes_.ready.end() && std::get<0>(*it) == owner;) {
+      Row row = rows_.at(std::get<2>(*it++)).row;
+      row.owner = 0;
+      update(row);
+    }
+  }
+
+  std::optional<std::int64_t> due_receiver() const {
+    if (first_time(indexes_.receivers) > now_) return std::nullopt;
+    return indexes_.receivers.begin()->second;
+  }
+
+  // Schedules.
+
+  std::optional<Schedule> schedule(const std::string& name) const {
+    const auto found = schedules_.find(name);
+    return found == schedules_.end() ? std::nullopt : std::optional{found->second};
+  }
+
+  std::optional<Schedule> due_schedule() const {
+    if (first_time(indexes_.schedules) > now_) return std::nullopt;
+    return schedule(indexes_.schedules.begin()->second);
+  }
+
+  // All that can fail comes first, so this needs no undoing.
+  void put_schedule(const Schedule& schedule) {
+    std::map<std::string, Schedule> added{{schedule.name, schedule}};
+    ByTime<std::string> indexed{{schedule.next, schedule.name}};
+    erase_schedule(schedule.name);
+    schedules_.merge(added);
+    indexes_.schedules.merge(indexed);
+  }
+
+  void postpone_schedule(const std::string& name, std::int64_t next) {
+    std::int64_t& stored = schedules_.at(name).next;
+    undo_.ticks.emplace(name, stored);
+    indexes_.schedules.erase({stored, name});
+    indexes_.schedules.emplace(stored = next, name);
+  }
+
+  bool erase_schedule(const std::string& name) {
+    const auto found = schedules_.find(name);
+    if (found == schedules_.end()) return false;
+    indexes_.schedules.erase({found->second.next, name});
+    schedules_.erase(found);
+    return true;
+  }
+
+ private:
+  template <class Key>
+  using ByTime = std::set<std::pair<std::int64_t, Key>>;
+  using ByText = std::set<std::pair<std::string, std::int64_t>>;
+  using Rank = std::tuple<std::int64_t, std::int64_t, std::int64_t>;  // Owner, -priority, number.
+  using Rows = std::unordered_map<std::int64_t, WholeRow>;
+
+  // All of these follow from the other members, so an undo builds them anew.
+  struct Indexes {
+    std::array<std::set<std::int64_t>, 5> stages;
+    std::set<Rank> ready;
+    ByTime<std::int64_t> waiting;  // The ready rows again.
+    ByTime<std::int64_t> due;
+    ByText sessions;
+    ByText ids;
+    ByTime<std::string> seen;
+    ByTime<std::int64_t> receivers;
+    ByTime<std::string> schedules;
+  };
+
+  struct Before {
+    std::int64_t number = 0;
+    std::optional<Row> updated;
+    Rows::node_type erased;
+  };
+
+  struct Undo {
+    std::int64_t length = 0;
+    std::vector<Before> rows{};
+    std::vector<std::string> ids{};
+    std::map<std::int64_t, std::int64_t> receivers{};  // Those that were dropped.
+    std::map<std::string, std::int64_t> ticks{};
+  };
+
+  // It needs memory itself, so it is left to the next transaction, and can be run again.
+  void roll_back() {
+    length_ = undo_.length;
+    for (const std::string& id : undo_.ids) seen_.erase(id);
+    receivers_.merge(undo_.receivers);
+    for (const auto& [name, next] : undo_.ticks) schedules_.at(name).next = next;
+    for (; !undo_.rows.empty(); undo_.rows.pop_back()) {
+      Before& before = undo_.rows.back();
+      if (before.erased) {
+        rows_.insert(std::move(before.erased));
+      } else if (before.updated) {
+        rows_.at(before.number).row = std::move(*before.updated);
+      } else {
+        rows_.erase(before.number);
+      }
+    }
+    indexes_ = {};
+    for (const auto& stored : rows_) index(stored.second);
+    for (const auto& [id, until] : seen_) indexes_.seen.emplace(until, id);
+    for (const auto& [receiver, until] : receivers_) indexes_.receivers.emplace(until, receiver);
+    for (const auto& [name, stored] : schedules_) indexes_.schedules.emplace(stored.next, name);
+    ran_out_ = false;
+  }
+
+  template <class Key>
+  static std::int64_t first_time(const ByTime<Key>& times) {
+    return times.empty() ? no_time : times.begin()->first;
+  }
+
+  static Rank rank(const Row& row) { return {row.owner, -std::int64_t{row.priority}, row.number}; }
+  const std::set<std::int64_t>& of(Stage stage) const {
+    return indexes_.stages[static_cast<std::size_t>(stage)];
+  }
+
+  void index(const WholeRow& stored) {
+    index(stored.row);
+    const std::string& id = stored.content.message.id;
+    if (!id.empty()) indexes_.ids.emplace(id, stored.row.number);
+  }
+
+  void index(const Row& row) {
+    indexes_.stages[static_cast<std::size_t>(row.stage)].insert(row.number);
+    if (row.stage == Stage::ready) {
+      indexes_.ready.insert(rank(row));
+      indexes_.waiting.emplace((std::max)(row.sent, row.start), row.number);
+    }
+    if (row.due != no_time) indexes_.due.emplace(row.due, row.number);
+    if (!row.session.empty()) indexes_.sessions.emplace(row.session, row.number);
+  }
+
+  void unindex(const Row& row) {
+    indexes_.stages[static_cast<std::size_t>(row.stage)].erase(row.number);
+    if (row.stage == Stage::ready) {
+      indexes_.ready.erase(rank(row));
+      indexes_.waiting.erase({(std::max)(row.sent, row.start), row.number});
+    }
+    if (row.due != no_time) indexes_.due.erase({row.due, row.number});
+    if (!row.session.empty()) indexes_.sessions.erase({row.session, row.number});
+  }
+
+  CurrentOptions options_;
+  std::mutex mutex_;  // Guards the rest.
+  Rows rows_;
+  std::map<std::string, std::int64_t> seen_;        // Until when.
+  std::map<std::int64_t, std::int64_t> receivers_;  // Until when.
+  std::map<std::string, Schedule> schedules_;
+  Indexes indexes_;
+  std::int64_t now_ = 0;
+  std::int64_t last_number_ = 0;
+  std::int64_t length_ = 0;
+  Undo undo_;
+  bool ran_out_ = false;
+  bool is_deleted_ = false;
+};
+
+}  // namespace activo::mq::detail

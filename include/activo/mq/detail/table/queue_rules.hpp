@@ -1,0 +1,265 @@
+// The rules of a queue, written once for a table that one thread has at a time: in memory, or in
+// SQLite. MemoryTable says what a table does. A QueueRules lasts for one transaction.
+//
+// Time changes nothing by itself. Each row, receiver and schedule has one time at which it is due,
+// and catch_up() deals with those, so a claim reads only what is due and what it takes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "activo/mq/detail/client/limits.hpp"
+#include "activo/mq/detail/table/row.hpp"
+#include "activo/mq/store.hpp"
+
+namespace activo::mq::detail {
+
+template <class Table>
+class QueueRules {
+ public:
+  explicit QueueRules(Table& table) : table_(table), options_(table.options()), now_(table.now()) {}
+
+  // Returns false if they do not fit. It does not throw then, so that what it has caught up with
+  // is committed.
+  bool send(const std::vector<Message>& messages) {
+    const std::int64_t window = options_.duplicate_window.count();
+    std::vector<const Message*> fresh;
+    std::set<std::string_view> ids;
+    for (const Message& message : messages) {
+      check_body(message, options_);
+      if (message.id.empty() || window == 0 ||
+          (!table_.has_seen(message.id) && ids.insert(message.id).second)) {
+        fresh.push_back(&message);
+      }
+    }
+    if (fresh.empty()) return true;
+    if (!has_room(fresh.size())) catch_up();
+    if (!has_room(fresh.size())) return false;
+    if (!ids.empty()) table_.forget_expired_ids();
+    for (const std::string_view id : ids) table_.remember(std::string{id}, now_ + window);
+    for (const Message* message : fresh) add(*message);
+    return true;
+  }
+
+  std::vector<Store::Claim> claim(std::int64_t receiver, std::int64_t token, std::size_t max) {
+    std::vector<Store::Claim> claims;
+    // A damaged row may have hidden good ones.
+    while (claim_first(receiver, token, max, claims) > 0 && claims.empty()) {
+    }
+    return claims;
+  }
+
+  void change(std::vector<Store::Change>& changes) {
+    for (Store::Change& change : changes) {
+      std::optional<Row> row = table_.find(change.lock.message);
+      change.applied =
+          row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
+      if (change.applied) apply(change, *row);
+    }
+  }
+
+  // One write, however many sessions the receiver has.
+  void keep_sessions(std::int64_t receiver) {
+    if (std::exchange(kept_, receiver) != receiver) table_.keep_receiver(receiver, lock_end());
+  }
+
+  // Its scheduled messages are freed as they come due.
+  void free_sessions(std::int64_t receiver) {
+    table_.free_ready_rows(receiver);
+    table_.drop_receiver(receiver);
+  }
+
+  void remove(const Row& row) {
+    table_.erase(row);
+    if (row.stage != Stage::dead) leave(row);
+  }
+
+  bool requeue(std::int64_t number) {
+    const std::optional<Row> dead = table_.find(number);
+    if (!dead || dead->stage != Stage::dead) return false;
+    std::optional<Message> head = table_.head(number);
+    if (!head) return false;
+    head->delay = head->time_to_live = Millis{0};
+    table_.renumber(number, new_row(*head));
+    count_length(1);
+    return true;
+  }
+
+  // The same schedule, set up again, keeps its next time.
+  void send_every(const std::string& name, std::int64_t period, const Message& message) {
+    check_body(message, options_);
+    const std::optional<Schedule> old = table_.schedule(name);
+    const std::int64_t next = old && old->period == period ? old->next : next_multiple(period);
+    table_.put_schedule({name, period, next, {message}});
+  }
+
+  // Does all that is due, and returns when the next thing is.
+  std::int64_t catch_up() {
+    if (const std::int64_t next = table_.next_due(); next > now_) return next;
+    while (const std::optional<std::int64_t> silent = table_.due_receiver()) free_sessions(*silent);
+    while (std::optional<Row> row = table_.due_row()) move_on(*row);
+    while (const std::optional<Schedule> schedule = table_.due_schedule()) tick(*schedule);
+    return table_.next_due();
+  }
+
+ private:
+  std::int64_t lock_end() const { return now_ + options_.lock_duration.count(); }
+  std::int64_t next_multiple(std::int64_t period) const { return (now_ / period + 1) * period; }
+
+  // Takes up to `max` rows, and returns how many. Those that are damaged are buried.
+  std::size_t claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
+                          std::vector<Store::Claim>& claims) {
+    std::vector<WholeRow> found = table_.first_ready(0, max);
+    if (std::vector<WholeRow> own = table_.first_ready(receiver, max); !own.empty()) {
+      std::move(own.begin(), own.end(), std::back_inserter(found));
+      std::sort(found.begin(), found.end(), [](const WholeRow& a, const WholeRow& b) {
+        return std::pair{b.row.priority, a.row.number} < std::pair{a.row.priority, b.row.number};
+      });
+      found.resize((std::min)(found.size(), max));
+    }
+    claims.reserve(found.size());
+    for (auto& [row, content] : found) {
+      ++row.deliveries;
+      if (content.is_damaged) {
+        bury(row, reason_damaged);
+        continue;
+      }
+      row.stage = Stage::locked;
+      row.owner = row.session.empty() ? 0 : receiver;
+      row.token = token;
+      row.due = lock_end();
+      table_.update(row);
+      claims.push_back({{row.number, token},
+                        std::move(content.message),
+                        row.deliveries,
+                        std::move(content.checkpoint)});
+    }
+    return found.size();
+  }
+
+  // The length is kept only where it is limited.
+  void count_length(std::int64_t change) {
+    if (options_.max_length > 0) table_.add_length(change);
+  }
+
+  bool has_room(std::size_t count) const {
+    return options_.max_length == 0 || table_.length() + count <= options_.max_length;
+  }
+
+  Row add(const Message& message) {
+    Row row = new_row(message);
+    row.number = table_.insert(row, message);
+    count_length(1);
+    return row;
+  }
+
+  Row new_row(const Message& message) {
+    Row row;
+    row.priority = static_cast<int>(message.priority);
+    row.session = message.session;
+    row.sent = now_;
+    if (message.delay.count() > 0) row.start = now_ + message.delay.count();
+    if (message.time_to_live.count() > 0) row.expires = now_ + message.time_to_live.count();
+    if (!row.session.empty() && table_.session_head(row.session)) {
+      row.stage = Stage::behind;
+      row.due = row.expires;
+    } else {
+      put_in_play(row);
+    }
+    return row;
+  }
+
+  void put_in_play(Row& row) const {
+    row.stage = row.start > now_ ? Stage::scheduled : Stage::ready;
+    row.due = (std::min)(row.expires, row.start > now_ ? row.start : no_time);
+  }
+
+  // A ready row has an owner only while that receiver is kept, or nothing would ever free it.
+  void offer(Row& row) {
+    if (row.owner != 0 && row.owner != kept_ && !table_.is_kept(row.owner)) row.owner = 0;
+    put_in_play(row);
+    table_.update(row);
+  }
+
+  void apply(const Store::Change& change, Row& row) {
+    if (row.owner != 0) keep_sessions(row.owner);
+    if (change.delay.count() > 0) row.start = now_ + change.delay.count();
+    switch (change.action) {
+      case Store::Action::complete:
+        return remove(row);
+      case Store::Action::abandon:
+        return fail(row, change.text);
+      case Store::Action::release:
+        --row.deliveries;
+        return offer(row);
+      case Store::Action::dead_letter:
+        if (!change.last_error.empty()) table_.set(row.number, Note::error, change.last_error);
+        return bury(row, change.text);
+      case Store::Action::renew:
+        row.due = lock_end();
+        return table_.update(row);
+      case Store::Action::checkpoint:
+        return table_.set(row.number, Note::checkpoint, change.text);
+    }
+  }
+
+  void fail(Row& row, const std::string& error) {
+    if (!error.empty()) table_.set(row.number, Note::error, error);
+    if (row.deliveries >= options_.max_deliveries) return bury(row, reason_max_deliveries);
+    offer(row);
+  }
+
+  // A dead row is in no session. Its message still names one, for a requeue.
+  void bury(const Row& row, const std::string& reason) {
+    Row dead;
+    dead.number = row.number;
+    dead.stage = Stage::dead;
+    dead.deliveries = row.deliveries;
+    table_.update(dead);
+    table_.set(row.number, Note::reason, reason);
+    leave(row);
+  }
+
+  // `row` is gone from the queue. The next of its session takes its place, and its owner.
+  void leave(const Row& row) {
+    count_length(-1);
+    if (row.session.empty() || row.stage == Stage::behind) return;
+    if (std::optional<Row> next = table_.session_head(row.session)) {
+      next->owner = row.owner;
+      offer(*next);
+    }
+  }
+
+  void move_on(Row& row) {
+    if (row.stage == Stage::locked) {
+      row.owner = 0;
+      fail(row, "the lock expired");
+    } else if (row.expires <= now_) {
+      bury(row, reason_expired);
+    } else {
+      offer(row);
+    }
+  }
+
+  void tick(const Schedule& schedule) {
+    table_.postpone_schedule(schedule.name, next_multiple(schedule.period));
+    if (!has_room(1)) return;
+    const Row row = add(schedule.content.message);
+    if (schedule.content.is_damaged) bury(row, reason_damaged);
+  }
+
+  Table& table_;
+  const QueueOptions& options_;
+  const std::int64_t now_;
+  std::int64_t kept_ = 0;  // The receiver that this transaction last kept.
+};
+
+}  // namespace activo::mq::detail

@@ -1,0 +1,52 @@
+// What a table keeps of a queue. Times are milliseconds on the table's clock.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "activo/mq/detail/client/stage.hpp"
+#include "activo/mq/message.hpp"
+
+namespace activo::mq::detail {
+
+inline constexpr std::int64_t no_time = (std::numeric_limits<std::int64_t>::max)();
+
+// The part of a message that the rules read and change.
+struct Row {
+  std::int64_t number = 0;  // Grows in the order of sending.
+  Stage stage = Stage::ready;
+  int priority = 0;
+  std::string session;
+  std::int64_t owner = 0;  // The receiver that has its session, if any.
+  std::int64_t token = 0;
+  int deliveries = 0;
+  std::int64_t sent = 0;
+  std::int64_t start = 0;  // The end of its last delay, if it has had one.
+  std::int64_t expires = no_time;
+  std::int64_t due = no_time;  // When time next does something to it.
+};
+
+struct Content {
+  Message message;
+  std::string checkpoint{};
+  std::string reason{};
+  std::string error{};
+  bool is_damaged = false;  // Only the body of `message` could be read.
+};
+
+enum class Note { checkpoint, reason, error };
+
+struct WholeRow {
+  Row row;
+  Content content;
+};
+
+struct Schedule {
+  std::string name;
+  std::int64_t period = 0;
+  std::int64_t next = 0;
+  Content content;
+};
+
+}  // namespace activo::mq::detail
