@@ -15,7 +15,17 @@
 
 namespace activo::mq::detail {
 
+// That of a message which has only a body. Many have, so it is neither built nor parsed.
+inline constexpr std::string_view plain_head = "1:01:01:00:0:0:0:";
+
+inline bool has_plain_head(const Message& m) noexcept {
+  return static_cast<int>(m.priority) == 0 && m.delay.count() == 0 && m.time_to_live.count() == 0 &&
+         m.id.empty() && m.session.empty() && m.reply_to.empty() && m.correlation_id.empty() &&
+         m.properties.empty();
+}
+
 inline std::string encode_head(const Message& message) {
+  if (has_plain_head(message)) return std::string{plain_head};
   std::string head;
   const auto put = [&](const std::string& field) {
     head.append(std::to_string(field.size())).append(1, ':').append(field);
@@ -43,6 +53,7 @@ bool read_number(std::string_view digits, Number& number) {
 
 // Fills in all of `message` but its body. Returns false, with no change, if `head` is damaged.
 inline bool decode_head(std::string_view head, Message& message) {
+  if (head == plain_head && has_plain_head(message)) return true;
   bool whole = true;
   const auto take = [&] {
     const std::size_t colon = head.find(':');

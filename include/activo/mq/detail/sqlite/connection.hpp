@@ -23,8 +23,12 @@ class SqliteConnection {
     template <class... Values>
     Query(SqliteConnection& connection, const char* sql, const Values&... values)
         : connection_(connection), statement_(connection.prepared(sql), sqlite3_reset) {
-      [[maybe_unused]] int index = 0;
-      (connection_.check(bind(++index, values)), ...);
+      bind_more(values...);
+    }
+
+    template <class... Values>
+    void bind_more(const Values&... values) {
+      (connection_.check(bind(++bound_, values)), ...);
     }
 
     // Returns whether there is a row.
@@ -50,6 +54,7 @@ class SqliteConnection {
 
     SqliteConnection& connection_;
     std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+    int bound_ = 0;
   };
 
   // `path` is for error messages. The handle must outlive this.

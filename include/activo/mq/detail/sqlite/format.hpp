@@ -18,6 +18,10 @@ inline constexpr std::int64_t sqlite_application_id = 0x61637476;  // "actv"
 // SQLite writes a row whole when its size changes, so a larger body is kept in a row of its own.
 inline constexpr std::size_t largest_inline_body = 2000;
 
+// A row that is not due has this time, and one that has no token yet has 1 << 62. They take as many
+// bytes as real ones, so that a claim changes a row where it is.
+inline constexpr std::int64_t never_due = -(std::int64_t{1} << 40U);
+
 // Times are milliseconds since 1970, where 0 is none. See Row for the columns of activo_messages.
 //
 // `last_number` numbers both messages and queues, as SQLite itself would use a number again.
@@ -55,7 +59,7 @@ inline constexpr const char* sqlite_indexes = R"(
   CREATE INDEX activo_locked ON activo_messages (queue, due) WHERE stage = 1;
   CREATE INDEX activo_listed ON activo_messages (queue, stage)
     WHERE stage > 1 OR (stage = 0 AND (priority <> 0 OR owner <> 0));
-  CREATE INDEX activo_due ON activo_messages (queue, due) WHERE stage <> 1 AND due <> 0;
+  CREATE INDEX activo_due ON activo_messages (queue, due) WHERE stage <> 1 AND due > 0;
   CREATE INDEX activo_session ON activo_messages (queue, session) WHERE session <> x'';
   CREATE INDEX activo_id ON activo_messages (queue, id) WHERE id <> x'';
   CREATE UNIQUE INDEX activo_queue_name ON activo_queues (name);
@@ -69,9 +73,10 @@ inline constexpr const char* sqlite_indexes = R"(
 inline constexpr const char* sqlite_from_format_1 = R"(
   INSERT INTO activo_queues SELECT id, random(), random(), length, name, lock_duration,
     max_deliveries, max_length, max_body_size, duplicate_window, label FROM queues;
-  INSERT INTO activo_messages SELECT id, queue, stage, priority, session, owner, token, deliveries,
+  INSERT INTO activo_messages SELECT id, queue, stage, priority, session, owner,
+    CASE token WHEN 0 THEN 1 << 62 ELSE token END, deliveries,
     sent, start, coalesce(nullif(expires, 9223372036854775807), 0),
-    coalesce(nullif(CASE stage WHEN 0 THEN expires ELSE due END, 9223372036854775807), 0),
+    coalesce(nullif(CASE stage WHEN 0 THEN expires ELSE due END, 9223372036854775807), -1 << 40),
     CASE WHEN length(body) > 2000 THEN id ELSE 0 END, activo_id_in(head), head,
     CASE WHEN length(body) > 2000 THEN x'' ELSE body END, reason, error, checkpoint FROM messages;
   INSERT INTO activo_bodies SELECT id, body FROM messages WHERE length(body) > 2000;

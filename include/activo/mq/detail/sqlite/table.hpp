@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -16,14 +17,12 @@
 
 #define ACTIVO_DETAIL_ROW \
   "SELECT number, stage, priority, session, owner, token, deliveries, sent, start, expires, due "
-#define ACTIVO_DETAIL_WHOLE_ROW \
-  ACTIVO_DETAIL_ROW ", head, body, large_body, checkpoint, reason, error "
 #define ACTIVO_DETAIL_READY \
   "FROM activo_messages INDEXED BY activo_ready WHERE queue = ?1 AND stage = 0 "
 #define ACTIVO_DETAIL_LOCKED \
   "FROM activo_messages INDEXED BY activo_locked WHERE queue = ?1 AND stage = 1 "
 #define ACTIVO_DETAIL_DUE \
-  "FROM activo_messages INDEXED BY activo_due WHERE queue = ?1 AND stage <> 1 AND due <> 0 "
+  "FROM activo_messages INDEXED BY activo_due WHERE queue = ?1 AND stage <> 1 AND due > 0 "
 #define ACTIVO_DETAIL_LISTED                                                       \
   "FROM activo_messages INDEXED BY activo_listed WHERE queue = ?1 AND stage = ?2 " \
   "AND (stage > 1 OR (stage = 0 AND (priority <> 0 OR owner <> 0))) "
@@ -77,22 +76,61 @@ class SqliteTable {
 
   std::int64_t insert(const Row& row, const Message& message) {
     const std::int64_t number = next_number();
-    const bool is_large = message.body.size() > largest_inline_body;
+    const bool is_large = !fits_inline(&message);
     if (is_large) db_.run("INSERT INTO activo_bodies VALUES (?, ?)", number, message.body);
     const std::string none;
-    db_.run(R"(INSERT INTO activo_messages
-               VALUES (?, ?, ?, ?, ?, 0, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL))",
+    db_.run(R"(INSERT INTO activo_messages VALUES
+               (?, ?, ?, ?, ?, 0, 1 << 62, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL))",
             number, queue_, row.stage, row.priority, row.session, row.sent, row.start,
-            stored(row.expires), stored(row.due), is_large ? number : 0, message.id,
+            stored(row.expires), stored_due(row.due), is_large ? number : 0, message.id,
             encode_head(message), is_large ? none : message.body);
     return number;
+  }
+
+  // Most of a statement's time goes to opening the indexes, so it takes ten rows where it can.
+  void insert_alike(const Row& row, const Message* const* messages, std::size_t count) {
+    constexpr std::size_t ten = 10;
+    for (const Message* const* const end = messages + count; messages != end;) {
+      if (static_cast<std::size_t>(end - messages) < ten || !std::all_of(messages, messages + ten, fits_inline)) {
+        insert(row, **messages++);
+        continue;
+      }
+      std::array<std::string, ten> heads;
+      Query query{db_, R"(INSERT INTO activo_messages
+        SELECT ?1 + column1, ?2, ?3, ?4, x'', 0, 1 << 62, 0, ?5, ?6, ?7, ?8, 0, column2, column3,
+               column4, NULL, NULL, NULL
+        FROM (VALUES (0, ?, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
+                     (5, ?, ?, ?), (6, ?, ?, ?), (7, ?, ?, ?), (8, ?, ?, ?), (9, ?, ?, ?)))",
+                  next_number(), queue_, row.stage, row.priority, row.sent, row.start,
+                  stored(row.expires), stored_due(row.due)};
+      for (std::string& head : heads) {
+        const Message& message = **messages++;
+        query.bind_more(message.id, head = encode_head(message), message.body);
+      }
+      query.next();
+      last_number_ += std::int64_t{ten} - 1;
+    }
+  }
+
+  void lock(Run run, std::int64_t receiver, std::int64_t token, std::int64_t until) {
+    db_.run(R"(UPDATE activo_messages SET stage = 1, owner = CASE session WHEN x'' THEN 0 ELSE ? END,
+               token = ?, due = ?, deliveries = deliveries + 1 WHERE number BETWEEN ? AND ?)",
+            receiver, token, until, run.first, run.last);
+  }
+
+  bool erase_if_simple(Run run, std::int64_t token) {
+    const std::int64_t simple = db_.number(R"(
+      SELECT count(*) FROM activo_messages NOT INDEXED WHERE number BETWEEN ? AND ? AND token = ?
+        AND stage = 1 AND due > ? AND session = x'' AND large_body = 0)", run.first, run.last, token, now_);
+    return simple == run.last - run.first + 1 &&
+           db_.run("DELETE FROM activo_messages WHERE number BETWEEN ? AND ?", run.first, run.last) > 0;
   }
 
   void update(const Row& row) {
     db_.run(R"(UPDATE activo_messages SET stage = ?, session = ?, owner = ?, token = ?,
                deliveries = ?, start = ?, due = ? WHERE number = ?)",
             row.stage, row.session, row.owner, row.token, row.deliveries, row.start,
-            stored(row.due), row.number);
+            stored_due(row.due), row.number);
   }
 
   void erase(const Row& row) {
@@ -124,9 +162,12 @@ class SqliteTable {
   }
 
   WholeRow whole(std::int64_t number) {
-    Query query{db_, ACTIVO_DETAIL_WHOLE_ROW "FROM activo_messages WHERE number = ?", number};
+    Query query{db_, ACTIVO_DETAIL_ROW R"(, head, body, large_body, checkpoint, reason, error
+                FROM activo_messages WHERE number = ?)", number};
     query.next();
-    return whole_in(query);
+    WholeRow found{row_in(query), {{}, query.text(14), query.text(15), query.text(16)}};
+    found.content.is_damaged = !read_message(query, 11, found.content.message);
+    return found;
   }
 
   std::optional<Message> head(std::int64_t number) {
@@ -136,13 +177,21 @@ class SqliteTable {
     return message;
   }
 
-  std::vector<WholeRow> first_ready(std::int64_t owner, std::size_t max) {
+  std::vector<Candidate> first_ready(std::int64_t owner, std::size_t max) {
     Query query{db_,
-                ACTIVO_DETAIL_WHOLE_ROW ACTIVO_DETAIL_READY
+                "SELECT number, priority, deliveries, checkpoint, head, body, large_body " ACTIVO_DETAIL_READY
                 "AND owner = ?2 ORDER BY priority DESC, number",
                 queue_, owner};
-    std::vector<WholeRow> found;
-    while (found.size() < max && query.next()) found.push_back(whole_in(query));
+    std::vector<Candidate> found;
+    while (found.size() < max && query.next()) {
+      if (found.empty()) found.reserve(std::min<std::size_t>(max, 128));
+      Candidate& next = found.emplace_back();
+      next.number = query.number(0);
+      next.priority = static_cast<int>(query.number(1));
+      next.deliveries = static_cast<int>(query.number(2));
+      next.checkpoint = query.bytes(3);
+      next.is_damaged = !read_message(query, 4, next.message);
+    }
     return found;
   }
 
@@ -292,11 +341,13 @@ class SqliteTable {
  private:
   using Query = SqliteConnection::Query;
 
-  // Zero takes no room in a row.
+  static bool fits_inline(const Message* message) { return message->body.size() <= largest_inline_body; }
+
+  static std::int64_t stored_due(std::int64_t time) { return time == no_time ? never_due : time; }
   static std::int64_t stored(std::int64_t time) { return time == no_time ? 0 : time; }
   static std::int64_t time_in(const Query& query, int column) {
     const std::int64_t time = query.number(column);
-    return time == 0 ? no_time : time;
+    return time <= 0 ? no_time : time;
   }
 
   std::int64_t next_number() {
@@ -311,16 +362,15 @@ class SqliteTable {
             query.number(8), time_in(query, 9), time_in(query, 10)};
   }
 
-  WholeRow whole_in(const Query& query) {
-    WholeRow found{row_in(query),
-                   {Message{query.text(12)}, query.text(14), query.text(15), query.text(16)}};
-    found.content.is_damaged = !decode_head(query.bytes(11), found.content.message);
-    if (const std::int64_t large = query.number(13); large != 0) {
+  // From the columns head, body and large_body. Returns false if it is damaged.
+  bool read_message(const Query& query, int head, Message& message) {
+    message.body = query.bytes(head + 1);
+    if (const std::int64_t large = query.number(head + 2); large != 0) {
       Query body{db_, "SELECT body FROM activo_bodies WHERE number = ?", large};
-      if (!body.next()) found.content = {{}, {}, {}, {}, true};
-      found.content.message.body = body.bytes(0);
+      if (!body.next()) return false;
+      message.body = body.bytes(0);
     }
-    return found;
+    return decode_head(query.bytes(head), message);
   }
 
   template <class Value>
@@ -352,7 +402,6 @@ class SqliteTable {
 }  // namespace activo::mq::detail
 
 #undef ACTIVO_DETAIL_ROW
-#undef ACTIVO_DETAIL_WHOLE_ROW
 #undef ACTIVO_DETAIL_READY
 #undef ACTIVO_DETAIL_LOCKED
 #undef ACTIVO_DETAIL_DUE

@@ -86,6 +86,27 @@ class MemoryTable {
     return number;
   }
 
+  void insert_alike(const Row& row, const Message* const* messages, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) insert(row, *messages[i]);
+  }
+
+  // It counts a delivery. A row in a session becomes the receiver's.
+  void lock(Run run, std::int64_t receiver, std::int64_t token, std::int64_t until) {
+    for (std::int64_t number = run.first; number <= run.last; ++number) {
+      Row row = rows_.at(number).row;
+      row.stage = Stage::locked;
+      row.owner = row.session.empty() ? 0 : receiver;
+      row.token = token;
+      row.due = until;
+      ++row.deliveries;
+      update(row);
+    }
+  }
+
+  // A table may erase a whole run at once, if all of it is still locked with that token and is in no
+  // session. It returns whether it did. Here that would gain nothing.
+  bool erase_if_simple(Run /*run*/, std::int64_t /*token*/) { return false; }
+
   void update(const Row& row) {
     Row& stored = rows_.at(row.number).row;
     undo_.rows.push_back({row.number, stored, {}});
@@ -128,11 +149,12 @@ class MemoryTable {
   }
 
   // Highest priority first, then oldest.
-  std::vector<WholeRow> first_ready(std::int64_t owner, std::size_t max) const {
-    std::vector<WholeRow> found;
+  std::vector<Candidate> first_ready(std::int64_t owner, std::size_t max) const {
+    std::vector<Candidate> found;
     for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
          it != indexes_.ready.end() && std::get<0>(*it) == owner && found.size() < max; ++it) {
-      found.push_back(whole(std::get<2>(*it)));
+      const auto& [row, content] = rows_.at(std::get<2>(*it));
+      found.push_back({row.number, row.priority, row.deliveries, content.message, content.checkpoint});
     }
     return found;
   }

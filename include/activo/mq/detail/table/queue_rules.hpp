@@ -22,6 +22,15 @@
 
 namespace activo::mq::detail {
 
+// Calls `work(first, end)` for each run of items in which `follows(item, next)` holds throughout.
+template <class Items, class Follows, class Work>
+void for_each_run(Items& items, Follows follows, Work work) {
+  for (auto first = items.begin(), end = first; first != items.end(); first = end) {
+    for (++end; end != items.end() && follows(*(end - 1), *end);) ++end;
+    work(first, end);
+  }
+}
+
 template <class Table>
 class QueueRules {
  public:
@@ -45,7 +54,10 @@ class QueueRules {
     if (!has_room(fresh.size())) return false;
     if (!ids.empty()) table_.forget_expired_ids();
     for (const std::string_view id : ids) table_.remember(std::string{id}, now_ + window);
-    for (const Message* message : fresh) add(*message);
+    for_each_run(fresh, are_alike, [&](auto first, auto end) {
+      table_.insert_alike(new_row(**first), &*first, static_cast<std::size_t>(end - first));
+    });
+    count_length(static_cast<std::int64_t>(fresh.size()));
     return true;
   }
 
@@ -58,12 +70,15 @@ class QueueRules {
   }
 
   void change(std::vector<Store::Change>& changes) {
-    for (Store::Change& change : changes) {
-      std::optional<Row> row = table_.find(change.lock.message);
-      change.applied =
-          row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
-      if (change.applied) apply(change, *row);
-    }
+    const auto follows = [](const Store::Change& a, const Store::Change& b) {
+      return a.action == b.action && a.lock.token == b.lock.token && a.lock.message + 1 == b.lock.message;
+    };
+    for_each_run(changes, follows, [&](auto first, auto end) {
+      const Run run{first->lock.message, (end - 1)->lock.message};
+      const bool is_done = first->action == Store::Action::complete && table_.erase_if_simple(run, first->lock.token);
+      if (is_done) count_length(first - end);
+      for (; first != end; ++first) first->applied = is_done || try_to_apply(*first);
+    });
   }
 
   // One write, however many sessions the receiver has.
@@ -117,30 +132,25 @@ class QueueRules {
   // Takes up to `max` rows, and returns how many. Those that are damaged are buried.
   std::size_t claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
                           std::vector<Store::Claim>& claims) {
-    std::vector<WholeRow> found = table_.first_ready(0, max);
-    if (std::vector<WholeRow> own = table_.first_ready(receiver, max); !own.empty()) {
+    std::vector<Candidate> found = table_.first_ready(0, max);
+    if (std::vector<Candidate> own = table_.first_ready(receiver, max); !own.empty()) {
       std::move(own.begin(), own.end(), std::back_inserter(found));
-      std::sort(found.begin(), found.end(), [](const WholeRow& a, const WholeRow& b) {
-        return std::pair{b.row.priority, a.row.number} < std::pair{a.row.priority, b.row.number};
+      std::sort(found.begin(), found.end(), [](const Candidate& a, const Candidate& b) {
+        return std::pair{b.priority, a.number} < std::pair{a.priority, b.number};
       });
       found.resize((std::min)(found.size(), max));
     }
+    const auto follows = [](const Candidate& a, const Candidate& b) { return a.number + 1 == b.number; };
+    for_each_run(found, follows, [&](auto first, auto end) {
+      table_.lock({first->number, (end - 1)->number}, receiver, token, lock_end());
+    });
     claims.reserve(found.size());
-    for (auto& [row, content] : found) {
-      ++row.deliveries;
-      if (content.is_damaged) {
-        bury(row, reason_damaged);
-        continue;
+    for (Candidate& taken : found) {
+      if (taken.is_damaged) {
+        bury(*table_.find(taken.number), reason_damaged);
+      } else {
+        claims.push_back({{taken.number, token}, std::move(taken.message), taken.deliveries + 1, std::move(taken.checkpoint)});
       }
-      row.stage = Stage::locked;
-      row.owner = row.session.empty() ? 0 : receiver;
-      row.token = token;
-      row.due = lock_end();
-      table_.update(row);
-      claims.push_back({{row.number, token},
-                        std::move(content.message),
-                        row.deliveries,
-                        std::move(content.checkpoint)});
     }
     return found.size();
   }
@@ -154,11 +164,10 @@ class QueueRules {
     return options_.max_length == 0 || table_.length() + count <= options_.max_length;
   }
 
-  Row add(const Message& message) {
-    Row row = new_row(message);
-    row.number = table_.insert(row, message);
-    count_length(1);
-    return row;
+  // Whether their rows differ only in their numbers.
+  static bool are_alike(const Message* a, const Message* b) {
+    return a->session.empty() && b->session.empty() && a->priority == b->priority &&
+           a->delay == b->delay && a->time_to_live == b->time_to_live;
   }
 
   Row new_row(const Message& message) {
@@ -187,6 +196,13 @@ class QueueRules {
     if (row.owner != 0 && row.owner != kept_ && !table_.is_kept(row.owner)) row.owner = 0;
     put_in_play(row);
     table_.update(row);
+  }
+
+  bool try_to_apply(const Store::Change& change) {
+    std::optional<Row> row = table_.find(change.lock.message);
+    const bool is_held = row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
+    if (is_held) apply(change, *row);
+    return is_held;
   }
 
   void apply(const Store::Change& change, Row& row) {
@@ -252,7 +268,9 @@ class QueueRules {
   void tick(const Schedule& schedule) {
     table_.postpone_schedule(schedule.name, next_multiple(schedule.period));
     if (!has_room(1)) return;
-    const Row row = add(schedule.content.message);
+    Row row = new_row(schedule.content.message);
+    row.number = table_.insert(row, schedule.content.message);
+    count_length(1);
     if (schedule.content.is_damaged) bury(row, reason_damaged);
   }
 

@@ -42,6 +42,23 @@ struct WholeRow {
   Content content;
 };
 
+// What a claim needs of a ready row.
+struct Candidate {
+  std::int64_t number = 0;
+  int priority = 0;
+  int deliveries = 0;
+  Message message;
+  std::string checkpoint;
+  bool is_damaged = false;
+};
+
+// Rows with consecutive numbers. A batch is usually one run, which SQLite changes far sooner with
+// one statement than with one for each row.
+struct Run {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
 struct Schedule {
   std::string name;
   std::int64_t period = 0;
