@@ -17,15 +17,17 @@ namespace mq = activo::mq;
 
 const std::string body(256, 'x');
 
-long count_for(std::size_t batch) { return batch == 1 ? scaled(300) : scaled(100) * 100; }
+long count_for(std::size_t batch) { return batch == 1 ? scaled(500) : scaled(100) * 100; }
 
 std::vector<mq::Message> messages(std::size_t count) {
   return std::vector<mq::Message>(count, {body});
 }
 
-// Runs `cycle()` until `count` messages have gone through.
+// Runs `cycle()` until `count` messages have gone through. The first few, in which connections are
+// made and statements planned, are not timed.
 template <class Cycle>
 Figures cycles(long count, std::size_t batch, Cycle cycle) {
+  for (long i = 0; i < scaled(20); ++i) cycle();
   return per_operation(count, [&] {
     for (long done = 0; done < count; done += static_cast<long>(batch)) check(cycle() == batch);
   });

@@ -5,8 +5,8 @@ for_core=(c++=g++ cmake=cmake make=make)
 for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev
   curl/curl.h=libcurl4-openssl-dev openssl/evp.h=libssl-dev sqlite3.h=libsqlite3-dev
   libpq-fe.h=libpq-dev)
-for_postgres=('/usr/lib/postgresql/*/bin/initdb=postgresql')
-for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev)
+for_postgres=('/usr/lib/postgresql/*/bin/initdb=postgresql' /usr/sbin/pgbouncer=pgbouncer)
+for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev sqlite3=sqlite3)
 for_portability=(clang++=clang x86_64-w64-mingw32-g++-posix=g++-mingw-w64-x86-64-posix wine=wine
   /usr/lib/wine/wine64=wine64 aarch64-linux-gnu-g++=g++-aarch64-linux-gnu qemu-aarch64=qemu-user
   '/usr/lib/llvm-*/include/c++/v1/vector=libc++-dev' qt5/QtCore=qtbase5-dev X11/Xlib.h=libx11-dev)

@@ -22,13 +22,15 @@ check_compilers() {
 
 check_real_macros() {
   local macros="-std=c++17 -fsyntax-only -DREAL_MACROS -I$root/include $root/tests/platform/macros.cpp"
+  local databases
+  databases="-DWITH_DATABASES $(pkg-config --cflags libpq)"
   local qt
   qt="-fPIC $(pkg-config --cflags Qt5Core)"
   # shellcheck disable=SC2016
   sed -n '/^```c++$/,/^```$/p' "$root/docs/integration.md" | grep -v '^```' >"$out/qt.cpp"
   in_parallel <<COMMANDS
 x86_64-w64-mingw32-g++-posix -include windows.h $macros
-g++ $qt -include QtCore/QObject -include X11/Xlib.h $macros
+g++ $qt -include QtCore/QObject -include X11/Xlib.h $databases $macros
 g++ $qt -std=c++17 -fsyntax-only -I$root/include $out/qt.cpp
 COMMANDS
 }

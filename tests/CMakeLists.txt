@@ -103,6 +103,7 @@ endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   activo_test_program(resource_tests process/resources_test.cpp)
+  target_link_libraries(resource_tests PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
 activo_test_program(sharing_tests sharing/sharing_test.cpp)

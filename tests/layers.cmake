@@ -58,6 +58,11 @@ foreach(header IN LISTS headers)
       string(APPEND faults "  ${header} includes ${included}, which is in a higher layer\n")
     endif()
   endforeach()
+  # The queues are built on the core's public API alone.
+  file(STRINGS "${root}/${header}" lines REGEX "activo(::|/)detail")
+  if(header MATCHES "^mq/" AND lines)
+    string(APPEND faults "  ${header} uses the core's detail\n")
+  endif()
 endforeach()
 
 # Searches depth first. `trail` holds the headers that led to this one.

@@ -6,11 +6,9 @@
 #include <vector>
 
 #include <CLI/CLI.hpp>
-#include <activo/mq/partitioned_broker.hpp>
-#include <activo/mq/postgres_broker.hpp>
-#include <activo/mq/sqlite_broker.hpp>
 #include <nlohmann/json.hpp>
 
+#include "../queue/brokers.hpp"
 #include "job.hpp"
 #include "text.hpp"
 #include "work.hpp"
@@ -20,25 +18,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::shared_ptr<mq::Broker> broker_at(const std::string& place, QueueFiles& files) {
-  // As in "host=db password=...", which must not become the name of a file.
-  const std::size_t key_end = place.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
-  const bool has_keywords = key_end < place.size() && place[key_end] == '=';
-  if (has_keywords || upload::is_address(place)) return std::make_shared<mq::PostgresBroker>(place);
-  auto broker = std::make_shared<mq::SqliteBroker>(place);
-  files.add(place);
-  return broker;
-}
-
 mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds, QueueFiles& files) {
   mq::QueueOptions options;
   options.lock_duration = std::chrono::seconds{lock_seconds};
   options.max_deliveries = 5;
-  std::vector<std::shared_ptr<mq::Broker>> brokers;
-  brokers.reserve(places.size());
-  for (const std::string& place : places) brokers.push_back(broker_at(place, files));
-  if (brokers.size() == 1) return brokers.front()->open("uploads", options);
-  return mq::PartitionedBroker{brokers}.open("uploads", options);
+  const std::shared_ptr<mq::Broker> broker = queue_tool::broker_at(places, {});
+  for (const std::string& place : places) {
+    if (!queue_tool::is_server(place)) files.add(place);
+  }
+  return broker->open("uploads", options);
 }
 
 int add(const mq::Queue& queue, const QueueFiles& own, const upload::Options& options) {
@@ -98,8 +86,19 @@ void set_workers(const std::string& text, WorkOptions& options) {
   }
 }
 
+void add_seconds(CLI::App& app, const std::string& name, double& seconds, double least,
+                 const std::string& help) {
+  const auto take = [name, least, &seconds](double given) {
+    if (!(given >= least && given <= 1e9))
+      throw CLI::ValidationError{
+          name, "it must be from " + nlohmann::json(least).dump() + " to 1000000000"};
+    seconds = given;
+  };
+  app.add_option_function<double>(name, take, help)->type_name("SECONDS");
+}
+
 int run(int argc, char** argv) {
-  std::vector<std::string> places{"jobs.db"};
+  std::vector<std::string> places;
   int lock_seconds = 60;
   upload::Options adding;
   WorkOptions working;
@@ -107,9 +106,7 @@ int run(int argc, char** argv) {
 
   CLI::App app{"Queues uploads, which any number of `work` processes compete for.", "activo-jobs"};
   app.require_subcommand(1);
-  app.add_option("--broker", places,
-                 "A queue file (jobs.db) or PostgreSQL address. Repeat it to partition")
-      ->allow_extra_args(false);
+  queue_tool::add_broker_option(app, places);
   app.add_option("--lock-seconds", lock_seconds,
                  "For a new queue: how long a dead worker keeps a job (60)")
       ->check(CLI::Range(1, 86400));
@@ -122,25 +119,20 @@ int run(int argc, char** argv) {
           "Uploads at once, by the backlog (1:4)")
       ->type_name("MIN:MAX");
   to_work.add_flag("--until-empty", working.until_empty, "Exit once no job is left");
+  add_seconds(to_work, "--patience", working.patience, 0,
+              "How long a job waits for a destination that is away (3600)");
+  add_seconds(to_work, "--longest-delay", working.longest_delay, 0.01,
+              "The most time between its tries meanwhile (60)");
   upload::add_transfer_options(to_work, working.transfer);
   CLI::App& to_count = *app.add_subcommand("status", "Show the backlog and the oldest job's age");
   to_count.add_flag("--json", json, "As one line of JSON");
   const CLI::App& to_list = *app.add_subcommand("dead", "List the jobs that kept failing");
   app.add_subcommand("retry", "Queue those jobs again");
-  try {
+  const auto parse = [&] {
     app.parse(argc, argv);
     if (to_add) upload::take_paths(to_add.remaining(), adding);
-  } catch (const CLI::ExtrasError&) {
-    // CLI11 would repeat them all, and one may hold a password.
-    const std::string first = app.remaining(true).at(0);
-    app.exit(CLI::ValidationError{first.rfind('-', 0) == 0
-                                      ? "there is no option " + first.substr(0, first.find('=')) +
-                                            " in that place"
-                                      : "there is an argument too many"});
-    return 2;
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
+  };
+  if (const auto code = queue_tool::exit_code_of_parsing(app, parse)) return *code;
 
   QueueFiles own;
   if (to_work) {

@@ -8,6 +8,7 @@
 #include <activo/mq/processor.hpp>
 
 #include "job.hpp"
+#include "patience.hpp"
 #include "text.hpp"
 #include "upload.hpp"
 
@@ -56,6 +57,99 @@ void announce(const upload::Receipt& receipt) {
   complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
 }
 
+// Turns deliveries into uploads. Any thread may use it.
+class Uploads {
+ public:
+  Uploads(const QueueFiles& own, const WorkOptions& options)
+      : own_(own),
+        transfer_(options.transfer),
+        pace_(transfer_.limit_rate, transfer_.chunk_size),
+        patience_(Patience::Seconds{options.patience}, Patience::Seconds{options.longest_delay}) {}
+
+  activo::Future<upload::Receipt> start(mq::Delivery& delivery) {
+    const Job job = Job::from(delivery.message());
+    own_.check(job);
+    try {
+      const activo::Future<upload::Receipt> run = launch(job, delivery).future();
+      // Unlike then(), this never ends before the task, which uses the delivery.
+      return run.finally([this, job, run, &delivery] {
+        if (run.error()) return defer_if_worth_it(job, delivery, run.error());
+        announce(run.get());
+      });
+    } catch (...) {
+      defer_if_worth_it(job, delivery, std::current_exception());
+      throw;
+    }
+  }
+
+  // A job that is added again, or retried, gets new patience.
+  void note(const mq::Settlement& end) {
+    using Outcome = mq::Settlement::Outcome;
+    if (end.outcome == Outcome::completed || end.outcome == Outcome::dead_lettered)
+      patience_.forget(end.message);
+  }
+
+  void cancel() { scheduler_.shutdown(activo::Shutdown::cancel); }
+
+ private:
+  activo::Task<upload::Receipt> launch(const Job& job, mq::Delivery& delivery) {
+    upload::Options transfer = with_fresh_headers();
+    transfer.destination = job.destination;
+    transfer.overwrite = job.overwrite;
+    auto destination = upload::destination_of(transfer);
+    const upload::Destination& where = *destination;
+    auto servant = std::make_unique<upload::Upload>(
+        job.file, where, std::make_unique<MessageJournal>(delivery, std::move(destination)), pace_,
+        [file = job.file](const std::string& text) { complain(file + ": " + text); });
+    return upload::start_upload(scheduler_, std::move(servant), transfer.retries);
+  }
+
+  // A token may have been replaced since the last job.
+  upload::Options with_fresh_headers() {
+    const std::lock_guard lock{mutex_};
+    for (upload::HeaderSource& source : transfer_.headers) {
+      try {
+        source.refresh();
+      } catch (const std::exception& error) {
+        complain(std::string{error.what()} + "; going on with the headers that it had");
+      }
+    }
+    return transfer_;
+  }
+
+  // What is not the job's fault does not count as a try. The processor reports the error.
+  void defer_if_worth_it(const Job& job, mq::Delivery& delivery, const std::exception_ptr& error) {
+    std::error_code ignored;
+    bool is_away = !upload::is_address(job.destination) &&
+                   !std::filesystem::is_directory(job.destination, ignored);
+    bool is_busy = false;
+    try {
+      std::rethrow_exception(error);
+    } catch (const activo::Error&) {
+      return;  // It was cancelled, or the queue has failed.
+    } catch (const upload::Busy&) {
+      is_busy = true;
+    } catch (const upload::Transient&) {
+      is_away = true;
+    } catch (const std::exception&) {  // It depends on whether the folder is there.
+    }
+    const auto delay =
+        is_away || is_busy ? patience_.delay_for(delivery.message(), is_busy) : std::nullopt;
+    try {
+      if (delay) return delivery.defer(*delay);
+    } catch (const activo::Error& failure) {
+      complain(failure.what());
+    }
+  }
+
+  const QueueFiles& own_;
+  std::mutex mutex_;  // Guards `transfer_`.
+  upload::Options transfer_;
+  upload::Pace pace_;
+  Patience patience_;
+  activo::Scheduler scheduler_;
+};
+
 // The processor does not report one partition that is gone, so this does, through `gone`.
 bool is_empty(const mq::Queue& queue, const activo::Promise<void>& gone) {
   try {
@@ -73,25 +167,8 @@ bool is_empty(const mq::Queue& queue, const activo::Promise<void>& gone) {
 
 int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
          const upload::Signals& signals) {
-  upload::Pace pace{options.transfer.limit_rate, options.transfer.chunk_size};
-  activo::Scheduler uploads;
-
-  const auto start = [&](mq::Delivery& delivery) {
-    const Job job = Job::from(delivery.message());
-    own.check(job);
-    upload::Options transfer = options.transfer;
-    transfer.destination = job.destination;
-    transfer.overwrite = job.overwrite;
-    auto destination = upload::destination_of(transfer);
-    const upload::Destination& where = *destination;
-    auto servant = std::make_unique<upload::Upload>(
-        job.file, where, std::make_unique<MessageJournal>(delivery, std::move(destination)), pace,
-        [file = job.file](const std::string& text) { complain(file + ": " + text); });
-    auto task = upload::start_upload(uploads, std::move(servant), transfer.retries);
-    task.future().then(announce).recover(
-        [](const std::exception_ptr&) {});  // The processor reports it.
-    return task;
-  };
+  Uploads uploads{own, options};
+  const auto start = [&](mq::Delivery& delivery) { return uploads.start(delivery); };
 
   mq::ProcessorOptions settings;
   settings.min_concurrent_calls = options.min_workers;
@@ -106,6 +183,7 @@ int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& optio
       complain(failure.what());
     }
   };
+  settings.on_settled = [&](const mq::Settlement& end) { uploads.note(end); };
   mq::Processor processor{queue, start, settings};
 
   const auto interrupted = activo::when_any(signals.stop(), gone.future());
@@ -118,7 +196,7 @@ int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& optio
   const int signal = signals.received();
   // Paused first, so that the cancelled uploads go back with no delivery counted.
   processor.pause();
-  uploads.shutdown(activo::Shutdown::cancel);
+  uploads.cancel();
   processor.stop();
   if (gone.future().ready()) gone.future().get();
   if (signal != 0) return 128 + signal;

@@ -16,6 +16,8 @@ struct WorkOptions {
   std::size_t min_workers = 1;
   std::size_t max_workers = 4;
   bool until_empty = false;
+  double patience = 3600;  // In seconds, as is the next.
+  double longest_delay = 60;
 };
 
 // Returns the exit code. Throws QueueGone, as no job could ever come.

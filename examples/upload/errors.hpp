@@ -10,4 +10,10 @@ class Transient : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Another process has this upload. It is permanent for a command, and no failure for a job.
+class Busy : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 }  // namespace upload

@@ -41,7 +41,7 @@ File File::locked(const fs::path& path, mode_t mode) {
     File file{path, O_RDWR | O_CREAT | O_NOFOLLOW, mode};
     if (flock(file.descriptor_, LOCK_EX | LOCK_NB) != 0) {
       if (errno != EWOULDBLOCK) throw_errno("lock", path);
-      throw std::runtime_error{"another run is already working on this upload"};
+      throw Busy{"another run is already working on this upload"};
     }
     // The last holder may have removed it between our open and our lock.
     if (file.has_its_name()) return file;

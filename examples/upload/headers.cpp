@@ -73,6 +73,11 @@ std::vector<Header> parse_headers(const std::string& argument) {
   return headers;
 }
 
+void HeaderSource::refresh() {
+  if (argument.rfind('@', 0) != 0 || fs::is_other(argument.substr(1))) return;
+  if (std::vector<Header> now = parse_headers(argument); !now.empty()) headers = std::move(now);
+}
+
 std::pair<std::string, std::string> parse_metadata(const std::string& argument) {
   const std::size_t equals = argument.find('=');
   const std::string key = argument.substr(0, equals);

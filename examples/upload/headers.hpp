@@ -16,6 +16,16 @@ struct Header {
 // with '#' are passed over.
 std::vector<Header> parse_headers(const std::string& argument);
 
+// One use of --header.
+struct HeaderSource {
+  std::string argument;
+  std::vector<Header> headers;
+
+  // Reads its file again, unless that is a pipe. A file that is empty just now is being written,
+  // and changes nothing. Throws as parse_headers does.
+  void refresh();
+};
+
 // Reads "key=value".
 std::pair<std::string, std::string> parse_metadata(const std::string& argument);
 

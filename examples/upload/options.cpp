@@ -50,8 +50,7 @@ void add_transfer_options(CLI::App& app, Options& options) {
       ->check(CLI::Range(0, 1'000'000));
   add_each(app, "--header", "'NAME: VALUE'|@FILE", "A header for the server, or a file of them",
            [&](const std::string& text) {
-             for (Header& header : parse_headers(text))
-               options.headers.push_back(std::move(header));
+             options.headers.push_back({text, parse_headers(text)});
            });
   add_each(app, "--metadata", "KEY=VALUE", "Metadata for the server, beside the file's name",
            [&](const std::string& text) {
@@ -88,11 +87,14 @@ std::unique_ptr<Destination> destination_of(const Options& options) {
   if (!is_address(options.destination)) {
     return std::make_unique<Folder>(options.destination, options.overwrite);
   }
+  std::vector<Header> headers;
+  for (const HeaderSource& source : options.headers)
+    headers.insert(headers.end(), source.headers.begin(), source.headers.end());
   const std::chrono::duration<double> idle{options.idle_seconds};
   return std::make_unique<TusServer>(
       options.destination,
       TusSettings{{options.cacert, std::chrono::ceil<std::chrono::milliseconds>(idle)},
-                  options.headers,
+                  headers,
                   options.metadata,
                   options.chunk_size});
 }

@@ -23,7 +23,7 @@ struct Options {
   std::filesystem::path state_dir;
   std::uint64_t chunk_size = std::uint64_t{8} * 1024 * 1024;
   std::uint64_t limit_rate = 0;
-  std::vector<Header> headers;
+  std::vector<HeaderSource> headers;
   std::map<std::string, std::string> metadata;
   std::string cacert;
   std::string trace;

@@ -1,5 +1,7 @@
 #include <sys/file.h>
 
+#include <activo/mq/sqlite_broker.hpp>
+
 #include "upload/fixture.hpp"
 
 namespace {
@@ -50,6 +52,44 @@ TEST_CASE_METHOD(Jobs, "jobs: one that keeps failing is listed, and can be tried
   CHECK(run({"retry"}).out == "queued again: 1\n");
   CHECK(run({"work", "--until-empty"}).out == dest + "/status\n");
   CHECK(contains(run({"status"}).out, "dead: 0\n"));
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a destination that is away costs no tries, until the patience ends") {
+  Words files;
+  for (int i = 0; i < 20; ++i) files.push_back(make(std::to_string(i), 10));
+  run(Words{"add"} + files + Words{dest});
+  fs::rename(dest, scratch / "away");
+  const Words work{"work", "--until-empty", "--longest-delay", "0.02"};
+  Process worker{jobs(work)};
+  REQUIRE(eventually([&] { return lines_of(worker.err()).size() > std::size_t{20} * 10; }));
+  fs::rename(scratch / "away", dest);
+  CHECK(lines_of(worker.wait().out).size() == 20);
+
+  run({"add", file, dest});
+  fs::remove_all(dest);
+  CHECK_OUTCOME(run(work + Words{"--patience", "0.1"}), 0, "No such file");
+  CHECK(status().at("dead") == 1);
+  CHECK_OUTCOME(run({"work", "--patience", "nan"}), 2, "--patience");
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: waiting for a worker that is frozen mid-file is no failure") {
+  run({"add", file, dest});
+  Process frozen{jobs({"work", "--limit-rate", "32k"})};
+  REQUIRE(eventually([&] { return is_under_way(); }));
+  {
+    // Not inside a transaction, where it would hold up the whole queue.
+    const mq::detail::FileLock gate{scratch / "jobs.db-gate"};
+    const mq::detail::FileLock turn{scratch / "jobs.db-turn"};
+    const std::scoped_lock<const mq::detail::FileLock> at_gate{gate};
+    const std::scoped_lock<const mq::detail::FileLock> has_turn{turn};
+    kill(frozen.id(), SIGSTOP);
+    REQUIRE(waitpid(frozen.id(), nullptr, WUNTRACED) == frozen.id());
+  }
+  Process next{jobs({"work", "--until-empty", "--longest-delay", "0.02", "--patience", "0"})};
+  REQUIRE(eventually([&] { return lines_of(next.err()).size() > 10; }));
+  frozen.kill(SIGKILL);
+  CHECK_OUTCOME(next.wait(), 0, "another run is already working");
+  CHECK(same(file, dest + "/status"));
 }
 
 TEST_CASE_METHOD(Jobs, "jobs: the queue's own files are refused, and the worker misses no job") {

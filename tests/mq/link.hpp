@@ -1,4 +1,4 @@
-// A TCP link to a port on loopback, whose connections can be cut or made to fall silent.
+// A TCP link to a port on loopback, whose connections can be slow, cut or made to fall silent.
 #pragma once
 
 #include <poll.h>
@@ -11,7 +11,9 @@
 
 class ShakyLink {
  public:
-  explicit ShakyLink(int target) : target_(target) {
+  // It rests for `pause` after each 64 KiB at most.
+  explicit ShakyLink(int target, std::chrono::milliseconds pause = {})
+      : target_(target), pause_(pause) {
     listen(listener_, SOMAXCONN);
     thread_ = std::thread{[this] { relay(); }};
   }
@@ -65,11 +67,13 @@ class ShakyLink {
         continue;
       }
       lock.unlock();
+      std::this_thread::sleep_for(pause_);
       poll(inputs.data(), inputs.size(), 10);
     }
   }
 
   int target_;
+  std::chrono::milliseconds pause_;
   int listener_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   int port_ = bind_anywhere(listener_);
   std::atomic<bool> stopping_{false};

@@ -105,16 +105,19 @@ class Load {
       if (number < std::exchange(newest.at(static_cast<std::size_t>(number % sessions)), number))
         ++reordered;
     }
-    std::set<int> dead;
+    std::multiset<int> dead;
     for (const auto& letter : queue_.dead_letters(99999))
       dead.insert(std::stoi(letter.message.body));
     int lost = 0;
+    int doubled = 0;
     for (int number = 0; number < messages; ++number) {
       if (dead.count(number) == 0 && (is_bad(number) || !seen[number].ended)) ++lost;
+      if (dead.count(number) > 1) ++doubled;
     }
     CHECK(overlaps == 0);
     CHECK(reordered == 0);
     CHECK(lost == 0);
+    CHECK(doubled == 0);
   }
 
   Scratch scratch_;
@@ -149,4 +152,29 @@ inline void check_that_all_can_open_at_once(const std::string& place) {
   });
   for (const std::string& error : errors) CHECK(error == "(nothing thrown)");
   CHECK(broker_at(place)->open("q").counts().ready == 6);
+}
+
+// Another broker stands for another process, which has the queue open already.
+inline void check_that_others_follow_changes(const std::string& place) {
+  const auto ours = broker_at(place);
+  const auto theirs = broker_at(place);
+  const mq::Queue queue = ours->open("q", {60s, 10, 0, 1});
+  const mq::Queue other = theirs->open("q");
+  other.set_options({60s, 1, 1, 5});
+  queue.send(mq::Message{"large"});
+  CHECK_THROWS_AS(queue.send(mq::Message{}), QueueFull);
+  other.set_options({60s, 1, 0, 2});
+  CHECK_THROWS_AS(queue.send(mq::Message{"large"}), std::invalid_argument);
+  queue.receive(0s)->abandon();
+  CHECK(queue.counts().dead == 1);
+  // However many set a schedule up, its times are those of one.
+  const auto start = Clock::now();
+  for (int i = 0; i < 6; ++i) {
+    for (const mq::Queue& each : {queue, other}) each.send_every("often", 40ms, {});
+    (i % 2 == 0 ? queue : other).receive(60s).value().complete();
+  }
+  CHECK(Clock::now() - start >= 199ms);
+  CHECK(theirs->remove("q"));
+  CHECK(ours->open("q").counts().dead == 0);
+  CHECK_THROWS_AS(queue.counts(), mq::QueueGone);
 }

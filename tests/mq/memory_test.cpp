@@ -5,9 +5,10 @@
 #include <activo/mq/detail/client/head.hpp>
 
 #include "conform.hpp"
+#include "model.hpp"
 
 void conform(mq::Broker& broker, bool partitioned) {
-  for (const mq::ConformanceCheck& check : mq::conformance_checks()) {
+  for (const mq::ConformanceCheck& check : mq::detail::strict_checks()) {
     CAPTURE(check.name);
     if (!partitioned || !check.per_partition) CHECK_NOTHROW(check.run(broker));
   }
@@ -66,7 +67,7 @@ class Faulty final : public mq::Broker {
       return real_;
     }
 
-    mq::detail::Ledger<mq::detail::MemoryTable> real_;
+    mq::detail::TableStore<mq::detail::MemoryTable> real_;
     std::shared_ptr<Faults> faults_;
   };
 
@@ -96,6 +97,10 @@ const auto ignore = [](const auto&) {};
 }  // namespace
 
 TEST_CASE("mq: the memory broker conforms") { conform(*in_memory()); }
+
+TEST_CASE("mq: the memory broker does what a model does") {
+  check_against_the_model(*in_memory(), 20);
+}
 
 TEST_CASE("mq: partitions in memory conform") {
   mq::PartitionedBroker broker{{in_memory(), in_memory(), in_memory()}};
@@ -413,4 +418,66 @@ TEST_CASE("mq: partitions are filled and drained fairly, and one that is down is
     for (mq::Delivery& delivery : late.receive(99, 10ms)) rest.push_back(std::move(delivery));
     return late.counts().ready == 0;
   }));
+}
+
+TEST_CASE("mq: what a broker lacks is unsupported, also as one of several partitions") {
+  const auto old = std::make_shared<Faulty>();
+  mq::PartitionedBroker spread{{in_memory(), old}};
+  mq::Broker& broker = GENERATE(false, true) ? static_cast<mq::Broker&>(spread) : *old;
+  const mq::Queue queue = broker.open("q");
+  queue.send({for_partition(1, "a"), for_partition(0, "b")});
+  std::vector<mq::Delivery> both = queue.receive(2, 0s);
+  mq::Delivery& on_old = both.at(both.at(0).message().body == "a" ? 0 : 1);
+  CHECK_THROWS_AS(on_old.defer(1h), mq::Unsupported);
+  CHECK_THROWS_AS(queue.purge(mq::State::locked), mq::Unsupported);
+  CHECK_THROWS_AS(queue.set_options({1s}), mq::Unsupported);
+  CHECK_THROWS_AS(broker.queues(), mq::Unsupported);
+  CHECK_THROWS_AS(broker.remove("q"), mq::Unsupported);
+  queue.complete(both);
+  CHECK(tally(queue) == "0/0/0/0");
+}
+
+TEST_CASE(
+    "mq: a list of partitions is still checked after a new label, and by all that takes a name") {
+  const auto a = in_memory();
+  const auto b = in_memory();
+  const auto fresh = in_memory();
+  mq::PartitionedBroker{{a, b}}.open("q").set_options({1s, 1, 0, 9, 0s, "new"});
+  CHECK(mq::PartitionedBroker{{a, b}}.open("q").options().label == "new");
+  CHECK_THROWS_AS(mq::PartitionedBroker({a, fresh}).open_existing("q"), std::invalid_argument);
+  CHECK_THROWS_AS(mq::PartitionedBroker({b, a}).remove("q"), std::invalid_argument);
+  CHECK_THROWS_AS(a->remove("q"), std::invalid_argument);
+  CHECK((a->queues().empty() && fresh->queues().empty()));
+  CHECK_THROWS_AS(mq::PartitionedBroker({a, fresh}).open("q"), std::invalid_argument);
+  CHECK(mq::PartitionedBroker{{a, b}}.remove("q"));
+  CHECK(a->open("q").options().label.empty());
+}
+
+TEST_CASE("mq: a processor cancels no future that another also waits for") {
+  const mq::Queue queue = in_memory()->open("q");
+  const Promise<std::unique_ptr<int>> shared;
+  const Future<int> other = shared.future().then([](const std::unique_ptr<int>& n) { return *n; });
+  const Promise<void> started;
+  mq::Processor processor{queue,
+                          [&](mq::Delivery&) { return started.set_value(), shared.future(); }};
+  queue.send(mq::Message{});
+  started.future().wait();
+  CHECK(!processor.stop_for(0s));
+  CHECK(tally(queue) == "1/0/0/0");
+  CHECK(shared.set_value(std::make_unique<int>(7)));
+  CHECK((other.get() == 7 && *shared.future().take() == 7));
+}
+
+TEST_CASE("mq: a policy or a listener that throws costs no message") {
+  const mq::Queue queue = in_memory()->open("q", {60s, 2});
+  mq::detail::checks::Reports reports;
+  mq::ProcessorOptions options = reports.options(1);
+  options.retry_policy = [](auto&&...) -> std::optional<std::chrono::milliseconds> {
+    throw Error{"policy"};
+  };
+  options.on_settled = [](const mq::Settlement&) { throw Error{"listener"}; };
+  mq::Processor processor{queue, [](mq::Delivery&) { throw Error{"handler"}; }, options};
+  queue.send(mq::Message{});
+  CHECK(eventually([&] { return reports.failures == 6; }));
+  CHECK(queue.dead_letters(1).at(0).last_error == "handler");
 }

@@ -2,6 +2,7 @@
 
 #include "link.hpp"
 #include "load.hpp"
+#include "model.hpp"
 
 TEST_CASE("postgres: it conforms") {
   const Postgres server;
@@ -17,10 +18,34 @@ TEST_CASE("postgres: partitions on two servers conform") {
   conform(broker, true);
 }
 
+TEST_CASE("postgres: it does what a model does") {
+  const Postgres server;
+  mq::PostgresBroker broker{server.address()};
+  check_against_the_model(broker, 5);
+}
+
+TEST_CASE("postgres: other processes follow a queue's changes") {
+  const Postgres server;
+  check_that_others_follow_changes(server.address());
+}
+
+TEST_CASE("postgres: a worker whose clock is wrong renews its locks by the server's") {
+  const Postgres server;
+  const Scratch scratch;
+  const mq::Queue queue = mq::PostgresBroker{server.address()}.open("q", {2s});
+  queue.send(mq::Message{"endless"});
+  Process worker{{ACTIVO_MQ_WORKER, server.address(), scratch / "log", GENERATE("-3600", "3600")}};
+  REQUIRE(eventually([&] { return !read_file(scratch / "log").empty(); }));
+  CHECK(!queue.receive(3s));
+  CHECK(read_file(scratch / "log") == "endless 1\n");
+  worker.kill(SIGKILL);
+  CHECK(queue.receive(30s).has_value());
+}
+
 TEST_CASE("postgres: many can make the tables at once, and newer ones are refused") {
   const Postgres server;
   check_that_all_can_open_at_once(server.address());
-  server.ask("UPDATE activo_format SET version = 2", "app");
+  server.ask("UPDATE activo_format SET version = 3", "app");
   CHECK(contains(thrown_by([&] { mq::PostgresBroker{server.address()}.open("q"); }),
                  "newer release"));
 }

@@ -88,7 +88,9 @@ TEST_CASE_METHOD(OpenOnDisk,
 #endif
 
 TEST_CASE_METHOD(OpenOnDisk, "sqlite: a queue never takes over the number of another") {
-  execute("DELETE FROM messages; DELETE FROM queues");
+  execute(
+      "DELETE FROM activo_messages; DELETE FROM activo_queues; UPDATE activo_format SET "
+      "last_number = 0");
   broker_at(file)->open("payments").send(mq::Message{"theirs"});
   CHECK_THROWS_AS(queue->receive(0s), mq::QueueGone);
 }
@@ -113,7 +115,8 @@ TEST_CASE_METHOD(OpenOnDisk, "sqlite: a commit that cannot be written has change
 
 TEST_CASE_METHOD(OnDisk, "sqlite: a damaged row is set aside") {
   const SetHead set_head = [&](const std::string& body, const std::string& head) {
-    execute("UPDATE messages SET head = '" + head + "' WHERE body = CAST('" + body + "' AS BLOB)");
+    execute("UPDATE activo_messages SET head = '" + head + "' WHERE body = CAST('" + body +
+            "' AS BLOB)");
   };
   check_that_a_damaged_row_goes_alone(*broker_at(file), set_head);
   check_that_damage_holds_up_nothing(*broker_at(file), set_head);

@@ -1,7 +1,16 @@
 #include "load.hpp"
+#include "model.hpp"
 #include "sqlite_fixture.hpp"
 
 TEST_CASE_METHOD(OnDisk, "sqlite: it conforms") { conform(*broker_at(file)); }
+
+TEST_CASE_METHOD(OnDisk, "sqlite: it does what a model does") {
+  check_against_the_model(*broker_at(file), 5);
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: other processes follow a queue's changes") {
+  check_that_others_follow_changes(file);
+}
 
 TEST_CASE_METHOD(OnDisk, "sqlite: all outlasts the broker") {
   broker_at(file)->open("q", {5s, 3}).send(mq::Message{"a", "id"});
@@ -26,7 +35,7 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a file that is not ours, or too new, is refuse
   }
   SECTION("a newer format") {
     broker_at(file);
-    execute("PRAGMA user_version = 2");
+    execute("PRAGMA user_version = 3");
     words = "needs a newer release";
   }
   const std::string before = read_file(file);

@@ -1,5 +1,7 @@
-// A consumer for the tests to kill: mq_worker BROKER LOG [SECONDS THAT ITS WALL CLOCK IS OFF]
-// It appends "number delivery_count" to LOG as each handler begins, and again as it ends.
+// A consumer for the tests to kill: mq_worker BROKER [LOG [SECONDS THAT ITS WALL CLOCK IS OFF]]
+//
+// It appends "number delivery_count" to LOG as each handler begins, and again as it ends. With no
+// LOG, it adds each number to the table `account`, in the transaction that completes the message.
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,11 +12,42 @@
 
 #include <activo/mq/mq.hpp>
 
-#include "brokers.hpp"
+#include "user_connection.hpp"
 
 namespace {
+
+namespace mq = activo::mq;
+
 long clock_error = 0;
+
+void log_to(int log, const mq::Delivery& delivery) {
+  const std::string& body = delivery.message().body;
+  const std::string line = body + ' ' + std::to_string(delivery.delivery_count()) + '\n';
+  const auto record = [&] {
+    if (write(log, line.data(), line.size()) < 0) std::abort();
+  };
+  record();
+  if (body == "deadly") raise(SIGKILL);
+  if (body == "endless") pause();
+  if (delivery.message().properties.count("bad") > 0) throw activo::Error{"bad"};
+  std::this_thread::yield();
+  record();
 }
+
+void book(mq::Broker& broker, const std::string& place, mq::Delivery& delivery) {
+  thread_local const UserConnection own{place};
+  own.run(own.sqlite ? "PRAGMA synchronous = OFF; BEGIN IMMEDIATE" : "BEGIN");
+  try {
+    own.run("UPDATE account SET jobs = jobs + 1, balance = balance + " + delivery.message().body);
+    own.complete(broker, delivery);
+    own.run("COMMIT");
+  } catch (...) {
+    own.run("ROLLBACK");
+    throw;
+  }
+}
+
+}  // namespace
 
 #ifndef ACTIVO_SANITIZED
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
@@ -27,22 +60,15 @@ extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
 
 int main(int argc, char** argv) {
   if (argc > 3) clock_error = std::stol(argv[3]);
-  const int log = open(argv[2], O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-  const auto handler = [log](activo::mq::Delivery& delivery) {
-    const std::string& body = delivery.message().body;
-    const std::string line = body + ' ' + std::to_string(delivery.delivery_count()) + '\n';
-    const auto record = [&] {
-      if (write(log, line.data(), line.size()) < 0) std::abort();
-    };
-    record();
-    if (body == "deadly") raise(SIGKILL);
-    if (delivery.message().properties.count("bad") > 0) throw activo::Error{"bad"};
-    std::this_thread::yield();
-    record();
+  const int log = argc > 2 ? open(argv[2], O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+  const std::string place = argv[1];
+  const auto broker = broker_at(place);
+  const auto handler = [&](mq::Delivery& d) {
+    argc > 2 ? log_to(log, d) : book(*broker, place, d);
   };
-  const activo::mq::Processor processor{
-      broker_at(argv[1])->open("q"),
+  const mq::Processor processor{
+      broker->open("q"),
       handler,
-      {8, true, {}, 0, std::chrono::seconds{1}, std::chrono::milliseconds{1}}};
+      {argc > 2 ? 8U : 2U, true, {}, 0, std::chrono::seconds{1}, std::chrono::milliseconds{1}}};
   pause();
 }

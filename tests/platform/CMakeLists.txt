@@ -17,6 +17,10 @@ endforeach()
 
 add_library(after_macros OBJECT macros.cpp)
 target_link_libraries(after_macros PRIVATE activo::activo)
+if(TARGET activo::sqlite AND TARGET activo::postgres)
+  target_link_libraries(after_macros PRIVATE activo::sqlite activo::postgres)
+  target_compile_definitions(after_macros PRIVATE WITH_DATABASES)
+endif()
 
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)

@@ -11,6 +11,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <filesystem>
 #include <forward_list>
 #include <functional>
 #include <future>
@@ -26,6 +27,7 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 #define min(a, b) (a < b ? a : b)
@@ -59,6 +61,10 @@
 #include <activo/mq/conformance.hpp>
 #include <activo/mq/mq.hpp>
 #include <activo/trace.hpp>
+#ifdef WITH_DATABASES
+#include <activo/mq/postgres_broker.hpp>
+#include <activo/mq/sqlite_broker.hpp>
+#endif
 #ifdef __cpp_impl_coroutine
 #include <activo/coroutine.hpp>
 #endif

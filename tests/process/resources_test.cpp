@@ -1,4 +1,5 @@
 // Tests that replace the allocator and the wall clock, so they have a program of their own.
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -31,6 +32,8 @@ void deallocate(void* block) noexcept {
   std::free(block);
 }
 
+std::atomic<int> short_waits{0};  // Under way now, and for less than 50 minutes.
+
 struct Usage {
   long wake_ups;
   std::chrono::microseconds cpu;
@@ -58,6 +61,21 @@ extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const long result = syscall(SYS_clock_gettime, clock, time);
   if (clock == CLOCK_REALTIME) time->tv_sec += wall_clock_shift;
   return static_cast<int>(result);
+}
+
+// A wake-up that is too rare to be watched for still shows here, as a wait with a time limit.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as above.
+extern "C" int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
+                                      clockid_t clock, const timespec* limit) {
+  static const auto real = reinterpret_cast<decltype(&pthread_cond_clockwait)>(
+      dlsym(RTLD_NEXT, "pthread_cond_clockwait"));
+  timespec now{};
+  clock_gettime(clock, &now);
+  const int is_short = limit->tv_sec - now.tv_sec < 3000 ? 1 : 0;
+  short_waits += is_short;
+  const int result = real(condition, mutex, clock, limit);
+  short_waits -= is_short;
+  return result;
 }
 
 TEST_CASE("steady posts and calls allocate nothing") {
@@ -237,12 +255,12 @@ TEST_CASE("an idle scheduler neither wakes nor spins") {
   log.post(with(when(&Log::is_open), timeout(1'000'000h)), &Log::add, 1);
   for (int i = 0; i < 10000; ++i) log.every(1h, with(after(0s)), &Log::add, i);
   scheduler.wait_idle();
-  // Workers take a moment to fall asleep. A poll of any useful rate would never leave this long.
+  // Workers take a moment to fall asleep. A poll would show in this time, or else as a short wait.
   CHECK(eventually([] {
     const Usage before = usage_of_others();
     std::this_thread::sleep_for(1100ms);
     const Usage later = usage_of_others();
-    return later.wake_ups == before.wake_ups && later.cpu - before.cpu < 1ms;
+    return later.wake_ups == before.wake_ups && later.cpu - before.cpu < 1ms && short_waits == 0;
   }));
 }
 

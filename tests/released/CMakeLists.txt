@@ -1,5 +1,4 @@
 if(TARGET activo-jobs)
-  target_compile_definitions(system_tests PRIVATE ACTIVO_RELEASED="${CMAKE_CURRENT_SOURCE_DIR}")
   target_sources(system_tests PRIVATE 0.1.0/formats_test.cpp 0.1.0/tools_test.cpp)
   if(postgres_bin)
     target_sources(system_tests PRIVATE 0.1.0/postgres_test.cpp)

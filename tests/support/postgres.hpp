@@ -31,7 +31,7 @@ class Postgres {
     make_data_folder();
     write_file(
         data_ + "/pg_hba.conf",
-        "host all app 127.0.0.1/32 scram-sha-256\nhost all,replication admin 127.0.0.1/32 trust\n");
+        "host all,replication admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n");
     configure("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\n" + settings);
     start();
     ask("CREATE ROLE app LOGIN PASSWORD 'secret'");
@@ -104,6 +104,20 @@ class Postgres {
     return PQntuples(rows.get()) > 0 ? PQgetvalue(rows.get(), 0, 0) : "";
   }
 
+  // The server refuses to run as root.
+  static void drop_root() {
+    if (geteuid() != 0) return;
+    if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) _exit(126);
+  }
+
+  // A socket that is bound but does not listen keeps others from being given the port.
+  static int reserve() {
+    const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int on = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    return socket;
+  }
+
  private:
   static constexpr unsigned nobody = 65534;
 
@@ -125,24 +139,10 @@ class Postgres {
     if (geteuid() == 0 && Process{give}.wait().code != 0) throw std::runtime_error{"chown failed"};
   }
 
-  // The server refuses to run as root.
-  static void drop_root() {
-    if (geteuid() != 0) return;
-    if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) _exit(126);
-  }
-
   static Words in_bin(Words command) {
     if (fs::exists(ACTIVO_POSTGRES_BIN "/" + command[0]))
       command[0].insert(0, ACTIVO_POSTGRES_BIN "/");
     return command;
-  }
-
-  // A socket that is bound but does not listen keeps others from being given the port.
-  static int reserve() {
-    const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    return socket;
   }
 
   std::string admin_address(const std::string& database) const {

@@ -394,3 +394,24 @@ TEST_CASE_METHOD(ToServer, "tus: 50 uploads survive cuts, kills and a restart of
   }
   for (const auto& [name, url] : urls) CHECK(same(name, stored(url)));
 }
+
+#ifdef ACTIVO_JOBS
+TEST_CASE_METHOD(ToServer, "tus: a worker reads its header file again, and waits for its server") {
+  const Words jobs{ACTIVO_JOBS, "--broker", scratch / "jobs.db"};
+  write_file(scratch / "token", "Authorization: Bearer old");
+  Process worker{jobs + Words{"work", "--header", "@" + scratch / "token", "--retries", "0",
+                              "--longest-delay", "0.02"}};
+  auto check_next_arrives = [&, done = std::size_t{0}](const std::string& rule) mutable {
+    play(rule);
+    Process{jobs + Words{"add", file, proxy->url()}}.wait();
+    ++done;
+    REQUIRE(eventually([&] { return lines_of(worker.out()).size() == done; }));
+  };
+  check_next_arrives(R"([{"token":"old", "status":401}])");
+  write_file(scratch / "token", "Authorization: Bearer new");
+  check_next_arrives(R"([{"token":"new", "status":401}])");
+  fs::remove(scratch / "token");
+  check_next_arrives(
+      R"([{"token":"new", "status":401}, {"method":"POST", "times":8, "status":503}])");
+}
+#endif

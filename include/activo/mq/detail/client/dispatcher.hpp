@@ -76,7 +76,7 @@ class Dispatcher {
     const bool stopping = controls_->stopping;  // Read first, so that the last step claims nothing.
     Clock::time_point next = never;
     try {
-      next = watch(self);
+      next = (std::min)(next, watch(self));
       next = (std::min)(next, settle_and_renew());
       if (controls_->may_start()) {
         next = (std::min)(next, claim(self));

@@ -1,0 +1,65 @@
+// The --broker option, and the rest of a command line that may hold a password. Both activo-queue
+// and activo-jobs use it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+#include <activo/mq/partitioned_broker.hpp>
+#include <activo/mq/postgres_broker.hpp>
+#include <activo/mq/sqlite_broker.hpp>
+
+namespace queue_tool {
+
+inline void add_broker_option(CLI::App& app, std::vector<std::string>& places) {
+  places = {"jobs.db"};
+  app.add_option("--broker", places,
+                 "A queue file (jobs.db) or PostgreSQL address. Repeat it to partition")
+      ->allow_extra_args(false);
+}
+
+// Also "host=db password=...", which must not become the name of a file.
+inline bool is_server(const std::string& place) {
+  const std::size_t key_end = place.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
+  return (key_end < place.size() && place[key_end] == '=') ||
+         place.find("://") != std::string::npos;
+}
+
+inline std::shared_ptr<activo::mq::Broker> broker_at(const std::vector<std::string>& places,
+                                                     const activo::mq::SqliteOptions& options) {
+  std::vector<std::shared_ptr<activo::mq::Broker>> brokers;
+  for (const std::string& place : places) {
+    if (is_server(place)) {
+      brokers.push_back(std::make_shared<activo::mq::PostgresBroker>(place));
+    } else {
+      brokers.push_back(std::make_shared<activo::mq::SqliteBroker>(place, options));
+    }
+  }
+  if (brokers.size() == 1) return brokers.front();
+  return std::make_shared<activo::mq::PartitionedBroker>(brokers);
+}
+
+// Runs `parse()`, and returns the exit code if the program is to end now.
+inline std::optional<int> exit_code_of_parsing(const CLI::App& app,
+                                               const std::function<void()>& parse) {
+  try {
+    parse();
+    return std::nullopt;
+  } catch (const CLI::ExtrasError&) {
+    // CLI11 would repeat them all, and one may hold a password.
+    const std::string first = app.remaining(true).at(0);
+    app.exit(CLI::ValidationError{first.rfind('-', 0) == 0
+                                      ? "there is no option " + first.substr(0, first.find('=')) +
+                                            " in that place"
+                                      : "there is an argument too many"});
+    return 2;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+}
+
+}  // namespace queue_tool

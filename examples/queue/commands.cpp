@@ -1,0 +1,172 @@
+#include "commands.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <iostream>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "file.hpp"
+#include "text.hpp"
+
+namespace queue_tool {
+namespace {
+
+[[noreturn]] void throw_missing(const std::string& name) {
+  throw std::runtime_error{"there is no queue '" + name + "'; `list` shows those that there are"};
+}
+
+mq::Queue existing(mq::Broker& broker, const std::string& name) {
+  std::optional<mq::Queue> queue = broker.open_existing(name);
+  if (!queue) throw_missing(name);
+  return std::move(*queue);
+}
+
+void confirm(const Request& request, const std::string& question) {
+  if (request.yes) return;
+  std::cerr << question << " [y/N] ";
+  std::string answer;
+  if (!std::getline(std::cin, answer)) std::cerr << '\n';
+  answer = upload::lower_case(upload::trimmed(answer));
+  if (answer != "y" && answer != "yes")
+    throw std::runtime_error{"nothing was changed; answer y, or give --yes"};
+}
+
+// A stream, so that a pipe works too. It stops just past `limit`, so an endless one ends.
+std::string read_body(const std::string& path, std::size_t limit) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> own{
+      path == "-" ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose};
+  std::FILE* const file = path == "-" ? stdin : own.get();
+  if (!file) upload::throw_errno("open", path);
+  std::string body;
+  std::vector<char> piece(std::size_t{64} * 1024);
+  while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file)) {
+    if (body.append(piece.data(), count).size() > limit)
+      throw std::runtime_error{"the body is larger than the queue's limit of " +
+                               std::to_string(limit) + " bytes"};
+  }
+  if (std::ferror(file) != 0) upload::throw_errno("read", path);
+  return body;
+}
+
+// It goes on past a number that is not there, and fails at the end.
+void for_each_number(const Request& request, const char* done, const char* kind,
+                     const std::function<bool(std::int64_t)>& change) {
+  std::string missing;
+  std::size_t count = 0;
+  for (const std::int64_t number : request.numbers) {
+    change(number) ? void(++count) : void(missing += ' ' + std::to_string(number));
+  }
+  std::cout << done << ": " << count << '\n';
+  if (!missing.empty())
+    throw std::runtime_error{std::string{"no "} + kind + " has the number" + missing};
+}
+
+std::size_t count_in(const mq::Counts& counts, mq::State state) {
+  return state == mq::State::ready       ? counts.ready
+         : state == mq::State::scheduled ? counts.scheduled
+         : state == mq::State::locked    ? counts.locked
+                                         : counts.dead;
+}
+
+}  // namespace
+
+void list(mq::Broker& broker, const Request& /*request*/) {
+  for (const std::string& name : broker.queues()) std::cout << upload::printable(name) << '\n';
+}
+
+void stats(mq::Broker& broker, const Request& request) {
+  std::map<std::string, mq::Counts> counts;
+  for (const std::string& name : request.queues) counts[name] = existing(broker, name).counts();
+  if (request.queues.empty()) {
+    for (const std::string& name : broker.queues()) {
+      // Short-lived queues, as for replies, may go meanwhile.
+      try {
+        if (const auto queue = broker.open_existing(name)) counts.emplace(name, queue->counts());
+      } catch (const mq::QueueGone&) {
+        if (broker.open_existing(name)) throw;
+      }
+    }
+  }
+  print_counts(counts, request.form);
+}
+
+void send(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  mq::Message message = request.message;
+  message.body = request.body
+                     ? *request.body
+                     : read_body(request.file.value_or("-"), queue.options().max_body_size);
+  queue.send(std::move(message));
+}
+
+void peek(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  if (request.id) {
+    const std::optional<mq::Entry> found = queue.find(*request.id);
+    if (!found) throw std::runtime_error{"no message has that id"};
+    return print_entries({*found}, request.form);
+  }
+  // One that changes its state meanwhile is shown once.
+  std::map<std::int64_t, mq::Entry> by_number;
+  for (const auto& [name, state] : states) {
+    if (request.state && state != *request.state) continue;
+    for (mq::Entry& entry : queue.peek(state, request.max, request.after))
+      by_number[entry.number] = std::move(entry);
+  }
+  std::vector<mq::Entry> entries;
+  for (auto& [number, entry] : by_number) {
+    if (entries.size() < request.max) entries.push_back(std::move(entry));
+  }
+  print_entries(entries, request.form);
+}
+
+void remove(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  for_each_number(request, "removed", "message",
+                  [&](std::int64_t number) { return queue.remove(number); });
+}
+
+void requeue(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  if (request.all) {
+    const std::size_t count = queue.requeue_dead_letters();
+    std::cout << "queued again: " << count << '\n';
+    return;
+  }
+  for_each_number(request, "queued again", "undamaged dead letter",
+                  [&](std::int64_t number) { return queue.requeue(number); });
+}
+
+void purge(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  const mq::State state = request.state.value();
+  confirm(request, "Remove all " + name_of(state) + " messages of '" + request.queue + "' (" +
+                       std::to_string(count_in(queue.counts(), state)) + " now)?");
+  const std::size_t count = queue.purge(state);
+  std::cout << "removed: " << count << '\n';
+}
+
+void set(mq::Broker& broker, const Request& request) {
+  const auto changed = [&](mq::QueueOptions options) {
+    for (const auto& change : request.changes) change(options);
+    return options;
+  };
+  const mq::Queue queue =
+      request.create ? broker.open(request.queue, changed({})) : existing(broker, request.queue);
+  if (!request.changes.empty()) queue.set_options(changed(queue.options()));
+  print_options(queue.options());
+}
+
+void delete_queue(mq::Broker& broker, const Request& request) {
+  // With --yes it does not open the queue, so it can finish a removal from partitions.
+  if (!request.yes) {
+    const mq::Counts c = existing(broker, request.queue).counts();
+    confirm(request, "Delete the queue '" + request.queue + "' with its messages (" +
+                         std::to_string(c.ready + c.scheduled + c.locked + c.dead) + " now)?");
+  }
+  if (!broker.remove(request.queue)) throw_missing(request.queue);
+}
+
+}  // namespace queue_tool

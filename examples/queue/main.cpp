@@ -1,0 +1,223 @@
+// activo-queue: looks into the queues of any broker, and changes them. This is its command line.
+#include <charconv>
+#include <chrono>
+#include <iomanip>
+#include <iostream>
+#include <limits>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "brokers.hpp"
+#include "commands.hpp"
+#include "text.hpp"
+
+namespace queue_tool {
+namespace {
+
+// CLI11 would read "010" as eight, and so remove another message than was meant.
+template <class Number>
+Number number_in(const std::string& what, const std::string& text, Number least,
+                 Number most = std::numeric_limits<Number>::max()) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc{} && end == text.data() + text.size() && number >= least && number <= most)
+    return number;
+  std::ostringstream rule;
+  rule << std::setprecision(10) << "it must be a number from " << least << " to " << most;
+  throw CLI::ValidationError{what, rule.str()};
+}
+
+class CommandLine {
+ public:
+  using Command = void (*)(mq::Broker&, const Request&);
+
+  CommandLine() {
+    app.require_subcommand(1);
+    app.fallthrough();
+    add_broker_option(app, places);
+    add("list", "Print the names of the queues", list);
+    add_stats(add("stats", "Count the messages of some queues, or of all", stats));
+    add_send(on_queue("send", "Send one message", send));
+    add_peek(on_queue("peek", "Show messages, without locking them", peek));
+    add_numbers(on_queue("remove", "Remove messages, in any state", remove))->required();
+    add_requeue(on_queue("requeue", "Send dead letters again", requeue));
+    add_state(asking(on_queue("purge", "Remove all messages in one state", purge)))->required();
+    add_set(on_queue("set", "Change a queue's options, and print them", set));
+    asking(on_queue("delete", "Delete a queue with its messages", delete_queue));
+  }
+
+  CLI::App app{"Looks into activo's queues, and changes them.", "activo-queue"};
+  std::vector<std::string> places;
+  Request request;
+  Command command = nullptr;
+
+ private:
+  using Millis = std::chrono::milliseconds;
+
+  CLI::App& add(const std::string& name, const std::string& help, Command run) {
+    return *app.add_subcommand(name, help)->preparse_callback([this, run](std::size_t) {
+      command = run;
+    });
+  }
+
+  CLI::App& on_queue(const std::string& name, const std::string& help, Command run) {
+    CLI::App& added = add(name, help, run);
+    added.add_option("QUEUE", request.queue, "The queue's name")->required();
+    return added;
+  }
+
+  CLI::App& asking(CLI::App& to) {
+    to.add_flag("-y,--yes", request.yes, "Do not ask first");
+    return to;
+  }
+
+  static CLI::Option* add_text(CLI::App& to, const std::string& name, const std::string& help,
+                               const std::function<void(const std::string&)>& take) {
+    return to.add_option_function<std::string>(name, take, help);
+  }
+
+  template <class Number, class Take>
+  static CLI::Option* add_number(CLI::App& to, const std::string& name, const std::string& help,
+                                 Number least, Take take) {
+    return add_text(to, name, help,
+                    [=](const std::string& text) { take(number_in(name, text, least)); })
+        ->type_name("N");
+  }
+
+  template <class Take>
+  static void add_seconds(CLI::App& to, const std::string& name, const std::string& help,
+                          Take take) {
+    add_text(to, name, help, [=](const std::string& text) {
+      const double seconds = number_in(name, text, 0.0, 100.0 * 365 * 86400);
+      // Less than a millisecond must not become zero, which means none.
+      take(std::max(std::chrono::round<Millis>(std::chrono::duration<double>{seconds}),
+                    Millis{seconds > 0 ? 1 : 0}));
+    })->type_name("SECONDS");
+  }
+
+  CLI::Option* add_json(CLI::App& to) {
+    return to.add_flag_callback(
+        "--json", [this] { request.form = Form::json; }, "As one line of JSON");
+  }
+
+  CLI::Option* add_state(CLI::App& to) {
+    return add_text(to, "--state", "ready, scheduled, locked or dead",
+                    [this](const std::string& name) {
+                      if (states.count(name) == 0)
+                        throw CLI::ValidationError{"--state",
+                                                   "it must be ready, scheduled, locked or dead"};
+                      request.state = states.at(name);
+                    })
+        ->type_name("STATE");
+  }
+
+  CLI::Option* add_numbers(CLI::App& to) {
+    const auto take = [this](const std::vector<std::string>& words) {
+      for (const std::string& word : words)
+        request.numbers.push_back(number_in<std::int64_t>("NUMBER", word, 1));
+    };
+    return to.add_option_function<std::vector<std::string>>("NUMBER", take, "As `peek` shows them")
+        ->type_name("N");
+  }
+
+  void add_stats(CLI::App& to) {
+    to.add_option("QUEUE", request.queues, "Their names");
+    to.add_flag_callback(
+          "--prometheus", [this] { request.form = Form::prometheus; }, "As metrics for Prometheus")
+        ->excludes(add_json(to));
+  }
+
+  void add_send(CLI::App& to) {
+    mq::Message& message = request.message;
+    add_text(to, "BODY", "Without this or --file, it is read from stdin",
+             [this](const std::string& text) { request.body = text; })
+        ->excludes(add_text(to, "--file", "A file with the body",
+                            [this](const std::string& path) { request.file = path; }));
+    to.add_option("--id", message.id, "A second message with this id is dropped");
+    to.add_option("--session", message.session, "Those of one session go in order");
+    add_number(to, "--priority", "The highest goes first (0)", std::numeric_limits<int>::min(),
+               [&](int priority) { message.priority = activo::Priority{priority}; });
+    add_seconds(to, "--delay", "Not delivered before then",
+                [&](Millis span) { message.delay = span; });
+    add_seconds(to, "--time-to-live", "Dead if it still waits then",
+                [&](Millis span) { message.time_to_live = span; });
+    const auto take = [&](const std::vector<std::string>& pairs) {
+      for (const std::string& pair : pairs) {
+        const std::size_t equals = pair.find('=');
+        if (equals == std::string::npos)
+          throw CLI::ValidationError{"--property", "write KEY=VALUE"};
+        message.properties[pair.substr(0, equals)] = pair.substr(equals + 1);
+      }
+    };
+    to.add_option_function<std::vector<std::string>>("--property", take, "It may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void add_peek(CLI::App& to) {
+    add_text(to, "--id", "Only the message with this id",
+             [this](const std::string& id) { request.id = id; })
+        ->excludes(add_state(to),
+                   add_number(to, "--max", "The most to show (20)", std::size_t{1},
+                              [this](std::size_t max) { request.max = max; }),
+                   add_number(to, "--after", "Only higher numbers", std::int64_t{0},
+                              [this](std::int64_t after) { request.after = after; }));
+    add_json(to);
+  }
+
+  void add_requeue(CLI::App& to) {
+    to.add_flag("--all", request.all, "All of them")->excludes(add_numbers(to));
+    to.callback([this] {
+      if (!request.all && request.numbers.empty())
+        throw CLI::ValidationError{"give a NUMBER, or --all"};
+    });
+  }
+
+  template <class Field>
+  auto changing(Field mq::QueueOptions::*field) {
+    return [this, field](const Field& value) {
+      request.changes.emplace_back(
+          [field, value](mq::QueueOptions& options) { options.*field = value; });
+    };
+  }
+
+  void add_set(CLI::App& to) {
+    using Options = mq::QueueOptions;
+    to.add_flag("--create", request.create, "Create the queue, and its file or tables, if missing");
+    add_seconds(to, "--lock-seconds", "How long a dead worker keeps a message",
+                changing(&Options::lock_duration));
+    add_number(to, "--max-deliveries", "After so many, a message is dead", 1,
+               changing(&Options::max_deliveries));
+    add_number(to, "--max-length", "0 is no limit", std::size_t{0}, changing(&Options::max_length));
+    add_number(to, "--max-body-size", "In bytes", std::size_t{0},
+               changing(&Options::max_body_size));
+    add_seconds(to, "--duplicate-seconds", "How long an id is remembered",
+                changing(&Options::duplicate_window));
+    add_text(to, "--label", "Any text", changing(&Options::label));
+  }
+};
+
+int run(int argc, char** argv) {
+  CommandLine line;
+  if (const auto code = exit_code_of_parsing(line.app, [&] { line.app.parse(argc, argv); }))
+    return *code;
+  mq::SqliteOptions options;
+  options.must_exist = !line.request.create;
+  line.command(*broker_at(line.places, options), line.request);
+  if (!std::cout.flush()) throw std::runtime_error{"cannot write to the standard output"};
+  return 0;
+}
+
+}  // namespace
+}  // namespace queue_tool
+
+int main(int argc, char** argv) {
+  try {
+    return queue_tool::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "activo-queue: " << upload::printable(error.what()) << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,27 @@
+// What activo-queue prints. Every field of a message is bytes, so none is ever printed raw.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <activo/mq/message.hpp>
+
+namespace queue_tool {
+
+namespace mq = activo::mq;
+
+enum class Form { table, json, prometheus };
+
+inline const std::map<std::string, mq::State> states{{"ready", mq::State::ready},
+                                                     {"scheduled", mq::State::scheduled},
+                                                     {"locked", mq::State::locked},
+                                                     {"dead", mq::State::dead}};
+
+const std::string& name_of(mq::State state);
+
+void print_counts(const std::map<std::string, mq::Counts>& queues, Form form);
+void print_entries(const std::vector<mq::Entry>& entries, Form form);
+void print_options(const mq::QueueOptions& options);
+
+}  // namespace queue_tool

@@ -1,0 +1,172 @@
+// activo-queue, as a process.
+#include "brokers.hpp"
+#include "conform.hpp"
+#include "upload/fixture.hpp"
+#ifdef ACTIVO_POSTGRES_BIN
+#include "support/postgres.hpp"
+#endif
+
+namespace {
+
+struct QueueTool : UploadFixture {
+  Outcome tool(const Words& arguments, const std::string& input = "") const {
+    write_file(scratch / "input", input);
+    const auto feed = [&] {
+      dup2(open((scratch / "input").c_str(), O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    };
+    return Process{Words{ACTIVO_QUEUE} + brokers + arguments, feed}.wait();
+  }
+
+  nlohmann::json json_from(const Words& arguments) const {
+    const Outcome outcome = tool(arguments + Words{"--json"});
+    INFO(outcome.err);
+    return nlohmann::json::parse(outcome.out);
+  }
+
+  void check_every_command(mq::Broker& broker) const {
+    CHECK(contains(tool({"set", "list", "--create", "--max-deliveries", "1"}).out,
+                   "max-deliveries: 1\n"));
+    const mq::Queue queue = broker.open("list");
+    CHECK(tool({"list"}).out == "list\n");
+    CHECK_OUTCOME(tool({"send", "list", "[a,b]", "--id", "1", "--priority", "-3", "--property",
+                        "k=[v=w]", "--session", "s"}),
+                  0, "");
+    queue.receive(0s)->dead_letter("unwanted");
+    CHECK_OUTCOME(tool({"send", "list", "--id", "2", "--delay", "3600"}, "from\nstdin"), 0, "");
+    CHECK_OUTCOME(tool({"send", "list", "--id", "3", "--file", make("body", 300)}), 0, "");
+    CHECK((queue.find("3").value().message.body == read_file(scratch / "body")));
+
+    const nlohmann::json dead = json_from({"peek", "list", "--state", "dead"}).at(0);
+    CHECK((dead.at("body") == "[a,b]" && dead.at("priority") == -3 &&
+           dead.at("reason") == "unwanted"));
+    CHECK((dead.at("properties").at("k") == "[v=w]" && dead.at("session") == "s"));
+    CHECK(json_from({"peek", "list", "--id", "2"}).at(0).at("body") == "from\nstdin");
+    const nlohmann::json page = json_from({"peek", "list", "--max", "2"});
+    CHECK(page.size() == 2);
+    CHECK(json_from({"peek", "list", "--after", page.at(1).at("number").dump()}).size() == 1);
+
+    const nlohmann::json counts = json_from({"stats"}).at(0);
+    CHECK((counts.at("queue") == "list" && counts.at("ready") == 1 && counts.at("scheduled") == 1 &&
+           counts.at("dead") == 1));
+    CHECK(contains(tool({"stats", "list"}).out, "\nlist   1      1          0       1     "));
+    CHECK(contains(tool({"stats", "--prometheus"}).out,
+                   "\nactivo_queue_messages{queue=\"list\",state=\"dead\"} 1\n"));
+
+    CHECK(tool({"requeue", "list", dead.at("number").dump()}).out == "queued again: 1\n");
+    CHECK(tool({"requeue", "list", "--all"}).out == "queued again: 0\n");
+    const Outcome removal =
+        tool({"remove", "list", "99999", '0' + std::to_string(queue.find("1").value().number)});
+    CHECK_OUTCOME(removal, 1, "no message has the number 99999");
+    CHECK((removal.out == "removed: 1\n" && !queue.find("1")));
+    CHECK_OUTCOME(tool({"set", "list", "--lock-seconds", "1.5", "--label", "ours"}), 0, "");
+    CHECK((queue.options().lock_duration == 1500ms && queue.options().max_deliveries == 1));
+
+    for (const char* answer : {"", "n\n", "yesterday\n"}) {
+      CHECK_OUTCOME(tool({"purge", "list", "--state", "ready"}, answer), 1, "(1 now)? [y/N]");
+      CHECK_OUTCOME(tool({"delete", "list"}, answer), 1, "--yes");
+    }
+    CHECK(tool({"purge", "list", "--state", "ready"}, " Y\r\n").out == "removed: 1\n");
+    CHECK(tool({"purge", "list", "--state", "scheduled", "--yes"}).out == "removed: 1\n");
+    CHECK_OUTCOME(tool({"delete", "list", "--yes"}), 0, "");
+    CHECK_THROWS_AS(queue.counts(), mq::QueueGone);
+    check_that_a_missing_queue_is_an_error("list");
+    CHECK(broker.queues().empty());
+  }
+
+  void check_that_a_missing_queue_is_an_error(const std::string& name) const {
+    for (const Words& command : {Words{"stats", name},
+                                 {"send", name, "x"},
+                                 {"peek", name},
+                                 {"remove", name, "1"},
+                                 {"requeue", name, "--all"},
+                                 {"purge", name, "--state", "dead", "--yes"},
+                                 {"set", name, "--label", "x"},
+                                 {"delete", name, "--yes"},
+                                 {"delete", name}}) {
+      CHECK_OUTCOME(tool(command), 1, "there is no queue '" + name + "'");
+    }
+  }
+
+  std::string file = scratch / "queues.db";
+  Words brokers{"--broker", file};
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(QueueTool, "queue tool: every command works on a file") {
+  check_every_command(*broker_at(file));
+}
+
+TEST_CASE_METHOD(QueueTool, "queue tool: every command works on partitions") {
+  brokers = brokers + Words{"--broker", scratch / "second.db"};
+  mq::PartitionedBroker broker{{broker_at(file), broker_at(scratch / "second.db")}};
+  check_every_command(broker);
+}
+
+#ifdef ACTIVO_POSTGRES_BIN
+TEST_CASE_METHOD(QueueTool,
+                 "postgres: activo-queue works on a server, and creates no table unasked") {
+  const Postgres server;
+  brokers = {"--broker", server.address()};
+  CHECK_OUTCOME(tool({"list"}), 0, "");
+  check_that_a_missing_queue_is_an_error("q");
+  CHECK(server.ask("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'", "app") == "0");
+  mq::PostgresBroker broker{server.address()};
+  check_every_command(broker);
+}
+#endif
+
+TEST_CASE_METHOD(QueueTool,
+                 "queue tool: a mistyped file creates nothing, and a shared one is found") {
+  CHECK_OUTCOME(tool({"list"}), 1, "No such file");
+  CHECK(!fs::exists(file));
+  write_file(file, "");
+  CHECK_OUTCOME(tool({"stats"}), 1, "holds none of activo's queues");
+  CHECK((fs::file_size(file) == 0 && entries_of(scratch / "").size() == 2));
+  broker_at(file, true)->open("q");
+  CHECK(tool({"list"}).out == "q\n");
+}
+
+TEST_CASE_METHOD(QueueTool, "queue tool: bytes reach neither a terminal nor the JSON raw") {
+  const std::string controls = "\x1b[2J\xc2\x9b\x7f\n\"\\";
+  const std::string binary{"\0\xff", 2};
+  const mq::Queue queue = broker_at(file)->open("q", {60s, 10, 0, 1000, 0s, controls});
+  queue.send({{controls, controls, {{controls, controls}}}, {binary, binary, {{binary, "v"}}}});
+  queue.receive(0s)->dead_letter(controls);
+  for (const Words& command : {Words{"peek", "q"}, {"peek", "q", "--json"}, {"set", "q"}}) {
+    const std::string out = tool(command).out;
+    CHECK(contains(out, "[2J"));
+    CHECK(std::all_of(out.begin(), out.end(),
+                      [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }));
+  }
+  CHECK(lines_of(tool({"peek", "q"}).out).size() == 3);
+  const nlohmann::json entries = json_from({"peek", "q"});
+  CHECK((entries.at(0).at("body") == controls &&
+         entries.at(0).at("properties").at(controls) == controls));
+  CHECK((entries.at(1).at("body_base64") == "AP8=" &&
+         entries.at(1).at("properties_base64").at("AP8=") == "dg=="));
+}
+
+TEST_CASE_METHOD(QueueTool, "queue tool: bad input is named") {
+  const mq::Queue queue = broker_at(file)->open("q");
+  for (const Words& wrong : {Words{},
+                             {"purge", "q"},
+                             {"purge", "q", "--state", "all"},
+                             {"requeue", "q"},
+                             {"remove", "q", "0x10"},
+                             {"peek", "q", "--max", "-1"},
+                             {"stats", "--json", "--prometheus"},
+                             {"send", "q", "x", "--delay", "nan"},
+                             {"send", "q", "x", "--delay", "5m"},
+                             {"send", "q", "x", "--property", "k"},
+                             {"send", "q", "two", "words"}}) {
+    CAPTURE(wrong);
+    CHECK(tool(wrong).code == 2);
+  }
+  CHECK_OUTCOME(tool({"send", "q", "--file", "/dev/zero"}), 1, "limit of 1048576 bytes");
+  CHECK_OUTCOME(tool({"send", "q", "--file", scratch / ""}), 1, "Is a directory");
+  CHECK_OUTCOME(tool({"set", "q", "--lock-seconds", "0"}), 1, "must be positive");
+  CHECK_OUTCOME(tool({"peek", "q", "--id", "none"}), 1, "no message has that id");
+  CHECK(!contains(tool({"list", "postgresql://app:hidden@127.0.0.1/app"}).err, "hidden"));
+  CHECK(queue.counts().ready == 0);
+}

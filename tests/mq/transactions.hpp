@@ -1,0 +1,172 @@
+// What send_in and complete_in do on both databases.
+#pragma once
+
+#include <activo/mq/conformance.hpp>
+
+#include "conform.hpp"
+#include "support/process.hpp"
+#include "user_connection.hpp"
+
+class Transactions {
+ public:
+  explicit Transactions(std::string place) : place_(std::move(place)) {}
+
+  void check_all() {
+    check_sending();
+    check_refusals();
+    check_completing();
+    check_sessions();
+    check_a_processor();
+  }
+
+  // Each job adds its own number, so a lost job cannot make up for one that counts twice.
+  void check_that_a_balance_is_exact() {
+    constexpr int jobs = 20'000;
+    user_.run("CREATE TABLE account (balance int8, jobs int8); INSERT INTO account VALUES (0, 0)");
+    const mq::Queue queue = broker_->open("q", {2s, 1000});
+    user_.run("BEGIN");
+    for (int job = 1; job <= jobs; ++job) {
+      mq::Message message{std::to_string(job)};
+      if (job % 10 == 0) message.session = std::to_string(job % 97);
+      user_.send(*broker_, queue, message);
+    }
+    user_.run("COMMIT");
+    std::array<std::optional<Process>, 3> workers;
+    std::mt19937 dice{1};
+    for (int goal = jobs / 40; goal <= jobs; goal += jobs / 40) {
+      REQUIRE(eventually([&] {
+        for (auto& worker : workers) {
+          if (!worker || worker->has_ended()) worker.emplace(Words{ACTIVO_MQ_WORKER, place_});
+        }
+        return std::stoi(user_.run("SELECT jobs FROM account")) >= goal;
+      }));
+      if (goal < jobs) workers.at(dice() % workers.size()).reset();
+    }
+    CHECK(reaches(queue, "0/0/0/0"));
+    CHECK(user_.run("SELECT jobs || ' ' || balance FROM account") == "20000 200010000");
+  }
+
+ private:
+  static std::string tally(const mq::Queue& queue) { return mq::detail::checks::tally(queue); }
+  static std::string drain(const mq::Queue& queue) { return mq::detail::checks::drain(queue); }
+  static bool reaches(const mq::Queue& queue, const char* counts) {
+    return mq::detail::checks::reaches(queue, counts);
+  }
+  static mq::Message in_session(const char* body) {
+    return mq::detail::checks::in_session("s", body);
+  }
+
+  void check_sending() {
+    const mq::Queue queue = broker_->open("sending");
+    const mq::Message sent{std::string(5000, '\0'), "id", {{"k", "'"}}, Priority::high};
+    user_.run("BEGIN");
+    user_.send(*broker_, queue, sent);
+    user_.run("ROLLBACK");
+    CHECK(tally(queue) == "0/0/0/0");
+    user_.run("BEGIN");
+    user_.send(*broker_, queue, sent);
+    // The broker can be read while the transaction is open.
+    user_.send(*broker_, broker_->open("sending"), {"a duplicate", "id"});
+    CHECK(queue.options().max_deliveries == 10);
+    user_.send(*broker_, queue, {"later", {}, {}, {}, {}, {}, {}, 1h});
+    user_.run("COMMIT");
+    const mq::Delivery got = queue.receive(60s).value();
+    CHECK((got.message().body == sent.body && got.message().properties == sent.properties));
+    CHECK(tally(queue) == "0/1/1/0");
+    CHECK(queue.find("id").value().message.priority == Priority::high);
+  }
+
+  // None of them spoils the transaction.
+  void check_refusals() {
+    const mq::Queue queue = broker_->open("refusals", {60s, 10, 1, 5});
+    const mq::Queue gone = broker_->open("gone");
+    broker_->remove("gone");
+    user_.run("BEGIN");
+    user_.send(*broker_, queue, {"a"});
+    CHECK_THROWS_AS(user_.send(*broker_, queue, {"b", "id"}), QueueFull);
+    CHECK(contains(thrown_by([&] { user_.send(*broker_, queue, {"too long"}); }), "limit is 5"));
+    CHECK_THROWS_AS(user_.send(*broker_, gone, {"c"}), mq::QueueGone);
+    CHECK(contains(thrown_by([&] { user_.send(*broker_, mq::MemoryBroker{}.open("q"), {}); }),
+                   "was not opened by"));
+    user_.run("COMMIT");
+    CHECK_THROWS_AS(queue.send(mq::Message{}), QueueFull);
+    mq::Delivery delivery = queue.receive(0s).value();
+    user_.complete(*broker_, delivery);  // With no transaction open, it commits at once.
+    queue.send(mq::Message{"b", "id"});
+    CHECK(drain(queue) == "b");
+  }
+
+  void check_completing() {
+    const mq::Queue queue = broker_->open("completing");
+    queue.send({{"a"}, {"b"}, {"c"}});
+    std::optional<mq::Delivery> delivery = queue.receive(0s);
+    for (const std::string end : {"ROLLBACK", "COMMIT"}) {
+      CHECK(tally(queue) == "2/1/0/0");
+      user_.run("BEGIN");
+      user_.complete(*broker_, *delivery);
+      CHECK_THROWS_AS(user_.complete(*broker_, *delivery), mq::LockLost);
+      user_.run(end);
+    }
+    CHECK_THROWS_AS(delivery->complete(), mq::LockLost);
+    // Dropping it gives it back after a rollback, and does not wait for a commit that is to come.
+    delivery = queue.receive(0s);
+    user_.run("BEGIN");
+    user_.complete(*broker_, *delivery);
+    user_.run("ROLLBACK");
+    delivery.reset();
+    delivery = queue.receive(0s);
+    CHECK((delivery->message().body == "b" && delivery->delivery_count() == 2));
+    user_.run("BEGIN");
+    user_.complete(*broker_, *delivery);
+    delivery.reset();
+    user_.run("COMMIT");
+    CHECK(tally(queue) == "1/0/0/0");
+    queue.set_options({1ms});
+    delivery = queue.receive(0s);
+    REQUIRE(reaches(queue, "1/0/0/0"));
+    CHECK_THROWS_AS(user_.complete(*broker_, *delivery), mq::LockLost);
+    CHECK(tally(queue) == "1/0/0/0");
+  }
+
+  void check_sessions() {
+    const mq::Queue queue = broker_->open("sessions");
+    user_.run("BEGIN");
+    for (const char* body : {"a", "b"}) user_.send(*broker_, queue, in_session(body));
+    user_.run("COMMIT");
+    queue.send(in_session("c"));
+    std::vector<mq::Delivery> first = queue.receive(9, 0s);
+    REQUIRE((first.size() == 1 && first[0].message().body == "a"));
+    user_.run("BEGIN");
+    user_.complete(*broker_, first[0]);
+    user_.send(*broker_, queue, in_session("d"));
+    user_.run("COMMIT");
+    CHECK(!broker_->open("sessions").receive(0s));
+    CHECK(tally(queue) == "3/0/0/0");
+    CHECK(drain(queue) == "bcd");
+  }
+
+  // It must neither complete what was rolled back, nor take a commit for a lost lock.
+  void check_a_processor() {
+    const mq::Queue queue = broker_->open("processor", {1500ms});
+    queue.send(mq::Message{"job"});
+    std::atomic<bool> cancelled{false};
+    const auto handler = [&](mq::Delivery& job) {
+      user_.run("BEGIN");
+      user_.complete(*broker_, job);
+      user_.run(job.delivery_count() == 1 ? "ROLLBACK" : "COMMIT");
+      if (job.delivery_count() > 1) std::this_thread::sleep_for(700ms);  // Past a renewal.
+      cancelled = this_call::cancellation_requested();
+    };
+    mq::detail::checks::Reports reports;
+    mq::Processor processor{queue, handler, reports.options(1)};
+    CHECK(reaches(queue, "0/0/0/0"));
+    processor.stop();
+    CHECK(reports.of("job") == "a1c2");
+    CHECK((reports.lost_locks + reports.failures == 0 && !cancelled));
+  }
+
+  std::string place_;
+  std::shared_ptr<mq::Broker> broker_ =
+      is_server(place_) ? std::make_shared<mq::PostgresBroker>(place_) : broker_at(place_, true);
+  UserConnection user_{place_};
+};
