@@ -40,9 +40,10 @@ if(TARGET activo-upload)
 endif()
 
 if(TARGET activo::sqlite AND TARGET activo::postgres AND postgres_bin)
-  target_sources(benchmarks PRIVATE queues.cpp)
+  target_sources(benchmarks PRIVATE queues.cpp long_queues.cpp)
   target_include_directories(benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_definitions(benchmarks PRIVATE ACTIVO_POSTGRES_BIN="${postgres_bin}")
+  target_compile_definitions(benchmarks PRIVATE ACTIVO_POSTGRES_BIN="${postgres_bin}"
+                             ACTIVO_STORED="${PROJECT_SOURCE_DIR}/tests/released/0.1.0/stored")
   target_link_libraries(benchmarks PRIVATE activo::sqlite activo::postgres)
 else()
   message(STATUS "activo: leaving out the queue benchmarks; they need SQLite and PostgreSQL")

@@ -37,7 +37,7 @@ GAIN_ONLY = {
     "busy_master": "Master with 10 µs of work, a job",
 }
 SLOW = ["skynet"]
-DATABASES_AND_UPLOADS = ["sqlite", "postgres", "processor", "urgent_upload"]
+DATABASES = ["sqlite", "postgres", "processor"]
 
 CURL_UPLOAD = """
 url=$(curl -fsS -X POST -H "Tus-Resumable: 1.0.0" -H "Upload-Length: $3" -D - "$2" |
@@ -83,7 +83,7 @@ class Session:
                 continue
             name = ("one_core_" if one_core else "") + "/".join(run["run_name"].split("/")[:2])
             self.samples[name].append(run["value"])
-            for figure in {"p99", "cpu", "step", "first", "early", "memory"} & run.keys():
+            for figure in {"p99", "cpu", "step", "first", "early", "memory", "find", "peek", "remove"} & run.keys():
                 self.samples[f"{name}:{figure}"].append(run[figure])
 
     def process(self, name: str, command: Sequence[str | Path]) -> str:
@@ -181,7 +181,7 @@ def measure_talking(session: Session) -> None:
 
 def measure_core(session: Session) -> None:
     announce("the library and its peers")
-    session.library("-" + named([*TALKING, *GAIN_ONLY, *DATABASES_AND_UPLOADS, "long_[a-z]+"]), 5)
+    session.library("-" + named([*TALKING, *GAIN_ONLY, *DATABASES, "urgent_upload", "long_[a-z]+"]), 5)
     announce("on one core")
     session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 3, one_core=True)
     announce("compile times")
@@ -189,13 +189,17 @@ def measure_core(session: Session) -> None:
         session.compile_times(Path(scratch))
 
 
-def measure_databases_and_uploads(session: Session) -> None:
-    os.environ["no_proxy"] = "*"
+def measure_queues(session: Session) -> None:
     announce("databases")
-    session.library(named(DATABASES_AND_UPLOADS), 5)
+    session.library(named(DATABASES), 9)
     announce("long queues")
     session.library("^long_", 1)
+
+
+def measure_uploads(session: Session) -> None:
+    os.environ["no_proxy"] = "*"
     announce("uploads")
+    session.library(named(["urgent_upload"]), 5)
     with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
         sample = session.make_sample(Path(scratch))
         session.folder_uploads(sample)

@@ -139,25 +139,6 @@ Figures processed(std::size_t concurrency) {
   return figures;
 }
 
-// The time for one claim. A third of what waits is ready, a third is delayed, and a third is in a
-// session whose first message is locked.
-Figures claims_behind(mq::Broker& broker, long waiting) {
-  const mq::Queue queue = broker.open("behind" + std::to_string(waiting));
-  std::vector<mq::Message> batch(1000);
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    if (i % 3 == 0) batch[i].session = "stuck";
-    if (i % 3 == 1) batch[i].delay = 1h;
-    if (i % 3 != 2) batch[i].priority = activo::Priority::high;
-  }
-  for (long sent = 0; sent < waiting; sent += 1000) queue.send(batch);
-  std::vector<mq::Delivery> held = queue.receive(1, 0s);
-  std::vector<double> times(static_cast<std::size_t>(scaled(300)));
-  for (double& time : times)
-    time = nanoseconds_for([&] { held.push_back(queue.receive(0s).value()); });
-  queue.complete(held);
-  return {{"value", percentile(times, 50)}};
-}
-
 const Postgres& server() {
   static const Postgres durable{"fsync = on"};
   return durable;
@@ -219,17 +200,6 @@ const bool added = [] {
   add("processor/activo", [] { return processed(16); });
   add("processor/singly", [] { return processed(0); });
   add("long_sustained/postgres", sustained);
-  for (const long n : {10'000L, 1'000'000L}) {
-    add("long_memory/" + std::to_string(n), [n] {
-      mq::MemoryBroker broker;
-      return claims_behind(broker, scaled(n));
-    });
-    add("long_sqlite/" + std::to_string(n), [n] {
-      const Scratch scratch;
-      mq::SqliteBroker broker{scratch / "q.db"};
-      return claims_behind(broker, scaled(n));
-    });
-  }
   return true;
 }();
 

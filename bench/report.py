@@ -103,8 +103,11 @@ COMPARISONS = {
         Comparison("PostgreSQL, singly", "postgres1/activo", "hand-written SQL", ["postgres1/bare"]),
         Comparison("PostgreSQL, 100 at a time", "postgres100/activo", "hand-written SQL", ["postgres100/bare"]),
         Comparison("PostgreSQL, last quarter of 1M", "long_sustained/postgres", "first quarter", ["long_sustained/postgres:first"]),
-        Comparison("memory, claim behind 1M", "long_memory/1000000", "behind 10,000", ["long_memory/10000"]),
-        Comparison("SQLite, claim behind 1M", "long_sqlite/1000000", "behind 10,000", ["long_sqlite/10000"]),
+    ],
+    "backlog": [
+        Comparison(f"{title}, {work} behind 1M", f"long_{store}/1000000{figure}", "behind 10,000", [f"long_{store}/10000{figure}"])
+        for store, title in (("memory", "memory"), ("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
+        for work, figure in (("claim", ""), ("find", ":find"), ("peek", ":peek"), ("remove", ":remove"))
     ],
     "uploads": [
         Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"]),
@@ -226,30 +229,40 @@ def main() -> None:
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--all", action="store_true", help="also measure the databases and uploads")
     scope.add_argument("--talking", action="store_true", help="measure only objects that talk to each other")
+    scope.add_argument("--queues", action="store_true", help="measure only the brokers")
     parser.add_argument("--brief", action="store_true", help="run each once, on little work; implies --all")
     parser.add_argument("--publish", action="store_true", help="put the tables that were measured into docs/")
     arguments = parser.parse_args()
 
     session = measure.Session(ROOT / "build/bin", arguments.brief)
-    measure.measure_talking(session)
-    if not arguments.talking:
+    core = not arguments.talking and not arguments.queues
+    everything = core and (arguments.all or arguments.brief)
+    if not arguments.queues:
+        measure.measure_talking(session)
+    if core:
         measure.measure_core(session)
-        if arguments.all or arguments.brief:
-            measure.measure_databases_and_uploads(session)
+    if everything or arguments.queues:
+        measure.measure_queues(session)
+    if everything:
+        measure.measure_uploads(session)
     medians = medians_of(session.samples)
 
-    tables = {} if arguments.talking else {"peers": side_by_side(medians)}
-    tables["talking"] = "\n".join(talking(medians, workers) for workers in worker_counts(medians))
-    tables["workers"] = gains(medians)
+    tables = {"peers": side_by_side(medians)} if core else {}
+    if not arguments.queues:
+        tables["talking"] = "\n".join(talking(medians, workers) for workers in worker_counts(medians))
+        tables["workers"] = gains(medians)
     for name, rows in COMPARISONS.items():
         if rows[0].ours in medians:
             tables[name] = compare(rows, medians)
     if "load" in tables:
         tick, wake_ups = duration(medians["periodic/ticks"]), medians["periodic/wake_ups"]
         tables["load"] += f"\nA tick takes {tick}. Wake-ups between ticks: {wake_ups:.0f}.\n"
+    if "backlog" in tables:
+        sqlite, postgres = (duration(medians[f"long_migration/{store}"]) for store in ("sqlite", "postgres"))
+        tables["backlog"] += f"\nMigrating 1M messages from format 1 takes {sqlite} on SQLite, and {postgres} on PostgreSQL.\n"
     print(*tables.values(), sep="\n")
 
-    if not arguments.talking:
+    if core:
         picture = ROOT / ("docs" if arguments.publish else "build") / "benchmarks.svg"
         picture.write_text(chart.draw({
             "Calls to one object, and ping-pong": panels(medians),

@@ -123,7 +123,7 @@ TEST_CASE_METHOD(Counting, "postgres: a connection that died idle is replaced un
     const mq::Queue queue = open();
     const char* const senders =
         "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app' AND query LIKE "
-        "'%activo_send%'";
+        "'INSERT%'";
     for (int i = 0; i < 3; ++i) {
       queue.send(mq::Message{});
       REQUIRE(eventually([&] { return server.ask(senders) == "0"; }));

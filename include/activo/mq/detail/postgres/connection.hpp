@@ -92,6 +92,9 @@ class PostgresConnection {
     // statement, which may take long over a slow link.
     script("SET default_transaction_isolation = 'read committed'; SET tcp_user_timeout = " +
            std::to_string(timeout.count()));
+    // With glibc, a server's process gives its heap back to the system after each call and takes it
+    // again for the next, which costs a tenth of a claim. One large block, once freed, ends that.
+    script("SELECT length(repeat('.', 1000000))");
   }
 
   PGconn* get() const noexcept { return connection_.get(); }

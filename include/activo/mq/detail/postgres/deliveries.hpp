@@ -21,18 +21,7 @@ BEGIN
   RETURN c;
 END $$;
 
--- For messages with no session, id or time, to a queue with no length limit.
-CREATE FUNCTION activo_send_plain(who int8, known int8, patience int8, priorities int8[],
-  heads bytea[], bodies bytea[]) RETURNS int8 LANGUAGE plpgsql AS $$
-DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
-  q int8 := c.id;
-BEGIN
-  INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
-    SELECT q, t, 0, '', unnest(priorities), unnest(heads), unnest(bodies);
-  RETURN 0;
-END $$;
-
-CREATE FUNCTION activo_send_any(who int8, known int8, patience int8, priorities int8[],
+CREATE FUNCTION activo_send_some(who int8, known int8, patience int8, priorities int8[],
   sessions bytea[], ids bytea[], delays int8[], lives int8[], heads bytea[], bodies bytea[])
 RETURNS int8 LANGUAGE plpgsql AS $$
 BEGIN
@@ -93,39 +82,37 @@ BEGIN
   RETURN NEXT;
 END $$;
 
--- Returns the positions of the changes that were not made. The actions are Store::Action's numbers.
+-- Returns the positions of the changes that were made. The actions are Store::Action's numbers.
 -- If all are completions, the last four arrays may be empty.
 CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
   actions int8[], delays int8[], texts bytea[], errors bytea[]) RETURNS SETOF int8
 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
-  m activo_messages; d record; done int8[]; change int8; kept int8 := 0;
+  m activo_messages; d record; change int8; kept int8 := 0;
 BEGIN
   -- Completions outside sessions, all at once.
-  WITH gone AS (
-    DELETE FROM activo_messages x
+  RETURN QUERY DELETE FROM activo_messages x
     USING unnest(numbers, tokens, actions) WITH ORDINALITY u(number, token, action, n)
     WHERE x.number = u.number AND coalesce(u.action, 0) = 0 AND x.token = u.token
-      AND x.stage + 0 = 1 AND x.due + 0 > t AND x.session IS NULL RETURNING u.n)
-  SELECT array_agg(n), -count(*) INTO done, change FROM gone;
+      AND x.stage + 0 = 1 AND x.due + 0 > t AND x.session IS NULL RETURNING u.n;
+  GET DIAGNOSTICS change = ROW_COUNT;
+  change := -change;
   IF -change < cardinality(numbers) THEN
     PERFORM activo_lock_sessions(c, ARRAY(
       SELECT session FROM activo_messages WHERE number = ANY (numbers)));
     FOR d IN SELECT * FROM unnest(numbers, tokens, actions, delays, texts, errors)
              WITH ORDINALITY u(number, token, action, delay, text, error, n)
-             WHERE n NOT IN (SELECT unnest(done))
+             WHERE (SELECT true FROM activo_messages x WHERE x.number = u.number)
     LOOP
       m := activo_lock_row(c, d.number);
       t := activo_now();
       IF m.number IS NULL AND d.action = 4 THEN
         -- Its holder has completed it in a transaction. Nobody can take it while that is open.
         PERFORM FROM activo_messages WHERE number = d.number AND token = d.token AND stage + 0 = 1;
-        CONTINUE WHEN FOUND;
+        IF FOUND THEN RETURN NEXT d.n; END IF;
       END IF;
-      IF (m.stage = 1 AND m.token = d.token AND m.due > t) IS NOT TRUE THEN
-        RETURN NEXT d.n;
-        CONTINUE;
-      END IF;
+      CONTINUE WHEN (m.stage = 1 AND m.token = d.token AND m.due > t) IS NOT TRUE;
+      RETURN NEXT d.n;
       IF m.owner NOT IN (0, kept) THEN
         kept := m.owner;
         PERFORM activo_keep(c, kept, t);

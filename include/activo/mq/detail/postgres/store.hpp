@@ -79,14 +79,18 @@ class PostgresStore final : public ManagedStore {
     const auto column = [&](auto field) { return wire::array(messages, field); };
     queue_.with_options([&](const Call& call) {
       for (const Message& message : messages) check_body(message, call.options);
-      const Rows added =
-          plain && call.options.max_length == 0
-              ? call("SELECT activo_send_plain($1, $2, $3, $4, $5, $6)", column(priority_of),
-                     column(encode_head), column(std::mem_fn(&Message::body)))
-              : call("SELECT activo_send_any($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-                     column(priority_of), column(std::mem_fn(&Message::session)),
-                     column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
-                     column(encode_head), column(std::mem_fn(&Message::body)));
+      if (plain && call.options.max_length == 0) {
+        // No plan of this can be bad, so it saves the call of a function.
+        call(R"(INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
+                SELECT (SELECT (activo_enter($1, $2, $3)).id), (SELECT activo_now()), 0, '',
+                       unnest($4::int8[]), unnest($5::bytea[]), unnest($6::bytea[]))",
+             column(priority_of), column(encode_head), column(std::mem_fn(&Message::body)));
+        return;
+      }
+      const Rows added = call("SELECT activo_send_some($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+                              column(priority_of), column(std::mem_fn(&Message::session)),
+                              column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
+                              column(encode_head), column(std::mem_fn(&Message::body)));
       if (added.number(0, 0) < 0) throw_full(call.options);
     });
     announce();
@@ -131,16 +135,15 @@ class PostgresStore final : public ManagedStore {
     const auto detail = [&](auto field) {
       return wire::array(only_completes ? none : changes, field);
     };
-    const Rows refused =
+    const Rows made =
         queue_.run("SELECT * FROM activo_change($1, $2, $3, $4, $5, $6, $7, $8, $9)",
                    wire::array(changes, [](const Change& c) { return c.lock.message; }),
                    wire::array(changes, [](const Change& c) { return c.lock.token; }),
                    detail([](const Change& c) { return static_cast<int>(c.action); }),
                    detail([](const Change& c) { return c.delay.count(); }),
                    detail(std::mem_fn(&Change::text)), detail(std::mem_fn(&Change::last_error)));
-    for (Change& change : changes) change.applied = true;
-    for (int i = 0; i < refused.size(); ++i)
-      changes.at(static_cast<std::size_t>(refused.number(i, 0) - 1)).applied = false;
+    for (int i = 0; i < made.size(); ++i)
+      changes.at(static_cast<std::size_t>(made.number(i, 0) - 1)).applied = true;
     const auto gives_back = [](const Change& c) {
       return c.applied && (c.action == Action::abandon || c.action == Action::release);
     };
