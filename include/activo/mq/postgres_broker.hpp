@@ -67,9 +67,13 @@ class PostgresBroker final : public Broker {
   }
 
   detail::PostgresSchema prepare(const std::string& queue, bool may_create) {
-    return pool_->use([&](detail::PostgresConnection& connection) {
-      return detail::prepare_schema(connection, queue, may_create);
-    });
+    // Workers of 0.1.0 lock the tables in any order, so a migration may lose many a deadlock.
+    constexpr int most_tries = 30;
+    return pool_->use(
+        [&](detail::PostgresConnection& connection) {
+          return detail::prepare_schema(connection, queue, may_create);
+        },
+        most_tries);
   }
 
   std::shared_ptr<detail::PostgresStore> stored(const detail::PostgresSchema& schema,

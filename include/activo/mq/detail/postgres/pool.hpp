@@ -33,8 +33,7 @@ class PostgresPool {
 
   // Returns `work(connection)`, which must be one transaction.
   template <class Work>
-  auto use(Work work) {
-    constexpr int most_tries = 5;
+  auto use(Work work, int most_tries = 5) {
     Loan loan{*this};
     for (int tries = 1;; ++tries) {
       loan.connect();
