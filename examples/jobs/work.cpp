@@ -1,6 +1,8 @@
 #include "work.hpp"
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <iostream>
 #include <memory>
 #include <mutex>
@@ -62,6 +64,9 @@ class Uploads {
  public:
   Uploads(const QueueFiles& own, const WorkOptions& options)
       : own_(own),
+        has_header_file_(std::any_of(options.transfer.headers.begin(),
+                                     options.transfer.headers.end(),
+                                     std::mem_fn(&upload::HeaderSource::can_change))),
         transfer_(options.transfer),
         pace_(transfer_.limit_rate, transfer_.chunk_size),
         patience_(Patience::Seconds{options.patience}, Patience::Seconds{options.longest_delay}) {}
@@ -131,19 +136,25 @@ class Uploads {
       is_busy = true;
     } catch (const upload::Transient&) {
       is_away = true;
+    } catch (const upload::Unauthorized&) {
+      is_away = has_header_file_;
     } catch (const std::exception&) {  // It depends on whether the folder is there.
     }
     const auto delay =
         is_away || is_busy ? patience_.delay_for(delivery.message(), is_busy) : std::nullopt;
     try {
-      if (delay) return delivery.defer(*delay);
+      if (!delay) return;
+      delivery.defer(*delay);
+      complain(job.file + ": it will be tried again in " +
+               std::to_string(std::lround(std::ceil(delay->count()))) + " s");
     } catch (const activo::Error& failure) {
       complain(failure.what());
     }
   }
 
   const QueueFiles& own_;
-  std::mutex mutex_;  // Guards `transfer_`.
+  const bool has_header_file_;  // Then a token that has expired may yet be replaced.
+  std::mutex mutex_;            // Guards `transfer_`.
   upload::Options transfer_;
   upload::Pace pace_;
   Patience patience_;

@@ -23,6 +23,14 @@ mq::Queue existing(mq::Broker& broker, const std::string& name) {
   return std::move(*queue);
 }
 
+std::vector<std::string> names_in(mq::Broker& broker) {
+  std::vector<std::string> names = broker.queues();
+  if (names.empty())
+    std::cerr
+        << "activo-queue: there are no queues; those in partitions show only with each --broker\n";
+  return names;
+}
+
 void confirm(const Request& request, const std::string& question) {
   if (request.yes) return;
   std::cerr << question << " [y/N] ";
@@ -73,23 +81,27 @@ std::size_t count_in(const mq::Counts& counts, mq::State state) {
 }  // namespace
 
 void list(mq::Broker& broker, const Request& /*request*/) {
-  for (const std::string& name : broker.queues()) std::cout << upload::printable(name) << '\n';
+  for (const std::string& name : names_in(broker)) std::cout << upload::printable(name) << '\n';
 }
 
+// One queue that fails does not hide the others.
 void stats(mq::Broker& broker, const Request& request) {
   std::map<std::string, mq::Counts> counts;
   for (const std::string& name : request.queues) counts[name] = existing(broker, name).counts();
-  if (request.queues.empty()) {
-    for (const std::string& name : broker.queues()) {
+  std::exception_ptr failure;
+  for (const std::string& name :
+       request.queues.empty() ? names_in(broker) : std::vector<std::string>{}) {
+    try {
+      if (const auto queue = broker.open_existing(name)) counts.emplace(name, queue->counts());
+    } catch (const mq::QueueGone&) {
       // Short-lived queues, as for replies, may go meanwhile.
-      try {
-        if (const auto queue = broker.open_existing(name)) counts.emplace(name, queue->counts());
-      } catch (const mq::QueueGone&) {
-        if (broker.open_existing(name)) throw;
-      }
+      if (broker.open_existing(name)) throw;
+    } catch (const std::invalid_argument&) {
+      failure = std::current_exception();
     }
   }
   print_counts(counts, request.form);
+  if (failure) std::rethrow_exception(failure);
 }
 
 void send(mq::Broker& broker, const Request& request) {
@@ -149,13 +161,9 @@ void purge(mq::Broker& broker, const Request& request) {
 }
 
 void set(mq::Broker& broker, const Request& request) {
-  const auto changed = [&](mq::QueueOptions options) {
-    for (const auto& change : request.changes) change(options);
-    return options;
-  };
-  const mq::Queue queue =
-      request.create ? broker.open(request.queue, changed({})) : existing(broker, request.queue);
-  if (!request.changes.empty()) queue.set_options(changed(queue.options()));
+  const mq::Queue queue = request.create ? broker.open(request.queue, request.changed({}))
+                                         : existing(broker, request.queue);
+  if (!request.changes.empty()) queue.set_options(request.changed(queue.options()));
   print_options(queue.options());
 }
 

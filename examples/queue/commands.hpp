@@ -30,6 +30,12 @@ struct Request {
   bool all = false;
   bool yes = false;
   bool create = false;
+  bool shared = false;
+
+  mq::QueueOptions changed(mq::QueueOptions options) const {
+    for (const auto& change : changes) change(options);
+    return options;
+  }
 };
 
 void list(mq::Broker& broker, const Request& request);

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include <activo/mq/memory_broker.hpp>
+
 #include "brokers.hpp"
 #include "commands.hpp"
 #include "text.hpp"
@@ -25,7 +27,8 @@ Number number_in(const std::string& what, const std::string& text, Number least,
   if (error == std::errc{} && end == text.data() + text.size() && number >= least && number <= most)
     return number;
   std::ostringstream rule;
-  rule << std::setprecision(10) << "it must be a number from " << least << " to " << most;
+  rule << std::setprecision(10) << "it must be a plain number, at least " << least;
+  if (most < std::numeric_limits<Number>::max()) rule << " and at most " << most;
   throw CLI::ValidationError{what, rule.str()};
 }
 
@@ -185,7 +188,9 @@ class CommandLine {
 
   void add_set(CLI::App& to) {
     using Options = mq::QueueOptions;
-    to.add_flag("--create", request.create, "Create the queue, and its file or tables, if missing");
+    to.add_flag("--shared", request.shared, "The file may be an application's own database")
+        ->needs(to.add_flag("--create", request.create,
+                            "Create the queue, and its file or tables, if missing"));
     add_seconds(to, "--lock-seconds", "How long a dead worker keeps a message",
                 changing(&Options::lock_duration));
     add_number(to, "--max-deliveries", "After so many, a message is dead", 1,
@@ -203,8 +208,9 @@ int run(int argc, char** argv) {
   CommandLine line;
   if (const auto code = exit_code_of_parsing(line.app, [&] { line.app.parse(argc, argv); }))
     return *code;
-  mq::SqliteOptions options;
-  options.must_exist = !line.request.create;
+  // A name or an option that is refused must not leave a new file behind.
+  if (line.request.create) mq::MemoryBroker{}.open(line.request.queue, line.request.changed({}));
+  const mq::SqliteOptions options{line.request.shared, !line.request.create};
   line.command(*broker_at(line.places, options), line.request);
   if (!std::cout.flush()) throw std::runtime_error{"cannot write to the standard output"};
   return 0;

@@ -73,8 +73,13 @@ std::vector<Header> parse_headers(const std::string& argument) {
   return headers;
 }
 
+bool HeaderSource::can_change() const {
+  std::error_code missing;
+  return argument.rfind('@', 0) == 0 && !fs::is_other(argument.substr(1), missing);
+}
+
 void HeaderSource::refresh() {
-  if (argument.rfind('@', 0) != 0 || fs::is_other(argument.substr(1))) return;
+  if (!can_change()) return;
   if (std::vector<Header> now = parse_headers(argument); !now.empty()) headers = std::move(now);
 }
 

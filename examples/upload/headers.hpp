@@ -21,7 +21,10 @@ struct HeaderSource {
   std::string argument;
   std::vector<Header> headers;
 
-  // Reads its file again, unless that is a pipe. A file that is empty just now is being written,
+  // It names a file, and no pipe.
+  bool can_change() const;
+
+  // Reads its file again, if it can change. A file that is empty just now is being written,
   // and changes nothing. Throws as parse_headers does.
   void refresh();
 };

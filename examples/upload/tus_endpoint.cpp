@@ -130,6 +130,7 @@ void TusEndpoint::throw_refusal(const std::string& method, const Response& respo
   } else if (response.status / 100 == 3) {
     text += "; redirects are not followed, so give the final address";
   }
+  if (response.status == 401) throw Unauthorized{text};
   throw std::runtime_error{text};
 }
 

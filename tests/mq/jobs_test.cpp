@@ -61,7 +61,7 @@ TEST_CASE_METHOD(Jobs, "jobs: a destination that is away costs no tries, until t
   fs::rename(dest, scratch / "away");
   const Words work{"work", "--until-empty", "--longest-delay", "0.02"};
   Process worker{jobs(work)};
-  REQUIRE(eventually([&] { return lines_of(worker.err()).size() > std::size_t{20} * 10; }));
+  REQUIRE(eventually([&] { return lines_of(worker.err()).size() > std::size_t{20} * 20; }));
   fs::rename(scratch / "away", dest);
   CHECK(lines_of(worker.wait().out).size() == 20);
 
@@ -86,7 +86,7 @@ TEST_CASE_METHOD(Jobs, "jobs: waiting for a worker that is frozen mid-file is no
     REQUIRE(waitpid(frozen.id(), nullptr, WUNTRACED) == frozen.id());
   }
   Process next{jobs({"work", "--until-empty", "--longest-delay", "0.02", "--patience", "0"})};
-  REQUIRE(eventually([&] { return lines_of(next.err()).size() > 10; }));
+  REQUIRE(eventually([&] { return lines_of(next.err()).size() > 20; }));
   frozen.kill(SIGKILL);
   CHECK_OUTCOME(next.wait(), 0, "another run is already working");
   CHECK(same(file, dest + "/status"));

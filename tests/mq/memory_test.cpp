@@ -446,6 +446,7 @@ TEST_CASE(
   CHECK(mq::PartitionedBroker{{a, b}}.open("q").options().label == "new");
   CHECK_THROWS_AS(mq::PartitionedBroker({a, fresh}).open_existing("q"), std::invalid_argument);
   CHECK_THROWS_AS(mq::PartitionedBroker({b, a}).remove("q"), std::invalid_argument);
+  CHECK_THROWS_AS(mq::PartitionedBroker({a, fresh}).remove("q"), std::invalid_argument);
   CHECK_THROWS_AS(a->remove("q"), std::invalid_argument);
   CHECK((a->queues().empty() && fresh->queues().empty()));
   CHECK_THROWS_AS(mq::PartitionedBroker({a, fresh}).open("q"), std::invalid_argument);

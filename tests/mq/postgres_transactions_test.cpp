@@ -64,12 +64,13 @@ TEST_CASE_METHOD(WithUser, "postgres: an open transaction holds up no consumer o
 TEST_CASE_METHOD(WithUser,
                  "postgres: a queue is not deleted under a transaction, nor sent to after") {
   const mq::Queue queue = broker.open("q");
+  queue.send(mq::Message{"kept"});
   user.run("BEGIN");
   user.send(broker, queue, {"a"});
   mq::PostgresBroker impatient{server.address(), {1, 2s}};
   CHECK(contains(thrown_by([&] { impatient.remove("q"); }), "lock timeout"));
   user.run("COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
-  CHECK(queue.counts().ready == 1);
+  CHECK(queue.counts().ready == 2);
   CHECK(broker.remove("q"));
   CHECK(contains(thrown_by([&] { user.send(broker, queue, {"lost"}); }), "SQLSTATE 40001"));
   user.run("ROLLBACK");
@@ -156,7 +157,9 @@ TEST_CASE_METHOD(WithUser, "postgres: a producer needs only the grants in the do
   server.ask("CREATE ROLE worker LOGIN PASSWORD 'secret'");
   user.run(documented("GRANT SELECT ON activo_format, activo_queues TO worker"));
   queue.send_every("often", 1ms, mq::detail::checks::in_session("s", "tick"));
-  const mq::Queue working =
-      mq::PostgresBroker{"postgresql://worker:secret@" + server.host() + "/app"}.open("q");
-  working.receive(60s).value().complete();
+  mq::PostgresBroker worker{"postgresql://worker:secret@" + server.host() + "/app"};
+  worker.open("q").receive(60s).value().complete();
+  queue.send(mq::Message{"kept", "kept"});
+  CHECK(contains(thrown_by([&] { worker.remove("q"); }), "permission denied"));
+  CHECK(queue.find("kept"));
 }

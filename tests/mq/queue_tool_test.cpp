@@ -1,7 +1,7 @@
 // activo-queue, as a process.
-#include "brokers.hpp"
 #include "conform.hpp"
 #include "upload/fixture.hpp"
+#include "user_connection.hpp"
 #ifdef ACTIVO_POSTGRES_BIN
 #include "support/postgres.hpp"
 #endif
@@ -101,6 +101,12 @@ TEST_CASE_METHOD(QueueTool, "queue tool: every command works on partitions") {
   brokers = brokers + Words{"--broker", scratch / "second.db"};
   mq::PartitionedBroker broker{{broker_at(file), broker_at(scratch / "second.db")}};
   check_every_command(broker);
+
+  broker.open("q");
+  mq::PartitionedBroker{{broker_at(scratch / "second.db"), broker_at(file)}}.open("backwards");
+  const Outcome outcome = tool({"stats"});
+  CHECK_OUTCOME(outcome, 1, "'backwards' was created with another list");
+  CHECK(contains(outcome.out, "\nq "));
 }
 
 #ifdef ACTIVO_POSTGRES_BIN
@@ -119,11 +125,14 @@ TEST_CASE_METHOD(QueueTool,
 TEST_CASE_METHOD(QueueTool,
                  "queue tool: a mistyped file creates nothing, and a shared one is found") {
   CHECK_OUTCOME(tool({"list"}), 1, "No such file");
+  CHECK_OUTCOME(tool({"set", "a b", "--create"}), 1, "a queue's name is");
   CHECK(!fs::exists(file));
   write_file(file, "");
   CHECK_OUTCOME(tool({"stats"}), 1, "holds none of activo's queues");
   CHECK((fs::file_size(file) == 0 && entries_of(scratch / "").size() == 2));
-  broker_at(file, true)->open("q");
+  UserConnection{file}.run("CREATE TABLE theirs (a)");
+  CHECK_OUTCOME(tool({"set", "q", "--create"}), 1, "not one of activo's");
+  CHECK_OUTCOME(tool({"set", "q", "--create", "--shared"}), 0, "");
   CHECK(tool({"list"}).out == "q\n");
 }
 

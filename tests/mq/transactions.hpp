@@ -161,8 +161,8 @@ class Transactions {
     mq::Processor processor{queue, handler, reports.options(1)};
     CHECK(reaches(queue, "0/0/0/0"));
     processor.stop();
-    CHECK(reports.of("job") == "a1c2");
-    CHECK((reports.lost_locks + reports.failures == 0 && !cancelled));
+    CHECK(reports.of("job") == "a1!c2");
+    CHECK((reports.lost_locks == 0 && reports.failures == 1 && !cancelled));
   }
 
   std::string place_;

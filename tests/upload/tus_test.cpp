@@ -410,8 +410,15 @@ TEST_CASE_METHOD(ToServer, "tus: a worker reads its header file again, and waits
   check_next_arrives(R"([{"token":"old", "status":401}])");
   write_file(scratch / "token", "Authorization: Bearer new");
   check_next_arrives(R"([{"token":"new", "status":401}])");
+  // One that comes late costs no tries.
+  std::thread late{[&] {
+    eventually([&] { return lines_of(worker.err()).size() > 20; });
+    write_file(scratch / "token", "Authorization: Bearer late");
+  }};
+  check_next_arrives(R"([{"token":"late", "status":401}])");
+  late.join();
   fs::remove(scratch / "token");
   check_next_arrives(
-      R"([{"token":"new", "status":401}, {"method":"POST", "times":8, "status":503}])");
+      R"([{"token":"late", "status":401}, {"method":"POST", "times":8, "status":503}])");
 }
 #endif

@@ -62,9 +62,11 @@ class PartitionedBroker final : public Broker {
     return names;
   }
 
-  // It can finish a removal that failed half-way, as it does not mind the partitions that lack it.
+  // The seals go last, so that a removal which failed half-way can be told from a wrong list.
   bool remove_stored_queue(const std::string& name) override {
     const Found found = look_for(name);
+    if (found.store && found.is_sealed && found.unsealed)
+      detail::throw_other_list(name, *found.unsealed);
     return (found.store || found.is_sealed) &&
            detail::in_parts("removal", [&](std::size_t& count) {
              for (const std::string& queue : {name, name + detail::seal_suffix}) {
@@ -75,8 +77,9 @@ class PartitionedBroker final : public Broker {
   }
 
   struct Found {
-    std::shared_ptr<Store> store;        // Of any partition.
-    std::optional<std::size_t> lacking;  // A partition that does not have it.
+    std::shared_ptr<Store> store;         // Of any partition.
+    std::optional<std::size_t> lacking;   // A partition that does not have it.
+    std::optional<std::size_t> unsealed;  // One that does not have its seal.
     bool is_sealed = false;
   };
 
@@ -91,7 +94,10 @@ class PartitionedBroker final : public Broker {
         detail::throw_other_list(name, i);
       const std::shared_ptr<Store> sealed =
           partitions_[i]->existing_store(name + detail::seal_suffix);
-      if (!sealed) continue;
+      if (!sealed) {
+        found.unsealed = i;
+        continue;
+      }
       if (found.is_sealed && seal != sealed->options().label) detail::throw_other_list(name, i);
       found.is_sealed = true;
       seal = sealed->options().label;

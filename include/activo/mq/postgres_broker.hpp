@@ -120,7 +120,7 @@ class PostgresBroker final : public Broker {
 
   bool remove_stored_queue(const std::string& name) override {
     const auto store = stored(prepare(name, false), name);
-    return store && detail::purge_and_delete(*store, [&] { store->delete_queue(); });
+    return store && store->delete_queue();
   }
 
   const std::string address_;

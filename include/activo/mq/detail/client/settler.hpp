@@ -60,17 +60,19 @@ class Settler {
   // What the store has said to the job's verdict or renewal. It was asked at `asked`.
   void record(Job& job, const Change& change, Clock::time_point asked,
               Clock::duration lock_duration) const {
-    const bool has_lapsed = Clock::now() >= job.lock_end();
     job.failures = change.error ? job.failures + 1 : 0;
     if (change.applied && !change.error) {
       job.renewed = asked;
       job.lock_duration = lock_duration;
-      if (job.verdict) end(job, outcome_of(job, change.action));
+      if (!job.verdict) return;
+      if (change.action == Action::abandon && job.held->in_transaction && !job.error)
+        report(job.error = std::make_exception_ptr(Error{not_committed}));
+      end(job, outcome_of(job, change.action));
     } else if (!job.verdict && !job.needs_renewal()) {
       return;  // Its handler has settled it meanwhile.
     } else if (!change.error && job.held->in_transaction) {
-      end(job, has_lapsed ? Outcome::lock_lost : Outcome::completed);
-    } else if (!change.error || has_lapsed) {
+      end(job, outcome_of_transaction(job));
+    } else if (!change.error || Clock::now() >= job.lock_end()) {
       lose(job);
     }
   }
@@ -92,9 +94,17 @@ class Settler {
  private:
   using Outcome = Settlement::Outcome;
 
+  static constexpr const char* not_committed =
+      "activo::mq::Processor: the transaction of a complete_in was not committed";
+
+  // For a message that was completed in a transaction, and has then been found gone.
+  static Outcome outcome_of_transaction(const Job& job) {
+    return Clock::now() < job.lock_end() ? Outcome::completed : Outcome::lock_lost;
+  }
+
   Change retry(const Job& job) const {
     std::optional<Millis> delay = backoff(options_.retry_delay, job.held->claim.delivery_count);
-    std::string cause = job.held->in_transaction ? "its transaction was not committed" : "";
+    std::string cause = job.held->in_transaction ? not_committed : "";
     if (job.error) with_text_of(job.error, [&](const char* text) { cause = shortened(text); });
     try {
       if (job.error && options_.retry_policy)
@@ -118,7 +128,8 @@ class Settler {
 
   void end_as_handler_did(Job& job) const {
     const Action action = job.held->last_applied;
-    end(job, settles(action) ? outcome_of(job, action) : Outcome::lock_lost);
+    if (settles(action)) return end(job, outcome_of(job, action));
+    end(job, job.held->in_transaction ? outcome_of_transaction(job) : Outcome::lock_lost);
   }
 
   void end(Job& job, Outcome outcome) const {

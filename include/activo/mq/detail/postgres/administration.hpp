@@ -141,10 +141,12 @@ BEGIN
   WHERE id = c.id;
 END $$;
 
-CREATE FUNCTION activo_delete_queue(who int8, known int8, patience int8) RETURNS void
-LANGUAGE plpgsql AS $$
+-- A rehearsal deletes nothing, but needs the same rights and waits for the same transactions.
+CREATE FUNCTION activo_delete_queue(who int8, known int8, patience int8, is_rehearsal bool)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter_alone(who, known, patience);
 BEGIN
+  IF is_rehearsal THEN c.id := 0; END IF;
   DELETE FROM activo_messages WHERE number = ANY (ARRAY(
     SELECT activo_numbers(c.id, s::int2, 0, NULL) FROM generate_series(0, 5) s));
   DELETE FROM activo_seen WHERE queue = c.id;

@@ -221,9 +221,15 @@ class PostgresStore final : public ManagedStore {
     return queue_.run("SELECT activo_cancel_every($1, $2, $3, $4)", name).number(0, 0) != 0;
   }
 
-  void delete_queue() {
-    queue_.run("SELECT activo_delete_queue($1, $2, $3)");
-    announce();
+  // Returns whether it was still there. What would be refused is refused before a message goes.
+  bool delete_queue() {
+    const char* const sql = "SELECT activo_delete_queue($1, $2, $3, $4)";
+    try {
+      queue_.run(sql, wire::of(true));
+    } catch (const QueueGone&) {
+      return false;
+    }
+    return purge_and_delete(*this, [&] { queue_.run(sql, wire::of(false)), announce(); });
   }
 
  private:

@@ -58,8 +58,6 @@ class SqliteDatabase {
     }
   }
 
-  const std::string& path() const noexcept { return files_.front().path(); }
-
   // Calls `work(connection)`, which may only read. It does not wait for a user's transaction.
   template <class Work>
   void read(Work work) {

@@ -44,7 +44,9 @@ class SqliteQueue {
   void transact_in(sqlite3* handle, Work work) {
     require(handle != nullptr, "the connection is null");
     // Its statements are not kept, as they would stop the user from closing the connection.
-    SqliteConnection connection{handle, database_->path()};
+    const char* const file = sqlite3_db_filename(handle, "main");
+    SqliteConnection connection{handle,
+                                "your connection to '" + std::string{file ? file : ""} + "'"};
     const sqlite3_int64 users_row = sqlite3_last_insert_rowid(handle);
     connection.script("SAVEPOINT activo");
     try {

@@ -91,18 +91,27 @@ class SqliteTable {
   void insert_alike(const Row& row, const Message* const* messages, std::size_t count) {
     constexpr std::size_t ten = 10;
     for (const Message* const* const end = messages + count; messages != end;) {
-      if (static_cast<std::size_t>(end - messages) < ten || !std::all_of(messages, messages + ten, fits_inline)) {
+      if (static_cast<std::size_t>(end - messages) < ten ||
+          !std::all_of(messages, messages + ten, fits_inline)) {
         insert(row, **messages++);
         continue;
       }
       std::array<std::string, ten> heads;
-      Query query{db_, R"(INSERT INTO activo_messages
-        SELECT ?1 + column1, ?2, ?3, ?4, x'', 0, 1 << 62, 0, ?5, ?6, ?7, ?8, 0, column2, column3,
-               column4, NULL, NULL, NULL
-        FROM (VALUES (0, ?, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
-                     (5, ?, ?, ?), (6, ?, ?, ?), (7, ?, ?, ?), (8, ?, ?, ?), (9, ?, ?, ?)))",
-                  next_number(), queue_, row.stage, row.priority, row.sent, row.start,
-                  stored(row.expires), stored_due(row.due)};
+      Query query{db_,
+                  R"(
+        WITH ten (place, id, head, body) AS (
+          VALUES (0, ?9, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
+                 (5, ?, ?, ?), (6, ?, ?, ?), (7, ?, ?, ?), (8, ?, ?, ?), (9, ?, ?, ?))
+        INSERT INTO activo_messages SELECT ?1 + place, ?2, ?3, ?4, x'', 0, 1 << 62, 0, ?5, ?6, ?7,
+          ?8, 0, id, head, body, NULL, NULL, NULL FROM ten)",
+                  next_number(),
+                  queue_,
+                  row.stage,
+                  row.priority,
+                  row.sent,
+                  row.start,
+                  stored(row.expires),
+                  stored_due(row.due)};
       for (std::string& head : heads) {
         const Message& message = **messages++;
         query.bind_more(message.id, head = encode_head(message), message.body);
@@ -113,17 +122,20 @@ class SqliteTable {
   }
 
   void lock(Run run, std::int64_t receiver, std::int64_t token, std::int64_t until) {
-    db_.run(R"(UPDATE activo_messages SET stage = 1, owner = CASE session WHEN x'' THEN 0 ELSE ? END,
+    db_.run(
+        R"(UPDATE activo_messages SET stage = 1, owner = CASE session WHEN x'' THEN 0 ELSE ? END,
                token = ?, due = ?, deliveries = deliveries + 1 WHERE number BETWEEN ? AND ?)",
-            receiver, token, until, run.first, run.last);
+        receiver, token, until, run.first, run.last);
   }
 
   bool erase_if_simple(Run run, std::int64_t token) {
     const std::int64_t simple = db_.number(R"(
       SELECT count(*) FROM activo_messages NOT INDEXED WHERE number BETWEEN ? AND ? AND token = ?
-        AND stage = 1 AND due > ? AND session = x'' AND large_body = 0)", run.first, run.last, token, now_);
+        AND stage = 1 AND due > ? AND session = x'' AND large_body = 0)",
+                                           run.first, run.last, token, now_);
     return simple == run.last - run.first + 1 &&
-           db_.run("DELETE FROM activo_messages WHERE number BETWEEN ? AND ?", run.first, run.last) > 0;
+           db_.run("DELETE FROM activo_messages WHERE number BETWEEN ? AND ?", run.first,
+                   run.last) > 0;
   }
 
   void update(const Row& row) {
@@ -163,7 +175,8 @@ class SqliteTable {
 
   WholeRow whole(std::int64_t number) {
     Query query{db_, ACTIVO_DETAIL_ROW R"(, head, body, large_body, checkpoint, reason, error
-                FROM activo_messages WHERE number = ?)", number};
+                FROM activo_messages WHERE number = ?)",
+                number};
     query.next();
     WholeRow found{row_in(query), {{}, query.text(14), query.text(15), query.text(16)}};
     found.content.is_damaged = !read_message(query, 11, found.content.message);
@@ -179,8 +192,8 @@ class SqliteTable {
 
   std::vector<Candidate> first_ready(std::int64_t owner, std::size_t max) {
     Query query{db_,
-                "SELECT number, priority, deliveries, checkpoint, head, body, large_body " ACTIVO_DETAIL_READY
-                "AND owner = ?2 ORDER BY priority DESC, number",
+                "SELECT number, priority, deliveries, checkpoint, head, body, "
+                "large_body " ACTIVO_DETAIL_READY "AND owner = ?2 ORDER BY priority DESC, number",
                 queue_, owner};
     std::vector<Candidate> found;
     while (found.size() < max && query.next()) {
@@ -341,7 +354,9 @@ class SqliteTable {
  private:
   using Query = SqliteConnection::Query;
 
-  static bool fits_inline(const Message* message) { return message->body.size() <= largest_inline_body; }
+  static bool fits_inline(const Message* message) {
+    return message->body.size() <= largest_inline_body;
+  }
 
   static std::int64_t stored_due(std::int64_t time) { return time == no_time ? never_due : time; }
   static std::int64_t stored(std::int64_t time) { return time == no_time ? 0 : time; }
