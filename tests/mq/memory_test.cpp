@@ -482,3 +482,14 @@ TEST_CASE("mq: a policy or a listener that throws costs no message") {
   CHECK(eventually([&] { return reports.failures == 6; }));
   CHECK(queue.dead_letters(1).at(0).last_error == "handler");
 }
+
+TEST_CASE("mq: a partition that is reached late brings back no removed queue") {
+  const auto first = in_memory();
+  const auto late = std::make_shared<Faulty>();
+  late->faults->down = true;
+  const mq::Queue stale = mq::PartitionedBroker{{first, late}}.open("q");
+  REQUIRE(mq::PartitionedBroker{{first, in_memory()}}.remove("q"));
+  late->faults->down = false;
+  CHECK_THROWS_AS(stale.send(for_partition(1, "a")), mq::QueueGone);
+  CHECK(tally(mq::PartitionedBroker{{first, late}}.open("q")) == "0/0/0/0");
+}

@@ -100,6 +100,9 @@ TEST_CASE_METHOD(OldDatabase,
       "CREATE ROLE worker LOGIN PASSWORD 'secret'; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL "
       "TABLES IN SCHEMA public TO worker",
       "app");
+  server.ask(R"(CREATE ROLE reader LOGIN PASSWORD 'secret';
+    GRANT SELECT, UPDATE, DELETE ON activo_format, activo_queues, activo_messages TO reader)",
+             "app");
   mq::PostgresBroker worker{"postgresql://worker:secret@" + server.host() + "/app"};
   CHECK(contains(thrown_by([&] { worker.open("lasting"); }), "only their owner app can migrate"));
   mq::PostgresBroker{"postgresql://admin@" + server.host() + "/app"}.queues();
@@ -108,4 +111,11 @@ TEST_CASE_METHOD(OldDatabase,
           "SELECT string_agg(DISTINCT tableowner, ',') FROM pg_tables WHERE schemaname = 'public'",
           "app") == "app");
   released::check_stored_queues(worker);
+
+  // This one never sends.
+  const mq::Queue queue =
+      mq::PostgresBroker{"postgresql://reader:secret@" + server.host() + "/app"}.open("lapsed");
+  broker.open("lapsed").send(released::sample("new", 0, "session"));
+  queue.receive(0s).value().complete();
+  for (int claims = 0; claims < 64; ++claims) CHECK(!queue.receive(0s));
 }

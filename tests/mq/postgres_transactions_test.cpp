@@ -46,7 +46,7 @@ TEST_CASE_METHOD(WithUser, "postgres: an open transaction holds up no consumer o
   for (int i = 0; i < 300; ++i) user.send(broker, queue, in_session(std::to_string(i), "."));
   user.send(broker, queue, in_session("s", "d"));
   queue.send({in_session("s", "c"), in_session("held", "3"), {"x"}});
-  held.renew();
+  CHECK(contains(thrown_by([&] { held.complete(); }), "still open"));
   CHECK(mq::detail::checks::drain(queue) == "abcx");
   queue.send(in_session("s", "e"));
   mq::Delivery front = queue.receive(0s).value();
@@ -162,4 +162,98 @@ TEST_CASE_METHOD(WithUser, "postgres: a producer needs only the grants in the do
   queue.send(mq::Message{"kept", "kept"});
   CHECK(contains(thrown_by([&] { worker.remove("q"); }), "permission denied"));
   CHECK(queue.find("kept"));
+}
+
+// With one connection, whoever kept it while waiting would make the others fail.
+TEST_CASE_METHOD(WithUser, "postgres: those who wait for an open transaction hold up nobody") {
+  mq::PostgresBroker narrow{server.address(), {1, 100s}};
+  const mq::Queue queue = narrow.open("q");
+  queue.send(std::vector<mq::Message>(3));
+  std::vector<mq::Delivery> held = queue.receive(3, 0s);
+  const std::int64_t number = queue.peek(mq::State::locked, 1).at(0).number;
+  user.run("BEGIN");
+  user.complete(narrow, held.at(0));
+  user.send(narrow, queue, {"first", "id"});
+  std::array<std::future<void>, 3> waiters{
+      std::async(std::launch::async,
+                 [&] {
+                   queue.send(mq::Message{"second", "id"});
+                 }),
+      std::async(std::launch::async, [&] { queue.remove(number); }),
+      std::async(std::launch::async, [&] {
+        queue.set_options({60s, 10, 9});
+      })};
+  CHECK(eventually(
+      [&] { return server.ask("SELECT count(*) FROM pg_locks WHERE NOT granted") != "0"; }));
+  held.at(1).complete();
+  UserConnection{server.address()}.complete(narrow, held.at(2));
+  for (const auto& waiter : waiters) CHECK(waiter.wait_for(0s) == std::future_status::timeout);
+  user.run("COMMIT");
+  for (auto& waiter : waiters) waiter.get();
+  CHECK(mq::detail::checks::drain(queue) == "first");
+}
+
+TEST_CASE_METHOD(WithUser,
+                 "postgres: many completions that outlast their locks hide no lapsed one") {
+  const mq::Queue queue = broker.open("q");
+  queue.send(std::vector<mq::Message>(1001));
+  std::vector<mq::Delivery> held = queue.receive(1001, 0s);
+  user.run("UPDATE activo_messages SET due = due + number");
+  user.run("BEGIN");
+  for (std::size_t i = 0; i < 1000; ++i) user.complete(broker, held.at(i));
+  // The server's clock jumps past all the locks.
+  server.ask(
+      "CREATE OR REPLACE FUNCTION activo_now() RETURNS int8 LANGUAGE sql AS 'SELECT 9999999999999'",
+      "app");
+  CHECK(queue.receive(0s).value().delivery_count() == 2);
+  user.run("COMMIT");
+}
+
+TEST_CASE_METHOD(WithUser, "postgres: a receiver that goes before its commit leaves its session") {
+  const mq::Queue other = broker.open("q");
+  other.send({mq::detail::checks::in_session("s", "a"), mq::detail::checks::in_session("s", "b")});
+  user.run("BEGIN");
+  {
+    mq::Delivery first = broker.open("q").receive(0s).value();
+    user.complete(broker, first);
+  }
+  user.run("COMMIT");
+  CHECK(mq::detail::checks::drain(other) == "b");
+}
+
+TEST_CASE_METHOD(WithUser, "postgres: a processor takes no open transaction for a commit") {
+  const mq::Queue queue = broker.open("q");
+  queue.send(mq::Message{"job"});
+  const Gate gate;
+  const auto handler = [&](mq::Delivery& job) {
+    user.run("BEGIN");
+    user.complete(broker, job);
+    gate.pass();
+    user.run("ROLLBACK");
+  };
+  mq::detail::checks::Reports reports;
+  mq::Processor processor{queue, handler, reports.options(1)};
+  gate.wait_entered();
+  CHECK(!processor.stop_for(0s));
+  CHECK(reports.of("job").empty());
+  gate.open();
+  processor.stop();
+  CHECK((reports.of("job") == "g1" && reports.failures + reports.lost_locks == 0));
+  CHECK(queue.receive(0s).value().delivery_count() == 1);
+}
+
+TEST_CASE_METHOD(WithUser,
+                 "postgres: an old snapshot is told to try again, and its lengths are tidied") {
+  const mq::Queue queue = broker.open("q", {60s, 10, 999});
+  user.run("SET default_transaction_isolation = 'serializable'");
+  for (int i = 0; i < 200; ++i) user.send(broker, queue, {});
+  user.run("BEGIN; SELECT 1");
+  CHECK(contains(thrown_by([&] { user.send(broker, broker.open("newer"), {}); }),
+                 "older than the queue"));
+  mq::Delivery late = queue.receive(0s).value();
+  CHECK(contains(thrown_by([&] { user.complete(broker, late); }), "SQLSTATE 40001"));
+  user.run("ROLLBACK");
+  user.complete(broker, late);
+  while (auto delivery = queue.receive(0s)) user.complete(broker, *delivery);
+  CHECK(user.run("SELECT count(*) <= 65 AND sum(part) = 0 FROM activo_lengths") == "t");
 }

@@ -99,41 +99,55 @@ class Broker {
   }
 
   std::set<std::string> store_names() {
-    const std::lock_guard lock{mutex_};
+    const std::lock_guard lock{calling_};
     return stored_queue_names();
   }
 
   bool remove_store(const std::string& name) {
-    const std::lock_guard lock{mutex_};
+    const std::lock_guard lock{calling_};
     const bool was_there = remove_stored_queue(name);
-    // Receivers that wait must find out.
-    if (const auto known = stores_.extract(name)) known.mapped()->notify();
+    if (const std::shared_ptr<Store> old = known(name)) {
+      forget(name, old);
+      old->notify();  // Receivers that wait must find out.
+    }
     return was_there;
+  }
+
+  std::shared_ptr<Store> known(const std::string& name) {
+    const std::lock_guard lock{mutex_};
+    const auto found = stores_.find(name);
+    return found == stores_.end() ? nullptr : found->second;
   }
 
   template <class Open>
   std::shared_ptr<Store> remembered(const std::string& name, Open open_it) {
-    const std::lock_guard lock{mutex_};
-    if (const auto known = stores_.find(name); known != stores_.end()) return known->second;
+    if (std::shared_ptr<Store> found = known(name)) return found;
+    const std::lock_guard one_at_a_time{calling_};
+    if (std::shared_ptr<Store> found = known(name)) return found;
     std::shared_ptr<Store> opened = open_it();
+    const std::lock_guard lock{mutex_};
     if (opened) stores_.emplace(name, opened);
     return opened;
   }
 
-  // Another process may have removed the queue. The store is asked without the lock, as that may
-  // take a time-out.
+  void forget(const std::string& name, const std::shared_ptr<Store>& old) {
+    const std::lock_guard lock{mutex_};
+    const auto now = stores_.find(name);
+    if (now != stores_.end() && now->second == old) stores_.erase(now);
+  }
+
+  // Another process may have removed the queue.
   void forget_if_gone(const std::string& name) {
-    const std::shared_ptr<Store> known = remembered(name, [] { return nullptr; });
+    const std::shared_ptr<Store> old = known(name);
     try {
-      if (known && known->as_managed_store()) known->as_managed_store()->refresh();
+      if (old && old->as_managed_store()) old->as_managed_store()->refresh();
     } catch (const QueueGone&) {
-      const std::lock_guard lock{mutex_};
-      const auto now = stores_.find(name);
-      if (now != stores_.end() && now->second == known) stores_.erase(now);
+      forget(name, old);
     }
   }
 
-  std::mutex mutex_;
+  std::mutex calling_;  // Held during the virtuals, which may wait for long.
+  std::mutex mutex_;    // Guards `stores_`.
   std::map<std::string, std::shared_ptr<Store>> stores_;
 };
 

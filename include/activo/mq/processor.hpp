@@ -62,7 +62,10 @@ class Processor {
     while (wanted < known && !controls_->cancel_at.compare_exchange_weak(known, wanted)) {
     }
     set(controls_->stopping, true);
-    return !controls_->is_own_thread() && controls_->stopped.future().get();
+    // The broker may be slow to take messages back, and the caller has only so long.
+    const Future<bool> stopped = controls_->stopped.future();
+    return !controls_->is_own_thread() &&
+           stopped.wait_for(detail::bounded(limit) + std::chrono::seconds{5}) && stopped.get();
   }
 
   /// How many messages it now handles at once at most.

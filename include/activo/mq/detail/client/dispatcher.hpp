@@ -182,15 +182,16 @@ class Dispatcher {
     int failures = 0;
     for (std::size_t i = 0; i < changes.size(); ++i) {
       settler_.record(*changed[i], changes[i], now, (std::min)(before, lock_duration()));
-      if (changes[i].error) error = changes[i].error;
+      if (changes[i].error && !is_error<InOpenTransaction>(changes[i].error))
+        error = changes[i].error;
       failures = (std::max)(failures, changed[i]->failures);
     }
-    if (error) {
+    if (failures > 0) {
       // A newcomer does not put off those who wait already.
       if (now >= retry_at_) retry_at_ = retry_time(failures);
-      settler_.report(error);
       if (has_given_back_) has_cancelled_ = true;
     }
+    if (error) settler_.report(error);
     jobs_.remove_if([](const Job& job) { return job.ended && !job.verdict; });
     unsettled_ = 0;
     Clock::time_point next = never;

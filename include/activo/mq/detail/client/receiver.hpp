@@ -22,6 +22,14 @@ namespace activo::mq::detail {
 using Action = Store::Action;
 using Change = Store::Change;
 
+// A change cannot be made until the transaction of a complete_in has ended.
+class InOpenTransaction : public BrokerError {
+ public:
+  InOpenTransaction()
+      : BrokerError(
+            "activo::mq: the delivery has been completed in a transaction that is still open") {}
+};
+
 inline bool settles(Action action) noexcept {
   return action != Action::renew && action != Action::checkpoint;
 }
@@ -105,8 +113,18 @@ class Receiver {
               changes.begin());
   }
 
+  // Whatever a receiver does shows that it lives. The store is told a few times in a lock duration.
+  void keep_sessions() {
+    if (!has_sessions_) return;
+    const Clock::time_point now = Clock::now();
+    if (now < next_sign_of_life_.load()) return;
+    next_sign_of_life_ = now + store_->options().lock_duration / 4;
+    store_->hold_sessions(id_, true);
+  }
+
   void leave_sessions() {
     if (!has_sessions_.exchange(false)) return;
+    next_sign_of_life_ = Clock::time_point{};
     store_->hold_sessions(id_, false);
     store_->notify();
   }
@@ -129,15 +147,6 @@ class Receiver {
       return has_sessions_ || c.action == Action::abandon || c.action == Action::release;
     };
     if (std::any_of(changes.begin(), changes.end(), frees_a_message)) store_->notify();
-  }
-
-  // Whatever a receiver does shows that it lives. The store is told a few times in a lock duration.
-  void keep_sessions() {
-    if (!has_sessions_) return;
-    const Clock::time_point now = Clock::now();
-    if (now < next_sign_of_life_.load()) return;
-    next_sign_of_life_ = now + store_->options().lock_duration / 4;
-    store_->hold_sessions(id_, true);
   }
 
   const std::string name_;

@@ -72,6 +72,9 @@ class Settler {
       return;  // Its handler has settled it meanwhile.
     } else if (!change.error && job.held->in_transaction) {
       end(job, outcome_of_transaction(job));
+    } else if (change.error && is_error<InOpenTransaction>(change.error)) {
+      // Its work may yet commit, however late. Once that has ended, nobody waits for it for ever.
+      if (job.verdict && Clock::now() >= job.lock_end()) end(job, Outcome::lock_lost);
     } else if (!change.error || Clock::now() >= job.lock_end()) {
       lose(job);
     }

@@ -302,13 +302,20 @@ class PartitionedStore final : public ManagedStore {
   // Opens one partition, and checks that it belongs here.
   std::shared_ptr<Store> join(std::size_t index) {
     const std::lock_guard lock{joining_};
+    // One that is reached late must not bring back a queue that has been removed meanwhile.
+    try {
+      if (first_ && first_->as_managed_store()) first_->as_managed_store()->refresh();
+    } catch (const QueueGone&) {
+      throw;
+    } catch (const BrokerError&) {  // That one is down now, which must not hold up this one.
+    }
     const std::string place = place_label(index, labels_.size());
     QueueOptions wanted = options();
     wanted.label = place + std::to_string(random_number()) + '\n' + wanted.label;
     std::shared_ptr<Store> store = open_(index, name_, &wanted);
     const std::string& label = labels_[index] = store->options().label;
     if (label.rfind(place, 0) != 0) throw_other_list(name_, index);
-    if (!std::exchange(has_options_, true)) follow(store->options());
+    if (!first_) follow((first_ = store)->options());
     if (std::count(labels_.begin(), labels_.end(), "") == 0) check_whole_list();
     return store;
   }
@@ -336,7 +343,7 @@ class PartitionedStore final : public ManagedStore {
   std::mutex joining_;      // Guards the next three.
   std::string seal_;
   std::vector<std::string> labels_;
-  bool has_options_ = false;
+  std::shared_ptr<Store> first_;  // The first partition that was reached.
 
   // Processes that each send or claim once must not all begin at the same partition.
   std::atomic<std::size_t> next_send_{static_cast<std::size_t>(random_number())};

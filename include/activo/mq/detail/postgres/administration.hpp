@@ -71,7 +71,11 @@ CREATE FUNCTION activo_remove_some(who int8, known int8, patience int8, numbers 
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
   m activo_messages; n int8; count int8 := 0; change int8 := 0;
 BEGIN
-  IF cardinality(numbers) = 1 THEN PERFORM pg_advisory_xact_lock_shared(who + 67 + numbers[1]); END IF;
+  IF cardinality(numbers) = 1 THEN
+    PERFORM activo_be_brief();
+    PERFORM pg_advisory_xact_lock_shared(who + 67 + numbers[1]);
+    PERFORM set_config('lock_timeout', patience::text, true);
+  END IF;
   PERFORM activo_lock_sessions(c, ARRAY(
     SELECT session FROM activo_messages WHERE number = ANY (numbers)));
   FOREACH n IN ARRAY numbers LOOP
@@ -117,8 +121,9 @@ END $$;
 CREATE FUNCTION activo_enter_alone(who int8, known int8, patience int8) RETURNS activo_queues
 LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM set_config('lock_timeout', patience::text, true);
+  PERFORM activo_be_brief();
   PERFORM pg_advisory_xact_lock(who + 64);
+  PERFORM set_config('lock_timeout', patience::text, true);
   PERFORM pg_advisory_xact_lock(who + 65);
   RETURN activo_enter(who, known, patience);
 END $$;

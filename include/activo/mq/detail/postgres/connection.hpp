@@ -34,6 +34,12 @@ class TryAgain : public BrokerError {
   using BrokerError::BrokerError;
 };
 
+// The call waited too long for a lock, and did nothing.
+class LockTimeout : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+};
+
 // The call was made for options that are no longer the queue's, and did nothing.
 class OptionsChanged : public BrokerError {
  public:
@@ -211,6 +217,7 @@ class PostgresConnection {
     if (code.empty()) lose(PQerrorMessage(get()));
     const std::string text = text_of(rows);
     if (code == "AQ002") throw OptionsChanged{text};
+    if (code == "55P03") throw LockTimeout{text};
     if (code == "40P01") throw TryAgain{text};
     broken_ = code == "25006";  // Read-only: this is no longer the primary.
     // No such table, function or column.

@@ -48,8 +48,10 @@ BEGIN
     moved := activo_do_due(c);
     t := activo_now();
   END IF;
-  -- Users' transactions leave the ids that they add for others to clear. Tokens count up by one.
-  IF new_token % 64 = 0 THEN PERFORM activo_forget_ids(c, least(128 * most, 20000)); END IF;
+  -- Now and then it tidies up after users' transactions. Tokens count up by one.
+  IF new_token % 64 = 0 THEN
+    PERFORM activo_forget_ids(c, least(128 * most, 20000)), activo_join_lengths(c);
+  END IF;
   -- What was due may be done only in part, and leave some that have expired.
   IF is_kept OR is_due THEN
     WITH free AS MATERIALIZED (
@@ -82,7 +84,9 @@ BEGIN
   RETURN NEXT;
 END $$;
 
--- Returns the positions of the changes that were made. The actions are Store::Action's numbers.
+-- Returns the positions of the changes that were made, and as negative numbers those whose holder
+-- has completed them in a transaction that is still open. The actions are Store::Action's numbers,
+-- and 6 is a completion that may meet such a transaction.
 -- If all are completions, the last four arrays may be empty.
 CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
   actions int8[], delays int8[], texts bytea[], errors bytea[]) RETURNS SETOF int8
@@ -106,10 +110,9 @@ BEGIN
     LOOP
       m := activo_lock_row(c, d.number);
       t := activo_now();
-      IF m.number IS NULL AND d.action = 4 THEN
-        -- Its holder has completed it in a transaction. Nobody can take it while that is open.
+      IF m.number IS NULL THEN
         PERFORM FROM activo_messages WHERE number = d.number AND token = d.token AND stage + 0 = 1;
-        IF FOUND THEN RETURN NEXT d.n; END IF;
+        IF FOUND THEN RETURN NEXT -d.n; END IF;
       END IF;
       CONTINUE WHEN (m.stage = 1 AND m.token = d.token AND m.due > t) IS NOT TRUE;
       RETURN NEXT d.n;
@@ -119,7 +122,7 @@ BEGIN
       END IF;
       IF d.delay > 0 THEN m.start := t + d.delay; END IF;
       CASE coalesce(d.action, 0)
-        WHEN 0 THEN change := change + activo_take_out(c, m, NULL, t);
+        WHEN 0, 6 THEN change := change + activo_take_out(c, m, NULL, t);
         WHEN 1 THEN
           m.error := coalesce(nullif(d.text, ''), m.error);
           change := change + activo_fail(c, m, t);
@@ -145,7 +148,6 @@ BEGIN
     PERFORM activo_keep(c, holder, activo_now());
     RETURN;
   END IF;
-  PERFORM activo_do_due(c);  -- What it has completed in transactions would keep it again.
   DELETE FROM activo_receivers WHERE receiver = holder AND queue = c.id;
   UPDATE activo_messages SET owner = 0 WHERE queue = c.id AND stage = 0 AND owner = holder;
 END $$;

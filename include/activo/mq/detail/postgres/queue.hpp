@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -26,11 +27,19 @@ class PostgresQueue {
     template <class... Values>
     Rows operator()(const char* sql, Values... values) const {
       // A wait for a lock must fail before the server's silence does, which leaves it unknown.
-      const std::int64_t patience = queue_.pool_->timeout().count() * 3 / 4 + 1;
+      const Millis patience = queue_.pool_->timeout() * 3 / 4 + Millis{1};
       std::vector<std::string> all{wire::of(queue_.identity), wire::of(revision_),
-                                   wire::of(patience)};
+                                   wire::of(std::int64_t{patience.count()})};
       (all.push_back(std::move(values)), ...);
-      return queue_.pool_->run(sql, all);
+      // It waits for a user's transaction here, where it holds neither a lock nor a connection.
+      for (const Clock::time_point limit = Clock::now() + patience;;
+           std::this_thread::sleep_for(Millis{100})) {
+        try {
+          return queue_.pool_->run(sql, all);
+        } catch (const LockTimeout&) {
+          if (Clock::now() >= limit) throw;
+        }
+      }
     }
 
     const QueueOptions& options;

@@ -35,6 +35,15 @@ BEGIN
   END LOOP;
 END $$;
 
+-- Comes before a wait for a user's transaction, and returns the lock_timeout to restore. A long wait
+-- would hold up others, so it fails soon, and the client calls again after a rest.
+CREATE FUNCTION activo_be_brief() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE usual text := current_setting('lock_timeout');
+BEGIN
+  PERFORM set_config('lock_timeout', '50', true);
+  RETURN usual;
+END $$;
+
 -- Locks a message's row. Null if it is gone, or if a user's open transaction has completed it.
 CREATE FUNCTION activo_lock_row(c activo_queues, n int8) RETURNS activo_messages
 LANGUAGE plpgsql AS $$
@@ -50,22 +59,27 @@ BEGIN
 END $$;
 
 -- Adds to any part that is free. A transaction with an old snapshot could fail on that, so it
--- leaves a loose part for the next caller to take in.
+-- makes a new part.
 CREATE FUNCTION activo_add_length(c activo_queues, change int8) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE loose bool := current_setting('transaction_isolation') <> 'read committed';
 BEGIN
   IF c.max_length = 0 OR change = 0 THEN RETURN; END IF;
-  IF NOT loose THEN
-    WITH taken AS (
-      DELETE FROM activo_lengths WHERE queue = c.id AND number = ANY (ARRAY(
-        SELECT number FROM activo_lengths WHERE queue = c.id AND is_loose FOR UPDATE SKIP LOCKED))
-      RETURNING part)
-    SELECT change + coalesce(sum(part), 0) INTO change FROM taken;
+  IF current_setting('transaction_isolation') = 'read committed' THEN
     UPDATE activo_lengths SET part = part + change WHERE queue = c.id AND number = (
       SELECT number FROM activo_lengths WHERE queue = c.id LIMIT 1 FOR UPDATE SKIP LOCKED);
     IF FOUND THEN RETURN; END IF;
   END IF;
-  INSERT INTO activo_lengths (queue, part, is_loose) VALUES (c.id, change, loose);
+  INSERT INTO activo_lengths (queue, part) VALUES (c.id, change);
+END $$;
+
+CREATE FUNCTION activo_join_lengths(c activo_queues) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE total int8;
+BEGIN
+  WITH taken AS (
+    DELETE FROM activo_lengths WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM activo_lengths WHERE queue = c.id OFFSET 1 FOR UPDATE SKIP LOCKED))
+    RETURNING part)
+  SELECT coalesce(sum(part), 0) INTO total FROM taken;
+  PERFORM activo_add_length(c, total);
 END $$;
 
 CREATE FUNCTION activo_has_room(c activo_queues, more int8) RETURNS bool LANGUAGE plpgsql AS $$
@@ -134,6 +148,7 @@ END $$;
 CREATE FUNCTION activo_forget_ids(c activo_queues, most int8) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE t int8 := activo_now();
 BEGIN
+  IF NOT has_table_privilege('activo_seen', 'DELETE') THEN RETURN; END IF;
   DELETE FROM activo_seen WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM activo_seen WHERE queue = c.id AND until <= t ORDER BY until
     LIMIT most FOR UPDATE SKIP LOCKED));
@@ -146,10 +161,11 @@ CREATE FUNCTION activo_add(c activo_queues, alone bool, priorities int8[], sessi
   ids bytea[], delays int8[], lives int8[], heads bytea[], bodies bytea[]) RETURNS int8
 LANGUAGE plpgsql AS $$
 DECLARE t int8 := activo_now(); added int8 := cardinality(heads); noted tid[]; place tid; d record;
-  fresh bool[] := array_fill(true, ARRAY[cardinality(heads)]);
+  fresh bool[] := array_fill(true, ARRAY[cardinality(heads)]); patience text;
   tidies bool := alone AND has_table_privilege('activo_messages', 'UPDATE');
 BEGIN
   -- This may wait for a user's transaction with the same id, so it comes before any other lock.
+  IF alone THEN patience := activo_be_brief(); END IF;
   FOR d IN SELECT * FROM unnest(ids) WITH ORDINALITY u(id, n)
            WHERE id <> '' AND c.duplicate_window > 0 ORDER BY id, n
   LOOP
@@ -159,6 +175,7 @@ BEGIN
     fresh[d.n] := FOUND;
     IF FOUND THEN noted := array_append(noted, place); ELSE added := added - 1; END IF;
   END LOOP;
+  IF alone THEN patience := set_config('lock_timeout', patience, true); END IF;
   IF added = 0 THEN RETURN 0; END IF;
   IF tidies AND noted IS NOT NULL THEN PERFORM activo_forget_ids(c, 2 * added); END IF;
   IF c.max_length > 0 THEN
@@ -222,8 +239,9 @@ DECLARE t int8 := activo_now(); m activo_messages; d record; change int8 := 0; m
 BEGIN
   PERFORM activo_drop_silent(c, t), activo_tick(c, t);
   t := activo_now();
-  FOR d IN (SELECT number, session FROM activo_messages
-            WHERE queue = c.id AND stage = 1 AND due <= t ORDER BY due LIMIT 1000)
+  FOR d IN SELECT * FROM (SELECT number, session FROM activo_messages
+             WHERE queue = c.id AND stage = 1 AND due <= t
+             ORDER BY due LIMIT 1000 FOR UPDATE SKIP LOCKED) lapsed
            UNION ALL
            (SELECT number, session FROM activo_messages
             WHERE queue = c.id AND stage - 1 <> 0 AND due <= t ORDER BY due LIMIT 1000)
@@ -237,7 +255,6 @@ BEGIN
       m.error := 'the lock expired';
       change := change + activo_fail(c, m, t);
     ELSIF m.stage = 5 THEN
-      IF m.due + c.lock_duration > t THEN PERFORM activo_keep(c, m.owner, m.due); END IF;
       PERFORM activo_take_out(c, m, NULL, t);
     ELSIF m.expires <= t THEN
       change := change + activo_take_out(c, m, 'expired', t);

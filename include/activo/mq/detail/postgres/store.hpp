@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -108,6 +110,7 @@ class PostgresStore final : public ManagedStore {
 
   // Returns whether the lock was still held.
   bool complete_in(PGconn* connection, Lock lock) {
+    has_transactions_ = true;
     return call_in(connection, "activo_complete_in($1, $2, $3)", wire::of(lock.message),
                    wire::of(lock.token)) > 0;
   }
@@ -128,9 +131,12 @@ class PostgresStore final : public ManagedStore {
   }
 
   void change(std::vector<Change>& changes) override {
-    const bool only_completes = std::all_of(changes.begin(), changes.end(), [](const Change& c) {
-      return c.action == Action::complete;
-    });
+    const int completion = has_transactions_ ? 6 : 0;
+    const auto number_of = [&](const Change& c) {
+      return c.action == Action::complete ? completion : static_cast<int>(c.action);
+    };
+    const bool only_completes = std::all_of(changes.begin(), changes.end(),
+                                            [&](const Change& c) { return number_of(c) == 0; });
     const std::vector<Change> none;
     const auto detail = [&](auto field) {
       return wire::array(only_completes ? none : changes, field);
@@ -139,11 +145,13 @@ class PostgresStore final : public ManagedStore {
         queue_.run("SELECT * FROM activo_change($1, $2, $3, $4, $5, $6, $7, $8, $9)",
                    wire::array(changes, [](const Change& c) { return c.lock.message; }),
                    wire::array(changes, [](const Change& c) { return c.lock.token; }),
-                   detail([](const Change& c) { return static_cast<int>(c.action); }),
-                   detail([](const Change& c) { return c.delay.count(); }),
+                   detail(number_of), detail([](const Change& c) { return c.delay.count(); }),
                    detail(std::mem_fn(&Change::text)), detail(std::mem_fn(&Change::last_error)));
-    for (int i = 0; i < made.size(); ++i)
-      changes.at(static_cast<std::size_t>(made.number(i, 0) - 1)).applied = true;
+    for (int i = 0; i < made.size(); ++i) {
+      Change& change = changes.at(static_cast<std::size_t>(std::abs(made.number(i, 0)) - 1));
+      change.applied = made.number(i, 0) > 0;
+      if (!change.applied) change.error = std::make_exception_ptr(InOpenTransaction{});
+    }
     const auto gives_back = [](const Change& c) {
       return c.applied && (c.action == Action::abandon || c.action == Action::release);
     };
@@ -189,7 +197,8 @@ class PostgresStore final : public ManagedStore {
     std::vector<Numbers> slices = slices_of(state);
     return in_parts("purge", [&](std::size_t& count) {
       for (; !slices.empty(); slices.pop_back()) {
-        std::reverse(slices.back().begin(), slices.back().end());
+        // The dead are in no session, and a requeue locks them oldest first.
+        if (state != State::dead) std::reverse(slices.back().begin(), slices.back().end());
         count += remove_some(slices.back(), stages_of(state));
       }
     });
@@ -265,8 +274,10 @@ class PostgresStore final : public ManagedStore {
   std::int64_t call_in(PGconn* connection, const char* function, const Values&... values) {
     const std::int64_t result = call_on(connection, "SELECT " + schema_ + '.' + function,
                                         {wire::of(queue_.identity), values...});
-    if (result == -3) queue_.fail_as_gone();
-    return result;
+    if (result != -3) return result;
+    queue_.refresh();
+    throw BrokerError{describe(
+        "the connection is to another database, or its transaction is older than the queue")};
   }
 
   // Adds to `damaged` what will set aside the claimed rows that cannot be decoded.
@@ -362,6 +373,7 @@ class PostgresStore final : public ManagedStore {
   const std::shared_ptr<PostgresServer> server_;
   const std::string schema_;  // Quoted.
   PostgresQueue queue_;
+  std::atomic<bool> has_transactions_{false};  // complete_in has been used.
 };
 
 }  // namespace activo::mq::detail

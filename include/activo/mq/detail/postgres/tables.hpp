@@ -51,7 +51,7 @@ CREATE INDEX activo_until ON activo_seen (queue, until);
 inline constexpr const char* postgres_side_tables = R"(
 CREATE TABLE activo_lengths (
   number int8 GENERATED ALWAYS AS IDENTITY, queue int8 NOT NULL, part int8 NOT NULL,
-  is_loose bool NOT NULL, PRIMARY KEY (queue, number));
+  PRIMARY KEY (queue, number));
 
 CREATE TABLE activo_receivers (
   queue int8 NOT NULL, receiver int8 NOT NULL, until int8 NOT NULL, PRIMARY KEY (receiver, queue));
@@ -106,8 +106,8 @@ BEGIN
     WHERE oid = 'activo_messages'::regclass
   LOOP
     EXECUTE format('GRANT %s ON activo_lengths, activo_receivers, activo_schedules TO %s',
-      CASE old.privilege_type WHEN 'INSERT' THEN 'SELECT, INSERT, UPDATE, DELETE'
-                              ELSE old.privilege_type END,
+      CASE WHEN old.privilege_type IN ('INSERT', 'UPDATE') THEN 'SELECT, INSERT, UPDATE, DELETE'
+           ELSE old.privilege_type END,
       CASE old.grantee WHEN 0 THEN 'PUBLIC' ELSE old.grantee::regrole::text END);
   END LOOP;
 END $$;
@@ -126,8 +126,8 @@ BEGIN
   RETURN CASE WHEN size <= 1024 THEN substr(head, place, size) ELSE '' END;
 END $$;
 
-INSERT INTO activo_lengths (queue, part, is_loose)
-  SELECT id, length, false FROM activo_queues WHERE max_length > 0;
+INSERT INTO activo_lengths (queue, part)
+  SELECT id, length FROM activo_queues WHERE max_length > 0;
 ALTER TABLE activo_queues DROP length, ADD identity int8 NOT NULL UNIQUE DEFAULT activo_random(),
   ADD revision int8 NOT NULL DEFAULT activo_random();
 

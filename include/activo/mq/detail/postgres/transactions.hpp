@@ -53,7 +53,12 @@ BEGIN
   -- A lock that was lost long ago must not get in the way of the message's new holder.
   PERFORM FROM activo_messages WHERE number = n AND token = its_token AND stage + 0 = 1
     AND due + 0 > t;
-  IF NOT FOUND THEN RETURN 0; END IF;
+  IF NOT FOUND THEN
+    -- An old snapshot may miss the claim or a renewal. This then raises a serialization failure.
+    PERFORM FROM activo_messages WHERE number = n
+      AND current_setting('transaction_isolation') <> 'read committed' FOR UPDATE SKIP LOCKED;
+    RETURN 0;
+  END IF;
   PERFORM pg_advisory_xact_lock(who + 67 + n);
   SELECT session IS NOT NULL INTO in_session FROM activo_messages
     WHERE number = n AND token = its_token AND stage + 0 = 1 FOR UPDATE;
