@@ -103,15 +103,9 @@ class SqliteTable {
           VALUES (0, ?9, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
                  (5, ?, ?, ?), (6, ?, ?, ?), (7, ?, ?, ?), (8, ?, ?, ?), (9, ?, ?, ?))
         INSERT INTO activo_messages SELECT ?1 + place, ?2, ?3, ?4, x'', 0, 1 << 62, 0, ?5, ?6, ?7,
-          ?8, 0, id, head, body, NULL, NULL, NULL FROM ten)",
-                  next_number(),
-                  queue_,
-                  row.stage,
-                  row.priority,
-                  row.sent,
-                  row.start,
-                  stored(row.expires),
-                  stored_due(row.due)};
+          ?8, 0, id, head, body, NULL, NULL, NULL FROM ten)",       next_number(),       queue_,
+                  row.stage, row.priority,        row.sent,
+                  row.start, stored(row.expires), stored_due(row.due)};
       for (std::string& head : heads) {
         const Message& message = **messages++;
         query.bind_more(message.id, head = encode_head(message), message.body);

@@ -103,8 +103,8 @@ class MemoryTable {
     }
   }
 
-  // A table may erase a whole run at once, if all of it is still locked with that token and is in no
-  // session. It returns whether it did. Here that would gain nothing.
+  // A table may erase a whole run at once, if all of it is still locked with that token and is in
+  // no session. It returns whether it did. Here that would gain nothing.
   bool erase_if_simple(Run /*run*/, std::int64_t /*token*/) { return false; }
 
   void update(const Row& row) {
@@ -154,7 +154,8 @@ class MemoryTable {
     for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
          it != indexes_.ready.end() && std::get<0>(*it) == owner && found.size() < max; ++it) {
       const auto& [row, content] = rows_.at(std::get<2>(*it));
-      found.push_back({row.number, row.priority, row.deliveries, content.message, content.checkpoint});
+      found.push_back(
+          {row.number, row.priority, row.deliveries, content.message, content.checkpoint});
     }
     return found;
   }

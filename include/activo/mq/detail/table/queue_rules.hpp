@@ -71,11 +71,13 @@ class QueueRules {
 
   void change(std::vector<Store::Change>& changes) {
     const auto follows = [](const Store::Change& a, const Store::Change& b) {
-      return a.action == b.action && a.lock.token == b.lock.token && a.lock.message + 1 == b.lock.message;
+      return a.action == b.action && a.lock.token == b.lock.token &&
+             a.lock.message + 1 == b.lock.message;
     };
     for_each_run(changes, follows, [&](auto first, auto end) {
       const Run run{first->lock.message, (end - 1)->lock.message};
-      const bool is_done = first->action == Store::Action::complete && table_.erase_if_simple(run, first->lock.token);
+      const bool is_done = first->action == Store::Action::complete &&
+                           table_.erase_if_simple(run, first->lock.token);
       if (is_done) count_length(first - end);
       for (; first != end; ++first) first->applied = is_done || try_to_apply(*first);
     });
@@ -140,7 +142,9 @@ class QueueRules {
       });
       found.resize((std::min)(found.size(), max));
     }
-    const auto follows = [](const Candidate& a, const Candidate& b) { return a.number + 1 == b.number; };
+    const auto follows = [](const Candidate& a, const Candidate& b) {
+      return a.number + 1 == b.number;
+    };
     for_each_run(found, follows, [&](auto first, auto end) {
       table_.lock({first->number, (end - 1)->number}, receiver, token, lock_end());
     });
@@ -149,7 +153,10 @@ class QueueRules {
       if (taken.is_damaged) {
         bury(*table_.find(taken.number), reason_damaged);
       } else {
-        claims.push_back({{taken.number, token}, std::move(taken.message), taken.deliveries + 1, std::move(taken.checkpoint)});
+        claims.push_back({{taken.number, token},
+                          std::move(taken.message),
+                          taken.deliveries + 1,
+                          std::move(taken.checkpoint)});
       }
     }
     return found.size();
@@ -200,7 +207,8 @@ class QueueRules {
 
   bool try_to_apply(const Store::Change& change) {
     std::optional<Row> row = table_.find(change.lock.message);
-    const bool is_held = row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
+    const bool is_held =
+        row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
     if (is_held) apply(change, *row);
     return is_held;
   }
