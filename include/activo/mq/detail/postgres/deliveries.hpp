@@ -85,20 +85,19 @@ BEGIN
 END $$;
 
 -- Returns the positions of the changes that were made, and as negative numbers those whose holder
--- has completed them in a transaction that is still open. The actions are Store::Action's numbers,
--- and 6 is a completion that may meet such a transaction.
--- If all are completions, the last four arrays may be empty.
+-- has completed them in a transaction that is still open. The actions are Store::Action's numbers.
+-- If all are completions, the four arrays from `actions` on may be empty. `firsts` and `lasts` are
+-- the positions of runs of completions with one token and consecutive numbers.
 CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
-  actions int8[], delays int8[], texts bytea[], errors bytea[]) RETURNS SETOF int8
-LANGUAGE plpgsql AS $$
+  firsts int8[], lasts int8[], actions int8[], delays int8[], texts bytea[], errors bytea[])
+RETURNS SETOF int8 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
   m activo_messages; d record; change int8; kept int8 := 0;
 BEGIN
-  -- Completions outside sessions, all at once.
-  RETURN QUERY DELETE FROM activo_messages x
-    USING unnest(numbers, tokens, actions) WITH ORDINALITY u(number, token, action, n)
-    WHERE x.number = u.number AND coalesce(u.action, 0) = 0 AND x.token = u.token
-      AND x.stage + 0 = 1 AND x.due + 0 > t AND x.session IS NULL RETURNING u.n;
+  -- Those of the runs that are in no session, all at once.
+  RETURN QUERY DELETE FROM activo_messages USING unnest(firsts, lasts) run(a, z)
+    WHERE number BETWEEN numbers[a] AND numbers[z] AND token = tokens[a] AND stage + 0 = 1
+      AND due + 0 > t AND session IS NULL RETURNING a + number - numbers[a];
   GET DIAGNOSTICS change = ROW_COUNT;
   change := -change;
   IF -change < cardinality(numbers) THEN
@@ -122,7 +121,7 @@ BEGIN
       END IF;
       IF d.delay > 0 THEN m.start := t + d.delay; END IF;
       CASE coalesce(d.action, 0)
-        WHEN 0, 6 THEN change := change + activo_take_out(c, m, NULL, t);
+        WHEN 0 THEN change := change + activo_take_out(c, m, NULL, t);
         WHEN 1 THEN
           m.error := coalesce(nullif(d.text, ''), m.error);
           change := change + activo_fail(c, m, t);

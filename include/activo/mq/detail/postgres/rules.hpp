@@ -35,8 +35,8 @@ BEGIN
   END LOOP;
 END $$;
 
--- Comes before a wait for a user's transaction, and returns the lock_timeout to restore. A long wait
--- would hold up others, so it fails soon, and the client calls again after a rest.
+-- Comes before a wait for a user's transaction, and returns the lock_timeout to restore. A long
+-- wait would hold up others, so it fails soon, and the client calls again after a rest.
 CREATE FUNCTION activo_be_brief() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE usual text := current_setting('lock_timeout');
 BEGIN
@@ -140,7 +140,9 @@ END $$;
 CREATE FUNCTION activo_fail(c activo_queues, m activo_messages, t int8) RETURNS int8
 LANGUAGE plpgsql AS $$
 BEGIN
-  IF m.deliveries >= c.max_deliveries THEN RETURN activo_take_out(c, m, 'max_deliveries', t); END IF;
+  IF m.deliveries >= c.max_deliveries THEN
+    RETURN activo_take_out(c, m, 'max_deliveries', t);
+  END IF;
   PERFORM activo_offer(c, m, t);
   RETURN 0;
 END $$;

@@ -29,7 +29,8 @@ BEGIN
       'SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off '
       'SET plan_cache_mode = force_generic_plan', f.signature);
     CONTINUE WHEN NOT f.is_for_users;
-    EXECUTE format('ALTER FUNCTION %s SET search_path = %I, pg_temp', f.signature, current_schema());
+    EXECUTE format('ALTER FUNCTION %s SET search_path = %I, pg_temp', f.signature,
+                   current_schema());
   END LOOP;
 END $$;
 )";

@@ -16,6 +16,7 @@
 #include "activo/mq/detail/client/head.hpp"
 #include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
+#include "activo/mq/detail/client/runs.hpp"
 #include "activo/mq/detail/client/stage.hpp"
 #include "activo/mq/detail/postgres/listener.hpp"
 #include "activo/mq/detail/postgres/queue.hpp"
@@ -131,22 +132,27 @@ class PostgresStore final : public ManagedStore {
   }
 
   void change(std::vector<Change>& changes) override {
-    const int completion = has_transactions_ ? 6 : 0;
-    const auto number_of = [&](const Change& c) {
-      return c.action == Action::complete ? completion : static_cast<int>(c.action);
-    };
-    const bool only_completes = std::all_of(changes.begin(), changes.end(),
-                                            [&](const Change& c) { return number_of(c) == 0; });
+    Numbers firsts;
+    Numbers lasts;
+    bool only_completes = true;
+    for_each_run(changes, continues_run, [&](auto first, auto end) {
+      only_completes = only_completes && first->action == Action::complete;
+      // The quick way would wait for a transaction that has completed the message too.
+      if (first->action != Action::complete || has_transactions_) return;
+      firsts.push_back(first - changes.begin() + 1);
+      lasts.push_back(end - changes.begin());
+    });
     const std::vector<Change> none;
     const auto detail = [&](auto field) {
       return wire::array(only_completes ? none : changes, field);
     };
-    const Rows made =
-        queue_.run("SELECT * FROM activo_change($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-                   wire::array(changes, [](const Change& c) { return c.lock.message; }),
-                   wire::array(changes, [](const Change& c) { return c.lock.token; }),
-                   detail(number_of), detail([](const Change& c) { return c.delay.count(); }),
-                   detail(std::mem_fn(&Change::text)), detail(std::mem_fn(&Change::last_error)));
+    const Rows made = queue_.run(
+        "SELECT * FROM activo_change($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+        wire::array(changes, [](const Change& c) { return c.lock.message; }),
+        wire::array(changes, [](const Change& c) { return c.lock.token; }), wire::array(firsts),
+        wire::array(lasts), detail([](const Change& c) { return static_cast<int>(c.action); }),
+        detail([](const Change& c) { return c.delay.count(); }), detail(std::mem_fn(&Change::text)),
+        detail(std::mem_fn(&Change::last_error)));
     for (int i = 0; i < made.size(); ++i) {
       Change& change = changes.at(static_cast<std::size_t>(std::abs(made.number(i, 0)) - 1));
       change.applied = made.number(i, 0) > 0;

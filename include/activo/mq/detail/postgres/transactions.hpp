@@ -129,7 +129,8 @@ END $$;
 CREATE FUNCTION activo_enqueue(queue text, body text, id text DEFAULT NULL,
   session text DEFAULT NULL, priority int DEFAULT 0, delay_ms int8 DEFAULT 0,
   properties jsonb DEFAULT NULL) RETURNS bool LANGUAGE sql AS $$
-  SELECT activo_enqueue(queue, convert_to(body, 'UTF8'), id, session, priority, delay_ms, properties)
+  SELECT activo_enqueue(queue, convert_to(body, 'UTF8'), id, session, priority, delay_ms,
+                        properties)
 $$;
 )";
 

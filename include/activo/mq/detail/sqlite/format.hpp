@@ -88,7 +88,8 @@ inline constexpr const char* sqlite_from_format_1 = R"(
   DROP TABLE queues;
   DROP TABLE messages;
   DROP TABLE seen;
-  CREATE VIEW queues AS SELECT * FROM "this file now has format 2, and needs a newer release of activo";
+  CREATE VIEW queues AS
+    SELECT * FROM "this file now has format 2, and needs a newer release of activo";
   CREATE VIEW messages AS SELECT * FROM queues;
   CREATE VIEW seen AS SELECT * FROM queues)";
 

@@ -17,19 +17,11 @@
 #include <vector>
 
 #include "activo/mq/detail/client/limits.hpp"
+#include "activo/mq/detail/client/runs.hpp"
 #include "activo/mq/detail/table/row.hpp"
 #include "activo/mq/store.hpp"
 
 namespace activo::mq::detail {
-
-// Calls `work(first, end)` for each run of items in which `follows(item, next)` holds throughout.
-template <class Items, class Follows, class Work>
-void for_each_run(Items& items, Follows follows, Work work) {
-  for (auto first = items.begin(), end = first; first != items.end(); first = end) {
-    for (++end; end != items.end() && follows(*(end - 1), *end);) ++end;
-    work(first, end);
-  }
-}
 
 template <class Table>
 class QueueRules {
@@ -70,11 +62,7 @@ class QueueRules {
   }
 
   void change(std::vector<Store::Change>& changes) {
-    const auto follows = [](const Store::Change& a, const Store::Change& b) {
-      return a.action == b.action && a.lock.token == b.lock.token &&
-             a.lock.message + 1 == b.lock.message;
-    };
-    for_each_run(changes, follows, [&](auto first, auto end) {
+    for_each_run(changes, continues_run, [&](auto first, auto end) {
       const Run run{first->lock.message, (end - 1)->lock.message};
       const bool is_done = first->action == Store::Action::complete &&
                            table_.erase_if_simple(run, first->lock.token);

@@ -52,8 +52,7 @@ struct Candidate {
   bool is_damaged = false;
 };
 
-// Rows with consecutive numbers. A batch is usually one run, which SQLite changes far sooner with
-// one statement than with one for each row.
+// Rows with consecutive numbers.
 struct Run {
   std::int64_t first = 0;
   std::int64_t last = 0;
