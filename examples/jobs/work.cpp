@@ -62,8 +62,9 @@ void announce(const upload::Receipt& receipt) {
 // Turns deliveries into uploads. Any thread may use it.
 class Uploads {
  public:
-  Uploads(const QueueFiles& own, const WorkOptions& options)
-      : own_(own),
+  Uploads(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& options)
+      : queue_(queue),
+        own_(own),
         has_header_file_(std::any_of(options.transfer.headers.begin(),
                                      options.transfer.headers.end(),
                                      std::mem_fn(&upload::HeaderSource::can_change))),
@@ -140,6 +141,8 @@ class Uploads {
       is_away = has_header_file_;
     } catch (const std::exception&) {  // It depends on whether the folder is there.
     }
+    // A queue that allows one delivery has been set up never to try again.
+    is_away = is_away && queue_.options().max_deliveries > 1;
     const auto delay =
         is_away || is_busy ? patience_.delay_for(delivery.message(), is_busy) : std::nullopt;
     try {
@@ -152,6 +155,7 @@ class Uploads {
     }
   }
 
+  const mq::Queue& queue_;
   const QueueFiles& own_;
   const bool has_header_file_;  // Then a token that has expired may yet be replaced.
   std::mutex mutex_;            // Guards `transfer_`.
@@ -178,7 +182,7 @@ bool is_empty(const mq::Queue& queue, const activo::Promise<void>& gone) {
 
 int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
          const upload::Signals& signals) {
-  Uploads uploads{own, options};
+  Uploads uploads{queue, own, options};
   const auto start = [&](mq::Delivery& delivery) { return uploads.start(delivery); };
 
   mq::ProcessorOptions settings;
