@@ -21,7 +21,11 @@ class Transactions {
 
   // Each job adds its own number, so a lost job cannot make up for one that counts twice.
   void check_that_a_balance_is_exact() {
+#ifdef ACTIVO_SANITIZED
+    constexpr int jobs = 4000;  // Each takes several times as long.
+#else
     constexpr int jobs = 20'000;
+#endif
     user_.run("CREATE TABLE account (balance int8, jobs int8); INSERT INTO account VALUES (0, 0)");
     const mq::Queue queue = broker_->open("q", {2s, 1000});
     user_.run("BEGIN");
@@ -43,7 +47,8 @@ class Transactions {
       if (goal < jobs) workers.at(dice() % workers.size()).reset();
     }
     CHECK(reaches(queue, "0/0/0/0"));
-    CHECK(user_.run("SELECT jobs || ' ' || balance FROM account") == "20000 200010000");
+    CHECK(user_.run("SELECT jobs || ' ' || balance FROM account") ==
+          std::to_string(jobs) + ' ' + std::to_string(jobs * (jobs + 1) / 2));
   }
 
  private:
