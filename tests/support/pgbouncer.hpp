@@ -22,15 +22,12 @@ class PgBouncer {
     if (!eventually([&] { return PQping(address().c_str()) == PQPING_OK; }))
       throw std::runtime_error{"PgBouncer did not start: " + process_->err()};
   }
-  PgBouncer(const PgBouncer&) = delete;
-  PgBouncer& operator=(const PgBouncer&) = delete;
-  ~PgBouncer() { close(reservation_); }
 
   std::string address() const { return Postgres::address_at("127.0.0.1:" + std::to_string(port_)); }
 
  private:
   Scratch scratch_;
-  int reservation_ = Postgres::reserve();
-  int port_ = bind_anywhere(reservation_);
+  ReservedPort reservation_;
+  int port_ = reservation_.number();
   std::optional<Process> process_;
 };

@@ -1,28 +1,12 @@
 // A private PostgreSQL server on loopback, in a scratch folder.
 #pragma once
 
-#include <arpa/inet.h>
 #include <grp.h>
-#include <sys/socket.h>
 
 #include <libpq-fe.h>
 
+#include "support/ports.hpp"
 #include "support/process.hpp"
-
-inline sockaddr_in loopback(int port) {
-  return {AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
-}
-
-// Binds `socket` to a free port, and returns that.
-inline int bind_anywhere(int socket) {
-  sockaddr_in address = loopback(0);
-  socklen_t size = sizeof address;
-  auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  if (bind(socket, generic, size) != 0 || getsockname(socket, generic, &size) != 0) {
-    throw std::runtime_error{"cannot find a free port"};
-  }
-  return ntohs(address.sin_port);
-}
 
 // It has a role "app", which is no superuser, with a password and a database of its own.
 class Postgres {
@@ -53,10 +37,7 @@ class Postgres {
 
   Postgres(const Postgres&) = delete;
   Postgres& operator=(const Postgres&) = delete;
-  ~Postgres() {
-    stop(SIGQUIT);
-    close(reservation_);
-  }
+  ~Postgres() { stop(SIGQUIT); }
 
   int port() const { return port_; }
   std::string host() const { return "127.0.0.1:" + std::to_string(port_); }
@@ -110,14 +91,6 @@ class Postgres {
     if (setgroups(0, nullptr) != 0 || setgid(nobody) != 0 || setuid(nobody) != 0) _exit(126);
   }
 
-  // A socket that is bound but does not listen keeps others from being given the port.
-  static int reserve() {
-    const int socket = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    return socket;
-  }
-
  private:
   static constexpr unsigned nobody = 65534;
 
@@ -151,7 +124,7 @@ class Postgres {
 
   Scratch scratch_;
   std::string data_ = scratch_ / "data";
-  int reservation_ = reserve();
-  int port_ = bind_anywhere(reservation_);
+  ReservedPort reservation_;
+  int port_ = reservation_.number();
   std::optional<Process> server_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fixture.hpp"
+#include "support/ports.hpp"
 
 using Json = nlohmann::json;
 
@@ -36,7 +37,7 @@ struct ToServer : UploadFixture {
   ToServer() {
     setenv("no_proxy", "*", 1);  // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
     play("[]");
-    start_server({"0"});
+    start_server({std::to_string(port.number())});
     proxy.emplace("proxy.js", Words{server->url(), rules});
   }
 
@@ -76,6 +77,7 @@ struct ToServer : UploadFixture {
   std::string file = make("data.bin", mebibyte);
   std::string store = scratch / "store";
   std::string rules = scratch / "rules.json";
+  ReservedPort port;
   std::optional<Listener> server;
   std::optional<Listener> proxy;
 };
