@@ -114,8 +114,9 @@ class Finishing {
       for (State* state = &waiter; state && need != Need::time; state = search.next()) {
         if (state != &waiter && state->may_change_inputs())
           need = (std::max)(need, Need::outside_for_now);
+        // One that waits for nothing just now may be about to follow the future that it returned.
         if (!look_at_inputs(*state, search, need) && state != &waiter)
-          need = (std::max)(need, need_of(*state));
+          need = (std::max)({need, Need::outside_for_now, need_of(*state)});
       }
     } catch (const std::bad_alloc&) {
       return Need::turn;  // Better to cancel than to hang.

@@ -5,17 +5,14 @@
 //      starts.
 //   2. begin() lifts a suspension, and takes the first step of closing.hpp for each object.
 //   3. The workers serve the queues as usual. Each that runs out of work calls advance(), which
-//   goes
-//      on only if no message can run and no call is running. A call that only waits for this
+//      goes on only if no message can run and no call is running. A call that only waits for this
 //      scheduler does not count as running, since it may be waiting for what is cancelled below.
 //   4. While it is `finishing`: back to 3 if a task or a coroutine is on its way, or if there is
 //      something to give up. Otherwise back to 1, to drain.
 //   5. Nothing can open a guard any more. So the guarded calls are asked a last time, and cancelled
-//   on
-//      a no. If there are none, the timers of within() are cancelled. Back to 3.
+//      on a no. If there are none, the timers of within() are cancelled. Back to 3.
 //   6. Once those are gone too, advance() closes the inboxes. If a sender that had missed step 1
-//   was
-//      quicker, it is back to 3.
+//      was quicker, it is back to 3.
 //   7. The scheduler has stopped. The workers drop the handlers and end. From now on, whoever drops
 //      the last proxy to an object, or shuts the object down, destroys it.
 #pragma once
