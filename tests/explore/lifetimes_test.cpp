@@ -198,3 +198,21 @@ TEST_CASE("explored: a call is dropped or runs, never both") {
     return books.ran + static_cast<int>(scheduler.stats().dropped) == 4;
   });
 }
+
+TEST_CASE("explored: a finish sees a chain turn to a call that will never run") {
+  using namespace lifetimes;
+  explore(1500, [](std::uint64_t /*seed*/) {
+    Scheduler scheduler;
+    const auto subject = make_active<int>(scheduler);
+    const auto held = subject.call(with(when([](const int&) { return false; })), [](int&) {});
+    const Promise<void> go;
+    const auto chain = go.future().then([held] { return Future<void>{held}; });
+    const auto task = subject.start([chain](int&, StepContext&) -> Step<void> {
+      if (!chain.ready()) return more_when(chain);
+      return done();
+    });
+    const Thread outsider{[&] { jostle(), jostle(), go.set_value(); }};
+    scheduler.shutdown(Shutdown::finish);
+    return task.future().state() == FutureState::succeeded;
+  });
+}
