@@ -30,7 +30,8 @@ struct Job {
   // Whether the handler and what it has returned have ended. `on_end` is attached to the latter.
   template <class OnEnd>
   bool has_finished(OnEnd on_end) {
-    if (call.state() != FutureState::succeeded) return call.ready();
+    if (!call.ready()) return false;  // First, as the state may change until then.
+    if (call.state() != FutureState::succeeded) return true;
     const Work& work = call.get();
     if (!work.ended) return true;
     if (!is_watched) {
