@@ -9,6 +9,7 @@ project(activo VERSION ${version} LANGUAGES CXX
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(ACTIVO_DEVELOP "Build activo's examples, tools, tests and benchmarks" ${top_level})
 option(ACTIVO_INSTALL "Install activo's headers and package files" ${top_level})
+option(ACTIVO_UPLOAD "Define activo::upload, which needs libcurl, OpenSSL and nlohmann/json" OFF)
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
@@ -21,6 +22,10 @@ target_compile_features(activo INTERFACE cxx_std_17)
 target_link_libraries(activo INTERFACE Threads::Threads)
 
 include(cmake/activo-brokers.cmake)
+
+if(ACTIVO_UPLOAD AND NOT ACTIVO_DEVELOP)
+  add_subdirectory(examples/upload/library)
+endif()
 
 if(ACTIVO_INSTALL)
   include(cmake/install.cmake)

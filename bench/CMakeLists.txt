@@ -35,7 +35,7 @@ activo_peer(tbb oneapi/tbb/flow_graph.h tbb)
 
 if(TARGET activo-upload)
   target_sources(benchmarks PRIVATE upload.cpp)
-  target_link_libraries(benchmarks PRIVATE upload)
+  target_link_libraries(benchmarks PRIVATE upload_insides)
   add_dependencies(benchmarks activo-upload)
 endif()
 

@@ -1,13 +1,12 @@
 // How long an urgent call waits behind a real upload to a folder, and how long that upload's steps
 // take.
-#include "upload.hpp"
+#include "library/upload.hpp"
 
 #include <unistd.h>
 
 #include <fstream>
 #include <numeric>
 
-#include "folder.hpp"
 #include "harness.hpp"
 
 namespace bench {
@@ -15,6 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 namespace fs = std::filesystem;
+namespace upload = activo::upload;
 
 Figures urgent_behind_upload() {
   const fs::path folder = fs::temp_directory_path() / ("activo-bench-" + std::to_string(getpid()));
@@ -27,10 +27,10 @@ Figures urgent_behind_upload() {
   std::vector<double> steps;
   std::vector<double> waits;
   {
-    upload::Pace pace{0, 8 * piece.size()};
-    upload::Upload servant{folder / "file", upload::Folder{folder / "to", true},
-                           std::make_unique<upload::FileJournal>(folder, "state"), pace,
-                           [](const std::string&) {}};
+    // The servant itself, and not Uploader::start(), so that each step can be timed.
+    upload::detail::Upload servant{
+        std::make_shared<upload::detail::Services>(upload::Settings{folder / "state"}),
+        {folder / "file", folder / "to", {}}};
     activo::Scheduler scheduler;
     const auto status = activo::make_active<int>(scheduler);
     const auto timed_step = [&](int&, activo::StepContext& context) {

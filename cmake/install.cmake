@@ -1,8 +1,11 @@
-# Installs the headers, the CMake package and the pkg-config file. All can be moved afterwards.
+# Installs the headers, the sources of activo::upload, the CMake package and the pkg-config file.
+# All can be moved afterwards.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/activo)
 install(DIRECTORY include/activo DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY examples/upload/library DESTINATION ${CMAKE_INSTALL_DATADIR}/activo/upload)
+install(FILES examples/upload/text.hpp DESTINATION ${CMAKE_INSTALL_DATADIR}/activo/upload)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(TARGETS activo EXPORT activo-targets)
 install(EXPORT activo-targets NAMESPACE activo:: DESTINATION ${package_dir})

@@ -43,7 +43,8 @@ function(activo_lint_as_one_apart name reopened)
 endfunction()
 
 get_directory_property(examples DIRECTORY examples BUILDSYSTEM_TARGETS)
-activo_lint_as_one(lint_tools upload activo-upload activo-jobs activo-queue fuzz after_macros)
+activo_lint_as_one(lint_tools activo_upload tool_parts activo-upload activo-jobs activo-queue fuzz
+                   after_macros)
 activo_lint_as_one(lint_core core_tests library_tests first_library second_library stress harness)
 activo_lint_as_one(lint_systems system_tests fault_tests released_0.1.0_queues)
 activo_lint_as_one(lint_explorer explore_tests)

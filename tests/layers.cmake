@@ -14,7 +14,7 @@ set(layers
     "detail/pool/ pool"
     "detail/task/ task servant coroutine"
     "activo"
-    "mq/")
+    "mq/ upload")
 
 get_filename_component(root "${INCLUDE}/activo" ABSOLUTE)
 file(GLOB_RECURSE headers RELATIVE "${root}" "${root}/*")

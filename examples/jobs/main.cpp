@@ -10,7 +10,7 @@
 
 #include "../queue/brokers.hpp"
 #include "job.hpp"
-#include "text.hpp"
+#include "tool.hpp"
 #include "work.hpp"
 
 namespace jobs {
@@ -29,10 +29,10 @@ mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds, Q
   return broker->open("uploads", options);
 }
 
-int add(const mq::Queue& queue, const QueueFiles& own, const upload::Options& options) {
-  upload::destination_of(options);  // Throws if it is no use.
+int add(const mq::Queue& queue, const QueueFiles& own, const tool::Options& options) {
+  upload::check_destination(options.destination);
   std::string destination = options.destination;
-  if (!upload::is_address(destination)) {
+  if (!tool::is_address(destination)) {
     destination = fs::absolute(destination).string();
   } else if (const std::size_t host = destination.find("://") + 3;
              destination.find('@') < destination.find('/', host)) {
@@ -43,10 +43,11 @@ int add(const mq::Queue& queue, const QueueFiles& own, const upload::Options& op
   for (const std::string& file : options.files) {
     try {
       own.check({file, destination});
-      const upload::Source readable{file};
-      queue.send(Job{fs::absolute(file).string(), destination, options.overwrite}.to_message());
+      upload::check_file(file);
+      queue.send(
+          Job{fs::absolute(file).string(), destination, options.transfer.overwrite}.to_message());
     } catch (const std::exception& error) {
-      std::cerr << "activo-jobs: " << upload::printable(file + ": " + error.what()) << '\n';
+      std::cerr << "activo-jobs: " << tool::printable(file + ": " + error.what()) << '\n';
       exit_code = 1;
     }
   }
@@ -72,7 +73,7 @@ void print_dead(const mq::Queue& queue) {
   for (const mq::DeadLetter& letter : queue.dead_letters(queue.counts().dead)) {
     const bool has_error = !letter.last_error.empty() && letter.reason != mq::reason_damaged;
     const std::string why = has_error ? letter.last_error : letter.reason;
-    std::cout << upload::printable(letter.message.body + ": " + why) << '\n';
+    std::cout << tool::printable(letter.message.body + ": " + why) << '\n';
   }
 }
 
@@ -100,7 +101,7 @@ void add_seconds(CLI::App& app, const std::string& name, double& seconds, double
 int run(int argc, char** argv) {
   std::vector<std::string> places;
   int lock_seconds = 60;
-  upload::Options adding;
+  tool::Options adding;
   WorkOptions working;
   bool json = false;
 
@@ -111,7 +112,8 @@ int run(int argc, char** argv) {
                  "For a new queue: how long a dead worker keeps a job (60)")
       ->check(CLI::Range(1, 86400));
   CLI::App& to_add = *app.add_subcommand("add", "FILE... DEST: queue uploads")->allow_extras();
-  to_add.add_flag("--overwrite", adding.overwrite, "Replace a different file of the same name");
+  to_add.add_flag("--overwrite", adding.transfer.overwrite,
+                  "Replace a different file of the same name");
   CLI::App& to_work = *app.add_subcommand("work", "Do queued uploads, and print where each went");
   to_work
       .add_option_function<std::string>(
@@ -123,20 +125,20 @@ int run(int argc, char** argv) {
               "How long a job waits for a destination that is away (3600)");
   add_seconds(to_work, "--longest-delay", working.longest_delay, 0.01,
               "The most time between its tries meanwhile (60)");
-  upload::add_transfer_options(to_work, working.transfer);
+  tool::add_transfer_options(to_work, working.sending);
   CLI::App& to_count = *app.add_subcommand("status", "Show the backlog and the oldest job's age");
   to_count.add_flag("--json", json, "As one line of JSON");
   const CLI::App& to_list = *app.add_subcommand("dead", "List the jobs that kept failing");
   app.add_subcommand("retry", "Queue those jobs again");
   const auto parse = [&] {
     app.parse(argc, argv);
-    if (to_add) upload::take_paths(to_add.remaining(), adding);
+    if (to_add) tool::take_paths(to_add.remaining(), adding);
   };
   if (const auto code = queue_tool::exit_code_of_parsing(app, parse)) return *code;
 
   QueueFiles own;
   if (to_work) {
-    const upload::Signals signals;
+    const tool::Signals signals;
     return work(open_queue(places, lock_seconds, own), own, working, signals);
   }
   const mq::Queue queue = open_queue(places, lock_seconds, own);
@@ -159,7 +161,7 @@ int main(int argc, char** argv) {
   try {
     return jobs::run(argc, argv);
   } catch (const std::exception& error) {
-    std::cerr << "activo-jobs: " << upload::printable(error.what()) << '\n';
+    std::cerr << "activo-jobs: " << tool::printable(error.what()) << '\n';
     return 1;
   }
 }

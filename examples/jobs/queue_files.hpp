@@ -31,7 +31,7 @@ class QueueFiles {
       if (equivalent(file, own, missing)) {
         throw std::runtime_error{"it is one of the queue's own files, which cannot be uploaded"};
       }
-      if (!upload::is_address(job.destination) &&
+      if (!tool::is_address(job.destination) &&
           equivalent(job.destination / file.filename(), own, missing)) {
         throw std::runtime_error{"it would land on the queue's own file " + own};
       }

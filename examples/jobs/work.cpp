@@ -11,36 +11,24 @@
 
 #include "job.hpp"
 #include "patience.hpp"
-#include "text.hpp"
-#include "upload.hpp"
+#include "tool.hpp"
 
 namespace jobs {
 namespace {
 
+using Cause = upload::Failure::Cause;
+
+constexpr std::chrono::hours longest_asked{24};  // Of a server's Retry-After.
+
 // The checkpoint travels with the message, to whichever worker gets it next.
-class MessageJournal final : public upload::Journal {
- public:
-  MessageJournal(mq::Delivery& delivery, std::unique_ptr<upload::Destination> destination)
-      : delivery_(delivery), destination_(std::move(destination)) {}
-
-  void clear() override {}  // Completing the message does that.
-
- private:
-  std::optional<std::string> read() const override {
-    if (delivery_.checkpoint().empty()) return std::nullopt;
-    return delivery_.checkpoint();
-  }
-  void write(const std::string& bytes) override try {
-    delivery_.save_checkpoint(bytes);
-  } catch (const mq::QueueGone&) {
-    throw;
-  } catch (const mq::BrokerError& error) {
-    throw upload::Transient{error.what()};  // An outage of the broker need not cost the job a try.
-  }
-
-  mq::Delivery& delivery_;
-  std::unique_ptr<upload::Destination> destination_;  // Kept here, as it must outlive the target.
-};
+void save_checkpoint(mq::Delivery& delivery, const std::string& state) try {
+  delivery.save_checkpoint(state);
+} catch (const mq::QueueGone&) {
+  throw;
+} catch (const mq::BrokerError& error) {
+  // An outage of the broker need not cost the job a try.
+  throw upload::Failure{Cause::transient, error.what()};
+}
 
 // Returns whether it could be written.
 bool print(std::ostream& stream, const std::string& line) {
@@ -50,13 +38,24 @@ bool print(std::ostream& stream, const std::string& line) {
 }
 
 void complain(const std::string& text) {
-  print(std::cerr, "activo-jobs: " + upload::printable(text));
+  print(std::cerr, "activo-jobs: " + tool::printable(text));
 }
 
 // Nothing else keeps the address that a server gave the file.
-void announce(const upload::Receipt& receipt) {
+void announce(const Job& job, const upload::Receipt& receipt) {
+  if (receipt.was_there) complain(job.file + ": " + tool::was_there_note);
   if (print(std::cout, receipt.location)) return;
   complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
+}
+
+// Throws a better error, if a flag would help.
+void add_advice(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& failure) {
+    const std::string text = tool::with_advice(failure);
+    if (text != failure.what()) throw std::runtime_error{text};
+  }
 }
 
 // Turns deliveries into uploads. Any thread may use it.
@@ -65,27 +64,23 @@ class Uploads {
   Uploads(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& options)
       : queue_(queue),
         own_(own),
-        has_header_file_(std::any_of(options.transfer.headers.begin(),
-                                     options.transfer.headers.end(),
-                                     std::mem_fn(&upload::HeaderSource::can_change))),
-        transfer_(options.transfer),
-        pace_(transfer_.limit_rate, transfer_.chunk_size),
-        patience_(Patience::Seconds{options.patience}, Patience::Seconds{options.longest_delay}) {}
+        has_header_file_(std::any_of(options.sending.headers.begin(), options.sending.headers.end(),
+                                     std::mem_fn(&tool::HeaderSource::can_change))),
+        transfer_(options.sending.transfer),
+        headers_(options.sending.headers),
+        patience_(Patience::Seconds{options.patience}, Patience::Seconds{options.longest_delay}),
+        uploader_(scheduler_, options.sending.settings) {}
 
   activo::Future<upload::Receipt> start(mq::Delivery& delivery) {
     const Job job = Job::from(delivery.message());
     own_.check(job);
-    try {
-      const activo::Future<upload::Receipt> run = launch(job, delivery).future();
-      // Unlike then(), this never ends before the task, which uses the delivery.
-      return run.finally([this, job, run, &delivery] {
-        if (run.error()) return defer_if_worth_it(job, delivery, run.error());
-        announce(run.get());
-      });
-    } catch (...) {
-      defer_if_worth_it(job, delivery, std::current_exception());
-      throw;
-    }
+    const activo::Future<upload::Receipt> run = launch(job, delivery).future();
+    // Unlike then(), this never ends before the task, which uses the delivery.
+    return run.finally([this, job, run, &delivery] {
+      if (!run.error()) return announce(job, run.get());
+      defer_if_worth_it(job, delivery, run.error());
+      add_advice(run.error());
+    });
   }
 
   // A job that is added again, or retried, gets new patience.
@@ -99,54 +94,55 @@ class Uploads {
 
  private:
   activo::Task<upload::Receipt> launch(const Job& job, mq::Delivery& delivery) {
-    upload::Options transfer = with_fresh_headers();
-    transfer.destination = job.destination;
-    transfer.overwrite = job.overwrite;
-    auto destination = upload::destination_of(transfer);
-    const upload::Destination& where = *destination;
-    auto servant = std::make_unique<upload::Upload>(
-        job.file, where, std::make_unique<MessageJournal>(delivery, std::move(destination)), pace_,
-        [file = job.file](const std::string& text) { complain(file + ": " + text); });
-    return upload::start_upload(scheduler_, std::move(servant), transfer.retries);
+    upload::Options options = transfer_;
+    options.overwrite = job.overwrite;
+    options.headers = fresh_headers();
+    options.on_note = [file = job.file](const std::string& text) { complain(file + ": " + text); };
+    options.state = delivery.checkpoint();
+    options.save_state = [&delivery](const std::string& state) {
+      save_checkpoint(delivery, state);
+    };
+    return uploader_.start(job.file, job.destination, std::move(options));
   }
 
   // A token may have been replaced since the last job.
-  upload::Options with_fresh_headers() {
+  std::function<std::vector<upload::Header>()> fresh_headers() {
     const std::lock_guard lock{mutex_};
-    for (upload::HeaderSource& source : transfer_.headers) {
+    for (tool::HeaderSource& source : headers_) {
       try {
         source.refresh();
       } catch (const std::exception& error) {
         complain(std::string{error.what()} + "; going on with the headers that it had");
       }
     }
-    return transfer_;
+    return tool::headers_of(headers_);
   }
 
   // What is not the job's fault does not count as a try. The processor reports the error.
   void defer_if_worth_it(const Job& job, mq::Delivery& delivery, const std::exception_ptr& error) {
     std::error_code ignored;
-    bool is_away = !upload::is_address(job.destination) &&
+    bool is_away = !tool::is_address(job.destination) &&
                    !std::filesystem::is_directory(job.destination, ignored);
     bool is_busy = false;
+    Patience::Seconds asked{};
     try {
       std::rethrow_exception(error);
     } catch (const activo::Error&) {
       return;  // It was cancelled, or the queue has failed.
-    } catch (const upload::Busy&) {
-      is_busy = true;
-    } catch (const upload::Transient&) {
-      is_away = true;
-    } catch (const upload::Unauthorized&) {
-      is_away = has_header_file_;
+    } catch (const upload::Failure& failure) {
+      is_busy = failure.cause() == Cause::busy;
+      is_away = is_away || failure.cause() == Cause::transient ||
+                (failure.cause() == Cause::unauthorized && has_header_file_);
+      asked = failure.retry_after();
     } catch (const std::exception&) {  // It depends on whether the folder is there.
     }
     // A queue that allows one delivery has been set up never to try again.
     is_away = is_away && queue_.options().max_deliveries > 1;
-    const auto delay =
+    auto delay =
         is_away || is_busy ? patience_.delay_for(delivery.message(), is_busy) : std::nullopt;
     try {
       if (!delay) return;
+      delay = std::max(*delay, std::min<Patience::Seconds>(asked, longest_asked));
       delivery.defer(*delay);
       complain(job.file + ": it will be tried again in " +
                std::to_string(std::lround(std::ceil(delay->count()))) + " s");
@@ -158,11 +154,12 @@ class Uploads {
   const mq::Queue& queue_;
   const QueueFiles& own_;
   const bool has_header_file_;  // Then a token that has expired may yet be replaced.
-  std::mutex mutex_;            // Guards `transfer_`.
-  upload::Options transfer_;
-  upload::Pace pace_;
+  const upload::Options transfer_;
+  std::mutex mutex_;  // Guards `headers_`.
+  std::vector<tool::HeaderSource> headers_;
   Patience patience_;
   activo::Scheduler scheduler_;
+  upload::Uploader uploader_;
 };
 
 // The processor does not report one partition that is gone, so this does, through `gone`.
@@ -181,7 +178,7 @@ bool is_empty(const mq::Queue& queue, const activo::Promise<void>& gone) {
 }  // namespace
 
 int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
-         const upload::Signals& signals) {
+         const tool::Signals& signals) {
   Uploads uploads{queue, own, options};
   const auto start = [&](mq::Delivery& delivery) { return uploads.start(delivery); };
 

@@ -11,8 +11,10 @@
 
 namespace jobs {
 
+namespace upload = activo::upload;
+
 struct WorkOptions {
-  upload::Options transfer;
+  tool::Options sending;
   std::size_t min_workers = 1;
   std::size_t max_workers = 4;
   bool until_empty = false;
@@ -22,6 +24,6 @@ struct WorkOptions {
 
 // Returns the exit code. Throws QueueGone, as no job could ever come.
 int work(const activo::mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
-         const upload::Signals& signals);
+         const tool::Signals& signals);
 
 }  // namespace jobs

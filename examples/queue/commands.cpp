@@ -7,8 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "file.hpp"
-#include "text.hpp"
+#include "tool.hpp"
 
 namespace queue_tool {
 namespace {
@@ -36,7 +35,7 @@ void confirm(const Request& request, const std::string& question) {
   std::cerr << question << " [y/N] ";
   std::string answer;
   if (!std::getline(std::cin, answer)) std::cerr << '\n';
-  answer = upload::lower_case(upload::trimmed(answer));
+  answer = tool::lower_case(tool::trimmed(answer));
   if (answer != "y" && answer != "yes")
     throw std::runtime_error{"nothing was changed; answer y, or give --yes"};
 }
@@ -46,7 +45,7 @@ std::string read_body(const std::string& path, std::size_t limit) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> own{
       path == "-" ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose};
   std::FILE* const file = path == "-" ? stdin : own.get();
-  if (!file) upload::throw_errno("open", path);
+  if (!file) throw tool::errno_error("open", path);
   std::string body;
   std::vector<char> piece(std::size_t{64} * 1024);
   while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file)) {
@@ -54,7 +53,7 @@ std::string read_body(const std::string& path, std::size_t limit) {
       throw std::runtime_error{"the body is larger than the queue's limit of " +
                                std::to_string(limit) + " bytes"};
   }
-  if (std::ferror(file) != 0) upload::throw_errno("read", path);
+  if (std::ferror(file) != 0) throw tool::errno_error("read", path);
   return body;
 }
 
@@ -81,7 +80,7 @@ std::size_t count_in(const mq::Counts& counts, mq::State state) {
 }  // namespace
 
 void list(mq::Broker& broker, const Request& /*request*/) {
-  for (const std::string& name : names_in(broker)) std::cout << upload::printable(name) << '\n';
+  for (const std::string& name : names_in(broker)) std::cout << tool::printable(name) << '\n';
 }
 
 // One queue that fails does not hide the others.

@@ -13,7 +13,7 @@
 
 #include "brokers.hpp"
 #include "commands.hpp"
-#include "text.hpp"
+#include "tool.hpp"
 
 namespace queue_tool {
 namespace {
@@ -223,7 +223,7 @@ int main(int argc, char** argv) {
   try {
     return queue_tool::run(argc, argv);
   } catch (const std::exception& error) {
-    std::cerr << "activo-queue: " << upload::printable(error.what()) << '\n';
+    std::cerr << "activo-queue: " << tool::printable(error.what()) << '\n';
     return 1;
   }
 }

@@ -8,7 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "digest.hpp"
+#include "json.hpp"
+#include "tool.hpp"
 
 namespace queue_tool {
 namespace {
@@ -51,19 +52,11 @@ void print_table(const std::vector<Line>& lines) {
 // In ASCII, so that no control character of Unicode's reaches a terminal either.
 void print_json(const Json& value) { std::cout << value.dump(-1, ' ', true) << '\n'; }
 
-bool is_utf8(const Json& value) {
-  try {
-    return !value.dump().empty();
-  } catch (const Json::type_error&) {
-    return false;
-  }
-}
-
 void put_bytes(Json& object, const std::string& name, const std::string& bytes) {
-  if (is_utf8(bytes)) {
+  if (tool::is_utf8(bytes)) {
     object[name] = bytes;
   } else {
-    object[name + "_base64"] = upload::base64(bytes);
+    object[name + "_base64"] = tool::base64(bytes);
   }
 }
 
@@ -87,9 +80,9 @@ Json json_of(const mq::Entry& entry) {
   }
   std::map<std::string, std::string> encoded;
   for (const auto& [key, value] : message.properties)
-    encoded[upload::base64(key)] = upload::base64(value);
+    encoded[tool::base64(key)] = tool::base64(value);
   const Json properties = message.properties;
-  const bool is_text = is_utf8(properties);
+  const bool is_text = tool::is_utf8(properties);
   object[is_text ? "properties" : "properties_base64"] = is_text ? properties : Json(encoded);
   return object;
 }

@@ -5,9 +5,9 @@
 
 #include "options.hpp"
 
-namespace upload {
+namespace tool {
 
 // The options, or else the exit code once help or a usage error has been printed.
 std::variant<Options, int> parse_command_line(int argc, const char* const* argv);
 
-}  // namespace upload
+}  // namespace tool

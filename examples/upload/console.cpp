@@ -6,21 +6,25 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
-#include "file.hpp"
+#include "tool.hpp"
 
-namespace upload {
+namespace tool {
 namespace {
 
 // The pipe stays open to the end, since a wake-up may come at any time.
 std::array<int, 2> wake_pipe{-1, -1};
+// Whether a byte is in the pipe or on its way, so that a thousand wake-ups cost one write. The two
+// exchanges pair up: what happened before a wake-up that wrote nothing is seen after the wait.
+std::atomic<bool> is_woken{false};
 
 bool owns_terminal() { return tcgetpgrp(STDIN_FILENO) == getpgrp(); }
 
 }  // namespace
 
 Console::Console() {
-  if (pipe2(wake_pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw_errno("make", "a pipe");
+  if (pipe2(wake_pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) throw errno_error("make", "a pipe");
 }
 
 Console::~Console() {
@@ -28,7 +32,7 @@ Console::~Console() {
 }
 
 void Console::wake() noexcept {
-  // A full pipe wakes the reader just as well.
+  if (is_woken.exchange(true, std::memory_order_acq_rel)) return;
   [[maybe_unused]] const ssize_t written = write(wake_pipe[1], "", 1);
 }
 
@@ -53,9 +57,10 @@ Console::Event Console::wait_until(activo::Clock::time_point limit) {
   char byte = 0;
   while (read(wake_pipe[0], &byte, 1) > 0) {
   }
+  is_woken.exchange(false, std::memory_order_acq_rel);
   if (inputs[1].revents == 0 || !owns_terminal()) return Event::none;
   input_ended_ = read(STDIN_FILENO, &byte, 1) != 1;
   return !input_ended_ && byte == ' ' ? Event::space : Event::none;
 }
 
-}  // namespace upload
+}  // namespace tool

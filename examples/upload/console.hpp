@@ -7,7 +7,7 @@
 
 #include <activo/message.hpp>
 
-namespace upload {
+namespace tool {
 
 // There may be one in a process.
 class Console {
@@ -32,4 +32,4 @@ class Console {
   bool input_ended_ = false;
 };
 
-}  // namespace upload
+}  // namespace tool

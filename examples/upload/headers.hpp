@@ -5,15 +5,14 @@
 #include <utility>
 #include <vector>
 
-namespace upload {
+#include "tool.hpp"
 
-struct Header {
-  std::string name;
-  std::string value;
-};
+namespace tool {
+
+using upload::Header;
 
 // Reads "Name: value", or "@path" for a file of such lines, where blank lines and those that begin
-// with '#' are passed over.
+// with '#' are passed over. Throws if the file has no header.
 std::vector<Header> parse_headers(const std::string& argument);
 
 // One use of --header.
@@ -24,12 +23,12 @@ struct HeaderSource {
   // It names a file, and no pipe.
   bool can_change() const;
 
-  // Reads its file again, if it can change. A file that is empty just now is being written,
-  // and changes nothing. Throws as parse_headers does.
+  // Reads its file again, if it can change. A file with no header is being written just now,
+  // and changes nothing. Otherwise it throws as parse_headers does.
   void refresh();
 };
 
 // Reads "key=value".
 std::pair<std::string, std::string> parse_metadata(const std::string& argument);
 
-}  // namespace upload
+}  // namespace tool

@@ -6,11 +6,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "folder.hpp"
 #include "sizes.hpp"
-#include "tus.hpp"
 
-namespace upload {
+namespace tool {
 namespace {
 
 void add_size(CLI::App& app, const std::string& name, std::uint64_t& size,
@@ -44,22 +42,33 @@ void add_each(CLI::App& app, const std::string& name, const std::string& form,
 }  // namespace
 
 void add_transfer_options(CLI::App& app, Options& options) {
-  add_size(app, "--chunk-size", options.chunk_size, "The most to send in one request (8MiB)");
-  add_size(app, "--limit-rate", options.limit_rate, "Bytes a second, for all files together");
-  app.add_option("--retries", options.retries, "Further tries in a row without progress (8)")
+  add_size(app, "--chunk-size", options.transfer.chunk_size,
+           "The most to send in one request (8MiB, or more for a huge file)");
+  add_size(app, "--limit-rate", options.settings.limit_rate,
+           "Bytes a second, for all files together");
+  app.add_option("--retries", options.transfer.retries,
+                 "Further tries in a row without progress (8)")
       ->check(CLI::Range(0, 1'000'000));
   add_each(app, "--header", "'NAME: VALUE'|@FILE", "A header for the server, or a file of them",
            [&](const std::string& text) {
              options.headers.push_back({text, parse_headers(text)});
+             options.transfer.headers = headers_of(options.headers);
            });
   add_each(app, "--metadata", "KEY=VALUE", "Metadata for the server, beside the file's name",
            [&](const std::string& text) {
              auto [key, value] = parse_metadata(text);
-             options.metadata[key] = std::move(value);
+             options.transfer.metadata[key] = std::move(value);
            });
-  app.add_option("--cacert", options.cacert, "Trust these certificates, and not the system's")
+  app.add_option_function<std::string>(
+         "--cacert", [&](const std::string& path) { options.transfer.cacert = path; },
+         "Trust these certificates, and not the system's")
       ->check(CLI::ExistingFile);
-  app.add_option("--idle-timeout", options.idle_seconds, "Give up on a silent connection (60)")
+  const auto take_idle_timeout = [&](double seconds) {
+    options.transfer.idle_timeout =
+        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>{seconds});
+  };
+  app.add_option_function<double>("--idle-timeout", take_idle_timeout,
+                                  "Give up on a silent connection (60)")
       ->type_name("SECONDS")
       ->check([](const std::string& text) {
         const double seconds = std::strtod(text.c_str(), nullptr);
@@ -68,7 +77,7 @@ void add_transfer_options(CLI::App& app, Options& options) {
 }
 
 // CLI11 would read a positional "[a,b]" as a list, so the paths are taken from what it leaves.
-void take_paths(std::vector<std::string> words, Options& options) {
+void take_paths(std::vector<std::string> words, Options& options, bool needs_a_file) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
   for (auto word = words.begin(); word != dashes; ++word) {
     // What follows an equals sign may be a secret.
@@ -77,26 +86,19 @@ void take_paths(std::vector<std::string> words, Options& options) {
     }
   }
   if (dashes != words.end()) words.erase(dashes);
-  if (words.size() < 2) throw CLI::ValidationError{"give at least one FILE and a DEST"};
+  if (needs_a_file && words.size() < 2)
+    throw CLI::ValidationError{"give at least one FILE and a DEST"};
+  if (words.empty()) throw CLI::ValidationError{"give a DEST"};
   options.destination = words.back();
   words.pop_back();
   options.files = std::move(words);
 }
 
-std::unique_ptr<Destination> destination_of(const Options& options) {
-  if (!is_address(options.destination)) {
-    return std::make_unique<Folder>(options.destination, options.overwrite);
-  }
+std::function<std::vector<Header>()> headers_of(const std::vector<HeaderSource>& sources) {
   std::vector<Header> headers;
-  for (const HeaderSource& source : options.headers)
+  for (const HeaderSource& source : sources)
     headers.insert(headers.end(), source.headers.begin(), source.headers.end());
-  const std::chrono::duration<double> idle{options.idle_seconds};
-  return std::make_unique<TusServer>(
-      options.destination,
-      TusSettings{{options.cacert, std::chrono::ceil<std::chrono::milliseconds>(idle)},
-                  headers,
-                  options.metadata,
-                  options.chunk_size});
+  return [headers] { return headers; };
 }
 
-}  // namespace upload
+}  // namespace tool

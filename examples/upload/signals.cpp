@@ -6,7 +6,7 @@
 #include <csignal>
 #include <initializer_list>
 
-namespace upload {
+namespace tool {
 namespace {
 
 sigset_t set_of(std::initializer_list<int> numbers) {
@@ -55,4 +55,4 @@ void Signals::watch() const {
   if (!closing.ready()) die_of(second);
 }
 
-}  // namespace upload
+}  // namespace tool

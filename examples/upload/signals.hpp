@@ -5,7 +5,7 @@
 
 #include <activo/future.hpp>
 
-namespace upload {
+namespace tool {
 
 // Make it before any other thread starts, so that they all block the signals. A thread of its own
 // waits for them, and so hears them even when the rest of the program is stuck. There is no
@@ -32,4 +32,4 @@ class Signals {
   std::thread watcher_;
 };
 
-}  // namespace upload
+}  // namespace tool

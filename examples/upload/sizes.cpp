@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <iomanip>
 #include <map>
 #include <sstream>
 #include <stdexcept>
-#include <string_view>
 
-#include "text.hpp"
+#include "tool.hpp"
 
-namespace upload {
+namespace tool {
 
 std::uint64_t parse_size(const std::string& text) {
   static const std::map<std::string, double> units = [] {
@@ -39,14 +37,4 @@ std::uint64_t parse_size(const std::string& text) {
   return static_cast<std::uint64_t>(std::round(bytes));
 }
 
-std::string format_size(double bytes) {
-  constexpr std::string_view prefixes = " KMGTPE";
-  std::size_t prefix = 0;
-  for (; bytes >= 1024 && prefix + 1 < prefixes.size(); ++prefix) bytes /= 1024;
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(prefix == 0 ? 0 : 1) << bytes << ' ';
-  if (prefix > 0) text << prefixes[prefix] << 'i';
-  return text.str() + 'B';
-}
-
-}  // namespace upload
+}  // namespace tool

@@ -8,12 +8,9 @@
 #include <iostream>
 #include <sstream>
 
-#include <nlohmann/json.hpp>
+#include "json.hpp"
 
-#include "sizes.hpp"
-#include "text.hpp"
-
-namespace upload {
+namespace tool {
 namespace {
 
 using namespace std::chrono_literals;
@@ -40,36 +37,53 @@ std::string shorten(std::string text, std::size_t room) {
   return text;
 }
 
+// Bytes that are not UTF-8 become U+FFFD, so a name that has any is also given in Base64.
+std::string json_of(const std::string& file, const upload::Receipt& receipt) {
+  nlohmann::ordered_json record{{"file", file},
+                                {"location", receipt.location},
+                                {"size", receipt.size},
+                                {"resumed_from", receipt.resumed_from},
+                                {"sent", receipt.sent}};
+  if (!is_utf8(file)) record["file_base64"] = base64(file);
+  if (!is_utf8(receipt.location)) record["location_base64"] = base64(receipt.location);
+  return record.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 }  // namespace
 
-Status::Status(const Options& options, const Pace& pace)
-    : options_(options), pace_(pace), samples_{{activo::Clock::now(), 0}} {}
+Status::Status(const Options& options) : options_(options), samples_{{activo::Clock::now(), 0}} {}
 
 bool Status::is_terminal() { return isatty(STDERR_FILENO) == 1; }
 
-void Status::draw(const std::string& label, activo::Progress progress, bool paused) {
+void Status::draw(const Picture& picture) {
   if (options_.quiet) return;
-  const auto done = static_cast<double>(progress.done);
-  const auto total = static_cast<double>(progress.total);
+  const auto done = static_cast<double>(picture.bytes.done);
+  const auto total = static_cast<double>(picture.bytes.total);
   const double share = total > 0 ? done / total : 0;
-  const double rate = measure_rate();
+  const double rate = measure_rate(picture.sent);
   std::string figures =
       std::to_string(static_cast<int>(share * 100)) + "% of " + format_size(total);
-  if (paused) {
+  if (picture.is_paused) {
     figures += ", paused";
   } else {
     figures += ", " + format_size(rate) + "/s";
     if (rate > 0) figures += ", " + format_time((total - done) / rate) + " left";
   }
+  const auto [number, files] = picture.files;
+  const std::string count =
+      files > 1 ? "file " + std::to_string(number) + " of " + std::to_string(files) + ", " : "";
   if (!is_terminal()) {
-    std::cerr << printable(label) + ": " + figures + '\n';
+    std::cerr << count + printable(picture.name) + ": " + figures + '\n';
     return;
   }
+  // The name and the bar share what the figures may leave, so the bar does not jump as they change.
+  constexpr std::size_t longest_figures = 48;
   const std::size_t width = columns() - 1;
-  const std::size_t length = width / 4;
+  const std::size_t length = (width - std::min(width, count.size() + longest_figures)) / 2;
   const auto filled = static_cast<std::size_t>(share * static_cast<double>(length));
   const std::string bar = std::string(filled, '#') + std::string(length - filled, '-');
-  const std::string line = shorten(printable(label), width / 4) + " [" + bar + "] " + figures;
+  const std::string line =
+      count + shorten(printable(picture.name), length) + " [" + bar + "] " + figures;
   std::cerr << '\r' + shorten(line, width) + "\x1b[K";
   has_bar_ = true;
 }
@@ -83,19 +97,15 @@ void Status::error(const std::string& text) {
   std::cerr << "activo-upload: " + printable(text) + '\n';
 }
 
-void Status::finished(const std::string& file, const Receipt& receipt) {
+bool Status::finished(const std::vector<Arrival>& arrivals) {
   erase_bar();
-  const nlohmann::ordered_json record{{"file", file},
-                                      {"location", receipt.location},
-                                      {"size", receipt.size},
-                                      {"resumed_from", receipt.resumed_from},
-                                      {"sent", receipt.sent}};
-  const auto lenient = nlohmann::json::error_handler_t::replace;
-  std::cout << (options_.json ? record.dump(-1, ' ', false, lenient) : receipt.location) + '\n';
-  if (!std::cout.flush()) {
-    throw std::runtime_error{"it arrived at " + receipt.location +
-                             ", but stdout cannot be written"};
-  }
+  std::string lines;
+  for (const auto& [file, receipt] : arrivals)
+    lines += (options_.json ? json_of(file, receipt) : receipt.location) + '\n';
+  if (std::cout << lines << std::flush) return true;
+  for (const auto& [file, receipt] : arrivals)
+    error(file + ": it arrived at " + receipt.location + ", but stdout cannot be written");
+  return false;
 }
 
 void Status::erase_bar() {
@@ -103,13 +113,13 @@ void Status::erase_bar() {
 }
 
 // Over the last few seconds.
-double Status::measure_rate() {
+double Status::measure_rate(std::uint64_t sent) {
   const auto now = activo::Clock::now();
   while (samples_.size() > 1 && now - samples_.front().first > 3s) samples_.pop_front();
   const auto [then, total_then] = samples_.front();
-  samples_.emplace_back(now, pace_.total());
+  samples_.emplace_back(now, sent);
   const std::chrono::duration<double> span = now - then;
-  return span > 0s ? static_cast<double>(pace_.total() - total_then) / span.count() : 0;
+  return span > 0s ? static_cast<double>(sent - total_then) / span.count() : 0;
 }
 
-}  // namespace upload
+}  // namespace tool

@@ -1,39 +1,45 @@
 // All that the user sees. It is an active object on the uploads' own worker, so its high-priority
-// calls run between their steps and it can read their pace without a lock.
+// calls run between their steps.
 #pragma once
 
 #include <cstdint>
 #include <deque>
 #include <string>
 #include <utility>
-
-#include <activo/activo.hpp>
+#include <vector>
 
 #include "options.hpp"
-#include "pace.hpp"
-#include "upload.hpp"
 
-namespace upload {
+namespace tool {
 
 class Status {
  public:
-  Status(const Options& options, const Pace& pace);
+  using Arrival = std::pair<std::string, upload::Receipt>;  // With the file's path.
+
+  struct Picture {
+    std::string name;        // Of the first file that has not ended.
+    activo::Progress files;  // Its number, from 1.
+    activo::Progress bytes;  // Of all the files.
+    std::uint64_t sent;      // By this run.
+    bool is_paused;
+  };
+
+  explicit Status(const Options& options);
 
   // A bar that is drawn over in a terminal, and a plain line otherwise.
-  void draw(const std::string& label, activo::Progress progress, bool paused);
+  void draw(const Picture& picture);
   void note(const std::string& text);
   void error(const std::string& text);
-  // Throws if stdout cannot be written.
-  void finished(const std::string& file, const Receipt& receipt);
+  // Returns false if stdout cannot be written, and then tells stderr where the files are.
+  bool finished(const std::vector<Arrival>& arrivals);
   void erase_bar();
 
   static bool is_terminal();
 
  private:
-  double measure_rate();
+  double measure_rate(std::uint64_t sent);
 
   const Options& options_;
-  const Pace& pace_;
   std::deque<std::pair<activo::Clock::time_point, std::uint64_t>> samples_;
   bool has_bar_ = false;
 };
@@ -46,4 +52,4 @@ struct StatusProxy : activo::Proxy<Status> {
   ACTIVO_METHOD_WITH(erase_bar, activo::Priority::high)
 };
 
-}  // namespace upload
+}  // namespace tool

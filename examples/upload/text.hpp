@@ -1,10 +1,15 @@
-// What std::string lacks.
+// What std::string lacks. The upload library and the tools each compile it for themselves.
 #pragma once
 
-#include <cctype>
-#include <string>
+#include <openssl/evp.h>
 
-namespace upload {
+#include <cctype>
+#include <iomanip>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+namespace activo_text {
 
 inline std::string trimmed(const std::string& text) {
   const char* const blanks = " \t\r\n";
@@ -24,4 +29,27 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
-}  // namespace upload
+inline std::string base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
+inline std::string format_size(double bytes) {
+  constexpr std::string_view prefixes = " KMGTPE";
+  std::size_t prefix = 0;
+  for (; bytes >= 1024 && prefix + 1 < prefixes.size(); ++prefix) bytes /= 1024;
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(prefix == 0 ? 0 : 1) << bytes << ' ';
+  if (prefix > 0) text << prefixes[prefix] << 'i';
+  return text.str() + 'B';
+}
+
+// Whether a destination names a server, and not a folder.
+inline bool is_address(const std::string& destination) {
+  return destination.find("://") != std::string::npos;
+}
+
+}  // namespace activo_text

@@ -27,6 +27,9 @@ class StepContext {
   /// Sets the task's progress, and runs its progress handler.
   virtual void report(std::uint64_t done, std::uint64_t total) = 0;
 
+  /// The task's priority, as it was started with or as set_priority() has changed it.
+  virtual Priority priority() const noexcept { return Priority::normal; }
+
   /// Whether the task has been asked to cancel. A long step may look, and throw Cancelled.
   bool cancellation_requested() const noexcept { return this_call::cancellation_requested(); }
 

@@ -1,7 +1,3 @@
-if(NOT TARGET upload)
-  return()
-endif()
-
 # libFuzzer comes with clang. Other builds list the source only for clang-tidy.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT ACTIVO_SANITIZE MATCHES "address")
   add_library(fuzz OBJECT EXCLUDE_FROM_ALL fuzz.cpp)
@@ -10,7 +6,8 @@ else()
   target_compile_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   # The other programs still link, since AddressSanitizer has stand-ins for the fuzzer's hooks.
-  target_compile_options(upload PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(activo_upload PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(tool_parts PRIVATE -fsanitize=fuzzer-no-link)
 
   # As single inputs, because the fuzzer would add to a folder of them.
   file(GLOB seeds CONFIGURE_DEPENDS seeds/*)
@@ -22,4 +19,4 @@ else()
               -seed=1 -runs=1500)
 endif()
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(fuzz PRIVATE upload)
+target_link_libraries(fuzz PRIVATE upload_insides)

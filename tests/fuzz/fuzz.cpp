@@ -7,18 +7,19 @@
 
 #include <activo/mq/detail/client/head.hpp>
 
-#include "errors.hpp"
-#include "folder.hpp"
+#include "headers.hpp"
+#include "library/services.hpp"
 #include "sizes.hpp"
 #include "support/process.hpp"
-#include "text.hpp"
-#include "tus.hpp"
+#include "text_file.hpp"
 
 #define PROMISE(...) ((__VA_ARGS__) ? void() : broken(#__VA_ARGS__))
 
 namespace {
 
-using namespace upload;
+using namespace activo::upload::detail;
+using namespace tool;
+using activo::upload::Failure;
 
 constexpr std::size_t npos = std::string::npos;
 
@@ -65,8 +66,8 @@ struct MemoryJournal final : Journal {
     if (!text.empty()) state = std::move(text);
   }
 
-  void clear() override { state.reset(); }
-  std::optional<std::string> read() const override { return state; }
+  void finish(const Checkpoint& /*last*/) override { state.reset(); }
+  std::optional<std::string> read() override { return state; }
   void write(const std::string& bytes) override { state = bytes; }
 
   std::optional<std::string> state;
@@ -102,8 +103,30 @@ void check_headers(const std::string& argument) {
   }
 }
 
+// No name is empty, and no byte of one is lost or made up.
+void check_list(const std::string& path, std::string text, bool ends_with_null) {
+  std::string joined;
+  try {
+    for (const std::string& name : read_file_list(path, ends_with_null)) {
+      PROMISE(!name.empty() && name.find('\0') == npos);
+      joined += name;
+    }
+  } catch (const std::invalid_argument&) {
+    return;
+  }
+  if (starts_with(text, "\xef\xbb\xbf")) text.erase(0, 3);
+  const auto without_blanks = [](std::string bytes) {
+    const auto is_blank = [](char c) { return c == '\0' || trimmed({c}).empty(); };
+    bytes.erase(std::remove_if(bytes.begin(), bytes.end(), is_blank), bytes.end());
+    return bytes;
+  };
+  PROMISE(without_blanks(joined) == without_blanks(text));
+}
+
 void fuzz_headers(const std::string& text) {
-  check_headers('@' + files().make("headers", text));
+  const std::string path = files().make("headers", text);
+  check_headers('@' + path);
+  for (const bool ends_with_null : {false, true}) check_list(path, text, ends_with_null);
   if (!starts_with(text, "@")) check_headers(text);
   try {
     const auto [key, value] = parse_metadata(text);
@@ -116,23 +139,25 @@ void fuzz_headers(const std::string& text) {
 // Whatever the state says of a partial file, the right bytes arrive.
 void resume_to_folder(Journal& journal) {
   const Source& source = files().source;
-  const Folder folder{files().scratch / "dest", true};
-  const fs::path file = files().scratch / "source";
-  files().make("dest/.activo-" + folder.key(file) + ".part", files().bytes.substr(0, 3000));
-  const Notify unheard = [](const std::string&) {};
-  const auto target = folder.open(file, {source, journal, unheard});
+  Job job{files().scratch / "source", files().scratch / "dest", {}};
+  job.options.overwrite = true;
+  Services services{{}};
+  Folder folder{job, services.syncer, services.pace};
+  fs::remove(files().scratch / "dest/source");
+  files().make("dest/.activo-" + folder.key() + ".part", files().bytes.substr(0, 3000));
+  const auto target = folder.open({job, source, journal});
   for (Advance advance; !advance.finished;) {
     advance = target->advance(source.size());
     PROMISE(advance.confirmed <= source.size());
     if (advance.wait) advance.wait->wait();
   }
-  PROMISE(read_file(target->location()) == files().bytes);
+  PROMISE(read_file(target->receipt().location) == files().bytes);
 }
 
 void fuzz_state(const std::string& text) {
   MemoryJournal journal{text};
   bool told = false;
-  const Notify notify = [&](const std::string&) { told = true; };
+  const auto notify = [&](const std::string&) { told = true; };
   std::optional<Checkpoint> loaded;
   try {
     loaded = journal.load(notify);
@@ -145,7 +170,9 @@ void fuzz_state(const std::string& text) {
   journal.save(*loaded);
   const Checkpoint again = journal.load(notify).value();
   PROMISE(again.source_version == loaded->source_version && again.offset == loaded->offset &&
-          again.url == loaded->url && again.sent == loaded->sent);
+          again.url == loaded->url && again.sent == loaded->sent &&
+          again.cookies == loaded->cookies && again.arrived == loaded->arrived &&
+          again.permissions == loaded->permissions);
   // That takes syncs, so each offset is tried once.
   static std::set<std::uint64_t> tried;
   if (again.source_version == files().source.version() && tried.insert(again.offset).second) {
@@ -156,11 +183,7 @@ void fuzz_state(const std::string& text) {
 // No request leaves this process, so the host need not exist.
 constexpr const char* origin = "https://tus.invalid/";
 
-const TusSettings settings{
-    {},
-    {{"Authorization", "Bearer hush-hush"}, {"X-Client", "hush"}, {"X-Key", "key-1234567890-mum"}},
-    {},
-    2048};
+constexpr std::uint64_t chunk_size = 2048;
 
 void check_discreet(const std::string& message) {
   PROMISE(message.find("hush") == npos && message.find("key-1234567890-mum") == npos);
@@ -190,23 +213,34 @@ void fuzz_tus(const std::string& text) {
   }
 
   const Source& source = files().source;
-  static const TusEndpoint endpoint{std::string{origin} + "f\xc3\xbcr/", settings.headers};
+  TusEndpoint endpoint{std::string{origin} + "f\xc3\xbcr/"};
+  endpoint.set_headers({{"Authorization", "Bearer hush-hush"},
+                        {"X-Client", "hush"},
+                        {"X-Key", "key-1234567890-mum"}});
   MemoryJournal journal{parts[0]};
-  const Notify notify = check_discreet;
+  Job job{"source", "", {}};
+  job.options.chunk_size = chunk_size;
+  job.options.on_note = check_discreet;
+  ServerFacts server;
   try {
-    TusConversation conversation{endpoint, settings, {source, journal, notify}};
+    TusConversation conversation{endpoint, server, {job, source, journal}};
     bool confirmed = false;  // Whether the last answer gave the offset.
     int retries = 8;
     for (std::size_t turn = 0; !conversation.finish(); ++turn) {
       PROMISE(turn < 100 * answers.size());
-      const Request request = conversation.next_request().value();
+      std::optional<Request> next;
+      for (int asked = 0; !next; ++asked) {
+        PROMISE(asked < 3);
+        next = conversation.next_request();
+      }
+      const Request& request = *next;
       PROMISE(starts_with(request.url, "https://") && request.url == printable(request.url));
       if (request.headers.at(0).name == "Authorization") {
         const std::string url = lower_case(request.url);
         PROMISE(starts_with(url, origin) || starts_with(url, "https://tus.invalid:443/"));
       }
       if (request.method == "PATCH") {
-        PROMISE(confirmed && request.body_size > 0 && request.body_size <= settings.chunk_size);
+        PROMISE(confirmed && request.body_size > 0 && request.body_size <= chunk_size);
         PROMISE(conversation.offset() + request.body_size <= source.size());
         std::string body(request.body_size, '\0');
         request.read_body(0, body.data(), body.size());
@@ -214,14 +248,14 @@ void fuzz_tus(const std::string& text) {
       const Response& answer = answers[turn % answers.size()];
       try {
         conversation.hear(answer);
-      } catch (const Transient& error) {
-        if (retries-- == 0) throw;
+      } catch (const Failure& error) {
+        if (error.cause() != Cause::transient || retries-- == 0) throw;
         check_discreet(error.what());
       }
       confirmed = request.method == "POST" ? conversation.offset() == 0
                                            : states(answer, conversation.offset());
       if (request.method == "POST" && !conversation.url().empty()) {
-        const TusConversation next_run{endpoint, settings, {source, journal, notify}};
+        const TusConversation next_run{endpoint, server, {job, source, journal}};
         PROMISE(next_run.url() == conversation.url());
       }
     }

@@ -6,7 +6,8 @@
 // which may be replaced at any time. The first rule that matches a request decides.
 //
 //   To match   method, skip (so many matches pass first), times, over (a body size), token (matches
-//              unless that is the bearer token), chance (seeded)
+//              unless that is the bearer token), cookie (unless that is among its cookies), chance
+//              (seeded)
 //   To act     status, with headers and body: answers by itself. With endless (milliseconds between
 //              pieces) the body never ends.
 //              raw: answers with just this text, and hangs up.
@@ -14,12 +15,14 @@
 //              lose: waits for the server's answer, and then hangs up (true) or gives this status.
 //              cut, stall: passes so many bytes of the body on ("random" for any number), and then
 //              drops the connection or goes silent.
+//              hold: passes the request on, and the answer once the rules have been replaced.
 //              checksum: verifies Upload-Checksum. With spoil, a byte is changed first.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import net from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const [upstream, rulesFile, key, certificate] = process.argv.slice(2);
 let rulesText;
@@ -36,6 +39,7 @@ function ruleFor(request) {
     if (rule.method && rule.method !== request.method) return false;
     if (rule.over && sizeOf(request) <= rule.over) return false;
     if (rule.token && request.headers.authorization === `Bearer ${rule.token}`) return false;
+    if (rule.cookie && request.headers.cookie?.split("; ").includes(rule.cookie)) return false;
     if (rule.chance && random() >= rule.chance) return false;
     return !(rule.skip-- > 0) && !(rule.times-- <= 0);
   });
@@ -66,7 +70,9 @@ const createConnection = ({ port, host }) => new SocketThatReadsOn().connect(por
 function forward(rule, request, response) {
   const headers = { ...request.headers, "x-forwarded-proto": key ? "https" : "http" };
   const options = { method: request.method, headers, createConnection };
-  const onward = http.request(new URL(request.url, upstream), options, (reply) => {
+  const held = rulesText;
+  const onward = http.request(new URL(request.url, upstream), options, async (reply) => {
+    while (rule.hold && readFileSync(rulesFile, "utf8") === held) await sleep(10);
     if (rule.lose === true) return response.destroy();
     if (rule.lose) return response.writeHead(rule.lose).end();
     const changed = Object.entries({ ...reply.headers, connection: null, ...rule.set });

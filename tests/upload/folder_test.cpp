@@ -1,5 +1,3 @@
-#include "folder.hpp"
-
 #include <pty.h>
 #include <termios.h>
 #include <utmp.h>
@@ -7,10 +5,9 @@
 #include <array>
 
 #include "folder_fixture.hpp"
+#include "library/services.hpp"
 #include "sizes.hpp"
-#include "text.hpp"
-#include "tus_endpoint.hpp"
-#include "upload.hpp"
+#include "tool.hpp"
 
 namespace {
 
@@ -20,7 +17,7 @@ void as_anyone() { prctl(PR_CAPBSET_DROP, 1), prctl(PR_CAPBSET_DROP, 2); }
 }  // namespace
 
 TEST_CASE("upload: sizes are read as people type them") {
-  using upload::parse_size;
+  using tool::parse_size;
   for (const char* text : {"8MiB", "8M", "8m", "8 mib", " 8Mi ", "8388608", "8192k", "8388608B"}) {
     CHECK(parse_size(text) == 8 * mebibyte);
   }
@@ -30,7 +27,7 @@ TEST_CASE("upload: sizes are read as people type them") {
                            "nan", "99999999T"}) {
     CHECK(contains(thrown_by([&] { parse_size(text); }), std::string{"'"} + text + "' is"));
   }
-  CHECK(upload::format_size(1536) == "1.5 KiB");
+  CHECK(tool::format_size(1536) == "1.5 KiB");
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: files of any size and name arrive, one line each") {
@@ -160,7 +157,9 @@ TEST_CASE_METHOD(ToFolder, "upload: state from a newer release is refused and ke
 }
 
 TEST_CASE("upload: the key of an upload never changes") {
-  CHECK(upload::upload_key("/a", "/b") == "2fdb8b45ef81db9e");
+  CHECK(upload::detail::upload_key({"/a", "", {}}, "/b") == "2fdb8b45ef81db9e");
+  CHECK(upload::detail::upload_key({"/a", "", {"a"}}, "/b") == "2fdb8b45ef81db9e");
+  CHECK(upload::detail::upload_key({"/a", "", {"c/d"}}, "/b") == "b6be7017b5338208");
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: an edit during the run fails it") {
@@ -185,20 +184,6 @@ TEST_CASE_METHOD(ToFolder, "upload: a different file is replaced only with --ove
   CHECK((read_file(arrived) == theirs));
   CHECK(run({"--overwrite", file, dest}).code == 0);
   check_arrived();
-}
-
-TEST_CASE_METHOD(ToFolder, "upload: a file that appears meanwhile is not replaced") {
-  begin_slowly()->kill(SIGKILL);
-  upload::Pace pace{0, mebibyte};
-  const upload::Folder folder{dest, false};
-  auto servant = std::make_unique<upload::Upload>(
-      file, folder, std::make_unique<upload::FileJournal>(state, folder.key(file)), pace,
-      [](const std::string&) {});
-  write_file(arrived, "theirs");
-  Scheduler scheduler;
-  const auto outcome = start(scheduler, std::move(servant)).future();
-  CHECK(contains(thrown_by([&] { outcome.get(); }), "--overwrite"));
-  CHECK(read_file(arrived) == "theirs");
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: each bad input is named, and the others still go") {
@@ -230,12 +215,14 @@ TEST_CASE_METHOD(ToFolder, "upload: a drop box, which cannot be listed, takes fi
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: the sync of the new name is waited for, not run in a step") {
-  const upload::Folder folder{dest, false};
-  const upload::Source source{file};
-  upload::FileJournal journal{state, folder.key(file)};
-  const upload::Notify unheard = [](const std::string&) {};
-  const auto target = folder.open(file, {source, journal, unheard});
-  upload::Advance advance = target->advance(mebibyte);
+  namespace inside = upload::detail;
+  inside::Services services{{state}};
+  inside::Job job{file, dest, {}};
+  const auto folder = services.destination_of(job);
+  const inside::Source source{file};
+  const auto journal = services.journal_of(job, *folder);
+  const auto target = folder->open({job, source, *journal});
+  inside::Advance advance = target->advance(mebibyte);
   while (!fs::exists(arrived)) advance = target->advance(mebibyte);
   REQUIRE((advance.wait && !advance.finished));
   advance.wait->wait();
@@ -274,11 +261,11 @@ TEST_CASE_METHOD(ToFolder, "upload: state goes under the XDG state folder by def
 
 TEST_CASE("upload: the pace is never more than one chunk ahead") {
   const std::uint64_t chunk = GENERATE(100U, 1'000'000U);
-  upload::Pace pace{10'000, chunk};
+  upload::detail::Pace pace{10'000};
   const auto start = Clock::now();
   auto now = start;
   for (int i = 0; i < 1000; ++i) {
-    pace.spend(pace.allowance(), now);
+    pace.spend(pace.allowance(chunk), now);
     REQUIRE(pace.total() <= static_cast<std::uint64_t>((now - start) / 100us) + chunk);
     now = pace.next_piece() + 1ms;
   }
@@ -345,23 +332,25 @@ TEST_CASE_METHOD(ToFolder, "upload: bad headers and metadata are refused, and no
 
 TEST_CASE("upload: no part of a secret is quoted, whatever the other headers hold") {
   const std::string token(300, 't');
-  const upload::TusEndpoint endpoint{
-      "http://127.0.0.1/", {{"X-Client", "test"}, {"X-Key", "test-secret"}, {"X-Token", token}}};
+  upload::detail::TusEndpoint endpoint{"http://127.0.0.1/"};
+  endpoint.set_headers({{"X-Client", "test"}, {"X-Key", "test-secret"}});
+  endpoint.set_headers({{"X-Token", token}});  // The server may still quote the ones before.
   CHECK(endpoint.quote("test-secret is wrong") == "*** is wrong");
   CHECK(endpoint.quote(token + " and test-secret") == "*** and ***");
   CHECK(endpoint.quote(std::string(1000, 'x')).size() == 200);
 }
 
 TEST_CASE("upload: an Authorization header wins over a login in the address") {
-  const upload::TusEndpoint endpoint{"http://me:old@127.0.0.1/", {{"authorization", "Bearer new"}}};
+  upload::detail::TusEndpoint endpoint{"http://me:old@127.0.0.1/"};
+  endpoint.set_headers({{"authorization", "Bearer new"}});
   const auto headers = endpoint.request("OPTIONS", endpoint.url()).headers;
   CHECK((headers.size() == 1 && headers[0].value == "Bearer new"));
 }
 
 TEST_CASE("upload: an upload under an address that is not ASCII can be stored and resumed") {
-  const upload::TusEndpoint endpoint{"http://127.0.0.1/f\xc3\xbcr/a+%20\xff/", {}};
+  const upload::detail::TusEndpoint endpoint{"http://127.0.0.1/f\xc3\xbcr/a+%20\xff/"};
   const std::string url = endpoint.resolve("id");
-  CHECK(upload::lower_case(url) == "http://127.0.0.1/f%c3%bcr/a+%20%ff/id");
+  CHECK(tool::lower_case(url) == "http://127.0.0.1/f%c3%bcr/a+%20%ff/id");
   CHECK(endpoint.resolve(url) == url);
 }
 
@@ -376,7 +365,7 @@ TEST_CASE_METHOD(ToFolder, "upload: a trace shows urgent calls between the steps
   for (const auto& event : trace.at("traceEvents")) {
     if (event.at("ph") != "X") continue;
     const bool urgent = event.at("name") == "status" && event.at("args").at("priority") == 100;
-    runs += urgent ? '!' : event.at("name") == "upload::Upload" ? 's' : '?';
+    runs += urgent ? '!' : event.at("name") == "activo::upload::detail::Upload" ? 's' : '?';
   }
   CHECK(contains(runs, "s!s"));
   CHECK_OUTCOME(run({"--trace", scratch / "no/trace", file, dest}), 1, "no/trace");

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
-#include "folder.hpp"
+#include <activo/upload.hpp>
+
 #include "folder_fixture.hpp"
-#include "upload.hpp"
 
 namespace {
 
@@ -17,10 +17,10 @@ bool is_in_memory(const std::string& path) {
 // The upload runs in this process, one step at a time, so that a test can get in between.
 struct Stepped : ToFolder {
   void begin() {
-    auto servant = std::make_unique<upload::Upload>(
-        file, folder, std::make_unique<upload::FileJournal>(state, folder.key(file)), pace,
-        [this](const std::string& note) { notes += note; });
-    task = start(scheduler, std::move(servant));
+    upload::Options options;
+    options.chunk_size = 256 * kibibyte;
+    options.on_note = [this](const std::string& note) { notes += note; };
+    task = upload::Uploader{scheduler, {state}}.start(file, dest, options);
   }
 
   template <class Condition>
@@ -37,14 +37,14 @@ struct Stepped : ToFolder {
   std::string finish() {
     step_until([&] { return task.future().ready(); });
     std::string error = text_of(task.future().error());
+    if (!task.future().error()) receipt = task.future().get();
     task = {};
     scheduler.wait_idle();
     return error;
   }
 
-  upload::Pace pace{0, 256 * kibibyte};
-  upload::Folder folder{dest, false};
   std::string notes;
+  upload::Receipt receipt;
   Scheduler scheduler{manual};
   Task<upload::Receipt> task;
 };
@@ -80,6 +80,45 @@ TEST_CASE_METHOD(ToFolder,
   write_file(state_file(), saved.dump());
   edit(partial());
   CHECK_OUTCOME(run({file, dest}), 0, "does not match");
+  check_arrived();
+}
+
+TEST_CASE_METHOD(Stepped, "upload: a file that appears meanwhile is not replaced") {
+  begin_and_copy_half();
+  write_file(arrived, "theirs");
+  CHECK(contains(finish(), "a different file"));
+  CHECK(read_file(arrived) == "theirs");
+}
+
+TEST_CASE_METHOD(Stepped, "upload: a hard link that is made to the source meanwhile is no change") {
+  begin_and_copy_half();
+  fs::create_hard_link(file, scratch / "link");
+  SECTION("by itself") {
+    CHECK(finish() == "(no error)");
+    CHECK(receipt.sent == 2 * mebibyte);
+    check_arrived();
+  }
+  SECTION("but it hides no edit") {
+    edit(file);
+    CHECK(contains(finish(), "changed during the upload"));
+    CHECK(!fs::exists(arrived));
+  }
+}
+
+TEST_CASE_METHOD(Stepped, "upload: a file of one piece has no state, and no half under its name") {
+  write_file(file, random_bytes(1000));
+  begin();
+  step_until([&] { return partial_size() == 1000; });
+  CHECK(!fs::exists(state));
+  SECTION("a second run is turned away") { CHECK_OUTCOME(run({file, dest}), 1, "another run"); }
+  SECTION("a cancel leaves nothing") {
+    task.cancel();
+    scheduler.run_one();
+    CHECK(entries_of(dest).empty());
+    task.resume();
+  }
+  SECTION("a spoiled copy is mended") { fs::resize_file(partial(), 500); }
+  CHECK(finish() == "(no error)");
   check_arrived();
 }
 

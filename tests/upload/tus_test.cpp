@@ -1,11 +1,6 @@
-#include "tus.hpp"
-
-#include <malloc.h>
-
 #include <map>
 
 #include "tus_fixture.hpp"
-#include "upload.hpp"
 
 TEST_CASE_METHOD(ToServer, "tus: files arrive whole, under their names, several at once") {
   const Words names{"empty", "grüße 日本.txt", "line\r\nX-Forged: 1", "[a,b]", "data.bin"};
@@ -198,8 +193,8 @@ TEST_CASE_METHOD(ToServer, "tus: checksums are sent where they are offered") {
 TEST_CASE_METHOD(ToServer, "tus: abort removes the upload and its state") {
   begin_and_stall()->kill(SIGINT);
   fs::remove(file);
-  play(R"([{"times":1, "status":403}])");
-  CHECK_OUTCOME(run(upload({"--abort"})), 1, "403");
+  play(R"([{"times":1, "status":401}])");
+  CHECK_OUTCOME(run(upload({"--abort"})), 1, "401");
   CHECK_OUTCOME(run(upload({"--abort"})), 0, "aborted");
   CHECK((entries_of(store).empty() && entries_of(state).empty()));
   CHECK_OUTCOME(run(upload({"--abort"})), 0, "no unfinished upload");
@@ -284,82 +279,6 @@ TEST_CASE_METHOD(ToServer, "tus: HTTPS is verified, and never given up") {
     CHECK(other.requests().size() == 4);
     for (const Json& seen : other.requests()) CHECK(!seen.contains("x-token"));
   }
-}
-
-namespace {
-
-// The servant in this process, where its steps can be watched.
-struct InProcess : ToServer {
-  Task<upload::Receipt> begin(std::uint64_t chunk_size, std::uint64_t rate = 0) {
-    pace.emplace(rate, chunk_size);
-    tus.emplace(proxy->url(), upload::TusSettings{{"", 1h}, {}, {}, chunk_size});
-    auto journal = std::make_unique<upload::FileJournal>(state, tus->key(file));
-    scheduler.suspend();
-    auto task = start(scheduler, with(Priority::low, retry(100, 0ms)),
-                      std::make_unique<upload::Upload>(file, *tus, std::move(journal), *pace,
-                                                       [](const std::string&) {}));
-    task.on_progress([this](Progress progress) {
-      ++steps;
-      std::uintmax_t on_server = 0;
-      for (const fs::path& path : entries_of(store)) {
-        if (!path.has_extension()) on_server = fs::file_size(path);
-      }
-      if (progress.done > std::min<std::uintmax_t>(on_server, progress.total)) ++overstated;
-    });
-    scheduler.resume();
-    return task;
-  }
-
-  std::atomic<int> steps{0};
-  std::atomic<int> overstated{0};
-  std::optional<upload::Pace> pace;
-  std::optional<upload::TusServer> tus;
-  Scheduler scheduler;
-};
-
-}  // namespace
-
-TEST_CASE_METHOD(InProcess, "tus: a stalled link holds neither the worker nor a cancel") {
-  fs::resize_file(file, 256 * mebibyte);
-  play(R"([{"method":"PATCH", "stall":1}])");
-  const auto task = begin(256 * mebibyte);
-  REQUIRE(eventually([&] { return !proxy->requests("PATCH").empty(); }));
-  // The steps cease, so it is not spinning either.
-  CHECK(eventually([&] {
-    const int before = steps;
-    return !task.future().wait_for(200ms) && steps == before;
-  }));
-  CHECK(make_active<Log>(scheduler).call(with(Priority::high), &Log::all).wait_for(60s));
-  task.suspend();
-  CHECK(eventually([&] { return task.future().state() == FutureState::suspended; }));
-  task.cancel();
-  CHECK_THROWS_AS(task.future().get(), Cancelled);
-}
-
-TEST_CASE_METHOD(InProcess, "tus: progress shows confirmed bytes only, through retries") {
-  play(R"([{"method":"PATCH", "times":4, "cut":100000}])");
-  const upload::Receipt receipt = begin(mebibyte).future().get();
-  CHECK(same(file, stored(receipt.location)));
-  CHECK(receipt.sent > mebibyte);
-  CHECK(overstated == 0);
-}
-
-TEST_CASE_METHOD(InProcess, "tus: pausing and resuming many times holds on to nothing") {
-  const auto task = begin(mebibyte, 16 * kibibyte);
-  const auto cycle = [&](int times) {
-    for (int i = 0; i < times; ++i) {
-      task.suspend();
-      scheduler.wait_idle();
-      task.resume();
-      scheduler.wait_idle();
-    }
-    return std::pair{mallinfo2().uordblks, entries_of("/proc/self/fd").size()};
-  };
-  REQUIRE(eventually([&] { return !proxy->requests("PATCH").empty(); }));
-  const auto [bytes, files] = cycle(100);
-  const auto [bytes_after, files_after] = cycle(5000);
-  CHECK(bytes_after < bytes + 64 * kibibyte);
-  CHECK(files_after <= files);
 }
 
 TEST_CASE_METHOD(ToServer, "tus: 50 uploads survive cuts, kills and a restart of the server") {

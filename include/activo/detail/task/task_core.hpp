@@ -35,6 +35,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     auto steps = std::make_unique<StepOptions>(object, *this);
     apply(given, nullptr, *steps);
     retry_ = given.retry;
+    meter_.note_priority(given.priority);
     not_before_ = steps->due;
     waiting_ = not_before_ != at_once;
     // The deadline is for the first step only, though strategies go on seeing it.
@@ -72,6 +73,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   bool set_priority(Priority level, const State* run = nullptr) {
     Lock lock{mutex_};
     if (succeeded_ || retired_ || (run && (!is_live() || run != runs_.back().get()))) return false;
+    meter_.note_priority(level);
     lock.unlock();
     return host().set_priority(*this, target(), level);
   }

@@ -26,6 +26,10 @@ class TaskMeter final : public StepContext {
     return progress_;
   }
 
+  // A copy of the message's, which only its queue may read. It publishes nothing, so it is relaxed.
+  Priority priority() const noexcept override { return priority_.load(std::memory_order_relaxed); }
+  void note_priority(Priority level) noexcept { priority_.store(level, std::memory_order_relaxed); }
+
   void on_progress(Handler handler) {
     auto shared = handler ? std::make_shared<Handler>(std::move(handler)) : nullptr;
     const std::lock_guard lock{mutex_};
@@ -71,6 +75,8 @@ class TaskMeter final : public StepContext {
   void forget_failures() noexcept { failures_ = 0; }
 
  private:
+  Atomic<Priority> priority_{Priority::normal};
+
   std::uint64_t highest_done_ = 0;
   int failures_ = 0;
   bool has_reported_ = false;

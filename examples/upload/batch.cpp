@@ -1,0 +1,178 @@
+#include "batch.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "tree.hpp"
+
+namespace tool {
+namespace {
+
+// Such a file is copied to a folder in one step, and then only waits for the disk. The library
+// syncs all that wait together, so these go many at a time, whatever --parallel says.
+constexpr std::uint64_t largest_small_file = std::uint64_t{512} * 1024;
+
+upload::Settings settings_for(const Options& options, const Plan& plan) {
+  upload::Settings settings = options.settings;
+  settings.remember_finished = plan.files.size() > 1;
+  return settings;
+}
+
+}  // namespace
+
+std::size_t make_room_for_small_files(const Options& options) {
+  if (is_address(options.destination) || options.settings.limit_rate != 0) return 0;
+  constexpr rlim_t most = 1024;
+  constexpr rlim_t each = 3;  // The source, the copy, and perhaps the lock of an old state.
+  const rlim_t others = 32 + 4 * options.parallel;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, others + each * most));
+  setrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t usable = std::min(limit.rlim_cur, others + each * most);
+  close(fcntl(STDERR_FILENO, F_DUPFD, static_cast<int>(usable - 1)));
+  return (std::max(usable, others) - others) / each;
+}
+
+Batch::Batch(const Options& options, Plan& plan, std::size_t most_small, const Signals& signals)
+    : options_(options),
+      plan_(plan),
+      most_small_(most_small),
+      signals_(signals),
+      uploader_(scheduler_, settings_for(options, plan)) {
+  signals.stop().then([](int) { Console::wake(); });
+  if (options.trace.empty()) return;
+  trace_file_.open(options.trace);
+  if (!trace_file_) throw errno_error("write", options.trace);
+  trace_.emplace(scheduler_);
+}
+
+int Batch::run() {
+  if (!is_server_) make_folders(plan_, options_.destination);
+  report_plan();
+  for (const Plan::File& file : plan_.files) bytes_.total += file.size;
+  send_all();
+  const bool is_stopped = cancelled_ || next_ < plan_.files.size();
+  if (!is_server_ && !is_stopped) finish_folders(plan_, options_.destination);
+  report_plan();
+  if (were_there_ > 0)
+    status_.note("files that were there already: " + std::to_string(were_there_));
+  status_.erase_bar().get();
+  if (trace_) write_trace();
+  if (is_stopped) {
+    status_.note("stopped; run the same command again to resume").get();
+    return 128 + signals_.received();
+  }
+  // A run after a failure finds in a folder what has arrived. A server cannot be asked for that.
+  if (!failed_ || !is_server_) uploader_.forget_finished();
+  return failed_ ? 1 : 0;
+}
+
+void Batch::send_all() {
+  const std::chrono::milliseconds interval{Status::is_terminal() ? 100 : 1000};
+  auto next_draw = activo::Clock::now() + interval;
+  for (start_more(); !running_.empty() || has_more(); start_more()) {
+    const bool space = console_.wait_until(next_draw) == Console::Event::space;
+    if (space) paused_ = !paused_;
+    if (space || signals_.received() != 0) steer(space);
+    report_ended();
+    if (!space && activo::Clock::now() < next_draw) continue;
+    draw();
+    next_draw = activo::Clock::now() + interval;
+  }
+}
+
+void Batch::start_more() {
+  while (has_more() && !paused_ && running_.size() - small_ < options_.parallel) {
+    const Plan::File& file = plan_.files[next_];
+    const bool is_small = most_small_ > 0 && file.size <= largest_small_file;
+    if (is_small && small_ == most_small_) return;
+    upload::Options options = options_for(file, options_);
+    options.on_note = [status = status_, &file](const std::string& text) {
+      status.note(file.path() + ": " + text);
+    };
+    running_.push_back(
+        {file, uploader_.start(file.path(), options_.destination, std::move(options)), is_small});
+    activo::when_any(running_.back().task.future()).then([](std::size_t) { Console::wake(); });
+    small_ += is_small ? 1 : 0;
+    ++next_;
+  }
+}
+
+void Batch::steer(bool toggled) const {
+  for (const Running& running : running_) {
+    if (signals_.received() != 0) {
+      running.task.cancel();
+    } else if (toggled && paused_) {
+      running.task.suspend();
+    } else if (toggled && !running.task.future().ready()) {
+      running.task.resume();
+    }
+  }
+}
+
+// With --parallel 1, the files are reported in the order in which they were given.
+void Batch::report_ended() {
+  std::vector<Status::Arrival> arrivals;
+  for (auto running = running_.begin(); running != running_.end();) {
+    const activo::Future<upload::Receipt> outcome = running->task.future();
+    if (!outcome.ready()) {
+      if (options_.parallel == 1 || running->is_small) break;
+      ++running;
+      continue;
+    }
+    const Plan::File& file = running->file;
+    try {
+      const upload::Receipt& receipt = arrivals.emplace_back(file.path(), outcome.get()).second;
+      bytes_.done += file.size;
+      if (receipt.was_there && file.folder) ++were_there_;
+      if (receipt.was_there && !file.folder) status_.note(file.path() + ": " + was_there_note);
+    } catch (const activo::Cancelled&) {
+      cancelled_ = true;
+    } catch (const std::exception& error) {
+      bytes_.total -= file.size;
+      const bool is_stuck = has_cause(error, upload::Failure::Cause::stuck);
+      fail(file.path() + ": " + with_advice(error) + (is_stuck ? " (--abort discards it)" : ""));
+    }
+    small_ -= running->is_small ? 1 : 0;
+    running = running_.erase(running);
+  }
+  if (!arrivals.empty() && !status_.finished(std::move(arrivals)).get()) failed_ = true;
+}
+
+void Batch::report_plan() {
+  for (const std::string& note : std::exchange(plan_.notes, {})) status_.note(note).get();
+  for (const std::string& error : std::exchange(plan_.errors, {})) fail(error);
+}
+
+void Batch::fail(const std::string& text) {
+  failed_ = true;
+  status_.error(text).get();
+}
+
+void Batch::draw() {
+  const std::size_t ended = next_ - running_.size();
+  if (ended == plan_.files.size()) return;
+  const Plan::File& file = running_.empty() ? plan_.files[next_] : running_.front().file;
+  Status::Picture picture{fs::path{file.leaf}.filename().string(),
+                          {ended + 1, plan_.files.size()},
+                          bytes_,
+                          uploader_.bytes_sent(),
+                          paused_};
+  for (const Running& running : running_)
+    picture.bytes.done += std::min(running.task.progress().done, running.file.size);
+  status_.draw(std::move(picture));
+}
+
+void Batch::write_trace() {
+  scheduler_.wait_idle();
+  trace_->write(trace_file_);
+  if (!trace_file_.flush()) fail(options_.trace + ": the trace cannot be written");
+}
+
+}  // namespace tool

@@ -1,0 +1,72 @@
+// One run of activo-upload. The main thread starts the uploads, and turns keys and signals into
+// calls.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <fstream>
+#include <list>
+#include <optional>
+#include <string>
+
+#include <activo/trace.hpp>
+
+#include "console.hpp"
+#include "plan.hpp"
+#include "signals.hpp"
+#include "status.hpp"
+
+namespace tool {
+
+// How many small files may be on their way at once. It raises the limit of open files to fit, so
+// call it before any thread starts, while the kernel can grow its table of them without a pause.
+std::size_t make_room_for_small_files(const Options& options);
+
+class Batch {
+ public:
+  Batch(const Options& options, Plan& plan, std::size_t most_small, const Signals& signals);
+
+  // Returns the exit code.
+  int run();
+
+ private:
+  struct Running {
+    const Plan::File& file;
+    activo::Task<upload::Receipt> task;
+    bool is_small;
+  };
+
+  bool has_more() const { return next_ < plan_.files.size() && signals_.received() == 0; }
+  void send_all();
+  void start_more();
+  void steer(bool toggled) const;
+  void report_ended();
+  void report_plan();
+  void fail(const std::string& text);
+  void draw();
+  void write_trace();
+
+  const Options& options_;
+  Plan& plan_;
+  const std::size_t most_small_;
+  const Signals& signals_;
+  const bool is_server_ = is_address(options_.destination);
+  Console console_;
+  activo::Scheduler scheduler_;
+  upload::Uploader uploader_;
+  StatusProxy status_{
+      activo::make_active<Status>(scheduler_, activo::ObjectOptions{}.name("status"), options_)};
+  std::ofstream trace_file_;
+  std::optional<activo::Trace> trace_;
+
+  std::list<Running> running_;  // In the order of the plan.
+  std::size_t small_ = 0;       // How many of them are small.
+  std::size_t next_ = 0;        // In the plan's files.
+  activo::Progress bytes_;      // Of the files that have arrived, and of all that have not failed.
+  std::size_t were_there_ = 0;  // Files of trees.
+  bool paused_ = false;
+  bool failed_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace tool

@@ -1,0 +1,24 @@
+// A thread for what an upload has to block on.
+#pragma once
+
+#include <utility>
+
+#include <activo/activo.hpp>
+
+namespace activo::upload::detail {
+
+// Declare it last, so that it stops before the members that its work uses are destroyed.
+class Background {
+ public:
+  template <class Work>
+  Future<void> run(Work work) {
+    return helper_.call([work = std::move(work)](Helper&) mutable { work(); });
+  }
+
+ private:
+  struct Helper {};
+  Scheduler thread_;
+  Proxy<Helper> helper_ = make_active<Helper>(thread_);
+};
+
+}  // namespace activo::upload::detail

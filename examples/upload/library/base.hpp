@@ -1,0 +1,42 @@
+// What all the library's files share.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include <activo/upload.hpp>
+
+#include "../text.hpp"
+
+namespace activo::upload::detail {
+
+namespace fs = std::filesystem;
+using namespace activo_text;
+using Cause = Failure::Cause;
+
+inline constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
+
+// The most that one step sends, which keeps it short. It is also the unit of a stored Fingerprint.
+inline constexpr std::uint64_t largest_piece = mebibyte / 2;
+
+// A failure that is worth another try.
+inline Failure transient(const std::string& text) { return {Cause::transient, text}; }
+
+// The arguments of Uploader::start().
+struct Job {
+  fs::path file;
+  std::string destination;
+  Options options;
+
+  // What the file is called at the destination: a relative path.
+  fs::path name() const {
+    return options.name.empty() ? file.filename() : fs::path{options.name}.lexically_normal();
+  }
+
+  void notify(const std::string& note) const {
+    if (options.on_note) options.on_note(note);
+  }
+};
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,193 @@
+#include "copy.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <stdexcept>
+#include <system_error>
+
+namespace activo::upload::detail {
+namespace {
+
+constexpr std::uint64_t sync_after = 32 * mebibyte;
+constexpr std::uint64_t most_unsynced = 256 * mebibyte;
+constexpr int most_repairs = 3;  // Times in one run that the partial file may turn out spoiled.
+
+void rename_to(const fs::path& from, const fs::path& to, bool overwrite) {
+#ifdef RENAME_NOREPLACE
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
+#endif
+  // Not every file system can do both in one step.
+  if (!overwrite && fs::exists(fs::symlink_status(to))) throw_in_the_way(to);
+  if (std::rename(from.c_str(), to.c_str()) != 0) throw_errno("give the copy the name", to);
+}
+
+}  // namespace
+
+void throw_in_the_way(const fs::path& path) {
+  throw Failure{Cause::name_taken, "a different file " + path.string() + " exists"};
+}
+
+void keep_time(const Transfer& transfer, const File& file) {
+  if (!transfer.job.options.keep_time || file.set_modified(transfer.source.modified())) return;
+  transfer.notify("its modification time cannot be kept: " +
+                  std::generic_category().message(errno));
+}
+
+Copy::Copy(Transfer transfer, Syncer& syncer, const fs::path& final_path,
+           const fs::path& partial_path, bool is_resumable, std::optional<Checkpoint> checkpoint)
+    : transfer_(transfer), syncer_(syncer), final_(final_path) {
+  const Source& source = transfer.source;
+  if (checkpoint && checkpoint->source_version != source.version()) {
+    // The partial file has the old version's permissions, and others may have opened it by them.
+    is_unproved_ = source.has_size_of(checkpoint->source_version) &&
+                   checkpoint->permissions == source.permissions();
+    if (!is_unproved_) {
+      transfer.announce_change();
+      checkpoint.reset();
+    }
+  }
+  const auto open = checkpoint ? File::locked : File::locked_anew;
+  partial_ = std::make_shared<File>(open(partial_path, source.permissions() | 0600U));
+  const struct stat status = partial_->status();
+  device_ = status.st_dev;
+  unchecked_end_ = static_cast<std::uint64_t>(status.st_size);
+  if (!is_resumable) return;
+
+  recorder_ = std::make_shared<Recorder>();
+  recorder_->journal = &transfer.journal;
+  if (checkpoint && checkpoint->offset <= unchecked_end_ && unchecked_end_ <= size()) {
+    if (!is_unproved_) offset_ = synced_ = checkpoint->offset;
+    return;
+  }
+  if (checkpoint) transfer_.notify("the partial file is missing or damaged; starting anew");
+  start_anew();
+}
+
+// It does not wait for a sync, which may take long. That sync keeps the file open, and so locked.
+Copy::~Copy() {
+  if (recorder_) {
+    const std::lock_guard lock{recorder_->mutex};
+    recorder_->journal = nullptr;
+  }
+  if (is_published_) return;
+  if (!recorder_ && partial_->has_its_name()) unlink(partial_->path().c_str());
+  partial_->unlock();
+}
+
+Checkpoint Copy::checkpoint_at(std::uint64_t offset) const {
+  Checkpoint checkpoint{transfer_.source.version(), offset};
+  checkpoint.permissions = transfer_.source.permissions();
+  return checkpoint;
+}
+
+void Copy::start_anew() {
+  if (unchecked_end_ > 0) partial_->truncate(0);
+  offset_ = unchecked_end_ = 0;
+  transfer_.journal.save(checkpoint_at(0));
+}
+
+Advance Copy::advance(std::uint64_t allowance) {
+  using namespace std::chrono_literals;
+  if (offset_ < unchecked_end_) return check_next_piece();
+  if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
+  if (sync_ && sync_->ready()) collect_sync();
+  if (offset_ == size()) return conclude();
+
+  const bool must_wait = offset_ - synced_ >= most_unsynced;
+  const bool sync_is_due =
+      recorder_ && (offset_ - synced_ >= sync_after || Clock::now() - last_sync_ >= 1s);
+  if (!sync_ && (must_wait || sync_is_due)) start_sync();
+  if (must_wait) return {offset_, 0, false, sync_};
+
+  const std::uint64_t piece = std::min({allowance, size() - offset_, largest_piece});
+  transfer_.source.copy(offset_, *partial_, piece);
+  offset_ += piece;
+  return {offset_, piece};
+}
+
+Advance Copy::check_next_piece() {
+  if (transfer_.source.pass_if_same(*partial_, offset_, unchecked_end_)) return {offset_};
+  if (is_unproved_) {
+    transfer_.announce_change();
+    start_anew();
+  }
+  unchecked_end_ = offset_;
+  return {offset_};
+}
+
+void Copy::start_sync() {
+  last_sync_ = Clock::now();
+  syncing_ = offset_;
+  std::function<void()> record;
+  if (recorder_) {
+    record = [recorder = recorder_, checkpoint = checkpoint_at(offset_)] {
+      const std::lock_guard lock{recorder->mutex};
+      if (recorder->journal) recorder->journal->save(checkpoint);
+    };
+  }
+  sync_ = syncer_.sync(partial_, device_, std::move(record));
+}
+
+void Copy::collect_sync() {
+  if (const std::exception_ptr error = std::exchange(sync_, std::nullopt)->error()) {
+    // After a failed sync the cache may hold bytes that the disk never got.
+    offset_ = unchecked_end_ = synced_;
+    verified_ = 0;
+    verified_as_.reset();
+    partial_->truncate(synced_);
+    std::rethrow_exception(error);
+  }
+  synced_ = syncing_;
+  has_synced_ = true;
+}
+
+// All is copied. It is compared with the source while the last of it is being synced, and then
+// published, unless it has been written to meanwhile.
+Advance Copy::conclude() {
+  if (!verified_as_) {
+    keep_time(transfer_, *partial_);
+    verified_as_ = partial_->status().st_mtim;
+  }
+  if (!sync_ && (synced_ < size() || !has_synced_)) start_sync();
+  if (verified_ < size() && !transfer_.source.pass_if_same(*partial_, verified_, size()))
+    return repair();
+  if (verified_ < size()) return {offset_};
+  if (sync_) return {offset_, 0, false, sync_};
+  const struct stat now = partial_->status();
+  const bool is_untouched =
+      now.st_mtim == *verified_as_ && static_cast<std::uint64_t>(now.st_size) == size();
+  return is_untouched ? publish() : repair();
+}
+
+// Keeps what has matched, and goes back to copying. All is verified again afterwards.
+Advance Copy::repair() {
+  if (sync_) return {offset_, 0, false, sync_};  // The difference will be found again.
+  const std::uint64_t kept = std::min(std::exchange(verified_, 0), partial_->size());
+  partial_->truncate(offset_ = synced_ = unchecked_end_ = kept);
+  has_synced_ = false;
+  verified_as_.reset();
+  if (++repairs_ > most_repairs) {
+    throw std::runtime_error{"another program keeps changing it or its partial file " +
+                             partial_->path().string()};
+  }
+  transfer_.notify("the partial file does not match; going back to " +
+                   format_size(static_cast<double>(kept)));
+  return {offset_};
+}
+
+Advance Copy::publish() {
+  transfer_.source.check_unchanged();
+  if (!partial_->has_its_name()) {
+    throw std::runtime_error{"the partial file " + partial_->path().string() +
+                             " was removed or replaced during the upload; run again"};
+  }
+  rename_to(partial_->path(), final_, transfer_.job.options.overwrite);
+  is_published_ = true;
+  return {offset_, 0, true};
+}
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,151 @@
+#include "file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace activo::upload::detail {
+
+void throw_errno(const std::string& action, const fs::path& path) {
+  const int cause = errno;
+  const std::string text =
+      "cannot " + action + " " + path.string() + ": " + std::generic_category().message(cause);
+  // These are how a network file system reports a hiccup.
+  if (cause == EIO || cause == ETIMEDOUT || cause == EAGAIN) throw transient(text);
+  throw std::runtime_error{text};
+}
+
+std::string version_of(const struct stat& status) {
+  const auto text_of = [](const timespec& time) {
+    return std::to_string(time.tv_sec) + '.' + std::to_string(time.tv_nsec);
+  };
+  return std::to_string(status.st_ino) + ' ' + std::to_string(status.st_size) + ' ' +
+         text_of(status.st_mtim) + ' ' + text_of(status.st_ctim);
+}
+
+// O_NONBLOCK, so that a named pipe cannot hang the open. It means nothing to a regular file.
+File::File(fs::path path, int flags, mode_t mode)
+    : path_(std::move(path)),
+      descriptor_(open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode)) {
+  if (descriptor_ < 0) throw_errno("open", path_);
+}
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+File File::locked(const fs::path& path, mode_t mode) {
+  for (;;) {
+    File file{path, O_RDWR | O_CREAT | O_NOFOLLOW, mode};
+    if (file.lock()) return file;
+  }
+}
+
+File File::locked_anew(const fs::path& path, mode_t mode) {
+  for (;;) {
+    const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0) {
+      if (File file{descriptor, path}; file.lock()) return file;
+    } else if (errno == EEXIST) {
+      fs::remove(locked(path, mode).path());
+    } else {
+      throw_errno("open", path);
+    }
+  }
+}
+
+bool File::lock() const {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return has_its_name();
+  if (errno != EWOULDBLOCK) throw_errno("lock", path_);
+  throw Failure{Cause::busy, "another run is already working on this upload"};
+}
+
+void File::unlock() const noexcept { flock(descriptor_, LOCK_UN); }
+
+bool File::has_its_name() const {
+  struct stat named {};
+  return lstat(path_.c_str(), &named) == 0 && named.st_ino == status().st_ino;
+}
+
+struct stat File::status() const {
+  struct stat result {};
+  if (fstat(descriptor_, &result) != 0) throw_errno("examine", path_);
+  return result;
+}
+
+std::size_t File::read(std::uint64_t offset, char* bytes, std::size_t count) const {
+  std::size_t done = 0;
+  while (done < count) {
+    const ssize_t got =
+        pread(descriptor_, bytes + done, count - done, static_cast<off_t>(offset + done));
+    if (got < 0) throw_errno("read", path_);
+    if (got == 0) break;
+    done += static_cast<std::size_t>(got);
+  }
+  return done;
+}
+
+void File::write(std::uint64_t offset, const char* bytes, std::size_t count) const {
+  for (std::size_t done = 0; done < count;) {
+    const ssize_t put =
+        pwrite(descriptor_, bytes + done, count - done, static_cast<off_t>(offset + done));
+    if (put < 0) throw_errno("write", path_);
+    done += static_cast<std::size_t>(put);
+  }
+}
+
+std::size_t File::copy(std::uint64_t offset, const File& to, std::size_t count) const {
+  auto position = static_cast<off_t>(offset);
+  if (lseek(to.descriptor_, position, SEEK_SET) < 0) throw_errno("write", to.path_);
+  std::size_t done = 0;
+  while (done < count) {
+    const ssize_t copied = sendfile(to.descriptor_, descriptor_, &position, count - done);
+    if (copied < 0 && (errno == EINVAL || errno == ENOSYS)) {
+      // Some file systems cannot copy inside the kernel.
+      std::string bytes(count - done, '\0');
+      bytes.resize(read(offset + done, bytes.data(), bytes.size()));
+      to.write(offset + done, bytes.data(), bytes.size());
+      return done + bytes.size();
+    }
+    if (copied < 0) throw_errno("copy to", to.path_);
+    if (copied == 0) break;
+    done += static_cast<std::size_t>(copied);
+  }
+  return done;
+}
+
+void File::truncate(std::uint64_t size) const {
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) throw_errno("truncate", path_);
+}
+
+bool File::set_modified(const timespec& time) const noexcept {
+  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, time}};
+  return futimens(descriptor_, times.data()) == 0;
+}
+
+void File::sync_file_system() const {
+  if (syncfs(descriptor_) != 0) throw_errno("sync the file system of", path_);
+}
+
+void File::check_written() const {
+  if (sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WAIT_AFTER) != 0)
+    throw_errno("sync", path_);
+}
+
+void File::sync() const {
+  // EINVAL: the file system has nothing to sync, as some say of folders.
+  if (fsync(descriptor_) != 0 && errno != EINVAL) throw_errno("sync", path_);
+}
+
+void File::try_sync_data() const noexcept { fdatasync(descriptor_); }
+
+}  // namespace activo::upload::detail

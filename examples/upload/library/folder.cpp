@@ -1,0 +1,208 @@
+#include "folder.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+#include "copy.hpp"
+
+namespace activo::upload::detail {
+namespace {
+
+[[noreturn]] void throw_forbidden(const fs::path& path) {
+  const std::string cause = std::generic_category().message(errno);
+  throw std::runtime_error{"the destination does not allow the name '" + path.filename().string() +
+                           "' (" + cause + ")"};
+}
+
+// exFAT and Windows shares forbid characters such as ':' and '?', and say so only when a name is
+// made. The final name must never hold half a file, so a hidden one with the same characters is
+// tried in its place.
+void try_name(const fs::path& final_path, const fs::path& partial_path) {
+  constexpr std::size_t longest_sample = 200;
+  std::string name = final_path.filename().string();
+  const auto is_plain = [](unsigned char c) {
+    return (c < 0x80 && std::isalnum(c) != 0) || c == '.' || c == '_' || c == '-' || c == ' ';
+  };
+  const bool ends_oddly = name.back() == '.' || name.back() == ' ';
+  const auto end = name.end() - (ends_oddly ? 1 : 0);
+  name.erase(std::remove_if(name.begin(), end, is_plain), end);
+  if (name.empty()) return;
+  while (name.size() > longest_sample) {
+    do name.erase(0, 1);  // A whole character, or the rest would not be UTF-8.
+    while ((static_cast<unsigned char>(name[0]) & 0xc0U) == 0x80);
+  }
+  const std::string sample = partial_path.string() + name;
+  const int descriptor = open(sample.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor >= 0) {
+    close(descriptor);
+  } else if (errno == EINVAL || errno == EILSEQ || errno == ENOENT) {
+    throw_forbidden(final_path);
+  }
+  unlink(sample.c_str());  // Any other error is not the name's, and the copy will report it.
+}
+
+// Compares the source with a file that has its name already, or else copies it. Then it syncs the
+// name, also one that was there, since the run that made it may have been killed before its sync.
+class FolderUpload final : public Target {
+ public:
+  FolderUpload(Transfer transfer, Syncer& syncer, const fs::path& final_path,
+               const fs::path& partial_path, std::uint64_t first_piece)
+      : transfer_(transfer), syncer_(syncer), final_(final_path), partial_(partial_path) {
+    // A file that goes in one piece has nothing to resume, and its state would cost more than it.
+    is_resumable_ = size() > first_piece;
+    if (is_resumable_) transfer.journal.claim();
+    checkpoint_ = transfer.load();
+    is_resumable_ = is_resumable_ || checkpoint_;
+    std::string arrived;
+    if (checkpoint_ && !checkpoint_->arrived.empty()) {
+      if (checkpoint_->source_version == transfer.source.version()) arrived = checkpoint_->arrived;
+      checkpoint_.reset();
+    }
+    if (!may_be_there()) {
+      start_copy();
+      return;
+    }
+    existing_.emplace(final_, O_RDONLY);
+    if (!arrived.empty() && arrived == version_of(existing_->status())) compared_ = size();
+  }
+
+  // One piece is read twice in a row, and the comparison notices a write.
+  bool needs_flush() const override { return is_resumable_; }
+
+  Advance advance(std::uint64_t allowance) override {
+    if (arrived_) return finish();
+    if (existing_) return compare();
+    if (!copy_) start_copy();
+    const Advance advance = copy_->advance(allowance);
+    if (!advance.finished) return advance;
+    arrived_ = copy_->file().status();
+    resumed_from_ = copy_->resumed_from();
+    copy_.reset();
+    return finish();
+  }
+
+  Receipt receipt() const override { return {final_.string(), 0, resumed_from_, 0, was_there_}; }
+
+ private:
+  std::uint64_t size() const { return transfer_.source.size(); }
+  bool overwrites() const { return transfer_.job.options.overwrite; }
+
+  // Whether the name is taken by a file that is worth comparing. Throws if another is in the way.
+  bool may_be_there() const {
+    struct stat there {};
+    if (lstat(final_.c_str(), &there) != 0) {
+      if (errno == ENAMETOOLONG || errno == EINVAL || errno == EILSEQ) throw_forbidden(final_);
+      if (errno != ENOENT) throw_errno("examine", final_);
+      return false;
+    }
+    if (S_ISDIR(there.st_mode)) throw std::runtime_error{final_.string() + " is a folder"};
+    if (S_ISLNK(there.st_mode) && !overwrites()) stat(final_.c_str(), &there);
+    const bool is_alike =
+        S_ISREG(there.st_mode) && static_cast<std::uint64_t>(there.st_size) == size();
+    if (!overwrites()) {
+      if (!is_alike) throw_in_the_way(final_);
+      return true;
+    }
+    // Replacing a file also renews its permissions. The umask takes none from the owner.
+    const mode_t wanted = transfer_.source.permissions() | 0600U;
+    const mode_t others = 0777U & (there.st_mode ^ wanted) & (there.st_mode | 0700U);
+    return is_alike && others == 0 && !checkpoint_ && access(final_.c_str(), R_OK) == 0;
+  }
+
+  void start_copy() {
+    if (transfer_.job.options.name.find('/') != std::string::npos) make_subfolders();
+    try_name(final_, partial_);
+    copy_.emplace(transfer_, syncer_, final_, partial_, is_resumable_, checkpoint_);
+  }
+
+  void make_subfolders() const {
+    std::error_code error;
+    fs::create_directories(final_.parent_path(), error);
+    if (!error) return;
+    errno = error.value();
+    throw_errno("make the folder", final_.parent_path());
+  }
+
+  Advance compare() {
+    if (compared_ < size() && !transfer_.source.pass_if_same(*existing_, compared_, size())) {
+      if (!overwrites()) throw_in_the_way(final_);
+      existing_.reset();
+      return {};
+    }
+    if (compared_ < size()) return {overwrites() ? 0 : compared_};
+    if (!(existing_->status().st_mtim == transfer_.source.modified()))
+      keep_time(transfer_, *existing_);
+    unlink(partial_.c_str());
+    arrived_ = existing_->status();
+    existing_.reset();
+    was_there_ = true;
+    resumed_from_ = size();
+    return finish();
+  }
+
+  Advance finish() {
+    if (!sync_) sync_ = syncer_.sync_folder(final_.parent_path(), arrived_->st_dev);
+    if (!sync_->ready()) return {size(), 0, false, sync_};
+    std::exchange(sync_, std::nullopt)->get();
+    if (is_resumable_) {
+      Checkpoint last{transfer_.source.version()};
+      last.arrived = version_of(*arrived_);
+      transfer_.journal.finish(last);
+    } else {
+      transfer_.journal.clear();  // It may have been damaged.
+    }
+    return {size(), 0, true};
+  }
+
+  Transfer transfer_;
+  Syncer& syncer_;
+  const fs::path& final_;
+  const fs::path& partial_;
+  bool is_resumable_ = false;
+  std::optional<Checkpoint> checkpoint_;  // Of an unfinished copy.
+
+  std::optional<File> existing_;
+  std::uint64_t compared_ = 0;
+  std::optional<Copy> copy_;
+
+  std::optional<struct stat> arrived_;  // The file under its final name.
+  std::optional<Future<void>> sync_;
+  std::uint64_t resumed_from_ = 0;
+  bool was_there_ = false;
+};
+
+}  // namespace
+
+void check_folder(const fs::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) throw_errno("use the destination folder", path);
+  if (!S_ISDIR(status.st_mode)) {
+    throw std::runtime_error{"the destination " + path.string() + " is not a folder"};
+  }
+}
+
+Folder::Folder(const Job& job, Syncer& syncer, const Pace& pace) : syncer_(syncer), pace_(pace) {
+  const fs::path folder = job.destination;
+  check_folder(folder);
+  key_ = upload_key(job, fs::canonical(folder).string());
+  final_ = folder / job.name();
+  partial_ = final_.parent_path() / (".activo-" + key_ + ".part");
+}
+
+std::unique_ptr<Target> Folder::open(Transfer transfer) {
+  const std::uint64_t first_piece = std::min(pace_.allowance(transfer.chunk_size()), largest_piece);
+  return std::make_unique<FolderUpload>(transfer, syncer_, final_, partial_, first_piece);
+}
+
+void Folder::discard(const Checkpoint& /*checkpoint*/) {
+  if (fs::exists(fs::symlink_status(partial_))) fs::remove(File::locked(partial_, 0600).path());
+}
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,32 @@
+// Uploads into a folder.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "pace.hpp"
+#include "syncer.hpp"
+#include "target.hpp"
+
+namespace activo::upload::detail {
+
+// Throws unless `path` is a folder.
+void check_folder(const fs::path& path);
+
+class Folder final : public Destination {
+ public:
+  Folder(const Job& job, Syncer& syncer, const Pace& pace);
+
+  const std::string& key() const override { return key_; }
+  std::unique_ptr<Target> open(Transfer transfer) override;
+  void discard(const Checkpoint& checkpoint) override;
+
+ private:
+  Syncer& syncer_;
+  const Pace& pace_;
+  std::string key_;
+  fs::path final_;
+  fs::path partial_;
+};
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,127 @@
+// One HTTP request at a time, through libcurl, in pieces that never block.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <curl/curl.h>
+
+#include "background.hpp"
+#include "base.hpp"
+
+namespace activo::upload::detail {
+
+struct HttpSettings {
+  fs::path cacert;  // Empty for the system's certificates.
+  std::chrono::milliseconds idle_timeout{};
+};
+
+struct Request {
+  std::string method;
+  std::string url;
+  std::vector<Header> headers;
+  HttpSettings settings;
+  std::vector<std::string> cookies{};  // From the last answer of the same origin.
+  std::uint64_t body_size = 0;
+  // Fills `bytes` with a part of the body. What it throws comes out of pump().
+  std::function<void(std::uint64_t offset, char* bytes, std::size_t count)> read_body{};
+  // Whether libcurl may send it again by itself, after the whole body has gone out unanswered.
+  bool may_repeat = true;
+};
+
+struct Response {
+  int status = 0;
+  std::string reason;
+  std::map<std::string, std::string> headers;  // By lower-case name.
+  bool has_whole_head = false;
+  std::string body;
+  std::chrono::seconds retry_after{};
+  // Those of the request as the answer has changed them, each as a line of a cookie file.
+  std::vector<std::string> cookies;
+
+  // Takes the next line of the head. A status line starts over, as after "100 Continue".
+  void add_line(const std::string& line);
+
+  // Empty if it is not there.
+  std::string header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string{} : found->second;
+  }
+};
+
+// Keeps its connection between requests, and nothing else. It follows no redirect, and verifies
+// TLS.
+class Http {
+ public:
+  struct Pumped {
+    std::uint64_t sent = 0;
+    std::optional<Response> response{};  // The request is over.
+    std::optional<Future<void>> wait{};  // Do not pump again until this ends.
+  };
+
+  Http();
+  Http(const Http&) = delete;
+  Http& operator=(const Http&) = delete;
+  ~Http();
+
+  bool is_busy() const { return request_.has_value(); }
+  void begin(Request request);
+
+  // Sends what the socket will take, up to `allowance` bytes of the body. Throws if the request
+  // has failed, with a transient Failure unless trying again cannot help.
+  Pumped pump(std::uint64_t allowance);
+
+  // Drops the request, and its connection if it is unfinished.
+  void abandon() noexcept;
+
+  // The blocking way, for a request with no body.
+  Response fetch(Request request);
+
+ private:
+  template <class Value>
+  void set(CURLoption option, Value value);
+  void set_headers(const Request& request);
+  std::vector<std::string> cookies();
+  bool perform();
+  void wait_for_socket();
+  std::uint64_t bytes_delivered();
+  Response finish(CURLcode result);
+
+  static std::size_t on_body_wanted(char* bytes, std::size_t size, std::size_t count, void* self);
+  static int on_rewind(void* self, curl_off_t offset, int origin);
+  static std::size_t on_header(char* bytes, std::size_t size, std::size_t count, void* self);
+  static std::size_t on_body(char* bytes, std::size_t size, std::size_t count, void* self);
+
+  // While `wait_` runs, all the rest belongs to the helper thread.
+  struct Exchange {
+    Response response;
+    std::size_t answer_size = 0;
+    std::uint64_t body_offset = 0;
+    std::uint64_t allowance = 0;
+    std::uint64_t delivered = 0;
+    Clock::duration silence{};  // Only time spent waiting counts, so a pause does not.
+    std::exception_ptr error;
+    bool body_wanted = false;
+    bool paused = false;
+  };
+
+  // libcurl may use these two until its handles are gone.
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
+  std::vector<char> error_text_ = std::vector<char>(CURL_ERROR_SIZE);
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_;
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_;
+  std::optional<Request> request_;
+  Exchange exchange_;
+  std::optional<Future<void>> wait_;
+  Background background_;
+};
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,165 @@
+#include "journal.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <ctime>
+#include <stdexcept>
+
+#include <nlohmann/json.hpp>
+
+namespace activo::upload::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::uint64_t format_version = 1;
+constexpr std::size_t longest_state = mebibyte;
+
+// The library's own conversion would also take -1 and 1.5.
+std::uint64_t count_in(const Json& value) {
+  return value.get_ref<const Json::number_unsigned_t&>();
+}
+
+// Throws a Json::exception if a field is missing or of the wrong type.
+Checkpoint checkpoint_in(const Json& state) {
+  Checkpoint checkpoint{state.at("source"), count_in(state.at("offset")), state.at("url")};
+  if (state.contains("sent")) checkpoint.sent = count_in(state.at("sent"));
+  if (state.contains("permissions")) checkpoint.permissions = count_in(state.at("permissions"));
+  if (state.contains("fingerprint")) {
+    checkpoint.fingerprint = {count_in(state.at("fingerprinted")), state.at("fingerprint")};
+  }
+  checkpoint.cookies = state.value("cookies", checkpoint.cookies);
+  checkpoint.arrived = state.value("arrived", "");
+  return checkpoint;
+}
+
+}  // namespace
+
+std::optional<Checkpoint> Journal::load(const std::function<void(const std::string&)>& notify) {
+  const std::optional<std::string> bytes = read();
+  if (!bytes) return std::nullopt;
+  try {
+    const Json state = Json::parse(*bytes);
+    const std::uint64_t version = count_in(state.at("version"));
+    if (version > format_version) {
+      throw std::runtime_error{"its resume state has format version " + std::to_string(version) +
+                               ", which needs a newer release of this program"};
+    }
+    if (version == format_version) return checkpoint_in(state);
+  } catch (const Json::exception&) {  // It is damaged.
+  }
+  notify(damaged_state_note);
+  return std::nullopt;
+}
+
+void Journal::save(const Checkpoint& checkpoint) {
+  Json state{{"version", format_version},
+             {"source", checkpoint.source_version},
+             {"offset", checkpoint.offset},
+             {"url", checkpoint.url}};
+  if (checkpoint.sent) state["sent"] = *checkpoint.sent;
+  if (checkpoint.permissions) state["permissions"] = *checkpoint.permissions;
+  if (checkpoint.fingerprint) {
+    state["fingerprinted"] = checkpoint.fingerprint->length;
+    state["fingerprint"] = checkpoint.fingerprint->value;
+  }
+  if (!checkpoint.cookies.empty()) state["cookies"] = checkpoint.cookies;
+  if (!checkpoint.arrived.empty()) state["arrived"] = checkpoint.arrived;
+  // Only a cookie that breaks its standard can hold bytes that are not UTF-8.
+  write(state.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+std::optional<std::string> CallbackJournal::read() {
+  if (options_.state.empty()) return std::nullopt;
+  return options_.state;
+}
+
+void CallbackJournal::write(const std::string& bytes) {
+  options_.save_state(bytes);
+  options_.state = bytes;  // For Task::resume().
+}
+
+void StateFolder::forget_finished() {
+  const std::lock_guard lock{mutex_};
+  for (const std::string& key : finished_) fs::remove(path() / (key + ".json"));
+  finished_.clear();
+}
+
+FileJournal::~FileJournal() {
+  if (!lock_) return;
+  std::error_code ignored;
+  fs::remove(fs::path{lock_->path()}.replace_extension(".new"), ignored);
+  fs::remove(lock_->path(), ignored);
+}
+
+void FileJournal::claim() {
+  if (lock_) return;
+  const fs::path folder = folder_.path();
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  if (error) {
+    throw std::runtime_error{"cannot make the state folder " + folder.string() + ": " +
+                             error.message()};
+  }
+  lock_.emplace(File::locked(path(".lock"), 0600));
+}
+
+void FileJournal::finish(const Checkpoint& last) {
+  if (!lock_) return;
+  if (!folder_.remembers_finished_) return clear();
+  save(last);
+  const std::lock_guard lock{folder_.mutex_};
+  folder_.finished_.push_back(key_);
+}
+
+void FileJournal::clear() {
+  if (lock_) fs::remove(path());
+}
+
+// It was written before the machine last started.
+bool FileJournal::may_be_behind() const {
+  timespec uptime{};
+  clock_gettime(CLOCK_BOOTTIME, &uptime);
+  return fs::last_write_time(path()) <
+         fs::file_time_type::clock::now() - std::chrono::seconds{uptime.tv_sec};
+}
+
+std::optional<std::string> FileJournal::read() {
+  const fs::path state = path();
+  if (!lock_ && access(state.c_str(), F_OK) != 0) return std::nullopt;
+  claim();
+  if (!fs::exists(state)) return std::nullopt;
+  const File file{state, O_RDONLY};
+  std::string bytes(std::min<std::uint64_t>(file.size(), longest_state), '\0');
+  bytes.resize(file.read(0, bytes.data(), bytes.size()));
+  return bytes;
+}
+
+// The rename keeps it whole through a kill. It is not synced: a power cut costs a fresh start at
+// the worst.
+void FileJournal::write(const std::string& bytes) {
+  claim();
+  const fs::path draft = path(".new");
+  File{draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW}.write(0, bytes.data(), bytes.size());
+  fs::rename(draft, path());
+}
+
+// 64-bit FNV-1a, since std::hash may differ between builds.
+std::string upload_key(const Job& job, const std::string& destination) {
+  if (job.file.empty()) throw std::runtime_error{"the file's name is empty"};
+  const fs::path own_name = job.file.filename();
+  const fs::path whole = fs::weakly_canonical(fs::absolute(job.file).parent_path()) / own_name;
+  std::string bytes = whole.string() + '\0' + destination;
+  const std::string& name = job.options.name;
+  if (!name.empty() && name != own_name.native()) bytes += '\0' + name;
+  std::uint64_t hash = 0xcbf29ce484222325U;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
+  std::string digits(16, '0');
+  for (auto digit = digits.rbegin(); hash != 0; hash /= 16)
+    *digit++ = "0123456789abcdef"[hash % 16];
+  return digits;
+}
+
+}  // namespace activo::upload::detail

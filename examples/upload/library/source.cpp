@@ -1,0 +1,81 @@
+#include "source.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace activo::upload::detail {
+namespace {
+
+using std::chrono::nanoseconds;
+
+nanoseconds since_epoch(const timespec& time) {
+  return std::chrono::seconds{time.tv_sec} + nanoseconds{time.tv_nsec};
+}
+
+}  // namespace
+
+void throw_changed() {
+  throw std::runtime_error{"the file changed during the upload; run again to send the new version"};
+}
+
+Source::Source(const fs::path& path) : file_(path, O_RDONLY), opened_(file_.status()) {
+  if (S_ISDIR(opened_.st_mode)) throw std::runtime_error{"it is a folder, not a file"};
+  if (!S_ISREG(opened_.st_mode)) throw std::runtime_error{"it is not a regular file"};
+  // Files under /proc claim to be empty, and are not.
+  if (char byte = 0; size() == 0 && file_.read(0, &byte, 1) != 0) {
+    throw std::runtime_error{"its size is not known in advance"};
+  }
+}
+
+bool Source::has_size_of(const std::string& version) const {
+  const std::string wanted = ' ' + std::to_string(size()) + ' ';
+  return version.compare(std::min(version.find(' '), version.size()), wanted.size(), wanted) == 0;
+}
+
+nanoseconds Source::time_to_settle() const {
+  using namespace std::chrono_literals;
+  const nanoseconds tick = opened_.st_ctim.tv_nsec == 0 ? 2s : 20ms;
+  const nanoseconds age =
+      std::chrono::system_clock::now().time_since_epoch() - since_epoch(opened_.st_ctim);
+  return age >= 0s && age < tick ? tick - age : 0s;
+}
+
+void Source::read(std::uint64_t offset, char* bytes, std::size_t count) const {
+  if (file_.read(offset, bytes, count) != count) throw_changed();
+  check_unchanged();  // After the read, since a write moves the times before it moves the bytes.
+}
+
+void Source::copy(std::uint64_t offset, const File& to, std::size_t count) const {
+  if (file_.copy(offset, to, count) != count) throw_changed();
+  check_unchanged();
+}
+
+// A buffer for each thread, since one for each of a thousand uploads would be too much.
+std::string_view Source::piece(std::uint64_t offset, std::uint64_t count) const {
+  thread_local std::string bytes;
+  if (bytes.size() < count) bytes.resize(count);
+  read(offset, bytes.data(), count);
+  return {bytes.data(), static_cast<std::size_t>(count)};
+}
+
+bool Source::pass_if_same(const File& other, std::uint64_t& position, std::uint64_t end) const {
+  thread_local std::string bytes;
+  const std::string_view ours = piece(position, std::min(end - position, largest_piece));
+  if (bytes.size() < ours.size()) bytes.resize(ours.size());
+  const std::string_view theirs{bytes.data(), other.read(position, bytes.data(), ours.size())};
+  if (theirs != ours) return false;
+  position += ours.size();
+  return true;
+}
+
+void Source::check_unchanged() const {
+  const struct stat now = file_.status();
+  if (now.st_size != opened_.st_size || !(now.st_mtim == opened_.st_mtim)) throw_changed();
+  if (now.st_ctim == opened_.st_ctim) return;
+  if (now.st_nlink != opened_.st_nlink && now.st_nlink > 0) throw Relinked{};
+  throw_changed();
+}
+
+}  // namespace activo::upload::detail

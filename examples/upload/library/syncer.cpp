@@ -1,0 +1,87 @@
+#include "syncer.hpp"
+
+#include <fcntl.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+namespace activo::upload::detail {
+namespace {
+
+// Syncing a file system also waits for what other programs have written, so a few go one by one.
+constexpr std::ptrdiff_t smallest_group = 16;
+
+// Returns whether it could. FUSE reports success without telling its server.
+bool sync_file_system_of(const fs::path& folder) {
+  constexpr long fuse = 0x65735546;
+  struct statfs system {};
+  if (statfs(folder.c_str(), &system) != 0 || system.f_type == fuse) return false;
+  if (access(folder.c_str(), R_OK) != 0) return false;
+  File{folder, O_RDONLY}.sync_file_system();
+  return true;
+}
+
+}  // namespace
+
+Future<void> Syncer::sync(std::shared_ptr<const File> file, dev_t device,
+                          std::function<void()> then) {
+  return add({std::move(file), {}, device, std::move(then)});
+}
+
+Future<void> Syncer::sync_folder(fs::path folder, dev_t device) {
+  return add({nullptr, std::move(folder), device});
+}
+
+Future<void> Syncer::add(Wish wish) {
+  Future<void> done = wish.done.future();
+  std::unique_lock lock{pending_->mutex};
+  pending_->wishes.push_back(std::move(wish));
+  const bool is_first = pending_->wishes.size() == 1;
+  lock.unlock();
+  if (is_first) background_.run([pending = pending_] { sync_all(*pending); });
+  return done;
+}
+
+void Syncer::sync_all(Pending& pending) {
+  std::unique_lock lock{pending.mutex};
+  Wishes wishes = std::exchange(pending.wishes, {});
+  lock.unlock();
+  for (auto begin = wishes.begin(); begin != wishes.end();) {
+    const auto end = std::stable_partition(
+        begin, wishes.end(),
+        [device = begin->device](const Wish& wish) { return wish.device == device; });
+    sync_group(std::exchange(begin, end), end);
+  }
+}
+
+// All are on one device.
+void Syncer::sync_group(Wishes::iterator begin, Wishes::iterator end) {
+  bool are_synced = false;
+  try {
+    const fs::path place = begin->file ? begin->file->path().parent_path() : begin->folder;
+    are_synced = end - begin >= smallest_group && sync_file_system_of(place);
+  } catch (const std::exception&) {  // Each file's own sync will tell whose error it was.
+  }
+  std::set<fs::path> synced_folders;
+  for (auto wish = begin; wish != end; ++wish) {
+    try {
+      if (wish->file && are_synced) {
+        wish->file->check_written();
+      } else if (wish->file) {
+        wish->file->sync();
+      } else if (!are_synced && synced_folders.count(wish->folder) == 0) {
+        if (access(wish->folder.c_str(), R_OK) == 0) File{wish->folder, O_RDONLY}.sync();
+        synced_folders.insert(wish->folder);
+      }
+      if (wish->then) wish->then();
+      wish->file.reset();
+      wish->done.set_value();
+    } catch (...) {
+      wish->done.set_error(std::current_exception());
+    }
+  }
+}
+
+}  // namespace activo::upload::detail

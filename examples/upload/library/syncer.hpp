@@ -1,0 +1,49 @@
+// Writes files and folders through to the disk, on a helper thread.
+//
+// A sync for each of many small files would take far longer than copying them. So all that are
+// asked for while one sync runs are done together, with one sync of their whole file system.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "background.hpp"
+#include "file.hpp"
+
+namespace activo::upload::detail {
+
+// Any thread may use it.
+class Syncer {
+ public:
+  // `then` runs on the helper thread if the sync has succeeded, before the future ends.
+  Future<void> sync(std::shared_ptr<const File> file, dev_t device, std::function<void()> then);
+  // Makes the names in `folder` last, unless it is a drop box that we may not open.
+  Future<void> sync_folder(fs::path folder, dev_t device);
+
+ private:
+  struct Wish {
+    std::shared_ptr<const File> file;  // Null for a folder.
+    fs::path folder;
+    dev_t device;
+    std::function<void()> then{};
+    Promise<void> done{};
+  };
+  using Wishes = std::vector<Wish>;
+
+  // The helper thread shares it, since the last upload may let go of the Syncer on that thread.
+  struct Pending {
+    std::mutex mutex;
+    Wishes wishes;
+  };
+
+  Future<void> add(Wish wish);
+  static void sync_all(Pending& pending);
+  static void sync_group(Wishes::iterator begin, Wishes::iterator end);
+
+  std::shared_ptr<Pending> pending_ = std::make_shared<Pending>();
+  Background background_;
+};
+
+}  // namespace activo::upload::detail

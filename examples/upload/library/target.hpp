@@ -1,0 +1,89 @@
+// Where a file goes. A target moves one short piece at a time, and never blocks.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "journal.hpp"
+#include "source.hpp"
+
+namespace activo::upload::detail {
+
+inline constexpr std::uint64_t usual_chunk = 8 * mebibyte;
+
+struct Advance {
+  std::uint64_t confirmed = 0;  // The bytes that the destination has.
+  std::uint64_t sent = 0;       // The bytes that this piece moved.
+  bool finished = false;
+  std::optional<Future<void>> wait{};  // Nothing more can be done until this ends.
+  std::uint64_t unconfirmed = 0;       // The bytes beyond `confirmed` that are on their way.
+};
+
+// Destroying it stops the upload, and leaves what a later run can resume from.
+class Target {
+ public:
+  Target() = default;
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  virtual ~Target() = default;
+
+  // Whether a write to the source could go unnoticed unless Source::flush() comes first.
+  virtual bool needs_flush() const { return true; }
+  // Sends up to `allowance` bytes. After a transient Failure it may be called again.
+  virtual Advance advance(std::uint64_t allowance) = 0;
+  // The upload is cancelled or has failed, and the target is about to be destroyed.
+  virtual void announce_stop() const {}
+  // Once it has finished. The caller fills in `size` and `sent`.
+  virtual Receipt receipt() const = 0;
+};
+
+// What a target works with. All of it outlives the target.
+struct Transfer {
+  const Job& job;
+  const Source& source;
+  Journal& journal;
+  bool is_relinked = false;  // This run has opened the source before, and then saw Relinked.
+
+  // Storage such as S3 takes 10,000 parts for a file, and each chunk makes one or more. A tenth of
+  // them is left for chunks that are cut short.
+  std::uint64_t chunk_size() const {
+    if (job.options.chunk_size != 0) return job.options.chunk_size;
+    return std::max(usual_chunk, (source.size() / 9000 / mebibyte + 1) * mebibyte);
+  }
+
+  std::optional<Checkpoint> load() const {
+    return journal.load([this](const std::string& note) { notify(note); });
+  }
+
+  void notify(const std::string& note) const { job.notify(note); }
+
+  void announce_resume(std::uint64_t offset) const {
+    if (offset > 0) notify("resuming at " + format_size(static_cast<double>(offset)));
+  }
+
+  // The checkpoint is of other bytes. Throws if they changed during this run.
+  void announce_change() const {
+    if (is_relinked) throw_changed();
+    notify("the file has changed since the last run; starting anew");
+  }
+};
+
+// The folder or the server of one job. It must outlive its target.
+class Destination {
+ public:
+  Destination() = default;
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+  virtual ~Destination() = default;
+
+  // The upload's key in a state folder.
+  virtual const std::string& key() const = 0;
+  virtual std::unique_ptr<Target> open(Transfer transfer) = 0;
+  // Removes an unfinished upload. It blocks.
+  virtual void discard(const Checkpoint& checkpoint) = 0;
+};
+
+}  // namespace activo::upload::detail

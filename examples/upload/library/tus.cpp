@@ -1,0 +1,366 @@
+#include "tus.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+#include <stdexcept>
+
+namespace activo::upload::detail {
+namespace {
+
+constexpr int most_losses = 3;       // Times in one run that the server may lose all or part of it.
+constexpr int most_idle_chunks = 3;  // Answers in a row that may leave the offset where it was.
+constexpr std::uint64_t fingerprint_lead = usual_chunk + largest_piece;
+
+// A gateway says that it got no answer, so the server's own is lost. Cloudflare's are from 520 on.
+bool is_lost(const Response& response) {
+  const int status = response.status;
+  return status == 502 || status == 504 || (status >= 520 && status <= 524);
+}
+
+std::optional<std::uint64_t> number_in(const std::string& text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+bool lists(const std::string& list, const std::string& wanted) {
+  std::istringstream items{lower_case(list)};
+  for (std::string item; std::getline(items, item, ',');) {
+    if (trimmed(item) == wanted) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+TusConversation::TusConversation(const TusEndpoint& endpoint, ServerFacts& server,
+                                 Transfer transfer)
+    : endpoint_(endpoint), server_(server), transfer_(transfer) {
+  transfer.journal.claim();
+  std::optional<Checkpoint> checkpoint = transfer.load();
+  if (!checkpoint) return;
+  // What has arrived with other metadata is another upload.
+  if (!checkpoint->arrived.empty() && checkpoint->arrived != metadata_checksum()) return;
+  if (checkpoint->fingerprint && checkpoint->fingerprint->length > size())
+    checkpoint->fingerprint.reset();
+  if (checkpoint->source_version == transfer.source.version()) {
+    take_over(*checkpoint);
+  } else if (checkpoint->fingerprint && transfer.source.has_size_of(checkpoint->source_version)) {
+    unproved_ = std::move(checkpoint);
+  } else {
+    transfer.announce_change();
+  }
+}
+
+void TusConversation::take_over(const Checkpoint& checkpoint) {
+  url_ = endpoint_.restore(checkpoint.url);
+  if (url_.empty()) return transfer_.notify(damaged_state_note);
+  cookies_[TusEndpoint::origin_of(url_)] = checkpoint.cookies;
+  fingerprint_ = checkpoint.fingerprint;
+  sent_ = checkpoint.sent.value_or(0);
+  was_there_ = !checkpoint.arrived.empty();
+  // With no good record, any offset is believed but the one that would end the upload.
+  const bool is_exact = was_there_ || (checkpoint.sent && !transfer_.journal.may_be_behind());
+  if (!is_exact && size() > 0) sent_ = size() - 1;
+}
+
+void TusConversation::prove_next_piece() {
+  const Fingerprint& stored = *unproved_->fingerprint;
+  if (fingerprint_->length < stored.length) return fingerprint_->extend(transfer_.source);
+  if (fingerprint_->length == stored.length && fingerprint_->value == stored.value) {
+    take_over(*unproved_);
+    sent_ = std::min(sent_, stored.length);  // Nothing is proved of any bytes beyond.
+  } else {
+    transfer_.announce_change();
+    fingerprint_.emplace();
+  }
+  unproved_.reset();
+}
+
+std::optional<Request> TusConversation::next_request() {
+  unconfirmed_ = 0;
+  if (unproved_) return prove_next_piece(), std::nullopt;
+  if (!server_.are_known)
+    return ask(endpoint_.request("OPTIONS", endpoint_.url()), &TusConversation::on_options);
+  if (url_.empty()) return ask(creation(), &TusConversation::on_created);
+  if (!knows_offset_) return ask(endpoint_.request("HEAD", url_), &TusConversation::on_offset);
+  chunk_ = std::min({transfer_.chunk_size(), server_.chunk_limit.bytes(), size() - offset_});
+  if (!server_.algorithm.empty() && !sum_next_piece()) return std::nullopt;
+  return ask(next_chunk(), &TusConversation::on_chunk);
+}
+
+void TusConversation::hear(const Response& response) {
+  unconfirmed_ = 0;
+  cookies_[asked_origin_] = response.cookies;
+  (this->*on_response_)(response);
+}
+
+// Two pieces a step, so that it gains on the one that a step may send.
+void TusConversation::read_ahead() {
+  if (!fingerprint_ || unproved_) return;
+  const std::uint64_t end = std::min(offset_ + unconfirmed_ + fingerprint_lead, size());
+  for (int pieces = 0; pieces < 2 && fingerprint_->length < end; ++pieces)
+    fingerprint_->extend(transfer_.source);
+}
+
+bool TusConversation::finish() const {
+  if (!knows_offset_ || offset_ < size()) return false;
+  transfer_.source.check_unchanged();
+  Checkpoint last = checkpoint(size());
+  last.arrived = metadata_checksum();
+  transfer_.journal.finish(last);
+  return true;
+}
+
+void TusConversation::announce_expiry() const {
+  if (!expires_.empty()) transfer_.notify("the server keeps the upload until " + expires_);
+}
+
+Request TusConversation::ask(Request request, Handler on_response) {
+  on_response_ = on_response;
+  knows_offset_ = false;
+  asked_origin_ = TusEndpoint::origin_of(request.url);
+  request.cookies = cookies_[asked_origin_];
+  return request;
+}
+
+// OPTIONS is optional, and often needs no credentials or is blocked. POST will tell.
+void TusConversation::on_options(const Response& response) {
+  if (response.status > 501 || response.status == 429) endpoint_.throw_refusal("OPTIONS", response);
+  server_.are_known = true;
+  if (!is_success(response)) return;
+  server_.max_size = number_in(response.header("tus-max-size")).value_or(0);
+  if (!lists(response.header("tus-extension"), "checksum")) return;
+  // The last that it offers wins.
+  for (const char* const name : {"md5", "sha512", "sha1", "sha256"}) {
+    if (lists(response.header("tus-checksum-algorithm"), name)) server_.algorithm = name;
+  }
+}
+
+std::string TusConversation::metadata() const {
+  const Job& job = transfer_.job;
+  auto entries = job.options.metadata;
+  entries.emplace("filename", job.name().filename());
+  if (job.options.name.find('/') != std::string::npos) entries.emplace("relativePath", job.name());
+  std::string pairs;
+  for (const auto& [key, value] : entries) {
+    pairs += (pairs.empty() ? "" : ",") + key + (value.empty() ? "" : ' ' + base64(value));
+  }
+  return pairs;
+}
+
+std::string TusConversation::metadata_checksum() const {
+  Digest digest{"sha256"};
+  digest.add(metadata());
+  return base64(digest.finish());
+}
+
+Request TusConversation::creation() const {
+  if (server_.max_size != 0 && size() > server_.max_size) {
+    throw std::runtime_error{"it has " + std::to_string(size()) +
+                             " bytes, and the server takes at most " +
+                             std::to_string(server_.max_size)};
+  }
+  Request request = endpoint_.request("POST", endpoint_.url());
+  request.headers.insert(request.headers.end(), {{"Upload-Length", std::to_string(size())},
+                                                 {"Upload-Metadata", metadata()},
+                                                 {"Content-Length", "0"}});
+  return request;
+}
+
+void TusConversation::on_created(const Response& response) {
+  if (!is_success(response)) endpoint_.throw_refusal("POST", response);
+  url_ = endpoint_.resolve(response.header("location"));
+  record_sent(sent_ = 0);
+  if (endpoint_.withholds_credentials(url_)) {
+    transfer_.notify("the upload is at another origin, which does not get your headers");
+  }
+  resumed_from_ = 0;
+  accept(0, response);
+}
+
+void TusConversation::on_offset(const Response& response) {
+  // A server may delete what it has refused. After an error of its own, it may just have lost it.
+  if (is_gone(response) && refusal_ && refusal_->status < 500) throw_refused();
+  // A finished upload that these credentials may not see is not ours to count on.
+  if (is_gone(response) || (was_there_ && response.status == 403)) return on_gone("HEAD", response);
+  if (!is_success(response)) endpoint_.throw_refusal("HEAD", response);
+  const std::string length = response.header("upload-length");
+  if (!length.empty() && number_in(length) != size()) {
+    throw Failure{Cause::stuck, "the server's upload has another length than the file"};
+  }
+  const std::uint64_t offset = offset_in(response, 0, size());
+  if (offset == size() && refusal_) throw_refused();
+  refusal_.reset();
+  if (!is_credible(offset)) return;
+  was_there_ = was_there_ && offset == size();
+  if (offset == size() && offset > 0 && !was_there_) {
+    transfer_.notify("the server has every byte, though its last answer was lost");
+  }
+  if (offset < offset_) go_back_to(offset);
+  accept(offset, response);
+  if (resumed_from_) return;
+  resumed_from_ = offset_;
+  if (!was_there_) transfer_.announce_resume(offset_);
+}
+
+// Returns true once the whole chunk is summed.
+bool TusConversation::sum_next_piece() {
+  if (!digest_) {
+    digest_.emplace(server_.algorithm);
+    summed_ = 0;
+  }
+  const std::string_view piece =
+      transfer_.source.piece(offset_ + summed_, std::min(chunk_ - summed_, largest_piece));
+  digest_->add(piece);
+  return (summed_ += piece.size()) == chunk_;
+}
+
+Request TusConversation::next_chunk() {
+  Request request = endpoint_.request("PATCH", url_);
+  request.headers.push_back({"Upload-Offset", std::to_string(offset_)});
+  request.headers.push_back({"Content-Type", "application/offset+octet-stream"});
+  if (auto digest = std::exchange(digest_, std::nullopt)) {
+    request.headers.push_back(
+        {"Upload-Checksum", server_.algorithm + ' ' + base64(digest->finish())});
+  }
+  request.body_size = chunk_;
+  request.may_repeat = offset_ + chunk_ < size();  // It would hide that an answer was lost.
+  request.read_body = [this](std::uint64_t at, char* bytes, std::size_t count) {
+    read_body(at, bytes, count);
+  };
+  repeats_last_byte_ = sent_ == size();
+  if (const std::uint64_t end = std::min(offset_ + chunk_, size() - 1); sent_ < end)
+    record_sent(end);
+  return request;
+}
+
+// The bytes go out once this returns, so the journal must know of them by then.
+void TusConversation::read_body(std::uint64_t start, char* bytes, std::size_t count) {
+  transfer_.source.read(offset_ + start, bytes, count);
+  const std::uint64_t end = offset_ + start + count;
+  while (fingerprint_ && fingerprint_->length < end) fingerprint_->extend(transfer_.source);
+  const std::uint64_t sent = end == size() ? end : sent_;
+  if (sent != sent_ || (fingerprint_ && recorded_length_ < end)) record_sent(sent);
+  unconfirmed_ = start + count;
+}
+
+Checkpoint TusConversation::checkpoint(std::uint64_t sent) const {
+  Checkpoint checkpoint{transfer_.source.version(), 0, url_, sent, fingerprint_};
+  const auto cookies = cookies_.find(TusEndpoint::origin_of(url_));
+  if (cookies != cookies_.end()) checkpoint.cookies = cookies->second;
+  return checkpoint;
+}
+
+void TusConversation::record_sent(std::uint64_t bytes) {
+  transfer_.journal.save(checkpoint(bytes));
+  sent_ = bytes;
+  recorded_length_ = fingerprint_ ? fingerprint_->length : 0;
+}
+
+void TusConversation::on_chunk(const Response& response) {
+  if (sent_ == size() && !is_success(response) && !is_lost(response))
+    on_last_byte_refused(response);
+  if (is_gone(response)) return on_gone("PATCH", response);
+  if (shrinks_chunks(response)) return;
+  if (is_success(response)) {
+    server_.chunk_limit.passed(chunk_);
+    const std::uint64_t offset = offset_in(response, offset_, offset_ + chunk_);
+    if (!is_credible(offset)) return;
+    accept(offset, response);
+  } else if (response.status != 409) {
+    endpoint_.throw_refusal("PATCH", response);
+  }
+  idle_chunks_ = offset_ > furthest_ ? 0 : idle_chunks_ + 1;
+  furthest_ = offset_;
+  if (idle_chunks_ >= most_idle_chunks) {
+    throw std::runtime_error{"the server's offset does not advance from " +
+                             std::to_string(offset_) + " (status " +
+                             std::to_string(response.status) + ")"};
+  }
+}
+
+// The next HEAD tells whether the server refused the file, or only this request.
+void TusConversation::on_last_byte_refused(const Response& response) {
+  // The earlier request may be what this one conflicts with. That is no verdict on the file.
+  const bool is_conflict = response.status == 409 || response.status == 423;
+  if (!repeats_last_byte_ || !is_conflict) refusal_ = response;
+  record_sent(sent_ = size() - 1);  // For this run it counts even if it cannot be recorded.
+}
+
+void TusConversation::throw_refused() {
+  record_sent(sent_);  // In case that has failed before.
+  throw std::runtime_error{"the file was refused at its end: " +
+                           endpoint_.describe("PATCH", *refusal_)};
+}
+
+// Returns whether the answer is a reason for smaller chunks, which then costs no try.
+bool TusConversation::shrinks_chunks(const Response& response) {
+  ChunkLimit& limit = server_.chunk_limit;
+  const int status = response.status;
+  const bool is_too_large = status == 413;
+  const bool is_too_slow = status == 408 || status == 504 || status == 524;
+  if (!(is_too_large && limit.too_large(chunk_)) && !(is_too_slow && limit.too_slow(chunk_)))
+    return false;
+  transfer_.notify(
+      (is_too_large ? "the server found a chunk too large (" : "a chunk took too long (") +
+      std::to_string(status) + "); going on with " +
+      format_size(static_cast<double>(limit.bytes())));
+  return true;
+}
+
+void TusConversation::go_back_to(std::uint64_t offset) {
+  if (++losses_ > most_losses)
+    throw std::runtime_error{"the server keeps losing bytes that it has confirmed"};
+  transfer_.notify("the server has lost bytes that it had confirmed; sending them again");
+  furthest_ = offset;
+  idle_chunks_ = 0;
+}
+
+void TusConversation::on_gone(const std::string& method, const Response& response) {
+  if (++losses_ > most_losses) endpoint_.throw_refusal(method, response);
+  start_anew("the upload has expired or is gone from the server");
+}
+
+// If it is not, the upload starts anew.
+bool TusConversation::is_credible(std::uint64_t offset) {
+  if (offset <= sent_) return true;
+  const std::string reason = "the server claims bytes that were never sent or that it refused";
+  if (++losses_ > most_losses) throw std::runtime_error{reason + ", again and again"};
+  start_anew(reason);
+  return false;
+}
+
+void TusConversation::start_anew(const std::string& reason) {
+  transfer_.notify(reason + "; starting anew");
+  refusal_.reset();
+  url_.clear();
+  expires_.clear();
+  was_there_ = false;
+  fingerprint_.emplace();
+  offset_ = furthest_ = 0;
+  idle_chunks_ = 0;
+}
+
+std::uint64_t TusConversation::offset_in(const Response& response, std::uint64_t least,
+                                         std::uint64_t most) const {
+  const std::string text = response.header("upload-offset");
+  if (text.empty()) throw std::runtime_error{"the server's answer has no Upload-Offset"};
+  const std::optional<std::uint64_t> offset = number_in(text);
+  if (offset && *offset >= least && *offset <= most) return *offset;
+  throw std::runtime_error{"the server's Upload-Offset is '" + endpoint_.quote(text) +
+                           "', but must be from " + std::to_string(least) + " to " +
+                           std::to_string(most)};
+}
+
+void TusConversation::accept(std::uint64_t offset, const Response& response) {
+  offset_ = offset;
+  knows_offset_ = true;
+  if (fingerprint_ && fingerprint_->length < offset) fingerprint_.reset();
+  const std::string expires = response.header("upload-expires");
+  if (!expires.empty()) expires_ = endpoint_.quote(expires);
+}
+
+}  // namespace activo::upload::detail

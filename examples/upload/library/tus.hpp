@@ -1,0 +1,118 @@
+// The tus 1.0 protocol, for one upload.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "chunk_limit.hpp"
+#include "digest.hpp"
+#include "target.hpp"
+#include "tus_endpoint.hpp"
+
+namespace activo::upload::detail {
+
+// What an upload has learned of its server, and the next need not learn again.
+struct ServerFacts {
+  bool are_known = false;
+  std::uint64_t max_size = 0;  // Zero for no limit.
+  std::string algorithm{};     // Empty for no checksums.
+  ChunkLimit chunk_limit{};
+};
+
+// What to ask and what to make of the answers, with no network: OPTIONS for what the server offers,
+// POST for a new upload or HEAD for a known one, and then one PATCH for each chunk. Only the
+// server's offset counts, so after anything doubtful the next request is a HEAD.
+//
+// That offset is believed only as far as bytes have been sent, which the journal records before
+// they go. A server stores the last byte first and accepts or refuses the file afterwards, so an
+// offset at the end does not show success either. If the request with the last byte is answered
+// with an error, that byte counts as not sent. So no later run takes the upload for finished.
+class TusConversation {
+ public:
+  TusConversation(const TusEndpoint& endpoint, ServerFacts& server, Transfer transfer);
+
+  // Empty while a checksum is being worked out: ask again.
+  std::optional<Request> next_request();
+  // The answer to the last request. A request that got none needs no call.
+  void hear(const Response& response);
+  // Call it on each step. It keeps the fingerprint ahead of what is sent, so that the journal need
+  // not be written for each piece.
+  void read_ahead();
+  // If the server has confirmed every byte, tells the journal and returns true.
+  bool finish() const;
+  void announce_expiry() const;
+
+  const std::string& url() const { return url_; }
+  std::uint64_t offset() const { return offset_; }
+  // The bytes beyond the offset that the current request has sent.
+  std::uint64_t unconfirmed() const { return unconfirmed_; }
+  std::uint64_t resumed_from() const { return resumed_from_.value_or(0); }
+  bool was_there() const { return was_there_; }
+
+ private:
+  using Handler = void (TusConversation::*)(const Response&);
+
+  std::uint64_t size() const { return transfer_.source.size(); }
+  void take_over(const Checkpoint& checkpoint);
+  void prove_next_piece();
+  Request ask(Request request, Handler on_response);
+  std::string metadata() const;
+  std::string metadata_checksum() const;
+  Request creation() const;
+  bool sum_next_piece();
+  Request next_chunk();
+  void read_body(std::uint64_t start, char* bytes, std::size_t count);
+  Checkpoint checkpoint(std::uint64_t sent) const;
+  void record_sent(std::uint64_t bytes);
+
+  void on_options(const Response& response);
+  void on_created(const Response& response);
+  void on_offset(const Response& response);
+  void on_chunk(const Response& response);
+  void on_last_byte_refused(const Response& response);
+  [[noreturn]] void throw_refused();
+  bool shrinks_chunks(const Response& response);
+  void go_back_to(std::uint64_t offset);
+  void on_gone(const std::string& method, const Response& response);
+  bool is_credible(std::uint64_t offset);
+  void start_anew(const std::string& reason);
+  std::uint64_t offset_in(const Response& response, std::uint64_t least, std::uint64_t most) const;
+  void accept(std::uint64_t offset, const Response& response);
+
+  const TusEndpoint& endpoint_;
+  ServerFacts& server_;
+  Transfer transfer_;
+  std::map<std::string, std::vector<std::string>> cookies_;  // By origin.
+  std::string asked_origin_;
+
+  // Of another version of the source. It counts once the source is shown to have the same bytes.
+  std::optional<Checkpoint> unproved_;
+  // Empty if the server has bytes that no fingerprint was stored for.
+  std::optional<Fingerprint> fingerprint_ = Fingerprint{};
+  std::uint64_t recorded_length_ = 0;  // The length of the fingerprint in the journal.
+  bool was_there_ = false;             // An earlier run has seen the upload succeed.
+
+  std::string url_;  // Empty until it is created.
+  std::string expires_;
+  bool knows_offset_ = false;
+  std::uint64_t offset_ = 0;         // As the server last confirmed it.
+  std::uint64_t furthest_ = 0;       // As of the last answer to a PATCH.
+  std::uint64_t sent_ = 0;           // The most that the server may rightly claim.
+  bool repeats_last_byte_ = false;   // An earlier request may have delivered it, unanswered.
+  std::optional<Response> refusal_;  // The error that the last byte was answered with, if any.
+  std::optional<std::uint64_t> resumed_from_;
+  int losses_ = 0;
+  int idle_chunks_ = 0;
+
+  std::uint64_t chunk_ = 0;  // The length of the current one.
+  std::uint64_t unconfirmed_ = 0;
+  std::optional<Digest> digest_;
+  std::uint64_t summed_ = 0;
+
+  Handler on_response_ = nullptr;
+};
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,103 @@
+#include "upload.hpp"
+
+#include <algorithm>
+#include <random>
+#include <string>
+
+namespace activo::upload::detail {
+namespace {
+
+constexpr std::chrono::milliseconds first_delay{250};
+constexpr std::chrono::minutes longest_delay{1};
+constexpr std::chrono::hours longest_retry_after{1};
+constexpr std::chrono::milliseconds yield_for{100};
+
+}  // namespace
+
+Upload::Opened::Opened(Services& services, Job& job, bool is_relinked)
+    : destination(services.destination_of(job)),
+      source(std::make_shared<Source>(job.file)),
+      journal(services.journal_of(job, *destination)),
+      transfer{job, *source, *journal, is_relinked},
+      target(destination->open(transfer)) {}
+
+Step<Receipt> Upload::invoke(StepContext& step) try {
+  return next_step(step);
+} catch (const Relinked&) {
+  opened_.reset();  // The next target checks what has been sent against the file as it is now.
+  run_.is_relinked = true;
+  return more();
+} catch (const Failure& failure) {
+  // The task's `retry` option counts from the progress that is reported. Here that includes bytes
+  // which the server may never confirm, and the server may name the delay.
+  if (failure.cause() != Cause::transient || run_.failures++ >= job_.options.retries) throw;
+  return more_after(delay_after(failure));
+}
+
+Step<Receipt> Upload::next_step(StepContext& step) {
+  const auto now = Clock::now();
+  if (services_->precedence.must_yield(step.priority(), now)) return more_after(yield_for);
+  if (!opened_) opened_.emplace(*services_, job_, run_.is_relinked);
+  if (const auto next = services_->pace.next_piece(); now < next) {
+    services_->precedence.claim(step.priority(), next);
+    return more_after(next - now);
+  }
+  if (const auto wait = opened_->source->time_to_settle(); wait.count() > 0)
+    return more_after(wait);
+  std::optional<Future<void>>& flushed = opened_->flushed;
+  if (!flushed && opened_->target->needs_flush())
+    flushed = services_->flusher.run([source = opened_->source] { source->flush(); });
+  if (flushed && !flushed->ready()) return more_when(*flushed);
+  return send_next_piece(step, now);
+}
+
+Step<Receipt> Upload::send_next_piece(StepContext& step, Clock::time_point now) {
+  Pace& pace = services_->pace;
+  const Advance advance = opened_->target->advance(pace.allowance(opened_->transfer.chunk_size()));
+  pace.spend(advance.sent, now);
+  run_.sent += advance.sent;
+  if (advance.confirmed > run_.furthest) {
+    run_.furthest = advance.confirmed;
+    run_.failures = 0;
+  }
+  const std::uint64_t size = opened_->source->size();
+  if (advance.finished) {
+    Receipt receipt = opened_->target->receipt();
+    receipt.size = size;
+    receipt.sent = run_.sent;
+    opened_.reset();
+    step.report(size, size);
+    return done(std::move(receipt));
+  }
+  services_->precedence.claim(step.priority(), now, advance.wait);
+  step.report(
+      std::min(advance.confirmed + advance.unconfirmed, std::max<std::uint64_t>(size, 1) - 1),
+      size);
+  return advance.wait ? more_when(*advance.wait) : more();
+}
+
+// It doubles with each failure. The jitter keeps many clients from coming back at the same moment.
+Clock::duration Upload::delay_after(const Failure& failure) {
+  const std::chrono::seconds asked = failure.retry_after();
+  std::string note = failure.what();
+  if (asked.count() > 0) note += "; it asks for a wait of " + std::to_string(asked.count()) + " s";
+  if (asked > longest_retry_after) throw Failure{Cause::transient, note, asked};
+  job_.notify(note);
+  const auto doubled = first_delay * (1 << std::min(run_.failures - 1, 16));
+  const Clock::duration delay = std::min<Clock::duration>(doubled, longest_delay);
+  std::random_device dice;
+  const Clock::duration jitter{
+      std::uniform_int_distribution<Clock::rep>{0, delay.count() / 2}(dice)};
+  return std::max<Clock::duration>(delay, asked) + jitter;
+}
+
+void Upload::stop() noexcept {
+  try {
+    if (opened_) opened_->target->announce_stop();
+  } catch (...) {  // What on_note throws here has nowhere to go.
+  }
+  opened_.reset();
+  run_ = {};
+}
+
+}  // namespace activo::upload::detail

@@ -1,0 +1,138 @@
+#include "plan.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+
+namespace tool {
+namespace {
+
+bool is_same(const struct stat& status, const struct stat& other) {
+  return status.st_dev == other.st_dev && status.st_ino == other.st_ino;
+}
+
+// All zero if it is not there.
+struct stat status_of(const fs::path& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return status;
+}
+
+// As for cp, "photos/" is named photos, and "." or "photos/." stands for what the folder holds.
+std::string name_of_tree(std::string path) {
+  while (path.size() > 1 && path.back() == '/') path.pop_back();
+  const std::string name = fs::path{path}.filename().string();
+  return name.empty() || name == ".." ? "." : name;
+}
+
+class Planner {
+ public:
+  Planner(const Options& options, Plan& plan) : options_(options), plan_(plan) {}
+
+  void add(const std::string& path) {
+    const struct stat status = status_of(path);
+    if (S_ISREG(status.st_mode)) {
+      add_file({nullptr, path, static_cast<std::uint64_t>(status.st_size)});
+    } else if (!S_ISDIR(status.st_mode) || !options_.recursive) {
+      plan_.files.push_back({nullptr, path, 0});  // Its upload will say what is wrong with it.
+    } else if (is_same(status, destination_)) {
+      plan_.errors.push_back(path + ": it is the destination itself");
+    } else {
+      const std::string& name = options_.transfer.name;
+      std::size_t next = plan_.folders.size();
+      add_folder(path, name.empty() ? name_of_tree(path) : name, nullptr, status);
+      for (; next < plan_.folders.size(); ++next) walk(plan_.folders[next]);
+    }
+  }
+
+ private:
+  void add_folder(std::string path, std::string name, const Plan::Folder* parent,
+                  const struct stat& status) {
+    plan_.folders.push_back(
+        {std::move(path), std::move(name), parent, status.st_mode & 0777U, status.st_mtim});
+  }
+
+  void add_file(Plan::File file) {
+    if (options_.files.size() > 1) {
+      const auto [first, is_new] = places_.emplace(place_of(file), plan_.files.size());
+      if (!is_new) {
+        plan_.errors.push_back(file.path() + ": it has the same name as " +
+                               plan_.files[first->second].path());
+        return;
+      }
+    }
+    plan_.files.push_back(std::move(file));
+  }
+
+  // Two files with the same place would land on each other, or be one upload.
+  std::string place_of(const Plan::File& file) const {
+    const fs::path path = file.path();
+    const fs::path name = (file.folder ? file.folder->name : ".") / path.filename();
+    if (!is_server_) return name.lexically_normal().string();
+    std::error_code ignored;
+    return fs::canonical(fs::absolute(path).parent_path(), ignored).string() + '\0' + name.string();
+  }
+
+  void walk(const Plan::Folder& folder) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing{opendir(folder.path.c_str()), closedir};
+    std::vector<std::string> leaves;
+    while (listing) {
+      errno = 0;
+      const dirent* const entry = readdir(listing.get());  // NOLINT(concurrency-mt-unsafe): ours.
+      if (!entry) break;
+      const std::string leaf = entry->d_name;
+      if (leaf != "." && leaf != "..") leaves.push_back(leaf);
+    }
+    if (errno != 0) plan_.errors.emplace_back(errno_error("list", folder.path).what());
+    std::sort(leaves.begin(), leaves.end());
+    for (std::string& leaf : leaves) take(dirfd(listing.get()), {&folder, std::move(leaf), 0});
+  }
+
+  void take(int listing, Plan::File entry) {
+    struct stat status {};
+    const auto pass_over = [&](const char* what) {
+      plan_.notes.push_back(entry.path() + ": passed over, as it is " + what);
+    };
+    if (fstatat(listing, entry.leaf.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      plan_.errors.emplace_back(errno_error("examine", entry.path()).what());
+    } else if (S_ISREG(status.st_mode)) {
+      entry.size = static_cast<std::uint64_t>(status.st_size);
+      add_file(std::move(entry));
+    } else if (!S_ISDIR(status.st_mode)) {
+      pass_over(S_ISLNK(status.st_mode) ? "a link" : "not a regular file");
+    } else if (is_same(status, destination_)) {
+      pass_over("the destination");
+    } else if (is_same(status, state_)) {
+      pass_over("the state folder");
+    } else {
+      add_folder(entry.path(), entry.folder->name + '/' + entry.leaf, entry.folder, status);
+    }
+  }
+
+  const Options& options_;
+  Plan& plan_;
+  const bool is_server_ = is_address(options_.destination);
+  const struct stat destination_ = status_of(is_server_ ? "" : options_.destination);
+  const struct stat state_ = status_of(options_.settings.state_dir);
+  std::unordered_map<std::string, std::size_t> places_;  // To the index of the file that has each.
+};
+
+}  // namespace
+
+Plan::Plan(const Options& options) {
+  Planner planner{options, *this};
+  for (const std::string& path : options.files) planner.add(path);
+}
+
+upload::Options options_for(const Plan::File& file, const Options& options) {
+  upload::Options result = options.transfer;
+  if (file.folder) result.name = file.folder->name + '/' + file.leaf;
+  result.keep_time = options.recursive;
+  return result;
+}
+
+}  // namespace tool
