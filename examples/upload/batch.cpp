@@ -159,11 +159,8 @@ void Batch::draw() {
   const std::size_t ended = next_ - running_.size();
   if (ended == plan_.files.size()) return;
   const Plan::File& file = running_.empty() ? plan_.files[next_] : running_.front().file;
-  Status::Picture picture{fs::path{file.leaf}.filename().string(),
-                          {ended + 1, plan_.files.size()},
-                          bytes_,
-                          uploader_.bytes_sent(),
-                          paused_};
+  Status::Picture picture{
+      leaf_of(file.leaf), {ended + 1, plan_.files.size()}, bytes_, uploader_.bytes_sent(), paused_};
   for (const Running& running : running_)
     picture.bytes.done += std::min(running.task.progress().done, running.file.size);
   status_.draw(std::move(picture));

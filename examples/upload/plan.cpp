@@ -25,7 +25,7 @@ struct stat status_of(const fs::path& path) {
 // As for cp, "photos/" is named photos, and "." or "photos/." stands for what the folder holds.
 std::string name_of_tree(std::string path) {
   while (path.size() > 1 && path.back() == '/') path.pop_back();
-  const std::string name = fs::path{path}.filename().string();
+  const std::string name = leaf_of(path);
   return name.empty() || name == ".." ? "." : name;
 }
 

@@ -31,7 +31,7 @@ struct Plan {
     std::string leaf;      // Or that file's whole path.
     std::uint64_t size;
 
-    std::string path() const { return folder ? (fs::path{folder->path} / leaf).string() : leaf; }
+    std::string path() const { return folder ? joined(folder->path, leaf) : leaf; }
   };
 
   explicit Plan(const Options& options);

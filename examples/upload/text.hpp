@@ -47,6 +47,17 @@ inline std::string format_size(double bytes) {
   return text.str() + 'B';
 }
 
+// Paths are mostly plain strings. Taking each apart, as std::filesystem::path does, would cost as
+// much as copying a small file.
+inline std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
+inline std::string leaf_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+inline std::string joined(const std::string& folder, const std::string& name) {
+  return folder.empty() || folder.back() == '/' ? folder + name : folder + '/' + name;
+}
+
 // Whether a destination names a server, and not a folder.
 inline bool is_address(const std::string& destination) {
   return destination.find("://") != std::string::npos;

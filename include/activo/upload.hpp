@@ -104,11 +104,12 @@ class Uploader {
   /// on from where an earlier run stopped. Every error comes through the task's future. Progress
   /// counts bytes, and reaches the total only once the file has arrived. While one upload is
   /// sending, those of lower priority wait.
-  Task<Receipt> start(std::filesystem::path file, std::string destination,
+  Task<Receipt> start(const std::filesystem::path& file, std::string destination,
                       Options options = {}) const;
 
   /// Removes an unfinished upload and its state, and returns whether there was one. It blocks.
-  bool discard(std::filesystem::path file, std::string destination, Options options = {}) const;
+  bool discard(const std::filesystem::path& file, std::string destination,
+               Options options = {}) const;
 
   /// Removes the state that `remember_finished` has kept of this uploader's tasks. It blocks.
   void forget_finished() const;

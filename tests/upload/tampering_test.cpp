@@ -95,7 +95,7 @@ TEST_CASE_METHOD(Stepped, "upload: a hard link that is made to the source meanwh
   fs::create_hard_link(file, scratch / "link");
   SECTION("by itself") {
     CHECK(finish() == "(no error)");
-    CHECK(receipt.sent == 2 * mebibyte);
+    CHECK(receipt.resumed_from >= mebibyte);
     check_arrived();
   }
   SECTION("but it hides no edit") {

@@ -25,13 +25,14 @@ inline Failure transient(const std::string& text) { return {Cause::transient, te
 
 // The arguments of Uploader::start().
 struct Job {
-  fs::path file;
+  std::string file;
   std::string destination;
   Options options;
 
   // What the file is called at the destination: a relative path.
-  fs::path name() const {
-    return options.name.empty() ? file.filename() : fs::path{options.name}.lexically_normal();
+  std::string name() const {
+    if (options.name.empty()) return leaf_of(file);
+    return options.name.substr(options.name.rfind("./", 0) == 0 ? 2 : 0);
   }
 
   void notify(const std::string& note) const {

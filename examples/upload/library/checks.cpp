@@ -23,8 +23,8 @@ bool is_metadata_key(const std::string& key) {
 // It must lead to a file inside the destination.
 bool is_relative_name(const std::string& name) {
   const std::string marked = '/' + name + '/';
-  const std::string last = name.substr(name.rfind('/') + 1);
-  return name.front() != '/' && !last.empty() && last != "." &&
+  const std::string last = leaf_of(name);
+  return marked.find("//") == std::string::npos && last != "." &&
          marked.find("/../") == std::string::npos && name.find('\0') == std::string::npos;
 }
 

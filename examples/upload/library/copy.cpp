@@ -16,7 +16,7 @@ constexpr std::uint64_t sync_after = 32 * mebibyte;
 constexpr std::uint64_t most_unsynced = 256 * mebibyte;
 constexpr int most_repairs = 3;  // Times in one run that the partial file may turn out spoiled.
 
-void rename_to(const fs::path& from, const fs::path& to, bool overwrite) {
+void rename_to(const std::string& from, const std::string& to, bool overwrite) {
 #ifdef RENAME_NOREPLACE
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
 #endif
@@ -27,8 +27,8 @@ void rename_to(const fs::path& from, const fs::path& to, bool overwrite) {
 
 }  // namespace
 
-void throw_in_the_way(const fs::path& path) {
-  throw Failure{Cause::name_taken, "a different file " + path.string() + " exists"};
+void throw_in_the_way(const std::string& path) {
+  throw Failure{Cause::name_taken, "a different file " + path + " exists"};
 }
 
 void keep_time(const Transfer& transfer, const File& file) {
@@ -37,8 +37,8 @@ void keep_time(const Transfer& transfer, const File& file) {
                   std::generic_category().message(errno));
 }
 
-Copy::Copy(Transfer transfer, Syncer& syncer, const fs::path& final_path,
-           const fs::path& partial_path, bool is_resumable, std::optional<Checkpoint> checkpoint)
+Copy::Copy(Transfer transfer, Syncer& syncer, const std::string& final_path,
+           const std::string& partial_path, bool is_resumable, std::optional<Checkpoint> checkpoint)
     : transfer_(transfer), syncer_(syncer), final_(final_path) {
   const Source& source = transfer.source;
   if (checkpoint && checkpoint->source_version != source.version()) {
@@ -52,7 +52,7 @@ Copy::Copy(Transfer transfer, Syncer& syncer, const fs::path& final_path,
   }
   const auto open = checkpoint ? File::locked : File::locked_anew;
   partial_ = std::make_shared<File>(open(partial_path, source.permissions() | 0600U));
-  const struct stat status = partial_->status();
+  const struct stat& status = partial_->locked_as();
   device_ = status.st_dev;
   unchecked_end_ = static_cast<std::uint64_t>(status.st_size);
   if (!is_resumable) return;
@@ -172,7 +172,7 @@ Advance Copy::repair() {
   verified_as_.reset();
   if (++repairs_ > most_repairs) {
     throw std::runtime_error{"another program keeps changing it or its partial file " +
-                             partial_->path().string()};
+                             partial_->path()};
   }
   transfer_.notify("the partial file does not match; going back to " +
                    format_size(static_cast<double>(kept)));
@@ -182,7 +182,7 @@ Advance Copy::repair() {
 Advance Copy::publish() {
   transfer_.source.check_unchanged();
   if (!partial_->has_its_name()) {
-    throw std::runtime_error{"the partial file " + partial_->path().string() +
+    throw std::runtime_error{"the partial file " + partial_->path() +
                              " was removed or replaced during the upload; run again"};
   }
   rename_to(partial_->path(), final_, transfer_.job.options.overwrite);

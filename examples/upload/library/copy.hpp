@@ -15,7 +15,7 @@
 
 namespace activo::upload::detail {
 
-[[noreturn]] void throw_in_the_way(const fs::path& path);
+[[noreturn]] void throw_in_the_way(const std::string& path);
 
 // Gives `file` the source's modification time, if the job asks for that.
 void keep_time(const Transfer& transfer, const File& file);
@@ -23,8 +23,8 @@ void keep_time(const Transfer& transfer, const File& file);
 class Copy {
  public:
   // Unless it `is_resumable`, it records nothing, and removes its partial file if it is stopped.
-  Copy(Transfer transfer, Syncer& syncer, const fs::path& final_path, const fs::path& partial_path,
-       bool is_resumable, std::optional<Checkpoint> checkpoint);
+  Copy(Transfer transfer, Syncer& syncer, const std::string& final_path,
+       const std::string& partial_path, bool is_resumable, std::optional<Checkpoint> checkpoint);
   Copy(const Copy&) = delete;
   Copy& operator=(const Copy&) = delete;
   ~Copy();
@@ -54,7 +54,7 @@ class Copy {
 
   Transfer transfer_;
   Syncer& syncer_;
-  const fs::path& final_;
+  const std::string& final_;
   std::shared_ptr<const File> partial_;
   std::shared_ptr<Recorder> recorder_;  // Null unless it is resumable.
   dev_t device_ = 0;

@@ -12,13 +12,35 @@
 
 namespace activo::upload::detail {
 
-void throw_errno(const std::string& action, const fs::path& path) {
+void throw_errno(const std::string& action, const std::string& path) {
   const int cause = errno;
   const std::string text =
-      "cannot " + action + " " + path.string() + ": " + std::generic_category().message(cause);
+      "cannot " + action + " " + path + ": " + std::generic_category().message(cause);
   // These are how a network file system reports a hiccup.
   if (cause == EIO || cause == ETIMEDOUT || cause == EAGAIN) throw transient(text);
   throw std::runtime_error{text};
+}
+
+// That takes a call for each part of the path, so the last two are kept: a source's and a
+// destination's.
+std::string real_folder(const std::string& path) {
+  struct Known {
+    std::string path;
+    std::pair<dev_t, ino_t> identity;
+    std::string real;
+  };
+  thread_local std::array<Known, 2> known;
+  const auto look_up = [&] {
+    const std::string real = fs::weakly_canonical(fs::absolute(path));
+    return real.size() > 1 && real.back() == '/' ? real.substr(0, real.size() - 1) : real;
+  };
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return look_up();
+  const std::pair identity{status.st_dev, status.st_ino};
+  std::swap(known[0], known[1]);
+  if (known[0].path != path || known[0].identity != identity)
+    known[0] = {path, identity, look_up()};
+  return known[0].real;
 }
 
 std::string version_of(const struct stat& status) {
@@ -30,27 +52,29 @@ std::string version_of(const struct stat& status) {
 }
 
 // O_NONBLOCK, so that a named pipe cannot hang the open. It means nothing to a regular file.
-File::File(fs::path path, int flags, mode_t mode)
+File::File(std::string path, int flags, mode_t mode)
     : path_(std::move(path)),
       descriptor_(open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode)) {
   if (descriptor_ < 0) throw_errno("open", path_);
 }
 
 File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      locked_as_(other.locked_as_) {}
 
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-File File::locked(const fs::path& path, mode_t mode) {
+File File::locked(const std::string& path, mode_t mode) {
   for (;;) {
     File file{path, O_RDWR | O_CREAT | O_NOFOLLOW, mode};
     if (file.lock()) return file;
   }
 }
 
-File File::locked_anew(const fs::path& path, mode_t mode) {
+File File::locked_anew(const std::string& path, mode_t mode) {
   for (;;) {
     const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (descriptor >= 0) {
@@ -63,8 +87,11 @@ File File::locked_anew(const fs::path& path, mode_t mode) {
   }
 }
 
-bool File::lock() const {
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return has_its_name();
+bool File::lock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) {
+    locked_as_ = status();
+    return has_its_name();
+  }
   if (errno != EWOULDBLOCK) throw_errno("lock", path_);
   throw Failure{Cause::busy, "another run is already working on this upload"};
 }
@@ -73,7 +100,7 @@ void File::unlock() const noexcept { flock(descriptor_, LOCK_UN); }
 
 bool File::has_its_name() const {
   struct stat named {};
-  return lstat(path_.c_str(), &named) == 0 && named.st_ino == status().st_ino;
+  return lstat(path_.c_str(), &named) == 0 && named.st_ino == locked_as_.st_ino;
 }
 
 struct stat File::status() const {

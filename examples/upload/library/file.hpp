@@ -12,7 +12,10 @@
 namespace activo::upload::detail {
 
 // Throws for the current errno, as in "cannot <action> <path>: <cause>".
-[[noreturn]] void throw_errno(const std::string& action, const fs::path& path);
+[[noreturn]] void throw_errno(const std::string& action, const std::string& path);
+
+// Absolute and with no links, as far as it exists.
+std::string real_folder(const std::string& path);
 
 // Differs after any edit, also one that restores the modification time.
 std::string version_of(const struct stat& status);
@@ -24,20 +27,22 @@ inline bool operator==(const timespec& a, const timespec& b) {
 class File {
  public:
   // `flags` and `mode` are those of open(2).
-  File(fs::path path, int flags, mode_t mode = 0600);
+  File(std::string path, int flags, mode_t mode = 0600);
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
   ~File();
 
   // Opens or creates it, and holds it against other processes. Throws if one has it. The holder
   // may remove or rename it.
-  static File locked(const fs::path& path, mode_t mode);
+  static File locked(const std::string& path, mode_t mode);
   // The same for a file that is new, and so has this mode. An old one is removed.
-  static File locked_anew(const fs::path& path, mode_t mode);
+  static File locked_anew(const std::string& path, mode_t mode);
   void unlock() const noexcept;
 
-  const fs::path& path() const { return path_; }
-  // Whether its path still leads straight to this very file.
+  const std::string& path() const { return path_; }
+  // These two are for a locked file: its status then, and whether its path still leads straight to
+  // it.
+  const struct stat& locked_as() const { return locked_as_; }
   bool has_its_name() const;
   struct stat status() const;
   std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
@@ -58,12 +63,13 @@ class File {
   void try_sync_data() const noexcept;
 
  private:
-  File(int descriptor, fs::path path) : path_(std::move(path)), descriptor_(descriptor) {}
+  File(int descriptor, std::string path) : path_(std::move(path)), descriptor_(descriptor) {}
   // Returns false if the last holder removed or renamed it between our open and our lock.
-  bool lock() const;
+  bool lock();
 
-  fs::path path_;
+  std::string path_;
   int descriptor_;
+  struct stat locked_as_ {};
 };
 
 }  // namespace activo::upload::detail

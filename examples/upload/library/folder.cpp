@@ -15,18 +15,18 @@
 namespace activo::upload::detail {
 namespace {
 
-[[noreturn]] void throw_forbidden(const fs::path& path) {
+[[noreturn]] void throw_forbidden(const std::string& path) {
   const std::string cause = std::generic_category().message(errno);
-  throw std::runtime_error{"the destination does not allow the name '" + path.filename().string() +
-                           "' (" + cause + ")"};
+  throw std::runtime_error{"the destination does not allow the name '" + leaf_of(path) + "' (" +
+                           cause + ")"};
 }
 
 // exFAT and Windows shares forbid characters such as ':' and '?', and say so only when a name is
 // made. The final name must never hold half a file, so a hidden one with the same characters is
 // tried in its place.
-void try_name(const fs::path& final_path, const fs::path& partial_path) {
+void try_name(const std::string& final_path, const std::string& partial_path) {
   constexpr std::size_t longest_sample = 200;
-  std::string name = final_path.filename().string();
+  std::string name = leaf_of(final_path);
   const auto is_plain = [](unsigned char c) {
     return (c < 0x80 && std::isalnum(c) != 0) || c == '.' || c == '_' || c == '-' || c == ' ';
   };
@@ -38,7 +38,7 @@ void try_name(const fs::path& final_path, const fs::path& partial_path) {
     do name.erase(0, 1);  // A whole character, or the rest would not be UTF-8.
     while ((static_cast<unsigned char>(name[0]) & 0xc0U) == 0x80);
   }
-  const std::string sample = partial_path.string() + name;
+  const std::string sample = partial_path + name;
   const int descriptor = open(sample.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor >= 0) {
     close(descriptor);
@@ -52,8 +52,8 @@ void try_name(const fs::path& final_path, const fs::path& partial_path) {
 // name, also one that was there, since the run that made it may have been killed before its sync.
 class FolderUpload final : public Target {
  public:
-  FolderUpload(Transfer transfer, Syncer& syncer, const fs::path& final_path,
-               const fs::path& partial_path, std::uint64_t first_piece)
+  FolderUpload(Transfer transfer, Syncer& syncer, const std::string& final_path,
+               const std::string& partial_path, std::uint64_t first_piece)
       : transfer_(transfer), syncer_(syncer), final_(final_path), partial_(partial_path) {
     // A file that goes in one piece has nothing to resume, and its state would cost more than it.
     is_resumable_ = size() > first_piece;
@@ -88,7 +88,7 @@ class FolderUpload final : public Target {
     return finish();
   }
 
-  Receipt receipt() const override { return {final_.string(), 0, resumed_from_, 0, was_there_}; }
+  Receipt receipt() const override { return {final_, 0, resumed_from_, 0, was_there_}; }
 
  private:
   std::uint64_t size() const { return transfer_.source.size(); }
@@ -102,7 +102,7 @@ class FolderUpload final : public Target {
       if (errno != ENOENT) throw_errno("examine", final_);
       return false;
     }
-    if (S_ISDIR(there.st_mode)) throw std::runtime_error{final_.string() + " is a folder"};
+    if (S_ISDIR(there.st_mode)) throw std::runtime_error{final_ + " is a folder"};
     if (S_ISLNK(there.st_mode) && !overwrites()) stat(final_.c_str(), &there);
     const bool is_alike =
         S_ISREG(there.st_mode) && static_cast<std::uint64_t>(there.st_size) == size();
@@ -123,11 +123,12 @@ class FolderUpload final : public Target {
   }
 
   void make_subfolders() const {
+    if (access(folder_of(final_).c_str(), F_OK) == 0) return;
     std::error_code error;
-    fs::create_directories(final_.parent_path(), error);
+    fs::create_directories(folder_of(final_), error);
     if (!error) return;
     errno = error.value();
-    throw_errno("make the folder", final_.parent_path());
+    throw_errno("make the folder", folder_of(final_));
   }
 
   Advance compare() {
@@ -148,7 +149,7 @@ class FolderUpload final : public Target {
   }
 
   Advance finish() {
-    if (!sync_) sync_ = syncer_.sync_folder(final_.parent_path(), arrived_->st_dev);
+    if (!sync_) sync_ = syncer_.sync_folder(folder_of(final_), arrived_->st_dev);
     if (!sync_->ready()) return {size(), 0, false, sync_};
     std::exchange(sync_, std::nullopt)->get();
     if (is_resumable_) {
@@ -163,8 +164,8 @@ class FolderUpload final : public Target {
 
   Transfer transfer_;
   Syncer& syncer_;
-  const fs::path& final_;
-  const fs::path& partial_;
+  const std::string& final_;
+  const std::string& partial_;
   bool is_resumable_ = false;
   std::optional<Checkpoint> checkpoint_;  // Of an unfinished copy.
 
@@ -180,20 +181,18 @@ class FolderUpload final : public Target {
 
 }  // namespace
 
-void check_folder(const fs::path& path) {
+void check_folder(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) throw_errno("use the destination folder", path);
-  if (!S_ISDIR(status.st_mode)) {
-    throw std::runtime_error{"the destination " + path.string() + " is not a folder"};
-  }
+  if (!S_ISDIR(status.st_mode))
+    throw std::runtime_error{"the destination " + path + " is not a folder"};
 }
 
 Folder::Folder(const Job& job, Syncer& syncer, const Pace& pace) : syncer_(syncer), pace_(pace) {
-  const fs::path folder = job.destination;
-  check_folder(folder);
-  key_ = upload_key(job, fs::canonical(folder).string());
-  final_ = folder / job.name();
-  partial_ = final_.parent_path() / (".activo-" + key_ + ".part");
+  check_folder(job.destination);
+  key_ = upload_key(job, real_folder(job.destination));
+  final_ = joined(job.destination, job.name());
+  partial_ = folder_of(final_) + ".activo-" + key_ + ".part";
 }
 
 std::unique_ptr<Target> Folder::open(Transfer transfer) {

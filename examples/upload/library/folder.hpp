@@ -11,7 +11,7 @@
 namespace activo::upload::detail {
 
 // Throws unless `path` is a folder.
-void check_folder(const fs::path& path);
+void check_folder(const std::string& path);
 
 class Folder final : public Destination {
  public:
@@ -25,8 +25,8 @@ class Folder final : public Destination {
   Syncer& syncer_;
   const Pace& pace_;
   std::string key_;
-  fs::path final_;
-  fs::path partial_;
+  std::string final_;
+  std::string partial_;
 };
 
 }  // namespace activo::upload::detail

@@ -83,7 +83,7 @@ void CallbackJournal::write(const std::string& bytes) {
 
 void StateFolder::forget_finished() {
   const std::lock_guard lock{mutex_};
-  for (const std::string& key : finished_) fs::remove(path() / (key + ".json"));
+  for (const std::string& key : finished_) fs::remove(joined(path(), key + ".json"));
   finished_.clear();
 }
 
@@ -127,7 +127,7 @@ bool FileJournal::may_be_behind() const {
 }
 
 std::optional<std::string> FileJournal::read() {
-  const fs::path state = path();
+  const std::string state = path();
   if (!lock_ && access(state.c_str(), F_OK) != 0) return std::nullopt;
   claim();
   if (!fs::exists(state)) return std::nullopt;
@@ -141,7 +141,7 @@ std::optional<std::string> FileJournal::read() {
 // the worst.
 void FileJournal::write(const std::string& bytes) {
   claim();
-  const fs::path draft = path(".new");
+  const std::string draft = path(".new");
   File{draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW}.write(0, bytes.data(), bytes.size());
   fs::rename(draft, path());
 }
@@ -149,11 +149,10 @@ void FileJournal::write(const std::string& bytes) {
 // 64-bit FNV-1a, since std::hash may differ between builds.
 std::string upload_key(const Job& job, const std::string& destination) {
   if (job.file.empty()) throw std::runtime_error{"the file's name is empty"};
-  const fs::path own_name = job.file.filename();
-  const fs::path whole = fs::weakly_canonical(fs::absolute(job.file).parent_path()) / own_name;
-  std::string bytes = whole.string() + '\0' + destination;
+  const std::string own_name = leaf_of(job.file);
+  std::string bytes = joined(real_folder(folder_of(job.file)), own_name) + '\0' + destination;
   const std::string& name = job.options.name;
-  if (!name.empty() && name != own_name.native()) bytes += '\0' + name;
+  if (!name.empty() && name != own_name) bytes += '\0' + name;
   std::uint64_t hash = 0xcbf29ce484222325U;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
   std::string digits(16, '0');

@@ -78,9 +78,9 @@ class StateFolder {
  private:
   friend class FileJournal;
 
-  fs::path path() const { return path_.empty() ? default_state_dir() : path_; }
+  std::string path() const { return path_.empty() ? default_state_dir().string() : path_; }
 
-  const fs::path path_;
+  const std::string path_;
   const bool remembers_finished_;
   std::mutex mutex_;                   // Guards the next.
   std::vector<std::string> finished_;  // Their keys.
@@ -99,7 +99,9 @@ class FileJournal final : public Journal {
  private:
   std::optional<std::string> read() override;
   void write(const std::string& bytes) override;
-  fs::path path(const char* ending = ".json") const { return folder_.path() / (key_ + ending); }
+  std::string path(const char* ending = ".json") const {
+    return joined(folder_.path(), key_ + ending);
+  }
 
   StateFolder& folder_;
   std::string key_;

@@ -20,7 +20,7 @@ void throw_changed() {
   throw std::runtime_error{"the file changed during the upload; run again to send the new version"};
 }
 
-Source::Source(const fs::path& path) : file_(path, O_RDONLY), opened_(file_.status()) {
+Source::Source(const std::string& path) : file_(path, O_RDONLY), opened_(file_.status()) {
   if (S_ISDIR(opened_.st_mode)) throw std::runtime_error{"it is a folder, not a file"};
   if (!S_ISREG(opened_.st_mode)) throw std::runtime_error{"it is not a regular file"};
   // Files under /proc claim to be empty, and are not.

@@ -22,7 +22,7 @@ class Relinked : public std::runtime_error {
 
 class Source {
  public:
-  explicit Source(const fs::path& path);
+  explicit Source(const std::string& path);
 
   std::uint64_t size() const { return static_cast<std::uint64_t>(opened_.st_size); }
   mode_t permissions() const { return opened_.st_mode & 0777U; }

@@ -14,7 +14,7 @@ namespace {
 constexpr std::ptrdiff_t smallest_group = 16;
 
 // Returns whether it could. FUSE reports success without telling its server.
-bool sync_file_system_of(const fs::path& folder) {
+bool sync_file_system_of(const std::string& folder) {
   constexpr long fuse = 0x65735546;
   struct statfs system {};
   if (statfs(folder.c_str(), &system) != 0 || system.f_type == fuse) return false;
@@ -30,7 +30,7 @@ Future<void> Syncer::sync(std::shared_ptr<const File> file, dev_t device,
   return add({std::move(file), {}, device, std::move(then)});
 }
 
-Future<void> Syncer::sync_folder(fs::path folder, dev_t device) {
+Future<void> Syncer::sync_folder(std::string folder, dev_t device) {
   return add({nullptr, std::move(folder), device});
 }
 
@@ -60,11 +60,11 @@ void Syncer::sync_all(Pending& pending) {
 void Syncer::sync_group(Wishes::iterator begin, Wishes::iterator end) {
   bool are_synced = false;
   try {
-    const fs::path place = begin->file ? begin->file->path().parent_path() : begin->folder;
+    const std::string place = begin->file ? folder_of(begin->file->path()) : begin->folder;
     are_synced = end - begin >= smallest_group && sync_file_system_of(place);
   } catch (const std::exception&) {  // Each file's own sync will tell whose error it was.
   }
-  std::set<fs::path> synced_folders;
+  std::set<std::string> synced_folders;
   for (auto wish = begin; wish != end; ++wish) {
     try {
       if (wish->file && are_synced) {

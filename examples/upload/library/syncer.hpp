@@ -20,12 +20,12 @@ class Syncer {
   // `then` runs on the helper thread if the sync has succeeded, before the future ends.
   Future<void> sync(std::shared_ptr<const File> file, dev_t device, std::function<void()> then);
   // Makes the names in `folder` last, unless it is a drop box that we may not open.
-  Future<void> sync_folder(fs::path folder, dev_t device);
+  Future<void> sync_folder(std::string folder, dev_t device);
 
  private:
   struct Wish {
     std::shared_ptr<const File> file;  // Null for a folder.
-    fs::path folder;
+    std::string folder;
     dev_t device;
     std::function<void()> then{};
     Promise<void> done{};

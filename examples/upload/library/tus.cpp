@@ -142,7 +142,7 @@ void TusConversation::on_options(const Response& response) {
 std::string TusConversation::metadata() const {
   const Job& job = transfer_.job;
   auto entries = job.options.metadata;
-  entries.emplace("filename", job.name().filename());
+  entries.emplace("filename", leaf_of(job.name()));
   if (job.options.name.find('/') != std::string::npos) entries.emplace("relativePath", job.name());
   std::string pairs;
   for (const auto& [key, value] : entries) {

@@ -9,16 +9,17 @@ namespace activo::upload {
 Uploader::Uploader(Scheduler& scheduler, const Settings& settings)
     : scheduler_(&scheduler), services_(std::make_shared<detail::Services>(settings)) {}
 
-Task<Receipt> Uploader::start(std::filesystem::path file, std::string destination,
+Task<Receipt> Uploader::start(const std::filesystem::path& file, std::string destination,
                               Options options) const {
   const Priority priority = options.priority;
-  detail::Job job{std::move(file), std::move(destination), std::move(options)};
+  detail::Job job{file, std::move(destination), std::move(options)};
   return activo::start(*scheduler_, with(priority),
                        std::make_unique<detail::Upload>(services_, std::move(job)));
 }
 
-bool Uploader::discard(std::filesystem::path file, std::string destination, Options options) const {
-  detail::Job job{std::move(file), std::move(destination), std::move(options)};
+bool Uploader::discard(const std::filesystem::path& file, std::string destination,
+                       Options options) const {
+  detail::Job job{file, std::move(destination), std::move(options)};
   const auto place = services_->destination_of(job);
   const auto journal = services_->journal_of(job, *place);
   journal->claim();
