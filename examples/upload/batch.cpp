@@ -23,11 +23,16 @@ upload::Settings settings_for(const Options& options, const Plan& plan) {
   return settings;
 }
 
+// The kernel's work for many small files is what takes the time, and a second core can share it.
+std::size_t workers_for(const Plan& plan, std::size_t most_small) {
+  return most_small > 0 && plan.files.size() > 100 ? 2 : 1;
+}
+
 }  // namespace
 
 std::size_t make_room_for_small_files(const Options& options) {
   if (is_address(options.destination) || options.settings.limit_rate != 0) return 0;
-  constexpr rlim_t most = 1024;
+  constexpr rlim_t most = 2048;
   constexpr rlim_t each = 3;  // The source, the copy, and perhaps the lock of an old state.
   const rlim_t others = 32 + 4 * options.parallel;
   rlimit limit{};
@@ -44,6 +49,7 @@ Batch::Batch(const Options& options, Plan& plan, std::size_t most_small, const S
       plan_(plan),
       most_small_(most_small),
       signals_(signals),
+      scheduler_(workers_for(plan, most_small)),
       uploader_(scheduler_, settings_for(options, plan)) {
   signals.stop().then([](int) { Console::wake(); });
   if (options.trace.empty()) return;

@@ -1,5 +1,5 @@
-// All that the user sees. It is an active object on the uploads' own worker, so its high-priority
-// calls run between their steps.
+// All that the user sees. It is an active object on the uploads' own scheduler, so its
+// high-priority calls run between their steps.
 #pragma once
 
 #include <cstdint>

@@ -106,7 +106,10 @@ Advance Copy::advance(std::uint64_t allowance) {
   const std::uint64_t piece = std::min({allowance, size() - offset_, largest_piece});
   transfer_.source.copy(offset_, *partial_, piece);
   offset_ += piece;
-  return {offset_, piece};
+  // A file of one piece is compared at once, while it is in the processor's cache.
+  Advance advance = piece == size() ? conclude() : Advance{offset_};
+  advance.sent = piece;
+  return advance;
 }
 
 Advance Copy::check_next_piece() {

@@ -21,25 +21,33 @@ void throw_errno(const std::string& action, const std::string& path) {
   throw std::runtime_error{text};
 }
 
-// That takes a call for each part of the path, so the last two are kept: a source's and a
-// destination's.
+namespace {
+
+std::string look_up_folder(const std::string& path) {
+  const std::string real = fs::weakly_canonical(fs::absolute(path));
+  return real.size() > 1 && real.back() == '/' ? real.substr(0, real.size() - 1) : real;
+}
+
+}  // namespace
+
 std::string real_folder(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? real_folder(path, status) : look_up_folder(path);
+}
+
+// Looking one up takes a call for each part of its path, so the last two are kept: a source's and
+// a destination's.
+std::string real_folder(const std::string& path, const struct stat& status) {
   struct Known {
     std::string path;
     std::pair<dev_t, ino_t> identity;
     std::string real;
   };
   thread_local std::array<Known, 2> known;
-  const auto look_up = [&] {
-    const std::string real = fs::weakly_canonical(fs::absolute(path));
-    return real.size() > 1 && real.back() == '/' ? real.substr(0, real.size() - 1) : real;
-  };
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return look_up();
   const std::pair identity{status.st_dev, status.st_ino};
   std::swap(known[0], known[1]);
   if (known[0].path != path || known[0].identity != identity)
-    known[0] = {path, identity, look_up()};
+    known[0] = {path, identity, look_up_folder(path)};
   return known[0].real;
 }
 

@@ -16,6 +16,7 @@ namespace activo::upload::detail {
 
 // Absolute and with no links, as far as it exists.
 std::string real_folder(const std::string& path);
+std::string real_folder(const std::string& path, const struct stat& status);
 
 // Differs after any edit, also one that restores the modification time.
 std::string version_of(const struct stat& status);

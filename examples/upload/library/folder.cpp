@@ -181,16 +181,16 @@ class FolderUpload final : public Target {
 
 }  // namespace
 
-void check_folder(const std::string& path) {
+struct stat check_folder(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) throw_errno("use the destination folder", path);
   if (!S_ISDIR(status.st_mode))
     throw std::runtime_error{"the destination " + path + " is not a folder"};
+  return status;
 }
 
 Folder::Folder(const Job& job, Syncer& syncer, const Pace& pace) : syncer_(syncer), pace_(pace) {
-  check_folder(job.destination);
-  key_ = upload_key(job, real_folder(job.destination));
+  key_ = upload_key(job, real_folder(job.destination, check_folder(job.destination)));
   final_ = joined(job.destination, job.name());
   partial_ = folder_of(final_) + ".activo-" + key_ + ".part";
 }

@@ -11,7 +11,7 @@
 namespace activo::upload::detail {
 
 // Throws unless `path` is a folder.
-void check_folder(const std::string& path);
+struct stat check_folder(const std::string& path);
 
 class Folder final : public Destination {
  public:

@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 namespace activo::upload::detail {
 namespace {
 
 // Syncing a file system also waits for what other programs have written, so a few go one by one.
 constexpr std::ptrdiff_t smallest_group = 16;
+// Where two wait, more are coming. A quick disk would otherwise never let a group form.
+constexpr std::chrono::milliseconds time_to_gather{5};
 
 // Returns whether it could. FUSE reports success without telling its server.
 bool sync_file_system_of(const std::string& folder) {
@@ -46,6 +49,11 @@ Future<void> Syncer::add(Wish wish) {
 
 void Syncer::sync_all(Pending& pending) {
   std::unique_lock lock{pending.mutex};
+  if (pending.wishes.size() > 1) {
+    lock.unlock();
+    std::this_thread::sleep_for(time_to_gather);
+    lock.lock();
+  }
   Wishes wishes = std::exchange(pending.wishes, {});
   lock.unlock();
   for (auto begin = wishes.begin(); begin != wishes.end();) {

@@ -47,8 +47,11 @@ std::filesystem::path default_state_dir() {
 void check_file(const std::filesystem::path& file) { const detail::Source readable{file}; }
 
 void check_destination(const std::string& destination) {
-  if (!detail::is_address(destination)) return detail::check_folder(destination);
-  const detail::TusEndpoint valid{destination};
+  if (detail::is_address(destination)) {
+    const detail::TusEndpoint valid{destination};
+  } else {
+    detail::check_folder(destination);
+  }
 }
 
 void check_options(const Options& options) {
