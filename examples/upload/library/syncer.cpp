@@ -13,8 +13,8 @@ namespace {
 
 // Syncing a file system also waits for what other programs have written, so a few go one by one.
 constexpr std::ptrdiff_t smallest_group = 16;
-// Where two wait, more are coming. A quick disk would otherwise never let a group form.
-constexpr std::chrono::milliseconds time_to_gather{5};
+constexpr std::chrono::milliseconds pause_to_gather{3};
+constexpr int most_pauses = 16;
 
 // Returns whether it could. FUSE reports success without telling its server.
 bool sync_file_system_of(const std::string& folder) {
@@ -49,9 +49,12 @@ Future<void> Syncer::add(Wish wish) {
 
 void Syncer::sync_all(Pending& pending) {
   std::unique_lock lock{pending.mutex};
-  if (pending.wishes.size() > 1) {
+  // A quick disk would never let a group form, so it is given time for as long as it grows.
+  std::size_t seen = 1;
+  for (int pauses = 0; pauses < most_pauses && pending.wishes.size() > seen; ++pauses) {
+    seen = pending.wishes.size();
     lock.unlock();
-    std::this_thread::sleep_for(time_to_gather);
+    std::this_thread::sleep_for(pause_to_gather);
     lock.lock();
   }
   Wishes wishes = std::exchange(pending.wishes, {});
