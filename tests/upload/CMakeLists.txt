@@ -1,9 +1,15 @@
 set(tus_folder ${PROJECT_SOURCE_DIR}/tests/tus)
-target_sources(system_tests PRIVATE folder_test.cpp library_test.cpp tampering_test.cpp
-                                    text_files_test.cpp tree_test.cpp)
+target_sources(system_tests PRIVATE file_systems_test.cpp folder_test.cpp library_test.cpp
+                                    tampering_test.cpp text_files_test.cpp tree_test.cpp)
 target_link_libraries(system_tests PRIVATE upload_insides util)
 target_compile_definitions(system_tests PRIVATE ACTIVO_UPLOAD="$<TARGET_FILE:activo-upload>"
                                                 ACTIVO_TUS_FOLDER="${tus_folder}")
+
+# A sanitizer's runtime must be the first library that is loaded.
+if(NOT ACTIVO_SANITIZE)
+  add_library(strict_names MODULE strict_names.cpp)
+  target_compile_definitions(system_tests PRIVATE ACTIVO_STRICT_NAMES="$<TARGET_FILE:strict_names>")
+endif()
 
 find_program(node node)
 if(node AND EXISTS ${tus_folder}/node_modules)

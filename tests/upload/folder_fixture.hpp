@@ -3,6 +3,9 @@
 
 #include "fixture.hpp"
 
+// For a child process. Root gives up its right to read everything.
+inline void as_anyone() { prctl(PR_CAPBSET_DROP, 1), prctl(PR_CAPBSET_DROP, 2); }
+
 struct ToFolder : UploadFixture {
   ToFolder() { fs::create_directory(dest); }
 

@@ -9,13 +9,6 @@
 #include "sizes.hpp"
 #include "tool.hpp"
 
-namespace {
-
-// Root gives up its right to read everything.
-void as_anyone() { prctl(PR_CAPBSET_DROP, 1), prctl(PR_CAPBSET_DROP, 2); }
-
-}  // namespace
-
 TEST_CASE("upload: sizes are read as people type them") {
   using tool::parse_size;
   for (const char* text : {"8MiB", "8M", "8m", "8 mib", " 8Mi ", "8388608", "8192k", "8388608B"}) {

@@ -113,7 +113,7 @@ class FolderUpload final : public Target {
     // Replacing a file also renews its permissions. The umask takes none from the owner.
     const mode_t wanted = transfer_.source.permissions() | 0600U;
     const mode_t others = 0777U & (there.st_mode ^ wanted) & (there.st_mode | 0700U);
-    return is_alike && others == 0 && !checkpoint_ && access(final_.c_str(), R_OK) == 0;
+    return is_alike && others == 0 && access(final_.c_str(), R_OK) == 0;
   }
 
   void start_copy() {
