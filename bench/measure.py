@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -144,6 +145,26 @@ class Session:
                 shutil.rmtree(folder)
                 os.sync()
 
+    def tree_uploads(self, work: str, files: int, rounds: int) -> None:
+        """Nothing is deleted between the runs, since that slows the next files on some disks."""
+        with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
+            tree = Path(scratch) / "tree"
+            dice = random.Random(1)
+            for index in range(files // 100 if self.brief else files):
+                folder = tree / str(index // 1000) / str(index // 100)
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / f"{index}.txt").write_bytes(dice.randbytes(dice.randrange(8192)))
+            commands: dict[str, list[str | Path]] = {
+                "activo": [*self.upload(tree), "-r"],
+                "cp": ["sh", "-c", 'cp -r --reflink=never "$1" "$2" && sync', "sh", tree],
+            }
+            for _ in self.rounds(rounds):
+                for name, command in commands.items():
+                    copy = Path(tempfile.mkdtemp(dir=scratch))
+                    os.sync()
+                    self.process(f"{work}/{name}", [*command, copy])
+                    subprocess.check_call(["diff", "-r", tree, copy / tree.name])
+
     def server_uploads(self, sample: Path) -> None:
         store = sample.parent / "store"
         size = sample.stat().st_size
@@ -199,7 +220,9 @@ def measure_queues(session: Session) -> None:
 def measure_uploads(session: Session) -> None:
     os.environ["no_proxy"] = "*"
     announce("uploads")
-    session.library(named(["urgent_upload"]), 5)
+    session.library("^(urgent_upload/|round_trip/textbook/)", 5)
+    session.tree_uploads("tree", 10_000, 7)
+    session.tree_uploads("big_tree", 100_000, 3)
     with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
         sample = session.make_sample(Path(scratch))
         session.folder_uploads(sample)

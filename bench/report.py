@@ -111,6 +111,9 @@ COMPARISONS = {
     ],
     "uploads": [
         Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"]),
+        Comparison("10,000 small files", "tree/activo", "cp -r and sync", ["tree/cp"]),
+        Comparison("100,000 small files", "big_tree/activo", "cp -r and sync", ["big_tree/cp"]),
+        Comparison("100,000 small files: memory", "big_tree/activo:memory", "our 10,000", ["tree/activo:memory"], size),
         Comparison("tus, 8 MiB chunks: time", "tus/activo", "tus-js-client", ["tus/js"]),
         Comparison("tus, 8 MiB chunks: CPU", "tus/activo:cpu", "tus-js-client", ["tus/js:cpu"]),
         Comparison("tus, 8 MiB chunks: memory", "tus/activo:memory", "tus-js-client", ["tus/js:memory"], size),
@@ -230,25 +233,27 @@ def main() -> None:
     scope.add_argument("--all", action="store_true", help="also measure the databases and uploads")
     scope.add_argument("--talking", action="store_true", help="measure only objects that talk to each other")
     scope.add_argument("--queues", action="store_true", help="measure only the brokers")
+    scope.add_argument("--uploads", action="store_true", help="measure only the uploader")
     parser.add_argument("--brief", action="store_true", help="run each once, on little work; implies --all")
     parser.add_argument("--publish", action="store_true", help="put the tables that were measured into docs/")
     arguments = parser.parse_args()
 
     session = measure.Session(ROOT / "build/bin", arguments.brief)
-    core = not arguments.talking and not arguments.queues
+    talks = not arguments.queues and not arguments.uploads
+    core = talks and not arguments.talking
     everything = core and (arguments.all or arguments.brief)
-    if not arguments.queues:
+    if talks:
         measure.measure_talking(session)
     if core:
         measure.measure_core(session)
     if everything or arguments.queues:
         measure.measure_queues(session)
-    if everything:
+    if everything or arguments.uploads:
         measure.measure_uploads(session)
     medians = medians_of(session.samples)
 
     tables = {"peers": side_by_side(medians)} if core else {}
-    if not arguments.queues:
+    if talks:
         tables["talking"] = "\n".join(talking(medians, workers) for workers in worker_counts(medians))
         tables["workers"] = gains(medians)
     for name, rows in COMPARISONS.items():
