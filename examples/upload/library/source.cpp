@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
+#include <memory>
 #include <stdexcept>
 
 namespace activo::upload::detail {
@@ -12,6 +14,19 @@ using std::chrono::nanoseconds;
 
 nanoseconds since_epoch(const timespec& time) {
   return std::chrono::seconds{time.tv_sec} + nanoseconds{time.tv_nsec};
+}
+
+// Aligned, since some processors copy several times as slowly to an address just past a page's
+// start, which is what malloc gives for this size.
+struct alignas(4096) Buffers {
+  std::array<char, largest_piece> ours;
+  std::array<char, largest_piece> theirs;
+};
+
+// For each thread, since buffers for each of a thousand uploads would be too much.
+Buffers& buffers() {
+  thread_local const auto made = std::make_unique<Buffers>();
+  return *made;
 }
 
 }  // namespace
@@ -52,19 +67,16 @@ void Source::copy(std::uint64_t offset, const File& to, std::size_t count) const
   check_unchanged();
 }
 
-// A buffer for each thread, since one for each of a thousand uploads would be too much.
 std::string_view Source::piece(std::uint64_t offset, std::uint64_t count) const {
-  thread_local std::string bytes;
-  if (bytes.size() < count) bytes.resize(count);
-  read(offset, bytes.data(), count);
-  return {bytes.data(), static_cast<std::size_t>(count)};
+  char* const bytes = buffers().ours.data();
+  read(offset, bytes, count);
+  return {bytes, static_cast<std::size_t>(count)};
 }
 
 bool Source::pass_if_same(const File& other, std::uint64_t& position, std::uint64_t end) const {
-  thread_local std::string bytes;
   const std::string_view ours = piece(position, std::min(end - position, largest_piece));
-  if (bytes.size() < ours.size()) bytes.resize(ours.size());
-  const std::string_view theirs{bytes.data(), other.read(position, bytes.data(), ours.size())};
+  char* const bytes = buffers().theirs.data();
+  const std::string_view theirs{bytes, other.read(position, bytes, ours.size())};
   if (theirs != ours) return false;
   position += ours.size();
   return true;

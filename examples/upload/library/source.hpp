@@ -43,7 +43,7 @@ class Source {
   // These throw if the file has changed since it was opened.
   void read(std::uint64_t offset, char* bytes, std::size_t count) const;
   void copy(std::uint64_t offset, const File& to, std::size_t count) const;
-  // What this returns lasts until the thread's next call of it.
+  // Up to `largest_piece` bytes. What this returns lasts until the thread's next call of it.
   std::string_view piece(std::uint64_t offset, std::uint64_t count) const;
   // Moves `position` on if `other` has the source's next piece there, which ends by `end`.
   bool pass_if_same(const File& other, std::uint64_t& position, std::uint64_t end) const;
