@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <unordered_map>
 #include <utility>
@@ -27,6 +29,18 @@ std::string name_of_tree(std::string path) {
   while (path.size() > 1 && path.back() == '/') path.pop_back();
   const std::string name = leaf_of(path);
   return name.empty() || name == ".." ? "." : name;
+}
+
+// As exFAT and Windows shares do. It makes a file to find out, and removes it.
+bool ignores_case(const std::string& folder) {
+  std::string probe = joined(folder, ".activo-case-XXXXXX");
+  const int descriptor = mkstemp(probe.data());
+  if (descriptor < 0) return false;
+  close(descriptor);
+  const std::string twin = joined(folder, ".activo-CASE" + probe.substr(probe.rfind('-')));
+  const bool is_found = access(twin.c_str(), F_OK) == 0;
+  unlink(probe.c_str());
+  return is_found;
 }
 
 class Planner {
@@ -57,7 +71,7 @@ class Planner {
   }
 
   void add_file(Plan::File file) {
-    if (options_.files.size() > 1) {
+    if (options_.files.size() > 1 || folds_case_) {
       const auto [first, is_new] = places_.emplace(place_of(file), plan_.files.size());
       if (!is_new) {
         plan_.errors.push_back(file.path() + ": it has the same name as " +
@@ -72,7 +86,8 @@ class Planner {
   std::string place_of(const Plan::File& file) const {
     const fs::path path = file.path();
     const fs::path name = (file.folder ? file.folder->name : ".") / path.filename();
-    if (!is_server_) return name.lexically_normal().string();
+    if (folds_case_) return lower_case(name.lexically_normal());
+    if (!is_server_) return name.lexically_normal();
     std::error_code ignored;
     return fs::canonical(fs::absolute(path).parent_path(), ignored).string() + '\0' + name.string();
   }
@@ -116,6 +131,10 @@ class Planner {
   const Options& options_;
   Plan& plan_;
   const bool is_server_ = is_address(options_.destination);
+  // Without --overwrite, the second of "A" and "a" finds its name taken and fails anyway.
+  const bool folds_case_ = !is_server_ && options_.transfer.overwrite &&
+                           (options_.recursive || options_.files.size() > 1) &&
+                           ignores_case(options_.destination);
   const struct stat destination_ = status_of(is_server_ ? "" : options_.destination);
   const struct stat state_ = status_of(options_.settings.state_dir);
   std::unordered_map<std::string, std::size_t> places_;  // To the index of the file that has each.

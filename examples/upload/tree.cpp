@@ -12,7 +12,7 @@ namespace {
 // A link in its place could lead the files out of the destination.
 void make_folder(const std::string& path, mode_t permissions) {
   if (mkdir(path.c_str(), permissions | 0700U) == 0) return;
-  if (errno == EINVAL || errno == EILSEQ || errno == ENAMETOOLONG) {
+  if (errno == EINVAL || errno == EILSEQ || errno == ENAMETOOLONG || errno == ENOENT) {
     throw std::runtime_error{"the destination does not allow the name of " + path};
   }
   if (errno != EEXIST) throw errno_error("make the folder", path);
@@ -43,7 +43,7 @@ void finish_folders(Plan& plan, const std::string& destination) {
   if (plan.folders.empty()) return;
   for (const Plan::Folder& folder : plan.folders) {
     const std::string path = fs::path{destination} / folder.name;
-    const std::array<timespec, 2> times{{{0, UTIME_OMIT}, folder.modified}};
+    const std::array<timespec, 2> times{{folder.modified, folder.modified}};
     if (folder.is_left_out || utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0) continue;
     plan.notes.emplace_back(errno_error("set the time of", path).what());
   }

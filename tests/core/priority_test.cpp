@@ -100,8 +100,10 @@ TEST_CASE_METHOD(AnyScheduler,
   scheduler.suspend();
   for (int i = 0; i < 2; ++i) log.post(&Log::add, 0);
   Task<void> task;
-  task = log.start(with(Priority::low), [&](Log& self, StepContext&) -> Step<void> {
+  Ints seen;
+  task = log.start(with(Priority::low), [&](Log& self, StepContext& step) -> Step<void> {
     self.add(1);
+    seen.push_back(static_cast<int>(step.priority()));
     if (self.items.size() == 2) task.future().set_priority(Priority::low);
     if (self.items.size() < 5) return more();
     return done();
@@ -110,7 +112,10 @@ TEST_CASE_METHOD(AnyScheduler,
   CHECK(!task.set_priority(Priority::high));
   scheduler.resume();
   CHECK(items_of(log) == Ints{1, 1, 0, 0, 1});
+  CHECK(seen == Ints{100, 100, -100});
   CHECK(!task.set_priority(Priority::high));
+  const auto asks = [](Log&, StepContext& step) -> Step<Priority> { return done(step.priority()); };
+  CHECK(log.start(with(Priority::lowest), asks).future().get() == Priority::lowest);
 }
 
 TEST_CASE("a stale step keeps its task's memory, when the task has long ended") {

@@ -81,4 +81,13 @@ TEST_CASE_METHOD(ToFolder, "upload: so is a name with a character that the desti
   CHECK(Process{as_on_exfat + command({"--name", "a (1).b", file, dest})}.wait().code == 0);
   CHECK(entries_of(dest) == std::vector<fs::path>{dest + "/a (1).b"});
 }
+
+TEST_CASE_METHOD(ToFolder, "upload: where case does not matter, a file does not replace its twin") {
+  const Words twins = command({"--overwrite", make("A", 1), make("a", 2), dest});
+  CHECK_OUTCOME(Process(Words{"env", "LD_PRELOAD=" ACTIVO_STRICT_NAMES} + twins).wait(), 1,
+                "the same name as");
+  CHECK(entries_of(dest).size() == 1);
+  CHECK(Process{twins}.wait().code == 0);
+  CHECK(entries_of(dest).size() == 2);
+}
 #endif

@@ -163,7 +163,8 @@ void File::truncate(std::uint64_t size) const {
 }
 
 bool File::set_modified(const timespec& time) const noexcept {
-  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, time}};
+  // Some FUSE file systems silently set neither time unless they are given both.
+  const std::array<timespec, 2> times{{time, time}};
   return futimens(descriptor_, times.data()) == 0;
 }
 
