@@ -1,10 +1,12 @@
 // qt_uploader [--limit-rate KIB] [FILE...] DEST. Run the same command again to resume.
 #include <QApplication>
 #include <QCommandLineParser>
+#include <csignal>
 
 #include "window.hpp"
 
 int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);  // A broken connection is an error, and must not end the program.
   const QApplication application{argc, argv};
   QCommandLineParser parser;
   parser.addHelpOption();

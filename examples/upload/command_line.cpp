@@ -45,7 +45,7 @@ std::variant<Options, int> parse_command_line(int argc, const char* const* argv)
   app.add_flag("-r,--recursive", options.recursive, "Upload folders, with all that they hold");
   CLI::Option* const from_list =
       app.add_option("--files-from", list, "Also upload the files listed here, or on stdin for -")
-          ->type_name("FILE");
+          ->type_name("LIST");
   app.add_flag("--null", ends_with_null, "A zero byte ends each listed name, as from find -print0")
       ->needs(from_list);
   const CLI::Option* const renames =

@@ -15,7 +15,7 @@ int abort_all(const Options& options, const Plan& plan) {
   const upload::Uploader uploader{idle, options.settings};
   Status status{options};
   int exit_code = 0;
-  for (const std::string& error : plan.errors) status.note(error);
+  for (const std::string& error : plan.errors) status.error(error);
   for (const Plan::File& file : plan.files) {
     upload::Options transfer = options_for(file, options);
     transfer.on_note = [&](const std::string& text) { status.note(file.path() + ": " + text); };

@@ -51,8 +51,10 @@ class Planner {
     const struct stat status = status_of(path);
     if (S_ISREG(status.st_mode)) {
       add_file({nullptr, path, static_cast<std::uint64_t>(status.st_size)});
-    } else if (!S_ISDIR(status.st_mode) || !options_.recursive) {
+    } else if (!S_ISDIR(status.st_mode)) {
       plan_.files.push_back({nullptr, path, 0});  // Its upload will say what is wrong with it.
+    } else if (!options_.recursive) {
+      plan_.errors.push_back(path + ": it is a folder, not a file; use -r for a tree");
     } else if (is_same(status, destination_)) {
       plan_.errors.push_back(path + ": it is the destination itself");
     } else {
@@ -66,8 +68,12 @@ class Planner {
  private:
   void add_folder(std::string path, std::string name, const Plan::Folder* parent,
                   const struct stat& status) {
-    plan_.folders.push_back(
-        {std::move(path), std::move(name), parent, status.st_mode & 0777U, status.st_mtim});
+    plan_.folders.push_back({std::move(path),
+                             std::move(name),
+                             parent,
+                             {status.st_dev, status.st_ino},
+                             status.st_mode & 0777U,
+                             status.st_mtim});
   }
 
   void add_file(Plan::File file) {

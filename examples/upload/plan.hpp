@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "options.hpp"
@@ -20,6 +21,7 @@ struct Plan {
     std::string path;
     std::string name;  // Relative to the destination.
     const Folder* parent;
+    std::pair<dev_t, ino_t> identity;
     mode_t permissions;
     timespec modified;
     bool is_left_out = false;  // It could not be made at the destination.

@@ -61,29 +61,35 @@ void Status::draw(const Picture& picture) {
   const auto total = static_cast<double>(picture.bytes.total);
   const double share = total > 0 ? done / total : 0;
   const double rate = measure_rate(picture.sent);
-  std::string figures =
-      std::to_string(static_cast<int>(share * 100)) + "% of " + format_size(total);
-  if (picture.is_paused) {
-    figures += ", paused";
-  } else {
-    figures += ", " + format_size(rate) + "/s";
-    if (rate > 0) figures += ", " + format_time((total - done) / rate) + " left";
-  }
   const auto [number, files] = picture.files;
   const std::string count =
       files > 1 ? "file " + std::to_string(number) + " of " + std::to_string(files) + ", " : "";
+  const std::string amount =
+      std::to_string(static_cast<int>(share * 100)) + "% of " + format_size(total);
+  std::string speed = ", " + format_size(rate) + "/s";
+  std::string left = rate > 0 ? ", " + format_time((total - done) / rate) + " left" : "";
+  if (picture.is_paused) {
+    speed.clear();
+    left = ", paused";
+    samples_ = {samples_.back()};  // The pause is no part of the rate afterwards.
+  }
+  const std::string name = printable(picture.name);
+  std::string line = count + name + ": " + amount + speed + left;
   if (!is_terminal()) {
-    std::cerr << count + printable(picture.name) + ": " + figures + '\n';
+    std::cerr << line + '\n';
     return;
   }
-  // The name and the bar share what the figures may leave, so the bar does not jump as they change.
-  constexpr std::size_t longest_figures = 48;
+  // The name and the bar share the room that the figures usually leave, so the bar does not jump.
+  // In a narrow terminal they go, and then the speed does.
+  constexpr std::size_t usual_figures = 44;
   const std::size_t width = columns() - 1;
-  const std::size_t length = (width - std::min(width, count.size() + longest_figures)) / 2;
+  const std::size_t room = width - std::min(width, count.size() + usual_figures);
+  const std::size_t length = room / 3;
   const auto filled = static_cast<std::size_t>(share * static_cast<double>(length));
   const std::string bar = std::string(filled, '#') + std::string(length - filled, '-');
-  const std::string line =
-      count + shorten(printable(picture.name), length) + " [" + bar + "] " + figures;
+  line = count + shorten(name, room - length) + " [" + bar + "] " + amount + speed + left;
+  if (length < 4 || line.size() > width) line = count + amount + speed + left;
+  if (line.size() > width) line = count + amount + left;
   std::cerr << '\r' + shorten(line, width) + "\x1b[K";
   has_bar_ = true;
 }

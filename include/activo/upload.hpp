@@ -108,6 +108,7 @@ class Uploader {
                       Options options = {}) const;
 
   /// Removes an unfinished upload and its state, and returns whether there was one. It blocks.
+  /// After a cancel, wait for the task's future first, or the upload is still `busy`.
   bool discard(const std::filesystem::path& file, std::string destination,
                Options options = {}) const;
 

@@ -171,7 +171,7 @@ void fuzz_state(const std::string& text) {
   const Checkpoint again = journal.load(notify).value();
   PROMISE(again.source_version == loaded->source_version && again.offset == loaded->offset &&
           again.url == loaded->url && again.sent == loaded->sent &&
-          again.cookies == loaded->cookies && again.arrived == loaded->arrived &&
+          again.cookies == loaded->cookies && again.has_arrived == loaded->has_arrived &&
           again.permissions == loaded->permissions);
   // That takes syncs, so each offset is tried once.
   static std::set<std::uint64_t> tried;

@@ -1,6 +1,7 @@
 // Uploads to a folder, on file systems and with files that are not as a local disk's usually are.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "folder_fixture.hpp"
@@ -29,9 +30,10 @@ TEST_CASE_METHOD(ToFolder,
 
 TEST_CASE_METHOD(ToFolder, "upload: --overwrite renews the permissions of the same bytes") {
   fs::copy_file(file, arrived);
-  fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
-  fs::permissions(arrived, fs::perms::all);
-  CHECK(run({"--overwrite", file, dest}).code == 0);
+  const auto [ours, theirs] = GENERATE(std::pair{0600, 0644}, std::pair{0755, 0700});
+  fs::permissions(file, static_cast<fs::perms>(ours));
+  fs::permissions(arrived, static_cast<fs::perms>(theirs));
+  CHECK(Process(command({"--overwrite", file, dest}), [] { umask(022); }).wait().code == 0);
   CHECK(fs::status(arrived).permissions() == fs::status(file).permissions());
 }
 

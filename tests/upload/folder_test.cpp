@@ -296,6 +296,26 @@ TEST_CASE_METHOD(ToFolder, "upload: in a terminal, space pauses and Ctrl-C stops
   close(terminal);
 }
 
+TEST_CASE_METHOD(ToFolder, "upload: the progress line of a batch fits its terminal") {
+  const auto [width, start] = GENERATE(table<int, std::string>(
+      {{80, "\rfile 1 of 2, data.bin [-------] "}, {50, "\rfile 1 of 2, "}}));
+  int screen = -1;
+  int terminal = -1;
+  const winsize size{24, static_cast<unsigned short>(width), 0, 0};
+  REQUIRE(openpty(&screen, &terminal, nullptr, nullptr, &size) == 0);
+  const Process process{command({"--limit-rate", "32k", file, make("next", mebibyte), dest}),
+                        [&] { dup2(terminal, STDERR_FILENO); }};
+  std::string line;
+  for (char c = 0; !contains(line, " left") && read(screen, &c, 1) == 1; line += c) {
+    if (c == '\r') line.clear();
+  }
+  CHECK(line.rfind(start, 0) == 0);
+  CHECK(contains(line, "% of 3.0 MiB, "));
+  CHECK(line.size() <= size.ws_col);
+  close(screen);
+  close(terminal);
+}
+
 TEST_CASE_METHOD(ToFolder, "upload: abort removes the partial file and its state") {
   begin_slowly()->kill(SIGINT);
   CHECK_OUTCOME(run({"--abort", file, dest}), 0, "aborted");

@@ -2,6 +2,7 @@
 #include <activo/upload.hpp>
 
 #include "folder_fixture.hpp"
+#include "library/precedence.hpp"
 
 namespace {
 
@@ -89,4 +90,29 @@ TEST_CASE_METHOD(InApplication, "library: many uploads at once arrive, and are a
     CHECK(same(scratch / std::to_string(i), all[i].get().location));
   CHECK(uploader.bytes_sent() == total);
   CHECK((entries_of(dest).size() == all.size() && entries_of(state).empty()));
+}
+
+TEST_CASE_METHOD(InApplication,
+                 "library: forget_finished spares a file that has been started again") {
+  const upload::Uploader batch{scheduler, {state, 0, true}};
+  batch.start(file, dest).future().get();
+  CHECK(!state_file().empty());
+  fs::remove(arrived);
+  const auto again = begin_slow();
+  if (GENERATE(false, true)) {
+    again.cancel();
+    again.future().wait();
+  }
+  batch.forget_finished();
+  CHECK(!state_file().empty());
+}
+
+TEST_CASE("library: a step that was under way does not take the link from a more urgent upload") {
+  upload::detail::Precedence precedence;
+  const Promise<void> socket;
+  precedence.claim(Priority::high, Clock::now(), socket.future());
+  precedence.claim(Priority::low, Clock::now());
+  CHECK(precedence.must_yield(Priority::low, Clock::now() + 1h));
+  socket.set_value();
+  CHECK(!precedence.must_yield(Priority::low, Clock::now() + 1h));
 }

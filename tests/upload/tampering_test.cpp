@@ -142,6 +142,24 @@ TEST_CASE_METHOD(Stepped, "upload: a partial file that is spoiled again and agai
   CHECK(!fs::exists(arrived));
 }
 
+TEST_CASE_METHOD(ToFolder, "upload: on tmpfs, a batch does not go by a finished file's version") {
+  const int descriptor = memfd_create("source", MFD_CLOEXEC);
+  REQUIRE(ftruncate(descriptor, mebibyte) == 0);
+  auto* const bytes =
+      static_cast<char*>(mmap(nullptr, mebibyte, PROT_WRITE, MAP_SHARED, descriptor, 0));
+  file = "/proc/self/fd/" + std::to_string(descriptor);
+  Scheduler scheduler;
+  const upload::Uploader uploader{scheduler, {state, 0, true}};
+  upload::Options options;
+  options.overwrite = true;
+  for (const char version : {'1', '2'}) {
+    bytes[0] = version;
+    CHECK(read_file(uploader.start(file, dest, options).future().get().location).at(0) == version);
+  }
+  munmap(bytes, mebibyte);
+  close(descriptor);
+}
+
 TEST_CASE_METHOD(Stepped,
                  "upload: a write through a mapping that is dirty already makes no splice") {
   const int descriptor = open(file.c_str(), O_RDWR | O_CLOEXEC);

@@ -1,4 +1,6 @@
 // Trees and batches, to a folder.
+#include <sys/stat.h>
+
 #include <array>
 
 #include "folder_fixture.hpp"
@@ -95,6 +97,14 @@ TEST_CASE_METHOD(Trees, "tree: what cannot go is named, and the rest goes") {
   CHECK(same(tree + "/d 0/f0", copy + "/d 0/f0"));
 }
 
+TEST_CASE_METHOD(Trees, "tree: no part of it lands on another part") {
+  fs::create_directories(tree + "/tree");
+  write_file(tree + "/f", "outer");
+  write_file(tree + "/tree/f", "inner");
+  CHECK_OUTCOME(run({"-r", "--overwrite", tree + "/.", scratch / ""}), 1, "being uploaded too");
+  CHECK(read_file(tree + "/f") == "outer");
+}
+
 TEST_CASE_METHOD(Trees, "tree: killed five times, it arrives identical, and nothing goes twice") {
   constexpr std::size_t files = 600;
   make_tree(tree, files);
@@ -151,6 +161,13 @@ TEST_CASE_METHOD(Trees, "tree: a finished file goes again only if it or its copy
   SECTION("neither") { sent = 0; }
   SECTION("the source") { edit(first); }
   SECTION("the copy") { edit(dest + "/first"); }
+  SECTION("the copy is a link, whose file is not ours to touch") {
+    fs::rename(dest + "/first", scratch / "outside");
+    fs::create_symlink(scratch / "outside", dest + "/first");
+    const auto time = fs::last_write_time(scratch / "outside");
+    CHECK(run({"-r", first, dest}).code == 0);
+    CHECK((fs::last_write_time(scratch / "outside") == time));
+  }
   SECTION("the copy is gone") { fs::remove(dest + "/first"); }
   CHECK(nlohmann::json::parse(lines_of(run(files).out).at(0)).at("sent") == sent);
   CHECK(same(first, dest + "/first"));
@@ -165,6 +182,7 @@ TEST_CASE_METHOD(Trees, "tree: --abort discards what is unfinished, and keeps wh
   Process process{command({"-r", "--limit-rate", "32k", tree, dest})};
   REQUIRE(eventually([&] { return !entries_of(copy + "/sub").empty(); }));
   CHECK(process.kill(SIGINT).code == 130);
+  CHECK(contains(run({"--abort", tree, dest}).err, "use -r"));
   const Outcome outcome = run({"-r", "--abort", tree, dest});
   CHECK_OUTCOME(outcome, 0, "second: aborted");
   CHECK(lines_of(outcome.err).size() == 1);

@@ -73,6 +73,14 @@ TEST_CASE_METHOD(Batches,
     check_all_arrive(8);
   }
   SECTION("or other metadata") { check_all_arrive(8, {"--metadata", "album=2"}); }
+  SECTION("also if an earlier run finished it under the old") {
+    const Words failing{"--metadata", "album=2", scratch / "missing"};
+    CHECK(run(failing + files + Words{proxy->url()}).code == 1);
+    check_all_arrive(9, {"--metadata", "album=2"});
+  }
+  SECTION("and one file by itself is no batch") {
+    CHECK(run({files[0], proxy->url()}).out != before.at(0) + '\n');
+  }
 }
 
 TEST_CASE_METHOD(Batches, "tus: --abort deletes no finished file of a batch") {

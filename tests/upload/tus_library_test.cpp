@@ -108,6 +108,13 @@ TEST_CASE_METHOD(InProcess, "tus: a token that was replaced while it was refused
   };
   play(R"([{"token":"new", "status":401}])");
   CHECK(same(file, stored(begin(mebibyte).future().get().location)));
+
+  options.headers = [this] {
+    return std::vector<upload::Header>{{"X-Token", std::to_string(++tokens)}};
+  };
+  CHECK(failure_of(begin(mebibyte).future()).value().cause() ==
+        upload::Failure::Cause::unauthorized);
+  CHECK(proxy->requests("POST").size() == 4);
 }
 
 TEST_CASE_METHOD(InProcess, "tus: a callback cannot forge a header") {

@@ -1,11 +1,14 @@
 #include "folder.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <fstream>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -19,6 +22,16 @@ namespace {
   const std::string cause = std::generic_category().message(errno);
   throw std::runtime_error{"the destination does not allow the name '" + leaf_of(path) + "' (" +
                            cause + ")"};
+}
+
+// umask() would have to change it, under the feet of other threads.
+mode_t current_umask() {
+  std::ifstream status{"/proc/self/status"};
+  for (std::string word; status >> word && word != "Umask:";) {
+  }
+  mode_t mask = 0;
+  status >> std::oct >> mask;
+  return mask;
 }
 
 // exFAT and Windows shares forbid characters such as ':' and '?', and say so only when a name is
@@ -60,17 +73,19 @@ class FolderUpload final : public Target {
     if (is_resumable_) transfer.journal.claim();
     checkpoint_ = transfer.load();
     is_resumable_ = is_resumable_ || checkpoint_;
-    std::string arrived;
-    if (checkpoint_ && !checkpoint_->arrived.empty()) {
-      if (checkpoint_->source_version == transfer.source.version()) arrived = checkpoint_->arrived;
-      checkpoint_.reset();
+    if (checkpoint_ && checkpoint_->has_arrived) {
+      if (is_as_it_arrived(*std::exchange(checkpoint_, std::nullopt))) {
+        existing_.emplace(final_, O_RDONLY);
+        compared_ = size();
+        return;
+      }
+      transfer.journal.clear();
     }
-    if (!may_be_there()) {
+    if (may_be_there()) {
+      existing_.emplace(final_, O_RDONLY);
+    } else {
       start_copy();
-      return;
     }
-    existing_.emplace(final_, O_RDONLY);
-    if (!arrived.empty() && arrived == version_of(existing_->status())) compared_ = size();
   }
 
   // One piece is read twice in a row, and the comparison notices a write.
@@ -110,25 +125,35 @@ class FolderUpload final : public Target {
       if (!is_alike) throw_in_the_way(final_);
       return true;
     }
-    // Replacing a file also renews its permissions. The umask takes none from the owner.
-    const mode_t wanted = transfer_.source.permissions() | 0600U;
-    const mode_t others = 0777U & (there.st_mode ^ wanted) & (there.st_mode | 0700U);
-    return is_alike && others == 0 && access(final_.c_str(), R_OK) == 0;
+    // Replacing a file also renews its permissions.
+    return is_alike && access(final_.c_str(), R_OK) == 0 &&
+           (there.st_mode & 0777U) == ((transfer_.source.permissions() | 0600U) & ~current_umask());
+  }
+
+  // Then the two need not be read again. On tmpfs, a write through a mapping changes no version.
+  bool is_as_it_arrived(const Checkpoint& last) const {
+    struct stat there {};
+    struct statfs system {};
+    return last.source_version == transfer_.source.version() &&
+           lstat(final_.c_str(), &there) == 0 && last.copy_version == version_of(there) &&
+           statfs(transfer_.job.file.c_str(), &system) == 0 && system.f_type != TMPFS_MAGIC;
   }
 
   void start_copy() {
-    if (transfer_.job.options.name.find('/') != std::string::npos) make_subfolders();
+    if (access(folder_of(final_).c_str(), F_OK) != 0) make_subfolders();
     try_name(final_, partial_);
     copy_.emplace(transfer_, syncer_, final_, partial_, is_resumable_, checkpoint_);
   }
 
+  // The syncer works in order, so the new names last before any file in those folders does.
   void make_subfolders() const {
-    if (access(folder_of(final_).c_str(), F_OK) == 0) return;
-    std::error_code error;
-    fs::create_directories(folder_of(final_), error);
-    if (!error) return;
-    errno = error.value();
-    throw_errno("make the folder", folder_of(final_));
+    const std::size_t start = final_.size() - transfer_.job.name().size();
+    for (std::size_t end = start; (end = final_.find('/', end + 1)) != std::string::npos;) {
+      const std::string folder = final_.substr(0, end);
+      if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST)
+        throw_errno("make the folder", folder);
+      syncer_.sync_folder(folder_of(folder), check_folder(folder).st_dev);
+    }
   }
 
   Advance compare() {
@@ -138,7 +163,8 @@ class FolderUpload final : public Target {
       return {};
     }
     if (compared_ < size()) return {overwrites() ? 0 : compared_};
-    if (!(existing_->status().st_mtim == transfer_.source.modified()))
+    // A link's file may lie outside the destination.
+    if (!(existing_->status().st_mtim == transfer_.source.modified()) && !fs::is_symlink(final_))
       keep_time(transfer_, *existing_);
     unlink(partial_.c_str());
     arrived_ = existing_->status();
@@ -154,7 +180,8 @@ class FolderUpload final : public Target {
     std::exchange(sync_, std::nullopt)->get();
     if (is_resumable_) {
       Checkpoint last{transfer_.source.version()};
-      last.arrived = version_of(*arrived_);
+      last.has_arrived = true;
+      last.copy_version = version_of(*arrived_);
       transfer_.journal.finish(last);
     } else {
       transfer_.journal.clear();  // It may have been damaged.

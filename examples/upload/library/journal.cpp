@@ -6,6 +6,7 @@
 #include <chrono>
 #include <ctime>
 #include <stdexcept>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -31,7 +32,9 @@ Checkpoint checkpoint_in(const Json& state) {
     checkpoint.fingerprint = {count_in(state.at("fingerprinted")), state.at("fingerprint")};
   }
   checkpoint.cookies = state.value("cookies", checkpoint.cookies);
-  checkpoint.arrived = state.value("arrived", "");
+  checkpoint.metadata = state.value("metadata", "");
+  checkpoint.has_arrived = state.value("arrived", false);
+  checkpoint.copy_version = state.value("copy", "");
   return checkpoint;
 }
 
@@ -66,7 +69,9 @@ void Journal::save(const Checkpoint& checkpoint) {
     state["fingerprint"] = checkpoint.fingerprint->value;
   }
   if (!checkpoint.cookies.empty()) state["cookies"] = checkpoint.cookies;
-  if (!checkpoint.arrived.empty()) state["arrived"] = checkpoint.arrived;
+  if (!checkpoint.metadata.empty()) state["metadata"] = checkpoint.metadata;
+  if (checkpoint.has_arrived) state["arrived"] = true;
+  if (!checkpoint.copy_version.empty()) state["copy"] = checkpoint.copy_version;
   // Only a cookie that breaks its standard can hold bytes that are not UTF-8.
   write(state.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
@@ -81,10 +86,20 @@ void CallbackJournal::write(const std::string& bytes) {
   options_.state = bytes;  // For Task::resume().
 }
 
+// A file may have been started again since, here or in another process, and that state must stay.
 void StateFolder::forget_finished() {
-  const std::lock_guard lock{mutex_};
-  for (const std::string& key : finished_) fs::remove(joined(path(), key + ".json"));
-  finished_.clear();
+  std::unique_lock lock{mutex_};
+  const std::vector<std::string> keys = std::exchange(finished_, {});
+  lock.unlock();
+  for (const std::string& key : keys) {
+    try {
+      FileJournal journal{*this, key};
+      const std::optional<Checkpoint> checkpoint = journal.load([](const std::string&) {});
+      if (checkpoint && checkpoint->has_arrived) journal.clear();
+    } catch (const Failure& failure) {
+      if (failure.cause() != Cause::busy) throw;
+    }
+  }
 }
 
 FileJournal::~FileJournal() {
@@ -108,7 +123,7 @@ void FileJournal::claim() {
 
 void FileJournal::finish(const Checkpoint& last) {
   if (!lock_) return;
-  if (!folder_.remembers_finished_) return clear();
+  if (!remembers_finished()) return clear();
   save(last);
   const std::lock_guard lock{folder_.mutex_};
   folder_.finished_.push_back(key_);

@@ -24,9 +24,9 @@ struct Checkpoint {
   std::optional<Fingerprint> fingerprint{};  // For a server: of at least the bytes that were sent.
   std::vector<std::string> cookies{};        // For a server: those of the upload's origin.
   std::optional<std::uint64_t> permissions{};  // For a folder: the source's.
-  // Empty unless the upload has finished. For a folder it is the copy's version, and for a server
-  // a checksum of the metadata.
-  std::string arrived{};
+  std::string metadata{};  // For a server: a checksum of what the upload was created with.
+  bool has_arrived = false;
+  std::string copy_version{};  // For a folder, once it has arrived.
 };
 
 // Keeps the checkpoint of one upload. Any thread may use it, one at a time.
@@ -47,6 +47,8 @@ class Journal {
   // The file has arrived.
   virtual void finish(const Checkpoint& /*last*/) {}
   virtual void clear() {}
+  // Whether a checkpoint that has arrived stands for the upload. If not, it was another batch's.
+  virtual bool remembers_finished() const { return false; }
   // Whether a power cut may have undone the last saves of what load() returns.
   virtual bool may_be_behind() const { return false; }
 
@@ -94,6 +96,7 @@ class FileJournal final : public Journal {
   void claim() override;
   void finish(const Checkpoint& last) override;
   void clear() override;
+  bool remembers_finished() const override { return folder_.remembers_finished_; }
   bool may_be_behind() const override;
 
  private:

@@ -38,11 +38,14 @@ bool lists(const std::string& list, const std::string& wanted) {
 TusConversation::TusConversation(const TusEndpoint& endpoint, ServerFacts& server,
                                  Transfer transfer)
     : endpoint_(endpoint), server_(server), transfer_(transfer) {
+  created_with_ = metadata_checksum();  // Unless the checkpoint knows better.
   transfer.journal.claim();
   std::optional<Checkpoint> checkpoint = transfer.load();
   if (!checkpoint) return;
-  // What has arrived with other metadata is another upload.
-  if (!checkpoint->arrived.empty() && checkpoint->arrived != metadata_checksum()) return;
+  // What has arrived counts only for a batch, and only with the metadata that is wanted now.
+  if (checkpoint->has_arrived &&
+      (!transfer.journal.remembers_finished() || checkpoint->metadata != metadata_checksum()))
+    return;
   if (checkpoint->fingerprint && checkpoint->fingerprint->length > size())
     checkpoint->fingerprint.reset();
   if (checkpoint->source_version == transfer.source.version()) {
@@ -60,7 +63,8 @@ void TusConversation::take_over(const Checkpoint& checkpoint) {
   cookies_[TusEndpoint::origin_of(url_)] = checkpoint.cookies;
   fingerprint_ = checkpoint.fingerprint;
   sent_ = checkpoint.sent.value_or(0);
-  was_there_ = !checkpoint.arrived.empty();
+  was_there_ = checkpoint.has_arrived;
+  if (!checkpoint.metadata.empty()) created_with_ = checkpoint.metadata;
   // With no good record, any offset is believed but the one that would end the upload.
   const bool is_exact = was_there_ || (checkpoint.sent && !transfer_.journal.may_be_behind());
   if (!is_exact && size() > 0) sent_ = size() - 1;
@@ -109,7 +113,7 @@ bool TusConversation::finish() const {
   if (!knows_offset_ || offset_ < size()) return false;
   transfer_.source.check_unchanged();
   Checkpoint last = checkpoint(size());
-  last.arrived = metadata_checksum();
+  last.has_arrived = true;
   transfer_.journal.finish(last);
   return true;
 }
@@ -173,6 +177,7 @@ Request TusConversation::creation() const {
 void TusConversation::on_created(const Response& response) {
   if (!is_success(response)) endpoint_.throw_refusal("POST", response);
   url_ = endpoint_.resolve(response.header("location"));
+  created_with_ = metadata_checksum();
   record_sent(sent_ = 0);
   if (endpoint_.withholds_credentials(url_)) {
     transfer_.notify("the upload is at another origin, which does not get your headers");
@@ -249,6 +254,7 @@ void TusConversation::read_body(std::uint64_t start, char* bytes, std::size_t co
 
 Checkpoint TusConversation::checkpoint(std::uint64_t sent) const {
   Checkpoint checkpoint{transfer_.source.version(), 0, url_, sent, fingerprint_};
+  checkpoint.metadata = created_with_;
   const auto cookies = cookies_.find(TusEndpoint::origin_of(url_));
   if (cookies != cookies_.end()) checkpoint.cookies = cookies->second;
   return checkpoint;

@@ -95,7 +95,8 @@ class TusConversation {
   std::uint64_t recorded_length_ = 0;  // The length of the fingerprint in the journal.
   bool was_there_ = false;             // An earlier run has seen the upload succeed.
 
-  std::string url_;  // Empty until it is created.
+  std::string url_;           // Empty until it is created.
+  std::string created_with_;  // The checksum of its metadata.
   std::string expires_;
   bool knows_offset_ = false;
   std::uint64_t offset_ = 0;         // As the server last confirmed it.

@@ -54,14 +54,19 @@ class TusUpload final : public Target {
   }
 
  private:
-  // A token may have expired on its way, and the application may have a new one by now.
+  // A token may have expired on its way, and the application may have a new one by now. That is
+  // tried once, since some make a new one for each request.
   void hear(const Response& response) try {
     conversation_.hear(response);
+    if (conversation_.offset() > refused_at_.value_or(0)) refused_at_.reset();
   } catch (const Failure& failure) {
-    if (failure.cause() != Cause::unauthorized || !ask_for_headers(job_, endpoint_)) throw;
-    throw transient("the server has refused credentials that have changed since");
+    if (failure.cause() != Cause::unauthorized || refused_at_ || !ask_for_headers(job_, endpoint_))
+      throw;
+    refused_at_ = conversation_.offset();
+    job_.notify("the server has refused the credentials; trying the new ones");
   }
 
+  std::optional<std::uint64_t> refused_at_;  // The offset at the last 401.
   const Job& job_;
   TusEndpoint& endpoint_;
   Connections& connections_;

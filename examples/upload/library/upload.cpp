@@ -69,7 +69,7 @@ Step<Receipt> Upload::send_next_piece(StepContext& step, Clock::time_point now) 
     step.report(size, size);
     return done(std::move(receipt));
   }
-  services_->precedence.claim(step.priority(), now, advance.wait);
+  services_->precedence.claim(step.priority(), now, advance.wait.value_or(Future<void>{}));
   step.report(
       std::min(advance.confirmed + advance.unconfirmed, std::max<std::uint64_t>(size, 1) - 1),
       size);

@@ -24,7 +24,7 @@ bool Uploader::discard(const std::filesystem::path& file, std::string destinatio
   const auto journal = services_->journal_of(job, *place);
   journal->claim();
   const auto checkpoint = journal->load([](const std::string&) {});
-  const bool has_arrived = checkpoint && !checkpoint->arrived.empty();
+  const bool has_arrived = checkpoint && checkpoint->has_arrived;
   if (!has_arrived) place->discard(checkpoint.value_or(detail::Checkpoint{}));
   journal->clear();
   return checkpoint && !has_arrived;
