@@ -95,7 +95,7 @@ class FolderUpload final : public Target {
     if (arrived_) return finish();
     if (existing_) return compare();
     if (!copy_) start_copy();
-    const Advance advance = copy_->advance(allowance);
+    Advance advance = copy_->advance(allowance);
     if (!advance.finished) return advance;
     arrived_ = copy_->file().status();
     resumed_from_ = copy_->resumed_from();
