@@ -115,7 +115,7 @@ TEST_CASE_METHOD(AnyScheduler,
   CHECK(seen == Ints{100, 100, -100});
   CHECK(!task.set_priority(Priority::high));
   const auto asks = [](Log&, StepContext& step) -> Step<Priority> { return done(step.priority()); };
-  CHECK(log.start(with(Priority::lowest), asks).future().get() == Priority::lowest);
+  CHECK(result(log.start(with(Priority::lowest), asks).future()) == Priority::lowest);
 }
 
 TEST_CASE("a stale step keeps its task's memory, when the task has long ended") {
