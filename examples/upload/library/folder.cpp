@@ -175,8 +175,9 @@ class FolderUpload final : public Target {
   }
 
   Advance finish() {
-    if (!sync_) sync_ = syncer_.sync_folder(folder_of(final_), arrived_->st_dev);
-    if (!sync_->ready()) return {size(), 0, false, sync_};
+    const bool is_first = !sync_;
+    if (is_first) sync_ = syncer_.sync_folder(folder_of(final_), arrived_->st_dev);
+    if (is_first || !sync_->ready()) return {size(), 0, false, sync_};
     std::exchange(sync_, std::nullopt)->get();
     if (is_resumable_) {
       Checkpoint last{transfer_.source.version()};
