@@ -114,6 +114,8 @@ std::vector<std::string> Http::cookies() {
 }
 
 void Http::begin(Request request) {
+  // In libcurl 7.88, a reset leaks the list of cookie files.
+  set(CURLOPT_COOKIEFILE, static_cast<const char*>(nullptr));
   curl_easy_reset(easy_.get());
   exchange_ = {};
   error_text_.front() = '\0';
