@@ -1,5 +1,6 @@
-# Installs the headers, the sources of activo::upload, the CMake package and the pkg-config file.
-# All can be moved afterwards.
+# Installs the headers, the sources of activo::upload, the CMake package and the pkg-config file,
+# none of which needs building. `--component tools` installs the tools instead. The installed folder
+# can be moved afterwards.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/activo)
@@ -20,3 +21,9 @@ file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/activo.pc.in activo.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/activo.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+
+foreach(tool activo-upload activo-jobs activo-queue)
+  if(TARGET ${tool})
+    install(TARGETS ${tool} RUNTIME COMPONENT tools EXCLUDE_FROM_ALL)
+  endif()
+endforeach()

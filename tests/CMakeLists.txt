@@ -18,7 +18,7 @@ function(activo_test_program name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name} PRIVATE CATCH_CONFIG_FAST_COMPILE)
   target_link_libraries(${name} PRIVATE activo::activo Catch2::Catch2WithMain)
-  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit})
+  catch_discover_tests(${name} PROPERTIES TIMEOUT ${time_limit} LABELS ${name})
 endfunction()
 
 function(activo_test name)
@@ -163,6 +163,12 @@ if(TARGET activo::upload)
   target_link_libraries(package_uploader PRIVATE activo::upload)
   activo_test("package: activo::upload" ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
               -DCXX=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/upload/check.cmake)
+endif()
+
+if(TARGET activo-queue AND ACTIVO_INSTALL)
+  activo_test("package: the tools" ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
+              -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package/tools
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/package/tools.cmake)
 endif()
 
 set(ways find_package add_subdirectory FetchContent plain)
