@@ -10,6 +10,7 @@ for_qt=(qt6/QtWidgets=qt6-base-dev)
 for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev sqlite3=sqlite3)
 for_portability=(clang++=clang x86_64-w64-mingw32-g++-posix=g++-mingw-w64-x86-64-posix wine=wine
   /usr/lib/wine/wine64=wine64 aarch64-linux-gnu-g++=g++-aarch64-linux-gnu qemu-aarch64=qemu-user
+  i686-linux-gnu-g++=g++-i686-linux-gnu
   '/usr/lib/llvm-*/include/c++/v1/vector=libc++-dev' qt5/QtCore=qtbase5-dev X11/Xlib.h=libx11-dev)
 for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev asio.hpp=libasio-dev caf/all.hpp=libcaf-dev
   oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time)
@@ -60,4 +61,17 @@ need_tus() {
   [[ $folder/node_modules/.package-lock.json -nt $folder/package-lock.json ]] && return
   echo "Installing with npm: the tus server and client" >&2
   npm ci --prefix "$folder" --omit=optional --ignore-scripts --no-audit --no-fund >&2
+}
+
+# from_conda_forge FOLDER PACKAGE...: installs programs that Debian lacks into FOLDER/bin, unless
+# they are there already. Fails if micromamba, which fetches them, is not installed.
+from_conda_forge() {
+  [[ ! -e $1/installed ]] || return 0
+  if ! has micromamba; then
+    echo "Please install micromamba, to get from conda-forge: ${*:2}" >&2
+    return 1
+  fi
+  echo "Installing from conda-forge: ${*:2}" >&2
+  micromamba create --quiet --yes --override-channels -c conda-forge -p "$@" >&2
+  touch "$1/installed"
 }
