@@ -1,4 +1,4 @@
-// A thread for what an upload has to block on.
+// A helper thread for the work that has to block, which an upload's steps must not do themselves.
 #pragma once
 
 #include <utility>
@@ -7,7 +7,8 @@
 
 namespace activo::upload::detail {
 
-// Declare it last, so that it stops before the members that its work uses are destroyed.
+// Declare a Background as the last member of its owner, so that its thread stops before the members
+// that its work uses are destroyed.
 class Background {
  public:
   template <class Work>

@@ -17,7 +17,8 @@ using Cause = Failure::Cause;
 
 inline constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
 
-// The most that one step sends, which keeps it short. It is also the unit of a stored Fingerprint.
+// A piece is what one step sends, and this limit keeps a step short. A stored Fingerprint is
+// computed in pieces of this size too, so the value is part of the state's format.
 inline constexpr std::uint64_t largest_piece = mebibyte / 2;
 
 // A failure that is worth another try.

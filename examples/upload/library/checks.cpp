@@ -20,7 +20,7 @@ bool is_metadata_key(const std::string& key) {
   return !key.empty() && std::all_of(key.begin(), key.end(), fits);
 }
 
-// It must lead to a file inside the destination.
+// Whether `name` is a relative path that leads to a file inside the destination.
 bool is_relative_name(const std::string& name) {
   const std::string marked = '/' + name + '/';
   const std::string last = leaf_of(name);

@@ -1,4 +1,4 @@
-// What the library refuses of its caller. No error repeats a value, which may be a secret.
+// Checks of the caller's options. No error message repeats a value, since that may be a secret.
 #pragma once
 
 #include <vector>
@@ -7,9 +7,9 @@
 
 namespace activo::upload::detail {
 
-// These throw std::invalid_argument.
+// Both functions throw std::invalid_argument.
 void check_headers(const std::vector<Header>& headers);
-// All of the options but their headers.
+// Checks all the options except their headers.
 void check_values(const Options& options);
 
 }  // namespace activo::upload::detail

@@ -1,4 +1,5 @@
-// How large a chunk the server, and any gateway before it, has turned out to take.
+// The largest chunk that a server, and any gateway in front of it, has turned out to accept. One
+// limit comes from chunks that were refused as too large, and another from chunks that timed out.
 #pragma once
 
 #include <algorithm>
@@ -11,16 +12,19 @@ class ChunkLimit {
  public:
   std::uint64_t bytes() const { return std::min(accepted_, timely_); }
 
-  // These two return whether the limit is now below `chunk`.
+  // too_large() and too_slow() report a failed chunk of `chunk` bytes. They return whether the
+  // limit is now below that size.
   bool too_large(std::uint64_t chunk) { return lower(accepted_, chunk); }
 
-  // One time-out may be an accident, and some servers refuse small chunks, so it takes a second.
+  // One time-out may be an accident, and some servers refuse small chunks. So the limit is first
+  // lowered only after a second time-out in a row.
   bool too_slow(std::uint64_t chunk) {
     passes_ = 0;
     return (++timeouts_ > 1 || chunk >= timely_) && lower(timely_, chunk);
   }
 
-  // A link that was slow may recover, so a larger chunk gets a try now and then.
+  // Reports a chunk that arrived. A slow link may recover, so after enough of those the limit is
+  // doubled.
   void passed(std::uint64_t chunk) {
     timeouts_ = 0;
     if (chunk < timely_ || ++passes_ < passes_to_grow) return;
@@ -32,7 +36,8 @@ class ChunkLimit {
   static constexpr std::uint64_t smallest = 1024;
   static constexpr int passes_to_grow = 32;
 
-  // To the next lower power of two, since some servers want multiples of 256 KiB.
+  // Lowers `limit` to the next power of two below `chunk`, since some servers want multiples of 256
+  // KiB.
   static bool lower(std::uint64_t& limit, std::uint64_t chunk) {
     if (chunk <= smallest) return false;
     for (limit = smallest; limit * 2 < chunk;) limit *= 2;
@@ -41,8 +46,8 @@ class ChunkLimit {
 
   std::uint64_t accepted_ = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t timely_ = std::numeric_limits<std::uint64_t>::max();
-  int timeouts_ = 0;  // In a row.
-  int passes_ = 0;    // In a row, of chunks as large as `timely_`.
+  int timeouts_ = 0;  // Chunks in a row that have timed out.
+  int passes_ = 0;    // Chunks in a row that have arrived, and were as large as `timely_`.
 };
 
 }  // namespace activo::upload::detail

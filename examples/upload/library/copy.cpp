@@ -14,13 +14,13 @@ namespace {
 
 constexpr std::uint64_t sync_after = 32 * mebibyte;
 constexpr std::uint64_t most_unsynced = 256 * mebibyte;
-constexpr int most_repairs = 3;  // Times in one run that the partial file may turn out spoiled.
+constexpr int most_repairs = 3;  // How often in one run a spoiled partial file is copied again.
 
 void rename_to(const std::string& from, const std::string& to, bool overwrite) {
 #ifdef RENAME_NOREPLACE
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
 #endif
-  // Not every file system can do both in one step.
+  // Not every file system can check for an existing file and rename in one step.
   if (!overwrite && fs::exists(fs::symlink_status(to))) throw_in_the_way(to);
   if (std::rename(from.c_str(), to.c_str()) != 0) throw_errno("give the copy the name", to);
 }
@@ -42,7 +42,8 @@ Copy::Copy(Transfer transfer, Syncer& syncer, const std::string& final_path,
     : transfer_(transfer), syncer_(syncer), final_(final_path) {
   const Source& source = transfer.source;
   if (checkpoint && checkpoint->source_version != source.version()) {
-    // The partial file has the old version's permissions, and others may have opened it by them.
+    // The partial file has the old version's permissions, and others may have opened it under
+    // those. So it is reused only if the permissions are still the same.
     is_unproved_ = source.has_size_of(checkpoint->source_version) &&
                    checkpoint->permissions == source.permissions();
     if (!is_unproved_) {
@@ -67,7 +68,8 @@ Copy::Copy(Transfer transfer, Syncer& syncer, const std::string& final_path,
   start_anew();
 }
 
-// It does not wait for a sync, which may take long. That sync keeps the file open, and so locked.
+// The destructor does not wait for a running sync, which may take long. That sync keeps the file
+// open, so the lock has to be released explicitly.
 Copy::~Copy() {
   if (recorder_) {
     const std::lock_guard lock{recorder_->mutex};
@@ -148,8 +150,8 @@ void Copy::collect_sync() {
   has_synced_ = true;
 }
 
-// All is copied. It is compared with the source while the last of it is being synced, and then
-// published, unless it has been written to meanwhile.
+// Runs once every byte is copied. The partial file is compared with the source while its last bytes
+// are being synced. It then gets its final name, unless something has written to it meanwhile.
 Advance Copy::conclude() {
   if (!verified_as_) {
     keep_time(transfer_, *partial_);
@@ -166,9 +168,10 @@ Advance Copy::conclude() {
   return is_untouched ? publish() : repair();
 }
 
-// Keeps what has matched, and goes back to copying. All is verified again afterwards.
+// Keeps the part of the partial file that has matched, and goes back to copying. The whole file is
+// compared again afterwards.
 Advance Copy::repair() {
-  if (sync_) return {offset_, 0, false, sync_};  // The difference will be found again.
+  if (sync_) return {offset_, 0, false, sync_};  // A later step finds the difference again.
   const std::uint64_t kept = std::min(std::exchange(verified_, 0), partial_->size());
   partial_->truncate(offset_ = synced_ = unchecked_end_ = kept);
   has_synced_ = false;

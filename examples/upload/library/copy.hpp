@@ -1,9 +1,9 @@
 // Copies the source to a hidden partial file, which is synced and then renamed.
 //
-// A helper thread syncs it along the way, and records how far that got. What lies beyond that mark
-// survives a kill but perhaps not a power cut, so a resumed upload compares it with the source and
-// keeps what matches. Other programs can write to the partial file unseen, so all of it is compared
-// before the rename.
+// A helper thread syncs the partial file along the way, and records in the journal how far the sync
+// got. The bytes beyond that mark survive a kill but perhaps not a power cut, so a resumed upload
+// compares them with the source and keeps what matches. Other programs can write to the partial
+// file unseen, so the whole file is compared with the source before the rename.
 #pragma once
 
 #include <memory>
@@ -15,6 +15,7 @@
 
 namespace activo::upload::detail {
 
+// Throws the Failure for a different file that has the name `path` already.
 [[noreturn]] void throw_in_the_way(const std::string& path);
 
 // Gives `file` the source's modification time, if the job asks for that.
@@ -22,21 +23,24 @@ void keep_time(const Transfer& transfer, const File& file);
 
 class Copy {
  public:
-  // Unless it `is_resumable`, it records nothing, and removes its partial file if it is stopped.
+  // If `is_resumable` is false, the copy records nothing in the journal, and removes its partial
+  // file when it is stopped.
   Copy(Transfer transfer, Syncer& syncer, const std::string& final_path,
        const std::string& partial_path, bool is_resumable, std::optional<Checkpoint> checkpoint);
   Copy(const Copy&) = delete;
   Copy& operator=(const Copy&) = delete;
   ~Copy();
 
-  // It has finished once the file has its final name, which is yet to be synced.
+  // Does the next piece of work. The copy counts as finished once the file has its final name. The
+  // caller must still sync that name.
   Advance advance(std::uint64_t allowance);
 
   const File& file() const { return *partial_; }
   std::uint64_t resumed_from() const { return resumed_from_.value_or(0); }
 
  private:
-  // The helper thread's way to the journal, which is closed when the copy is destroyed.
+  // The helper thread reaches the journal through this. ~Copy() sets the pointer to null, since a
+  // sync may outlast both the copy and the journal.
   struct Recorder {
     std::mutex mutex;
     Journal* journal = nullptr;
@@ -56,23 +60,25 @@ class Copy {
   Syncer& syncer_;
   const std::string& final_;
   std::shared_ptr<const File> partial_;
-  std::shared_ptr<Recorder> recorder_;  // Null unless it is resumable.
+  std::shared_ptr<Recorder> recorder_;  // Null unless the copy is resumable.
   dev_t device_ = 0;
 
   std::uint64_t offset_ = 0;
   std::uint64_t unchecked_end_ = 0;  // An earlier run wrote up to here.
-  bool is_unproved_ = false;         // That run read another version of the source.
+  // That run read another version of the source, so its bytes must match.
+  bool is_unproved_ = false;
   std::optional<std::uint64_t> resumed_from_;
 
   std::uint64_t synced_ = 0;
   std::uint64_t syncing_ = 0;
   bool has_synced_ = false;
   Clock::time_point last_sync_ = Clock::now();
-  std::optional<Future<void>> sync_;  // While it runs, the journal is the helper's.
+  // While this sync runs, only the helper thread uses the journal.
+  std::optional<Future<void>> sync_;
 
   std::uint64_t verified_ = 0;
   std::optional<timespec>
-      verified_as_;  // When the partial file was written, as the comparison began.
+      verified_as_;  // The partial file's modification time as the comparison began.
   int repairs_ = 0;
   bool is_published_ = false;
 };

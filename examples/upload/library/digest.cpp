@@ -32,8 +32,9 @@ std::string Digest::finish() {
   return sum;
 }
 
-// GMAC is several times as fast as SHA-256. Its key is no secret, since it guards against
-// accidents: whoever can write to the source can choose what is uploaded anyway.
+// GMAC is several times as fast as SHA-256. Its key need not be secret, because the fingerprint
+// only guards against accidents: whoever can write to the source can choose what is uploaded
+// anyway.
 void Fingerprint::extend(const Source& source) {
   const std::string_view piece =
       source.piece(length, std::min(source.size() - length, largest_piece));

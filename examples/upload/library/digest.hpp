@@ -14,7 +14,7 @@ namespace activo::upload::detail {
 
 class Digest {
  public:
-  // A name that OpenSSL knows, such as "sha1".
+  // `algorithm` is a name that OpenSSL knows, such as "sha1".
   explicit Digest(const std::string& algorithm);
 
   void add(std::string_view bytes);
@@ -24,14 +24,14 @@ class Digest {
   std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
-// Stands for the first `length` bytes of a file. A server cannot be asked for what it has, so this
-// is how a later run tells whether the file still begins with what was sent. It is stored, so the
-// way to compute it is part of the state's format.
+// A checksum of the first `length` bytes of a file. A server cannot be asked for the bytes that it
+// has, so a later run uses this to tell whether the file still begins with what was sent. It is
+// stored, so the way to compute it is part of the state's format.
 struct Fingerprint {
   std::uint64_t length = 0;
   std::string value{};
 
-  // Takes in the next piece of the source, which must be longer than `length`.
+  // Adds the source's next piece to the checksum. The source must be longer than `length`.
   void extend(const Source& source);
 };
 

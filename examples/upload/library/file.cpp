@@ -16,7 +16,7 @@ void throw_errno(const std::string& action, const std::string& path) {
   const int cause = errno;
   const std::string text =
       "cannot " + action + " " + path + ": " + std::generic_category().message(cause);
-  // These are how a network file system reports a hiccup.
+  // A network file system reports a temporary fault with these codes.
   if (cause == EIO || cause == ETIMEDOUT || cause == EAGAIN) throw transient(text);
   throw std::runtime_error{text};
 }
@@ -35,8 +35,8 @@ std::string real_folder(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? real_folder(path, status) : look_up_folder(path);
 }
 
-// Looking one up takes a call for each part of its path, so the last two are kept: a source's and
-// a destination's.
+// Looking up a real path takes a system call for each of its parts. So each thread keeps the last
+// two results, which are usually the source's folder and the destination.
 std::string real_folder(const std::string& path, const struct stat& status) {
   struct Known {
     std::string path;
@@ -59,7 +59,7 @@ std::string version_of(const struct stat& status) {
          text_of(status.st_mtim) + ' ' + text_of(status.st_ctim);
 }
 
-// O_NONBLOCK, so that a named pipe cannot hang the open. It means nothing to a regular file.
+// O_NONBLOCK keeps a named pipe from hanging the open. It has no effect on a regular file.
 File::File(std::string path, int flags, mode_t mode)
     : path_(std::move(path)),
       descriptor_(open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode)) {
@@ -178,7 +178,7 @@ void File::check_written() const {
 }
 
 void File::sync() const {
-  // EINVAL: the file system has nothing to sync, as some say of folders.
+  // EINVAL means that there is nothing to sync, which some file systems say of folders.
   if (fsync(descriptor_) != 0 && errno != EINVAL) throw_errno("sync", path_);
 }
 

@@ -14,11 +14,12 @@ namespace activo::upload::detail {
 // Throws for the current errno, as in "cannot <action> <path>: <cause>".
 [[noreturn]] void throw_errno(const std::string& action, const std::string& path);
 
-// Absolute and with no links, as far as it exists.
+// Returns the absolute path, with the links resolved in the part of it that exists.
 std::string real_folder(const std::string& path);
 std::string real_folder(const std::string& path, const struct stat& status);
 
-// Differs after any edit, also one that restores the modification time.
+// A file's version: its inode, size, modification time and change time. The version differs after
+// any edit, even one that restores the modification time.
 std::string version_of(const struct stat& status);
 
 inline bool operator==(const timespec& a, const timespec& b) {
@@ -33,33 +34,34 @@ class File {
   File& operator=(File&&) = delete;
   ~File();
 
-  // Opens or creates it, and holds it against other processes. Throws if one has it. The holder
-  // may remove or rename it.
+  // Opens or creates the file, and locks it against other runs. Throws a `busy` Failure if another
+  // run has the lock. The holder of the lock may remove or rename the file.
   static File locked(const std::string& path, mode_t mode);
-  // The same for a file that is new, and so has this mode. An old one is removed.
+  // Like locked(), but it removes any old file first, so that the file is sure to have this mode.
   static File locked_anew(const std::string& path, mode_t mode);
   void unlock() const noexcept;
 
   const std::string& path() const { return path_; }
-  // These two are for a locked file: its status then, and whether its path still leads straight to
-  // it.
+  // For a locked file: its status when it was locked, and whether its path still names this very
+  // file and not a link or a replacement.
   const struct stat& locked_as() const { return locked_as_; }
   bool has_its_name() const;
   struct stat status() const;
   std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
 
-  // Returns fewer than `count` only at the end of the file.
+  // Returns how many bytes it read, which is fewer than `count` only at the end of the file.
   std::size_t read(std::uint64_t offset, char* bytes, std::size_t count) const;
   void write(std::uint64_t offset, const char* bytes, std::size_t count) const;
-  // Copies to the same offset in `to`. Returns how much it copied, likewise.
+  // Copies to the same offset in `to`. Returns how many bytes it copied, as read() does.
   std::size_t copy(std::uint64_t offset, const File& to, std::size_t count) const;
   void truncate(std::uint64_t size) const;
   // Returns false, with errno set, if the file system refuses.
   bool set_modified(const timespec& time) const noexcept;
   void sync() const;
-  // Syncs every file on its file system.
+  // Syncs every file on the file system that this file is on.
   void sync_file_system() const;
-  // Throws if the disk has refused any of its bytes, which that sync may not have reported.
+  // Throws if the disk has refused any of this file's bytes. sync_file_system() may not report
+  // that.
   void check_written() const;
   void try_sync_data() const noexcept;
 

@@ -24,7 +24,8 @@ namespace {
                            cause + ")"};
 }
 
-// umask() would have to change it, under the feet of other threads.
+// Reads the umask from /proc. umask() can only read it by changing it, which would affect other
+// threads.
 mode_t current_umask() {
   std::ifstream status{"/proc/self/status"};
   for (std::string word; status >> word && word != "Umask:";) {
@@ -34,9 +35,9 @@ mode_t current_umask() {
   return mask;
 }
 
-// exFAT and Windows shares forbid characters such as ':' and '?', and say so only when a name is
-// made. The final name must never hold half a file, so a hidden one with the same characters is
-// tried in its place.
+// Throws if the destination forbids the final name. exFAT and Windows shares forbid characters such
+// as ':' and '?', and say so only when a name is created. The final name must never hold half a
+// file, so this creates a hidden file with the same unusual characters in its place.
 void try_name(const std::string& final_path, const std::string& partial_path) {
   constexpr std::size_t longest_sample = 200;
   std::string name = leaf_of(final_path);
@@ -48,7 +49,7 @@ void try_name(const std::string& final_path, const std::string& partial_path) {
   name.erase(std::remove_if(name.begin(), end, is_plain), end);
   if (name.empty()) return;
   while (name.size() > longest_sample) {
-    do name.erase(0, 1);  // A whole character, or the rest would not be UTF-8.
+    do name.erase(0, 1);  // Drop a whole character, or the rest would not be UTF-8.
     while ((static_cast<unsigned char>(name[0]) & 0xc0U) == 0x80);
   }
   const std::string sample = partial_path + name;
@@ -58,17 +59,20 @@ void try_name(const std::string& final_path, const std::string& partial_path) {
   } else if (errno == EINVAL || errno == EILSEQ || errno == ENOENT) {
     throw_forbidden(final_path);
   }
-  unlink(sample.c_str());  // Any other error is not the name's, and the copy will report it.
+  unlink(sample.c_str());  // Any other error is not about the name. The copy will report it.
 }
 
-// Compares the source with a file that has its name already, or else copies it. Then it syncs the
-// name, also one that was there, since the run that made it may have been killed before its sync.
+// One upload to a folder. If a file has the final name already, this compares the source with that
+// file, and otherwise it copies the source. Then it syncs the folder, to make the name last. It
+// does so for a name that was there too, since the run that made it may have been killed before its
+// sync.
 class FolderUpload final : public Target {
  public:
   FolderUpload(Transfer transfer, Syncer& syncer, const std::string& final_path,
                const std::string& partial_path, std::uint64_t first_piece)
       : transfer_(transfer), syncer_(syncer), final_(final_path), partial_(partial_path) {
-    // A file that goes in one piece has nothing to resume, and its state would cost more than it.
+    // A file that goes in one piece has nothing to resume, and its state would cost more than the
+    // copy.
     is_resumable_ = size() > first_piece;
     if (is_resumable_) transfer.journal.claim();
     checkpoint_ = transfer.load();
@@ -88,7 +92,8 @@ class FolderUpload final : public Target {
     }
   }
 
-  // One piece is read twice in a row, and the comparison notices a write.
+  // A file of one piece needs no flush: it is copied and compared at once, and the comparison
+  // notices a write.
   bool needs_flush() const override { return is_resumable_; }
 
   Advance advance(std::uint64_t allowance) override {
@@ -109,7 +114,8 @@ class FolderUpload final : public Target {
   std::uint64_t size() const { return transfer_.source.size(); }
   bool overwrites() const { return transfer_.job.options.overwrite; }
 
-  // Whether the name is taken by a file that is worth comparing. Throws if another is in the way.
+  // Whether the final name is taken by a file that may have the same bytes, and so is worth
+  // comparing. Throws if a different file is in the way.
   bool may_be_there() const {
     struct stat there {};
     if (lstat(final_.c_str(), &there) != 0) {
@@ -125,12 +131,14 @@ class FolderUpload final : public Target {
       if (!is_alike) throw_in_the_way(final_);
       return true;
     }
-    // Replacing a file also renews its permissions.
+    // Replacing a file also renews its permissions, so it is kept only if those are right.
     return is_alike && access(final_.c_str(), R_OK) == 0 &&
            (there.st_mode & 0777U) == ((transfer_.source.permissions() | 0600U) & ~current_umask());
   }
 
-  // Then the two need not be read again. On tmpfs, a write through a mapping changes no version.
+  // Whether the source and its copy are both unchanged since the copy arrived, so that they need
+  // not be compared again. A source on tmpfs never counts as unchanged, because a write through a
+  // memory mapping does not change its version there.
   bool is_as_it_arrived(const Checkpoint& last) const {
     struct stat there {};
     struct statfs system {};
@@ -145,7 +153,7 @@ class FolderUpload final : public Target {
     copy_.emplace(transfer_, syncer_, final_, partial_, is_resumable_, checkpoint_);
   }
 
-  // The syncer works in order, so the new names last before any file in those folders does.
+  // The syncer works in order, so the new folders are on the disk before any file in them is.
   void make_subfolders() const {
     const std::size_t start = final_.size() - transfer_.job.name().size();
     for (std::size_t end = start; (end = final_.find('/', end + 1)) != std::string::npos;) {
@@ -163,7 +171,7 @@ class FolderUpload final : public Target {
       return {};
     }
     if (compared_ < size()) return {overwrites() ? 0 : compared_};
-    // A link's file may lie outside the destination.
+    // A link's target may lie outside the destination, so its time is left alone.
     if (!(existing_->status().st_mtim == transfer_.source.modified()) && !fs::is_symlink(final_))
       keep_time(transfer_, *existing_);
     unlink(partial_.c_str());
@@ -185,7 +193,7 @@ class FolderUpload final : public Target {
       last.copy_version = version_of(*arrived_);
       transfer_.journal.finish(last);
     } else {
-      transfer_.journal.clear();  // It may have been damaged.
+      transfer_.journal.clear();  // A damaged state may be left from an earlier run.
     }
     return {size(), 0, true};
   }
@@ -195,7 +203,7 @@ class FolderUpload final : public Target {
   const std::string& final_;
   const std::string& partial_;
   bool is_resumable_ = false;
-  std::optional<Checkpoint> checkpoint_;  // Of an unfinished copy.
+  std::optional<Checkpoint> checkpoint_;  // The state of an unfinished copy, if there is one.
 
   std::optional<File> existing_;
   std::uint64_t compared_ = 0;

@@ -10,7 +10,7 @@
 
 namespace activo::upload::detail {
 
-// Throws unless `path` is a folder.
+// Returns the status of `path`, and throws unless it is a folder.
 struct stat check_folder(const std::string& path);
 
 class Folder final : public Destination {

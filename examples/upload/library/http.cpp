@@ -84,9 +84,11 @@ void Http::set_headers(const Request& request) {
   set(CURLOPT_COOKIEFILE, "");  // This turns the cookie engine on.
   set(CURLOPT_COOKIELIST, "ALL");
   for (const std::string& cookie : request.cookies) set(CURLOPT_COOKIELIST, cookie.c_str());
-  // An empty "Expect:" saves a second on a server that ignores it. "Name;" sends an empty value.
+  // An empty "Expect:" keeps libcurl from waiting a second for a server that ignores that header.
+  // Below, "Name;" is how libcurl is told to send an empty value.
   headers_.reset(curl_slist_append(nullptr, "Expect:"));
-  std::string own_cookies;  // There may be only one Cookie header, so these join the server's.
+  // A request may have only one Cookie header, so the user's cookies join the server's.
+  std::string own_cookies;
   for (const auto& [name, value] : request.headers) {
     if (!request.cookies.empty() && lower_case(name) == "cookie") {
       own_cookies += (own_cookies.empty() ? "" : "; ") + value;
@@ -201,7 +203,7 @@ bool Http::perform() {
   return going > 0;
 }
 
-// On the helper thread.
+// Runs on the helper thread.
 void Http::wait_for_socket() {
   const auto start = Clock::now();
   if (!exchange_.body_wanted && (!perform() || exchange_.body_wanted)) return;
@@ -214,7 +216,8 @@ void Http::wait_for_socket() {
   if (std::exchange(exchange_.delivered, delivered) != delivered) exchange_.silence = {};
 }
 
-// Less what the kernel still holds, so that a slow link that drains it is not taken for stalled.
+// The bytes written to the socket, less those that the kernel still holds. This count keeps moving
+// while a slow link drains the kernel's buffer, so that link is not taken for stalled.
 std::uint64_t Http::bytes_delivered() {
   curl_off_t written = 0;
   curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &written);

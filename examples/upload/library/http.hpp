@@ -29,11 +29,12 @@ struct Request {
   std::string url;
   std::vector<Header> headers;
   HttpSettings settings;
-  std::vector<std::string> cookies{};  // From the last answer of the same origin.
+  std::vector<std::string> cookies{};  // The cookies from the same origin's last answer.
   std::uint64_t body_size = 0;
-  // Fills `bytes` with a part of the body. What it throws comes out of pump().
+  // Fills `bytes` with a part of the body. An exception that it throws comes out of pump().
   std::function<void(std::uint64_t offset, char* bytes, std::size_t count)> read_body{};
-  // Whether libcurl may send it again by itself, after the whole body has gone out unanswered.
+  // Whether libcurl may repeat the request by itself, after the whole body has gone out and no
+  // answer has come.
   bool may_repeat = true;
 };
 
@@ -44,26 +45,28 @@ struct Response {
   bool has_whole_head = false;
   std::string body;
   std::chrono::seconds retry_after{};
-  // Those of the request as the answer has changed them, each as a line of a cookie file.
+  // The request's cookies, as the answer has changed them. Each is a line of a Netscape cookie
+  // file.
   std::vector<std::string> cookies;
 
-  // Takes the next line of the head. A status line starts over, as after "100 Continue".
+  // Takes the next line of the status and headers. A status line starts the response over, as after
+  // "100 Continue".
   void add_line(const std::string& line);
 
-  // Empty if it is not there.
+  // Returns an empty string if the response has no such header.
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? std::string{} : found->second;
   }
 };
 
-// Keeps its connection between requests, and nothing else. It follows no redirect, and verifies
-// TLS.
+// An HTTP client. It keeps its connection from one request to the next, but no other state. It
+// follows no redirect, and it verifies TLS certificates.
 class Http {
  public:
   struct Pumped {
     std::uint64_t sent = 0;
-    std::optional<Response> response{};  // The request is over.
+    std::optional<Response> response{};  // Set once the request is over.
     std::optional<Future<void>> wait{};  // Do not pump again until this ends.
   };
 
@@ -82,7 +85,7 @@ class Http {
   // Drops the request, and its connection if it is unfinished.
   void abandon() noexcept;
 
-  // The blocking way, for a request with no body.
+  // Makes a request that has no body, and blocks until the answer has come.
   Response fetch(Request request);
 
  private:
@@ -100,20 +103,23 @@ class Http {
   static std::size_t on_header(char* bytes, std::size_t size, std::size_t count, void* self);
   static std::size_t on_body(char* bytes, std::size_t size, std::size_t count, void* self);
 
-  // While `wait_` runs, all the rest belongs to the helper thread.
+  // The state of the current request. While `wait_` has not ended, only the helper thread may touch
+  // this state and libcurl's handles.
   struct Exchange {
     Response response;
     std::size_t answer_size = 0;
     std::uint64_t body_offset = 0;
     std::uint64_t allowance = 0;
     std::uint64_t delivered = 0;
-    Clock::duration silence{};  // Only time spent waiting counts, so a pause does not.
+    // The time since anything last moved. Only waits for the socket count, so a paused upload does
+    // not time out.
+    Clock::duration silence{};
     std::exception_ptr error;
     bool body_wanted = false;
     bool paused = false;
   };
 
-  // libcurl may use these two until its handles are gone.
+  // libcurl may use these two members until its handles are gone, so they are declared first.
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::vector<char> error_text_ = std::vector<char>(CURL_ERROR_SIZE);
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_;

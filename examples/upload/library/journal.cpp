@@ -18,7 +18,7 @@ using Json = nlohmann::json;
 constexpr std::uint64_t format_version = 1;
 constexpr std::size_t longest_state = mebibyte;
 
-// The library's own conversion would also take -1 and 1.5.
+// Accepts only an unsigned integer. nlohmann/json's own conversion would also take -1 and 1.5.
 std::uint64_t count_in(const Json& value) {
   return value.get_ref<const Json::number_unsigned_t&>();
 }
@@ -51,7 +51,7 @@ std::optional<Checkpoint> Journal::load(const std::function<void(const std::stri
                                ", which needs a newer release of this program"};
     }
     if (version == format_version) return checkpoint_in(state);
-  } catch (const Json::exception&) {  // It is damaged.
+  } catch (const Json::exception&) {  // The state is damaged.
   }
   notify(damaged_state_note);
   return std::nullopt;
@@ -83,10 +83,11 @@ std::optional<std::string> CallbackJournal::read() {
 
 void CallbackJournal::write(const std::string& bytes) {
   options_.save_state(bytes);
-  options_.state = bytes;  // For Task::resume().
+  options_.state = bytes;  // Task::resume() reads the state from here.
 }
 
-// A file may have been started again since, here or in another process, and that state must stay.
+// A finished file may have been started again since, here or in another process. The state of that
+// upload must stay, so only a state that says "arrived" is removed.
 void StateFolder::forget_finished() {
   std::unique_lock lock{mutex_};
   const std::vector<std::string> keys = std::exchange(finished_, {});
@@ -133,7 +134,8 @@ void FileJournal::clear() {
   if (lock_) fs::remove(path());
 }
 
-// It was written before the machine last started.
+// The state is not synced, so it may be out of date if it was written before the machine last
+// started.
 bool FileJournal::may_be_behind() const {
   timespec uptime{};
   clock_gettime(CLOCK_BOOTTIME, &uptime);
@@ -152,8 +154,8 @@ std::optional<std::string> FileJournal::read() {
   return bytes;
 }
 
-// The rename keeps it whole through a kill. It is not synced: a power cut costs a fresh start at
-// the worst.
+// The rename keeps the state whole through a kill. The state is not synced, since a power cut costs
+// a fresh start at the worst.
 void FileJournal::write(const std::string& bytes) {
   claim();
   const std::string draft = path(".new");
@@ -161,7 +163,7 @@ void FileJournal::write(const std::string& bytes) {
   fs::rename(draft, path());
 }
 
-// 64-bit FNV-1a, since std::hash may differ between builds.
+// The hash is 64-bit FNV-1a, since std::hash may differ between builds.
 std::string upload_key(const Job& job, const std::string& destination) {
   if (job.file.empty()) throw std::runtime_error{"the file's name is empty"};
   const std::string own_name = leaf_of(job.file);

@@ -1,4 +1,5 @@
-// What must outlive the process for an upload to resume.
+// The resume state, which must outlive the process for an upload to resume. A Checkpoint is the
+// state of one upload, and a Journal stores it. docs/upload.md describes the stored format.
 #pragma once
 
 #include <cstdint>
@@ -15,18 +16,18 @@ namespace activo::upload::detail {
 
 inline constexpr const char* damaged_state_note = "the resume state is damaged; starting anew";
 
-// Release 0.1.0 recorded only the first three.
+// A state that release 0.1.0 wrote has only the first three fields.
 struct Checkpoint {
   std::string source_version;
   std::uint64_t offset = 0;             // For a folder: the bytes that are known to be on disk.
   std::string url{};                    // For a server: the upload's address.
   std::optional<std::uint64_t> sent{};  // For a server: the most bytes that it may rightly claim.
-  std::optional<Fingerprint> fingerprint{};  // For a server: of at least the bytes that were sent.
-  std::vector<std::string> cookies{};        // For a server: those of the upload's origin.
-  std::optional<std::uint64_t> permissions{};  // For a folder: the source's.
-  std::string metadata{};  // For a server: a checksum of what the upload was created with.
+  std::optional<Fingerprint> fingerprint{};    // For a server: covers all the bytes that were sent.
+  std::vector<std::string> cookies{};          // For a server: the cookies of the upload's origin.
+  std::optional<std::uint64_t> permissions{};  // For a folder: the source's permissions.
+  std::string metadata{};                      // For a server: a checksum of the upload's metadata.
   bool has_arrived = false;
-  std::string copy_version{};  // For a folder, once it has arrived.
+  std::string copy_version{};  // For a folder: the copy's version, once it has arrived.
 };
 
 // Keeps the checkpoint of one upload. Any thread may use it, one at a time.
@@ -37,19 +38,20 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
   virtual ~Journal() = default;
 
-  // Turns other runs away, or throws if one has the upload. Saving does this too, and so does
-  // loading if there is anything to load.
+  // Locks the upload against other runs, or throws if another run has it. save() does this too, and
+  // so does load() if there is a state to load.
   virtual void claim() {}
-  // Empty if there is none, or if it is damaged, which `notify` is told. Throws if a newer release
-  // wrote it.
+  // Returns nothing if there is no state, or if the state is damaged. It tells `notify` of damage.
+  // Throws if a newer release wrote the state.
   std::optional<Checkpoint> load(const std::function<void(const std::string&)>& notify);
   void save(const Checkpoint& checkpoint);
-  // The file has arrived.
+  // Called once the file has arrived.
   virtual void finish(const Checkpoint& /*last*/) {}
   virtual void clear() {}
-  // Whether a checkpoint that has arrived stands for the upload. If not, it was another batch's.
+  // Whether this run may rely on a checkpoint that says the file has arrived. If not, such a
+  // checkpoint was left by some other batch.
   virtual bool remembers_finished() const { return false; }
-  // Whether a power cut may have undone the last saves of what load() returns.
+  // Whether a power cut may have undone the latest saves, so that load() returns an older state.
   virtual bool may_be_behind() const { return false; }
 
  protected:
@@ -57,7 +59,8 @@ class Journal {
   virtual void write(const std::string& bytes) = 0;
 };
 
-// The application stores the state, and drops it when it has no more use for it.
+// A journal that hands each state to Options::save_state. The application stores the state, and
+// drops it when it is of no more use.
 class CallbackJournal final : public Journal {
  public:
   explicit CallbackJournal(Options& options) : options_(options) {}
@@ -84,8 +87,8 @@ class StateFolder {
 
   const std::string path_;
   const bool remembers_finished_;
-  std::mutex mutex_;                   // Guards the next.
-  std::vector<std::string> finished_;  // Their keys.
+  std::mutex mutex_;                   // Guards `finished_`.
+  std::vector<std::string> finished_;  // The keys of the finished uploads whose state is kept.
 };
 
 // A journal in the state folder. Until it is claimed, it leaves no trace there.
@@ -111,8 +114,8 @@ class FileJournal final : public Journal {
   std::optional<File> lock_;
 };
 
-// Sixteen hex digits that stand for the job's upload, in every release. `destination` is the one
-// true spelling of the job's.
+// Returns the sixteen hex digits that name the job's upload in the state folder. Every release must
+// compute the same key. `destination` is the canonical spelling of the job's destination.
 std::string upload_key(const Job& job, const std::string& destination);
 
 }  // namespace activo::upload::detail

@@ -20,7 +20,7 @@ class Pace {
     return rate_ == 0 ? chunk_size : std::clamp<std::uint64_t>(rate_ / 20, 1, chunk_size);
   }
 
-  // When it may go.
+  // The earliest time at which the next piece may be sent.
   Clock::time_point next_piece() const {
     const std::lock_guard lock{mutex_};
     return next_;
@@ -30,7 +30,8 @@ class Pace {
     const std::lock_guard lock{mutex_};
     total_ += bytes;
     if (rate_ == 0 || bytes == 0) return;
-    // A late timer is made up for. A pause is not.
+    // A piece that was only a little late, as after a timer, keeps to the schedule. After a longer
+    // pause the schedule restarts, so that no burst makes up for the pause.
     constexpr std::chrono::milliseconds lateness{2};
     if (next_ < when - lateness) next_ = when;
     const std::chrono::duration<double> cost{static_cast<double>(bytes) /

@@ -1,5 +1,6 @@
-// Lets an urgent upload have the link to itself. The scheduler's order is not enough for that: an
-// upload spends most of its time waiting for its socket, and the others would send meanwhile.
+// Makes uploads of lower priority wait while an urgent one is sending. The scheduler's order is not
+// enough for that: an upload spends most of its time waiting for its socket, and the others would
+// send meanwhile.
 #pragma once
 
 #include <mutex>
@@ -9,7 +10,8 @@
 
 namespace activo::upload::detail {
 
-// Any thread may use it. A claim runs out by itself, so an upload that is paused holds up nobody.
+// Any thread may use it. An upload renews its claim in each step, and a claim runs out by itself,
+// so an upload that is paused holds up no other.
 class Precedence {
  public:
   bool must_yield(Priority priority, Clock::time_point now) const {
@@ -17,11 +19,13 @@ class Precedence {
     return is_outranked(priority, now);
   }
 
-  // An upload will want its next step at `next`, or once `wait` has ended.
+  // Holds back lower priorities for an upload that wants its next step at `next`, or once `wait`
+  // has ended.
   void claim(Priority priority, Clock::time_point next, Future<void> wait = {}) {
-    constexpr std::chrono::milliseconds lateness{20};  // Of that step.
+    constexpr std::chrono::milliseconds lateness{20};  // How late that step may come.
     const std::lock_guard lock{mutex_};
-    if (is_outranked(priority, Clock::now())) return;  // Another worker's step has claimed since.
+    // An upload of higher priority may have made a claim on another worker meanwhile.
+    if (is_outranked(priority, Clock::now())) return;
     holder_ = priority;
     until_ = next + lateness;
     wait_ = std::move(wait);

@@ -13,7 +13,7 @@ namespace activo::upload::detail {
 struct Services {
   explicit Services(const Settings& settings) : states(settings), pace(settings.limit_rate) {}
 
-  // Throws if the job's options or its destination are no use.
+  // Throws if the job's options or its destination are not valid.
   std::unique_ptr<Destination> destination_of(const Job& job) {
     check_values(job.options);
     if (is_address(job.destination)) return std::make_unique<TusServer>(job, connections);

@@ -16,14 +16,15 @@ nanoseconds since_epoch(const timespec& time) {
   return std::chrono::seconds{time.tv_sec} + nanoseconds{time.tv_nsec};
 }
 
-// Aligned, since some processors copy several times as slowly to an address just past a page's
-// start, which is what malloc gives for this size.
+// The buffers are aligned to a page. Some processors copy several times as slowly to an address
+// just past the start of a page, which is where malloc puts a block of this size.
 struct alignas(4096) Buffers {
   std::array<char, largest_piece> ours;
   std::array<char, largest_piece> theirs;
 };
 
-// For each thread, since buffers for each of a thousand uploads would be too much.
+// Each thread has one pair of buffers. A pair for each of a thousand uploads would take too much
+// memory.
 Buffers& buffers() {
   thread_local const auto made = std::make_unique<Buffers>();
   return *made;
@@ -59,7 +60,8 @@ nanoseconds Source::time_to_settle() const {
 
 void Source::read(std::uint64_t offset, char* bytes, std::size_t count) const {
   if (file_.read(offset, bytes, count) != count) throw_changed();
-  check_unchanged();  // After the read, since a write moves the times before it moves the bytes.
+  // This check comes after the read, because a write changes the file's times before its bytes.
+  check_unchanged();
 }
 
 void Source::copy(std::uint64_t offset, const File& to, std::size_t count) const {

@@ -14,7 +14,8 @@ namespace activo::upload::detail {
 
 [[noreturn]] void throw_changed();
 
-// The source has gained or lost a hard link. That moves its change time, and so may hide an edit.
+// Thrown when the source has gained or lost a hard link. That updates its change time, which may
+// hide an edit, so the upload must check the bytes that it has sent.
 class Relinked : public std::runtime_error {
  public:
   Relinked() : std::runtime_error("the file's number of hard links has changed") {}
@@ -29,23 +30,26 @@ class Source {
   const timespec& modified() const { return opened_.st_mtim; }
 
   std::string version() const { return version_of(opened_); }
-  // Whether another version of the file had the same size.
+  // Whether the file had its present size in `version`, which is an earlier result of version().
   bool has_size_of(const std::string& version) const;
 
-  // File times move in ticks, so an edit in the tick of the last one would not show. This is how
-  // long to wait before the first read.
+  // How long to wait before the first read. File times have a limited resolution, so a second edit
+  // within the same tick as the last one would leave the times unchanged and go unnoticed.
   std::chrono::nanoseconds time_to_settle() const;
 
-  // A write through a memory mapping moves the file's times only if its page was clean. This writes
-  // out those that are not, so that later writes show. Call it before the first read. It blocks.
+  // A write through a memory mapping updates the file's times only if its page was clean. This
+  // function writes out the dirty pages, so that later writes show. Call it before the first read.
+  // It blocks.
   void flush() const { file_.try_sync_data(); }
 
-  // These throw if the file has changed since it was opened.
+  // The five functions below throw if the file has changed since it was opened.
   void read(std::uint64_t offset, char* bytes, std::size_t count) const;
   void copy(std::uint64_t offset, const File& to, std::size_t count) const;
-  // Up to `largest_piece` bytes. What this returns lasts until the thread's next call of it.
+  // Reads up to `largest_piece` bytes into the thread's buffer. The result is valid until the
+  // thread calls piece() or pass_if_same() again.
   std::string_view piece(std::uint64_t offset, std::uint64_t count) const;
-  // Moves `position` on if `other` has the source's next piece there, which ends by `end`.
+  // Compares one piece of the source with `other`, from `position` up to `end` at most. If they are
+  // the same, it moves `position` past that piece and returns true.
   bool pass_if_same(const File& other, std::uint64_t& position, std::uint64_t end) const;
   void check_unchanged() const;
 

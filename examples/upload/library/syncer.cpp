@@ -11,12 +11,14 @@
 namespace activo::upload::detail {
 namespace {
 
-// Syncing a file system also waits for what other programs have written, so a few go one by one.
+// Syncing a whole file system also waits for what other programs have written. So a group that is
+// smaller than this is synced file by file.
 constexpr std::ptrdiff_t smallest_group = 16;
 constexpr std::chrono::milliseconds pause_to_gather{3};
 constexpr int most_pauses = 16;
 
-// Returns whether it could. FUSE reports success without telling its server.
+// Returns whether it has synced the file system. It does not try on FUSE, where syncfs() reports
+// success without telling the file system's server.
 bool sync_file_system_of(const std::string& folder) {
   constexpr long fuse = 0x65735546;
   struct statfs system {};
@@ -49,7 +51,8 @@ Future<void> Syncer::add(Wish wish) {
 
 void Syncer::sync_all(Pending& pending) {
   std::unique_lock lock{pending.mutex};
-  // A quick disk would never let a group form, so it is given time for as long as it grows.
+  // On a quick disk, each sync would end before a group could form. So this waits a little, for as
+  // long as more requests keep coming.
   std::size_t seen = 1;
   for (int pauses = 0; pauses < most_pauses && pending.wishes.size() > seen; ++pauses) {
     seen = pending.wishes.size();
@@ -67,13 +70,13 @@ void Syncer::sync_all(Pending& pending) {
   }
 }
 
-// All are on one device.
+// All the files and folders in the range are on one device.
 void Syncer::sync_group(Wishes::iterator begin, Wishes::iterator end) {
   bool are_synced = false;
   try {
     const std::string place = begin->file ? folder_of(begin->file->path()) : begin->folder;
     are_synced = end - begin >= smallest_group && sync_file_system_of(place);
-  } catch (const std::exception&) {  // Each file's own sync will tell whose error it was.
+  } catch (const std::exception&) {  // Syncing each file by itself will show whose error it was.
   }
   std::set<std::string> synced_folders;
   for (auto wish = begin; wish != end; ++wish) {

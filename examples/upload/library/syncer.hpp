@@ -1,7 +1,7 @@
 // Writes files and folders through to the disk, on a helper thread.
 //
-// A sync for each of many small files would take far longer than copying them. So all that are
-// asked for while one sync runs are done together, with one sync of their whole file system.
+// A sync for each of many small files would take far longer than copying them. So the requests that
+// come in while one sync runs are served together, with one sync of their whole file system.
 #pragma once
 
 #include <functional>
@@ -19,10 +19,12 @@ class Syncer {
  public:
   // `then` runs on the helper thread if the sync has succeeded, before the future ends.
   Future<void> sync(std::shared_ptr<const File> file, dev_t device, std::function<void()> then);
-  // Makes the names in `folder` last, unless it is a drop box that we may not open.
+  // Writes the names in `folder` through to the disk. It skips a folder that we may write to but
+  // not read, since that cannot be opened.
   Future<void> sync_folder(std::string folder, dev_t device);
 
  private:
+  // One request for a sync.
   struct Wish {
     std::shared_ptr<const File> file;  // Null for a folder.
     std::string folder;
@@ -32,7 +34,8 @@ class Syncer {
   };
   using Wishes = std::vector<Wish>;
 
-  // The helper thread shares it, since the last upload may let go of the Syncer on that thread.
+  // The helper thread shares ownership of this, since the last upload may destroy the Syncer on
+  // that very thread.
   struct Pending {
     std::mutex mutex;
     Wishes wishes;

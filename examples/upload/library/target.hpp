@@ -1,4 +1,6 @@
-// Where a file goes. A target moves one short piece at a time, and never blocks.
+// The interface between an upload and the place that it goes to. A Destination is a folder or a
+// server, and opens a Target for one file. A target moves one short piece at a time, and never
+// blocks.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +16,7 @@ namespace activo::upload::detail {
 
 inline constexpr std::uint64_t usual_chunk = 8 * mebibyte;
 
+// What one call of Target::advance() has achieved.
 struct Advance {
   std::uint64_t confirmed = 0;  // The bytes that the destination has.
   std::uint64_t sent = 0;       // The bytes that this piece moved.
@@ -22,7 +25,7 @@ struct Advance {
   std::uint64_t unconfirmed = 0;       // The bytes beyond `confirmed` that are on their way.
 };
 
-// Destroying it stops the upload, and leaves what a later run can resume from.
+// Destroying a target stops the upload, and leaves what a later run needs to resume.
 class Target {
  public:
   Target() = default;
@@ -34,21 +37,21 @@ class Target {
   virtual bool needs_flush() const { return true; }
   // Sends up to `allowance` bytes. After a transient Failure it may be called again.
   virtual Advance advance(std::uint64_t allowance) = 0;
-  // The upload is cancelled or has failed, and the target is about to be destroyed.
+  // Called when the upload is cancelled or has failed, just before the target is destroyed.
   virtual void announce_stop() const {}
-  // Once it has finished. The caller fills in `size` and `sent`.
+  // Call this once the upload has finished. The caller fills in `size` and `sent`.
   virtual Receipt receipt() const = 0;
 };
 
-// What a target works with. All of it outlives the target.
+// What a target works with. The job, the source and the journal outlive the target.
 struct Transfer {
   const Job& job;
   const Source& source;
   Journal& journal;
-  bool is_relinked = false;  // This run has opened the source before, and then saw Relinked.
+  bool is_relinked = false;  // This run has opened the source again, after it threw Relinked.
 
-  // Storage such as S3 takes 10,000 parts for a file, and each chunk makes one or more. A tenth of
-  // them is left for chunks that are cut short.
+  // Storage such as S3 takes at most 10,000 parts for a file, and each chunk makes one or more. So
+  // the default size makes at most 9,000 chunks, which leaves room for chunks that are cut short.
   std::uint64_t chunk_size() const {
     if (job.options.chunk_size != 0) return job.options.chunk_size;
     return std::max(usual_chunk, (source.size() / 9000 / mebibyte + 1) * mebibyte);
@@ -64,7 +67,8 @@ struct Transfer {
     if (offset > 0) notify("resuming at " + format_size(static_cast<double>(offset)));
   }
 
-  // The checkpoint is of other bytes. Throws if they changed during this run.
+  // Called when the checkpoint turns out to be for other bytes than the source has. It tells the
+  // user, or throws if the source changed during this run.
   void announce_change() const {
     if (is_relinked) throw_changed();
     notify("the file has changed since the last run; starting anew");
@@ -82,7 +86,7 @@ class Destination {
   // The upload's key in a state folder.
   virtual const std::string& key() const = 0;
   virtual std::unique_ptr<Target> open(Transfer transfer) = 0;
-  // Removes an unfinished upload. It blocks.
+  // Removes an unfinished upload from the destination. It blocks.
   virtual void discard(const Checkpoint& checkpoint) = 0;
 };
 

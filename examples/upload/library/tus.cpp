@@ -8,11 +8,13 @@
 namespace activo::upload::detail {
 namespace {
 
-constexpr int most_losses = 3;       // Times in one run that the server may lose all or part of it.
+// How often in one run the server may lose the upload or a part of it.
+constexpr int most_losses = 3;
 constexpr int most_idle_chunks = 3;  // Answers in a row that may leave the offset where it was.
 constexpr std::uint64_t fingerprint_lead = usual_chunk + largest_piece;
 
-// A gateway says that it got no answer, so the server's own is lost. Cloudflare's are from 520 on.
+// Whether a gateway says that it got no answer from the server, so that the server's own answer is
+// lost. The statuses from 520 on are Cloudflare's.
 bool is_lost(const Response& response) {
   const int status = response.status;
   return status == 502 || status == 504 || (status >= 520 && status <= 524);
@@ -38,11 +40,12 @@ bool lists(const std::string& list, const std::string& wanted) {
 TusConversation::TusConversation(const TusEndpoint& endpoint, ServerFacts& server,
                                  Transfer transfer)
     : endpoint_(endpoint), server_(server), transfer_(transfer) {
-  created_with_ = metadata_checksum();  // Unless the checkpoint knows better.
+  created_with_ = metadata_checksum();  // take_over() replaces it with the stored checksum.
   transfer.journal.claim();
   std::optional<Checkpoint> checkpoint = transfer.load();
   if (!checkpoint) return;
-  // What has arrived counts only for a batch, and only with the metadata that is wanted now.
+  // A finished upload is reused only in a batch, and only if it has the metadata that is wanted
+  // now.
   if (checkpoint->has_arrived &&
       (!transfer.journal.remembers_finished() || checkpoint->metadata != metadata_checksum()))
     return;
@@ -65,7 +68,8 @@ void TusConversation::take_over(const Checkpoint& checkpoint) {
   sent_ = checkpoint.sent.value_or(0);
   was_there_ = checkpoint.has_arrived;
   if (!checkpoint.metadata.empty()) created_with_ = checkpoint.metadata;
-  // With no good record, any offset is believed but the one that would end the upload.
+  // Without a reliable record of what was sent, every offset is believed except the one that would
+  // end the upload.
   const bool is_exact = was_there_ || (checkpoint.sent && !transfer_.journal.may_be_behind());
   if (!is_exact && size() > 0) sent_ = size() - 1;
 }
@@ -75,7 +79,7 @@ void TusConversation::prove_next_piece() {
   if (fingerprint_->length < stored.length) return fingerprint_->extend(transfer_.source);
   if (fingerprint_->length == stored.length && fingerprint_->value == stored.value) {
     take_over(*unproved_);
-    sent_ = std::min(sent_, stored.length);  // Nothing is proved of any bytes beyond.
+    sent_ = std::min(sent_, stored.length);  // The fingerprint proves nothing about later bytes.
   } else {
     transfer_.announce_change();
     fingerprint_.emplace();
@@ -101,7 +105,8 @@ void TusConversation::hear(const Response& response) {
   (this->*on_response_)(response);
 }
 
-// Two pieces a step, so that it gains on the one that a step may send.
+// It reads two pieces in a step, so that the fingerprint gains on the sending, which moves one
+// piece at most.
 void TusConversation::read_ahead() {
   if (!fingerprint_ || unproved_) return;
   const std::uint64_t end = std::min(offset_ + unconfirmed_ + fingerprint_lead, size());
@@ -130,14 +135,15 @@ Request TusConversation::ask(Request request, Handler on_response) {
   return request;
 }
 
-// OPTIONS is optional, and often needs no credentials or is blocked. POST will tell.
+// A server need not answer OPTIONS, and that request often needs no credentials or is blocked. So
+// most errors are ignored here: the POST will show whether something is really wrong.
 void TusConversation::on_options(const Response& response) {
   if (response.status > 501 || response.status == 429) endpoint_.throw_refusal("OPTIONS", response);
   server_.are_known = true;
   if (!is_success(response)) return;
   server_.max_size = number_in(response.header("tus-max-size")).value_or(0);
   if (!lists(response.header("tus-extension"), "checksum")) return;
-  // The last that it offers wins.
+  // The list ends with the most preferred, so the last one that the server offers wins.
   for (const char* const name : {"md5", "sha512", "sha1", "sha256"}) {
     if (lists(response.header("tus-checksum-algorithm"), name)) server_.algorithm = name;
   }
@@ -187,9 +193,11 @@ void TusConversation::on_created(const Response& response) {
 }
 
 void TusConversation::on_offset(const Response& response) {
-  // A server may delete what it has refused. After an error of its own, it may just have lost it.
+  // A server may delete an upload that it has refused. But if its answer was a 5xx, it may simply
+  // have lost the upload.
   if (is_gone(response) && refusal_ && refusal_->status < 500) throw_refused();
-  // A finished upload that these credentials may not see is not ours to count on.
+  // A finished upload that these credentials may not see belongs to another account, so it counts
+  // as gone.
   if (is_gone(response) || (was_there_ && response.status == 403)) return on_gone("HEAD", response);
   if (!is_success(response)) endpoint_.throw_refusal("HEAD", response);
   const std::string length = response.header("upload-length");
@@ -211,7 +219,7 @@ void TusConversation::on_offset(const Response& response) {
   if (!was_there_) transfer_.announce_resume(offset_);
 }
 
-// Returns true once the whole chunk is summed.
+// Adds one piece to the chunk's checksum. Returns true once that covers the whole chunk.
 bool TusConversation::sum_next_piece() {
   if (!digest_) {
     digest_.emplace(server_.algorithm);
@@ -232,7 +240,8 @@ Request TusConversation::next_chunk() {
         {"Upload-Checksum", server_.algorithm + ' ' + base64(digest->finish())});
   }
   request.body_size = chunk_;
-  request.may_repeat = offset_ + chunk_ < size();  // It would hide that an answer was lost.
+  // If libcurl repeated the last chunk by itself, that would hide that an answer was lost.
+  request.may_repeat = offset_ + chunk_ < size();
   request.read_body = [this](std::uint64_t at, char* bytes, std::size_t count) {
     read_body(at, bytes, count);
   };
@@ -288,21 +297,23 @@ void TusConversation::on_chunk(const Response& response) {
   }
 }
 
-// The next HEAD tells whether the server refused the file, or only this request.
+// The answer to the next HEAD tells whether the server refused the file, or only this request.
 void TusConversation::on_last_byte_refused(const Response& response) {
-  // The earlier request may be what this one conflicts with. That is no verdict on the file.
+  // If an earlier request carried the last byte too, this one may only conflict with that request.
+  // Such a conflict is no verdict on the file.
   const bool is_conflict = response.status == 409 || response.status == 423;
   if (!repeats_last_byte_ || !is_conflict) refusal_ = response;
-  record_sent(sent_ = size() - 1);  // For this run it counts even if it cannot be recorded.
+  record_sent(sent_ = size() - 1);  // `sent_` is set first, in case the journal cannot be written.
 }
 
 void TusConversation::throw_refused() {
-  record_sent(sent_);  // In case that has failed before.
+  record_sent(sent_);  // The journal may have failed to record the refusal before.
   throw std::runtime_error{"the file was refused at its end: " +
                            endpoint_.describe("PATCH", *refusal_)};
 }
 
-// Returns whether the answer is a reason for smaller chunks, which then costs no try.
+// Returns whether the answer has made the chunks smaller. The next try then does not count as a
+// retry.
 bool TusConversation::shrinks_chunks(const Response& response) {
   ChunkLimit& limit = server_.chunk_limit;
   const int status = response.status;
@@ -330,7 +341,7 @@ void TusConversation::on_gone(const std::string& method, const Response& respons
   start_anew("the upload has expired or is gone from the server");
 }
 
-// If it is not, the upload starts anew.
+// Returns whether the server can rightly have `offset` bytes. If it cannot, the upload starts anew.
 bool TusConversation::is_credible(std::uint64_t offset) {
   if (offset <= sent_) return true;
   const std::string reason = "the server claims bytes that were never sent or that it refused";

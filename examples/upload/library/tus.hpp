@@ -14,7 +14,8 @@
 
 namespace activo::upload::detail {
 
-// What an upload has learned of its server, and the next need not learn again.
+// What an upload has learned about its server. The next upload on the same connection need not
+// learn it again.
 struct ServerFacts {
   bool are_known = false;
   std::uint64_t max_size = 0;  // Zero for no limit.
@@ -22,21 +23,24 @@ struct ServerFacts {
   ChunkLimit chunk_limit{};
 };
 
-// What to ask and what to make of the answers, with no network: OPTIONS for what the server offers,
-// POST for a new upload or HEAD for a known one, and then one PATCH for each chunk. Only the
-// server's offset counts, so after anything doubtful the next request is a HEAD.
+// Decides which requests to make and what their answers mean, but uses no network itself. It sends
+// OPTIONS to learn what the server offers, then POST for a new upload or HEAD for a known one, and
+// then one PATCH for each chunk. Only the server's offset counts, so after anything doubtful the
+// next request is a HEAD.
 //
-// That offset is believed only as far as bytes have been sent, which the journal records before
-// they go. A server stores the last byte first and accepts or refuses the file afterwards, so an
-// offset at the end does not show success either. If the request with the last byte is answered
-// with an error, that byte counts as not sent. So no later run takes the upload for finished.
+// The server's offset is believed only as far as bytes have been sent, and the journal records
+// those bytes before they go. A server stores the last byte first and accepts or refuses the file
+// afterwards, so an offset at the end of the file does not prove success. If the request with the
+// last byte is answered with an error, that byte counts as not sent, so that no later run takes the
+// upload for finished.
 class TusConversation {
  public:
   TusConversation(const TusEndpoint& endpoint, ServerFacts& server, Transfer transfer);
 
-  // Empty while a checksum is being worked out: ask again.
+  // Returns nothing while a checksum is being worked out, one piece for each call. Call it again
+  // then.
   std::optional<Request> next_request();
-  // The answer to the last request. A request that got none needs no call.
+  // Takes the answer to the last request. Do not call it for a request that got no answer.
   void hear(const Response& response);
   // Call it on each step. It keeps the fingerprint ahead of what is sent, so that the journal need
   // not be written for each piece.
@@ -88,27 +92,28 @@ class TusConversation {
   std::map<std::string, std::vector<std::string>> cookies_;  // By origin.
   std::string asked_origin_;
 
-  // Of another version of the source. It counts once the source is shown to have the same bytes.
+  // A checkpoint for another version of the source. It is used once its fingerprint shows that the
+  // source still has the same bytes.
   std::optional<Checkpoint> unproved_;
   // Empty if the server has bytes that no fingerprint was stored for.
   std::optional<Fingerprint> fingerprint_ = Fingerprint{};
   std::uint64_t recorded_length_ = 0;  // The length of the fingerprint in the journal.
   bool was_there_ = false;             // An earlier run has seen the upload succeed.
 
-  std::string url_;           // Empty until it is created.
-  std::string created_with_;  // The checksum of its metadata.
+  std::string url_;           // Empty until the server has created the upload.
+  std::string created_with_;  // The checksum of the upload's metadata.
   std::string expires_;
   bool knows_offset_ = false;
-  std::uint64_t offset_ = 0;         // As the server last confirmed it.
-  std::uint64_t furthest_ = 0;       // As of the last answer to a PATCH.
-  std::uint64_t sent_ = 0;           // The most that the server may rightly claim.
-  bool repeats_last_byte_ = false;   // An earlier request may have delivered it, unanswered.
+  std::uint64_t offset_ = 0;         // The offset that the server last confirmed.
+  std::uint64_t furthest_ = 0;       // The offset as of the last answer to a PATCH.
+  std::uint64_t sent_ = 0;           // The highest offset that the server may rightly claim.
+  bool repeats_last_byte_ = false;   // An earlier, unanswered request may have delivered it.
   std::optional<Response> refusal_;  // The error that the last byte was answered with, if any.
   std::optional<std::uint64_t> resumed_from_;
   int losses_ = 0;
   int idle_chunks_ = 0;
 
-  std::uint64_t chunk_ = 0;  // The length of the current one.
+  std::uint64_t chunk_ = 0;  // The length of the current chunk.
   std::uint64_t unconfirmed_ = 0;
   std::optional<Digest> digest_;
   std::uint64_t summed_ = 0;

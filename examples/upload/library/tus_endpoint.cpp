@@ -11,7 +11,7 @@ namespace {
 
 class Url {
  public:
-  // Each may be relative to the one before.
+  // Each address in `steps` may be relative to the one before it.
   Url(std::initializer_list<std::string> steps) {
     if (!url_) throw std::bad_alloc{};
     for (const std::string& step : steps) {
@@ -86,7 +86,8 @@ bool TusEndpoint::set_headers(const std::vector<Header>& headers) {
   headers_ = std::move(all);
   secrets_.erase(secrets_.begin(), secrets_.begin() + static_cast<std::ptrdiff_t>(older_secrets_));
   older_secrets_ = secrets_.size();
-  add_secret(password_.empty() ? user_ : password_);  // A token may stand in the user's place.
+  // A login with no password may have a token as its user name.
+  add_secret(password_.empty() ? user_ : password_);
   for (const Header& header : headers_) {
     add_secret(header.value);
     add_secret(header.value.substr(header.value.rfind(' ') + 1));  // As in "Bearer abc".
@@ -151,7 +152,8 @@ void TusEndpoint::throw_refusal(const std::string& method, const Response& respo
   throw std::runtime_error{text};
 }
 
-// In one pass over the original, so that hiding one secret cannot spoil the search for another.
+// All secrets are looked for in the original text, in one pass, so that hiding one secret cannot
+// spoil the search for another.
 std::string TusEndpoint::quote(const std::string& text) const {
   constexpr std::size_t longest_quote = 200;
   std::string shown;

@@ -1,5 +1,6 @@
-// A tus server's address and the user's credentials for it. Only this class handles those: it
-// sends them to their own origin alone, and keeps them out of every message.
+// A tus server's address, and the user's credentials for it. Only this class handles the
+// credentials. It sends them to the origin of that address alone, and keeps them out of every error
+// message.
 #pragma once
 
 #include <string>
@@ -16,18 +17,21 @@ inline bool is_gone(const Response& response) {
 
 class TusEndpoint {
  public:
-  // A user name and password in `address` become a header, unless Authorization is given.
-  // Throws unless it is http or https.
+  // A user name and password in `address` become an Authorization header, unless set_headers() is
+  // given one. Throws unless the address is http or https.
   explicit TusEndpoint(const std::string& address, HttpSettings settings = {});
 
-  // For the requests from now on. Returns whether they differ from the last. Throws if one is bad.
+  // Sets the headers for all later requests, and returns whether they differ from the last ones.
+  // Throws if a header is not valid.
   bool set_headers(const std::vector<Header>& headers);
 
   const std::string& url() const { return url_; }
 
-  // The address of an upload, from a Location. Throws if that would give up TLS.
+  // Turns a Location header into an upload's address. Throws if the address is not valid, or would
+  // give up TLS.
   std::string resolve(const std::string& location) const;
-  // The same from the resume state. Empty if it is damaged.
+  // Like resolve(), for an address from the resume state. Returns an empty string if that is
+  // damaged.
   std::string restore(const std::string& stored) const;
   // Whether requests to `url` go without credentials that the user gave.
   bool withholds_credentials(const std::string& url) const;
@@ -38,9 +42,10 @@ class TusEndpoint {
 
   // The server's status and reason, for a message.
   std::string describe(const std::string& method, const Response& response) const;
-  // Throws that: as a transient Failure if trying again may help.
+  // Throws an error with the text of describe(). It is a transient Failure if trying again may
+  // help.
   [[noreturn]] void throw_refusal(const std::string& method, const Response& response) const;
-  // A server's words, cut short and without any credential that it echoed.
+  // Returns a server's text, cut short and with any credential that it echoed hidden.
   std::string quote(const std::string& text) const;
 
  private:
@@ -52,7 +57,8 @@ class TusEndpoint {
   std::string user_;
   std::string password_;
   std::vector<Header> headers_;
-  std::vector<std::string> secrets_;  // Of the last two sets of headers, the older first.
+  // The secrets of the last two sets of headers, the older set first.
+  std::vector<std::string> secrets_;
   std::size_t older_secrets_ = 0;
 };
 

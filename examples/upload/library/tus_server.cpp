@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t most_idle_connections = 64;
 constexpr std::chrono::minutes longest_idle{1};
 
-// Returns whether they have changed.
+// Asks the application for its headers, and returns whether they have changed.
 bool ask_for_headers(const Job& job, TusEndpoint& endpoint) {
   return job.options.headers && endpoint.set_headers(job.options.headers());
 }
@@ -54,8 +54,9 @@ class TusUpload final : public Target {
   }
 
  private:
-  // A token may have expired on its way, and the application may have a new one by now. That is
-  // tried once, since some make a new one for each request.
+  // After a 401, the token may have expired on its way, and the application may have a new one by
+  // now. New headers are tried only once at an offset, since some applications make a new token for
+  // each request, and the tries would never end.
   void hear(const Response& response) try {
     conversation_.hear(response);
     if (conversation_.offset() > refused_at_.value_or(0)) refused_at_.reset();
@@ -116,8 +117,9 @@ void TusServer::discard(const Checkpoint& checkpoint) {
   Request request = endpoint_.request("DELETE", url);
   request.cookies = checkpoint.cookies;
   const Response response = Http{}.fetch(std::move(request));
-  // A server without the termination extension is left to expire it. So is one that keeps it for
-  // another account, or else the file could never be uploaded from here again.
+  // A server without the termination extension is left to expire the upload. So is a server that
+  // answers 403 because the upload belongs to another account. The state must be removed even then,
+  // or the file could never be uploaded from here again.
   const bool unsupported = response.status == 405 || response.status == 501;
   if (response.status == 403) {
     job_.notify(endpoint_.describe("DELETE", response) + "; it is only forgotten here");

@@ -1,4 +1,4 @@
-// Uploads to a server that speaks tus 1.0: the conversation, put on a connection.
+// Uploads to a server that speaks tus 1.0, by running a TusConversation over an HTTP connection.
 #pragma once
 
 #include <list>
@@ -10,8 +10,8 @@
 
 namespace activo::upload::detail {
 
-// Those of finished uploads, so that the next file needs no new thread, handshake or OPTIONS.
-// Any thread may use it.
+// Keeps the connections of finished uploads, so that the next file needs no new thread, TLS
+// handshake or OPTIONS request. Any thread may use it.
 class Connections {
  public:
   struct Connection {
@@ -25,8 +25,8 @@ class Connections {
   void give_back(std::unique_ptr<Connection> connection);
 
  private:
-  std::mutex mutex_;                             // Guards the next.
-  std::list<std::unique_ptr<Connection>> idle_;  // The latest first.
+  std::mutex mutex_;                             // Guards `idle_`.
+  std::list<std::unique_ptr<Connection>> idle_;  // The most recently used is first.
 };
 
 class TusServer final : public Destination {

@@ -28,8 +28,9 @@ Step<Receipt> Upload::invoke(StepContext& step) try {
   run_.is_relinked = true;
   return more();
 } catch (const Failure& failure) {
-  // The task's `retry` option counts from the progress that is reported. Here that includes bytes
-  // which the server may never confirm, and the server may name the delay.
+  // The upload retries by itself, and does not use the task's `retry` option, for two reasons. That
+  // option resets its count on reported progress, which here includes bytes that the server may
+  // never confirm. And the server may name the delay.
   if (failure.cause() != Cause::transient || run_.failures++ >= job_.options.retries) throw;
   return more_after(delay_after(failure));
 }
@@ -76,7 +77,8 @@ Step<Receipt> Upload::send_next_piece(StepContext& step, Clock::time_point now) 
   return advance.wait ? more_when(*advance.wait) : more();
 }
 
-// It doubles with each failure. The jitter keeps many clients from coming back at the same moment.
+// The delay doubles with each failure. The jitter keeps many clients from coming back at the same
+// moment.
 Clock::duration Upload::delay_after(const Failure& failure) {
   const std::chrono::seconds asked = failure.retry_after();
   std::string note = failure.what();

@@ -22,8 +22,8 @@ class Upload final : public Servant<Receipt> {
   void cancelled() noexcept override { stop(); }
 
  private:
-  // The files, locks and connection. An upload that has ended holds none, and Task::resume() goes
-  // on from the journal, as another process would.
+  // The files, locks and connection of a running upload. An upload that has ended holds none of
+  // them, and Task::resume() goes on from the journal, as another process would.
   struct Opened {
     Opened(Services& services, Job& job, bool is_relinked);
 
@@ -35,11 +35,11 @@ class Upload final : public Servant<Receipt> {
     std::optional<Future<void>> flushed;
   };
 
-  // From start() or resume() to the end of that future.
+  // The counts of one run, which lasts from start() or resume() to the end of that future.
   struct Run {
     std::uint64_t sent = 0;
     std::uint64_t furthest = 0;  // The most bytes that the destination has confirmed.
-    int failures = 0;            // Since that last grew.
+    int failures = 0;            // The failures since `furthest` last grew.
     bool is_relinked = false;
   };
 
