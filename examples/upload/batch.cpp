@@ -13,8 +13,8 @@
 namespace tool {
 namespace {
 
-// Such a file is copied to a folder in one step, and then only waits for the disk. The library
-// syncs all that wait together, so these go many at a time, whatever --parallel says.
+// A small file is copied to a folder in one step, and then only waits for the disk. The library
+// syncs all the waiting files together, so many small files go at a time, whatever --parallel says.
 constexpr std::uint64_t largest_small_file = std::uint64_t{512} * 1024;
 
 upload::Settings settings_for(const Options& options, const Plan& plan) {
@@ -23,7 +23,7 @@ upload::Settings settings_for(const Options& options, const Plan& plan) {
   return settings;
 }
 
-// The kernel's work for many small files is what takes the time, and a second core can share it.
+// With many small files, most of the time is the kernel's work, and a second worker can share that.
 std::size_t workers_for(const Plan& plan, std::size_t most_small) {
   return most_small > 0 && plan.files.size() > 100 ? 2 : 1;
 }
@@ -33,13 +33,15 @@ std::size_t workers_for(const Plan& plan, std::size_t most_small) {
 std::size_t make_room_for_small_files(const Options& options) {
   if (is_address(options.destination) || options.settings.limit_rate != 0) return 0;
   constexpr rlim_t most = 2048;
-  constexpr rlim_t each = 3;  // The source, the copy, and perhaps the lock of an old state.
+  // Open files for each upload: the source, the copy, and perhaps the lock of an old state.
+  constexpr rlim_t each = 3;
   const rlim_t others = 32 + 4 * options.parallel;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, others + each * most));
   setrlimit(RLIMIT_NOFILE, &limit);
   const rlim_t usable = std::min(limit.rlim_cur, others + each * most);
+  // Opening the highest descriptor makes the kernel grow its table of open files at once.
   close(fcntl(STDERR_FILENO, F_DUPFD, static_cast<int>(usable - 1)));
   return (std::max(usable, others) - others) / each;
 }
@@ -74,7 +76,8 @@ int Batch::run() {
     status_.note("stopped; run the same command again to resume").get();
     return 128 + signals_.received();
   }
-  // A run after a failure finds in a folder what has arrived. A server cannot be asked for that.
+  // After a failure, the next run can see in a folder which files have arrived. It cannot ask a
+  // server that without the state, so the state is then kept.
   if (!failed_ || !is_server_) uploader_.forget_finished();
   return failed_ ? 1 : 0;
 }

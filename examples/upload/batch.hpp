@@ -1,5 +1,5 @@
-// One run of activo-upload. The main thread starts the uploads, and turns keys and signals into
-// calls.
+// One run of activo-upload. The main thread starts the uploads, and turns key presses and signals
+// into calls on their tasks.
 #pragma once
 
 #include <cstddef>
@@ -18,8 +18,9 @@
 
 namespace tool {
 
-// How many small files may be on their way at once. It raises the limit of open files to fit, so
-// call it before any thread starts, while the kernel can grow its table of them without a pause.
+// Returns how many small files may be on their way at once, and raises the limit of open files to
+// fit. Call it before any thread starts: once there are threads, the kernel pauses the process to
+// grow its table of open files.
 std::size_t make_room_for_small_files(const Options& options);
 
 class Batch {
@@ -61,9 +62,10 @@ class Batch {
 
   std::list<Running> running_;  // In the order of the plan.
   std::size_t small_ = 0;       // How many of them are small.
-  std::size_t next_ = 0;        // In the plan's files.
-  activo::Progress bytes_;      // Of the files that have arrived, and of all that have not failed.
-  std::size_t were_there_ = 0;  // Files of trees.
+  std::size_t next_ = 0;        // The index in the plan of the next file to start.
+  // `done` counts the files that have arrived, and `total` all the files that have not failed.
+  activo::Progress bytes_;
+  std::size_t were_there_ = 0;  // How many files of trees were at the destination already.
   bool paused_ = false;
   bool failed_ = false;
   bool cancelled_ = false;

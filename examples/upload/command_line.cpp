@@ -10,7 +10,7 @@
 namespace tool {
 namespace {
 
-// What `take` throws is the fault of the option `name`.
+// Runs `take`, and reports any exception from it as a usage error of the option `name`.
 template <class Take>
 void blame(const std::string& name, Take take) {
   try {

@@ -7,7 +7,8 @@
 
 namespace tool {
 
-// The options, or else the exit code once help or a usage error has been printed.
+// Returns the options. If it has printed the help or a usage error, it returns the exit code
+// instead.
 std::variant<Options, int> parse_command_line(int argc, const char* const* argv);
 
 }  // namespace tool

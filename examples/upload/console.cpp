@@ -15,8 +15,9 @@ namespace {
 
 // The pipe stays open to the end, since a wake-up may come at any time.
 std::array<int, 2> wake_pipe{-1, -1};
-// Whether a byte is in the pipe or on its way, so that a thousand wake-ups cost one write. The two
-// exchanges pair up: what happened before a wake-up that wrote nothing is seen after the wait.
+// Whether a byte is in the pipe or on its way, so that a thousand wake-ups cost one write. The
+// exchange in wake() pairs with the one in wait_until(). So the main thread sees what happened
+// before a wake-up, even if that wake-up wrote no byte.
 std::atomic<bool> is_woken{false};
 
 bool owns_terminal() { return tcgetpgrp(STDIN_FILENO) == getpgrp(); }
@@ -36,7 +37,9 @@ void Console::wake() noexcept {
   [[maybe_unused]] const ssize_t written = write(wake_pipe[1], "", 1);
 }
 
-// Asked before each wait, since the shell resets the terminal when the job is stopped or moved.
+// Has the terminal deliver single keys, and returns whether keys can be read. It is called before
+// each wait, since the shell resets the terminal when the job is stopped or moved to the
+// background.
 bool Console::takes_keys() {
   termios mode{};
   if (input_ended_ || !owns_terminal() || tcgetattr(STDIN_FILENO, &mode) != 0) return false;

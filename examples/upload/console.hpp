@@ -9,7 +9,7 @@
 
 namespace tool {
 
-// There may be one in a process.
+// A process may have only one Console.
 class Console {
  public:
   enum class Event { none, space };
@@ -19,10 +19,10 @@ class Console {
   Console& operator=(const Console&) = delete;
   ~Console();
 
-  // Returns at `limit`, or sooner if something happens.
+  // Returns at `limit`, or sooner on a key press or a wake().
   Event wait_until(activo::Clock::time_point limit);
 
-  // Any thread.
+  // Ends the current or next wait_until(). Any thread may call it.
   static void wake() noexcept;
 
  private:

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::size_t longest_file = std::size_t{64} * 1024;
 
-// Copying from a web page or a chat brings these along. They look like a space, or like nothing.
+// Names a character in `line` that looks like a space or like nothing, or returns null. Such
+// characters come along when text is copied from a web page or a chat.
 const char* hidden_character_in(const std::string& line) {
   const auto holds = [&](const std::string& bytes) {
     return line.find(bytes) != std::string::npos;

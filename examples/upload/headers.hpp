@@ -1,4 +1,5 @@
-// Headers and metadata as users give them. No error repeats a value, which may be a secret.
+// Parses headers and metadata as users give them. No error message repeats a value, since that may
+// be a secret.
 #pragma once
 
 #include <string>
@@ -20,11 +21,12 @@ struct HeaderSource {
   std::string argument;
   std::vector<Header> headers;
 
-  // It names a file, and no pipe.
+  // Whether the argument names a file that can be read again, which a pipe cannot.
   bool can_change() const;
 
-  // Reads its file again, if it can change. A file with no header is being written just now,
-  // and changes nothing. Otherwise it throws as parse_headers does.
+  // Reads the file again, if it can change. A file with no header is taken to be in the middle of
+  // being written, so the old headers stay. For any other fault, this throws as parse_headers()
+  // does.
   void refresh();
 };
 

@@ -1,4 +1,4 @@
-// Bytes in JSON, which can hold only text.
+// JSON can hold only UTF-8 text, while a path may hold any bytes.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace tool {
 
-// Of all the strings in `value`.
+// Whether all the strings in `value` are valid UTF-8.
 inline bool is_utf8(const nlohmann::ordered_json& value) {
   try {
     return !value.dump().empty();

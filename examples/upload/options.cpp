@@ -76,11 +76,12 @@ void add_transfer_options(CLI::App& app, Options& options) {
       });
 }
 
-// CLI11 would read a positional "[a,b]" as a list, so the paths are taken from what it leaves.
+// CLI11 would read a positional argument such as "[a,b]" as a list. So the paths are not declared
+// to CLI11, but taken from the words that it leaves over.
 void take_paths(std::vector<std::string> words, Options& options, bool needs_a_file) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
   for (auto word = words.begin(); word != dashes; ++word) {
-    // What follows an equals sign may be a secret.
+    // The message leaves out what follows an equals sign, since that may be a secret.
     if (word->size() > 1 && word->front() == '-') {
       throw CLI::ValidationError{"there is no option " + word->substr(0, word->find('='))};
     }

@@ -17,7 +17,7 @@ bool is_same(const struct stat& status, const struct stat& other) {
   return status.st_dev == other.st_dev && status.st_ino == other.st_ino;
 }
 
-// All zero if it is not there.
+// The result is all zero if there is no such file.
 struct stat status_of(const fs::path& path) {
   struct stat status {};
   stat(path.c_str(), &status);
@@ -31,7 +31,8 @@ std::string name_of_tree(std::string path) {
   return name.empty() || name == ".." ? "." : name;
 }
 
-// As exFAT and Windows shares do. It makes a file to find out, and removes it.
+// Whether the folder ignores case in names, as exFAT and Windows shares do. To find out, it makes a
+// file and removes it again.
 bool ignores_case(const std::string& folder) {
   std::string probe = joined(folder, ".activo-case-XXXXXX");
   const int descriptor = mkstemp(probe.data());
@@ -88,7 +89,8 @@ class Planner {
     plan_.files.push_back(std::move(file));
   }
 
-  // Two files with the same place would land on each other, or be one upload.
+  // Returns a key for where the file goes. Two files with the same key would overwrite each other
+  // in a folder, or count as one upload to a server.
   std::string place_of(const Plan::File& file) const {
     const fs::path path = file.path();
     const fs::path name = (file.folder ? file.folder->name : ".") / path.filename();

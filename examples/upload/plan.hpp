@@ -1,5 +1,5 @@
-// All that one run is to upload. It is worked out first, so that the progress line knows the totals
-// and nothing that the run itself creates can become part of it.
+// The list of all that one run is to upload. It is worked out first, so that the progress line
+// knows the totals, and so that no file which the run itself creates can become part of the upload.
 #pragma once
 
 #include <sys/stat.h>
@@ -16,7 +16,7 @@
 namespace tool {
 
 struct Plan {
-  // Of a tree. It comes after its parent.
+  // A folder of a tree. In `folders`, it comes after its parent.
   struct Folder {
     std::string path;
     std::string name;  // Relative to the destination.
@@ -27,10 +27,10 @@ struct Plan {
     bool is_left_out = false;  // It could not be made at the destination.
   };
 
-  // It holds only its last name, since there may be millions.
+  // A file of a tree holds only the last part of its path, since there may be millions of files.
   struct File {
-    const Folder* folder;  // Null for one that was named itself.
-    std::string leaf;      // Or that file's whole path.
+    const Folder* folder;  // Null for a file that the user named directly.
+    std::string leaf;      // The last part of the path, or the whole path if `folder` is null.
     std::uint64_t size;
 
     std::string path() const { return folder ? joined(folder->path, leaf) : leaf; }
@@ -43,10 +43,10 @@ struct Plan {
   std::deque<Folder> folders;
   std::deque<File> files;
   std::vector<std::string> notes;   // What was passed over.
-  std::vector<std::string> errors;  // What should have gone, and cannot.
+  std::vector<std::string> errors;  // What should be uploaded, and cannot be.
 };
 
-// How to send `file`.
+// Returns the library's options for the upload of `file`.
 upload::Options options_for(const Plan::File& file, const Options& options);
 
 }  // namespace tool

@@ -23,7 +23,8 @@ int next_stop_signal() {
   return number;
 }
 
-// By the signal, not with an exit code, so that the shell resets the terminal.
+// Ends the process by the signal itself, and not with an exit code, so that the shell resets the
+// terminal.
 void die_of(int number) {
   const sigset_t set = set_of({number});
   std::signal(number, SIG_DFL);
@@ -34,7 +35,7 @@ void die_of(int number) {
 }  // namespace
 
 Signals::Signals() {
-  // The last two become errors that name their cause.
+  // With SIGPIPE and SIGXFSZ blocked, a write fails with an error that names its cause.
   const sigset_t set = set_of({SIGINT, SIGTERM, SIGPIPE, SIGXFSZ});
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
   watcher_ = std::thread{[this] { watch(); }};

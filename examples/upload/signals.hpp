@@ -7,9 +7,9 @@
 
 namespace tool {
 
-// Make it before any other thread starts, so that they all block the signals. A thread of its own
-// waits for them, and so hears them even when the rest of the program is stuck. There is no
-// handler, as g++ 12's ThreadSanitizer can lose a signal on its way to one.
+// Make a Signals before any other thread starts, so that all threads block the signals. Its own
+// thread waits for them, and so hears them even when the rest of the program is stuck. It uses no
+// signal handler, because g++ 12's ThreadSanitizer can lose a signal on its way to a handler.
 class Signals {
  public:
   Signals();
@@ -17,11 +17,12 @@ class Signals {
   Signals& operator=(const Signals&) = delete;
   ~Signals();
 
-  // Ends with the number of the first signal, or with zero when this is destroyed. Another signal
-  // kills the program, but only after a second's grace, as some programs send theirs twice.
+  // The future ends with the number of the first signal, or with zero when this object is
+  // destroyed. A second signal kills the program, but only after a second's grace, because some
+  // programs send their signal twice.
   activo::Future<int> stop() const { return stop_.future(); }
 
-  // That number, or zero so far.
+  // The number of the first signal, or zero if none has come.
   int received() const { return stop().ready() ? stop().get() : 0; }
 
  private:

@@ -29,7 +29,8 @@ std::size_t columns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-// At most `room` bytes, which is never more columns, and never half a UTF-8 character.
+// Cuts `text` to at most `room` bytes, which never take more than `room` columns. It does not split
+// a UTF-8 character.
 std::string shorten(std::string text, std::size_t room) {
   if (text.size() <= room) return text;
   while (room > 0 && (static_cast<unsigned char>(text[room]) & 0xc0U) == 0x80) --room;
@@ -71,7 +72,7 @@ void Status::draw(const Picture& picture) {
   if (picture.is_paused) {
     speed.clear();
     left = ", paused";
-    samples_ = {samples_.back()};  // The pause is no part of the rate afterwards.
+    samples_ = {samples_.back()};  // The pause must not count towards the later rate.
   }
   const std::string name = printable(picture.name);
   std::string line = count + name + ": " + amount + speed + left;
@@ -79,8 +80,8 @@ void Status::draw(const Picture& picture) {
     std::cerr << line + '\n';
     return;
   }
-  // The name and the bar share the room that the figures usually leave, so the bar does not jump.
-  // In a narrow terminal they go, and then the speed does.
+  // The name and the bar share the room that the figures usually leave, so that the bar does not
+  // jump about. In a narrow terminal the name and the bar are left out first, and then the speed.
   constexpr std::size_t usual_figures = 44;
   const std::size_t width = columns() - 1;
   const std::size_t room = width - std::min(width, count.size() + usual_figures);
@@ -118,7 +119,7 @@ void Status::erase_bar() {
   if (std::exchange(has_bar_, false)) std::cerr << "\r\x1b[K";
 }
 
-// Over the last few seconds.
+// Returns the bytes a second over the last few seconds.
 double Status::measure_rate(std::uint64_t sent) {
   const auto now = activo::Clock::now();
   while (samples_.size() > 1 && now - samples_.front().first > 3s) samples_.pop_front();

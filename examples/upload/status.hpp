@@ -1,5 +1,5 @@
-// All that the user sees. It is an active object on the uploads' own scheduler, so its
-// high-priority calls run between their steps.
+// Prints all that the user sees. Status is an active object on the same scheduler as the uploads,
+// so its high-priority calls run between their steps.
 #pragma once
 
 #include <cstdint>
@@ -14,23 +14,25 @@ namespace tool {
 
 class Status {
  public:
-  using Arrival = std::pair<std::string, upload::Receipt>;  // With the file's path.
+  using Arrival = std::pair<std::string, upload::Receipt>;  // A file's path, and its receipt.
 
+  // What the progress line shows.
   struct Picture {
-    std::string name;        // Of the first file that has not ended.
-    activo::Progress files;  // Its number, from 1.
-    activo::Progress bytes;  // Of all the files.
-    std::uint64_t sent;      // By this run.
+    std::string name;        // The name of the first file that has not ended.
+    activo::Progress files;  // That file's number, from 1, and the number of files.
+    activo::Progress bytes;  // The progress of all the files together.
+    std::uint64_t sent;      // The bytes that this run has sent.
     bool is_paused;
   };
 
   explicit Status(const Options& options);
 
-  // A bar that is drawn over in a terminal, and a plain line otherwise.
+  // In a terminal, it draws a bar over the last one. Elsewhere it prints a plain line.
   void draw(const Picture& picture);
   void note(const std::string& text);
   void error(const std::string& text);
-  // Returns false if stdout cannot be written, and then tells stderr where the files are.
+  // Prints the files that have arrived. If stdout cannot be written, it reports their locations on
+  // stderr and returns false.
   bool finished(const std::vector<Arrival>& arrivals);
   void erase_bar();
 

@@ -1,4 +1,5 @@
-// What std::string lacks. The upload library and the tools each compile it for themselves.
+// Small functions for text and paths. The upload library and the tools each compile them for
+// themselves.
 #pragma once
 
 #include <openssl/evp.h>
@@ -18,7 +19,8 @@ inline std::string trimmed(const std::string& text) {
   return text.substr(start, text.find_last_not_of(blanks) + 1 - start);
 }
 
-// File names and servers' words must not steer the terminal.
+// Replaces control characters, so that a file's name or a server's text cannot send commands to the
+// terminal.
 inline std::string printable(std::string text) {
   for (char& c : text) c = std::iscntrl(static_cast<unsigned char>(c)) != 0 ? '?' : c;
   return text;
@@ -47,8 +49,8 @@ inline std::string format_size(double bytes) {
   return text.str() + 'B';
 }
 
-// Paths are mostly plain strings. Taking each apart, as std::filesystem::path does, would cost as
-// much as copying a small file.
+// Most paths are kept as plain strings. Taking each path apart, as std::filesystem::path does,
+// would cost as much as copying a small file.
 inline std::string folder_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, slash + 1);

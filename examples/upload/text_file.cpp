@@ -34,7 +34,8 @@ std::string read_text(std::FILE* file, const std::string& path, std::size_t long
   return text;
 }
 
-// A name may hold any of these, so they are never stripped. But "No such file" would not show them.
+// Quotes and blanks can be part of a real name, so they are never stripped. But they are more often
+// a mistake, which a plain "No such file" would not show, so this error points them out.
 void check_listed_name(const std::string& name, const std::string& place) {
   const bool has_blanks = trimmed(name) != name;
   const bool has_quotes = name.front() == '"' || name.front() == '\'';

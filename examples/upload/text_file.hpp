@@ -1,4 +1,4 @@
-// Files of headers and of names, as editors and shells save them.
+// Reads header files and lists of names, in the forms in which editors and shells save them.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +7,8 @@
 
 namespace tool {
 
-// All of it, less a byte order mark. A pipe or a shell's <(...) works too. Throws
-// std::invalid_argument if it is UTF-16, or has more than `longest` bytes.
+// Returns the whole file, without a byte order mark. A pipe or a shell's <(...) works too. Throws
+// std::invalid_argument if the file is UTF-16, or has more than `longest` bytes.
 std::string read_text_file(const std::string& path, std::size_t longest);
 
 // A line may end in LF, CR LF or CR. Throws std::invalid_argument if `text` has a zero byte.

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 namespace upload = activo::upload;
 using namespace activo_text;
 
-// For the current errno, as in "cannot <action> <path>: <cause>".
+// Makes an error for the current errno, as in "cannot <action> <path>: <cause>".
 inline std::system_error errno_error(const char* action, const std::string& path) {
   const int cause = errno;
   return {cause, std::generic_category(), "cannot " + (action + (' ' + path))};

@@ -21,7 +21,7 @@ void make_folder(const std::string& path, const Plan::Folder& folder, const Iden
   struct stat there {};
   if (errno != EEXIST || lstat(path.c_str(), &there) != 0)
     throw errno_error("make the folder", path);
-  // A link in its place could lead the files out of the destination.
+  // A link in the folder's place could lead the files out of the destination.
   if (!S_ISDIR(there.st_mode)) throw std::runtime_error{path + " exists, and is not a folder"};
   const std::pair identity{there.st_dev, there.st_ino};
   if (identity != folder.identity && sources.count(identity) != 0) {
@@ -58,7 +58,8 @@ void finish_folders(Plan& plan, const std::string& destination) {
     if (folder.is_left_out || utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0) continue;
     plan.notes.emplace_back(errno_error("set the time of", path).what());
   }
-  // No upload has synced those times, or the empty folders. A drop box cannot be opened.
+  // No upload has synced those times or the empty folders, so that is done here. It is skipped for
+  // a destination that may be written to but not read, since that cannot be opened.
   const int descriptor = open(destination.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return;
   if (syncfs(descriptor) != 0) plan.errors.emplace_back(errno_error("sync", destination).what());

@@ -1,4 +1,4 @@
-// The folders of a tree, at a destination that is a folder. What goes wrong is added to the plan's
+// Makes the folders of a tree in a destination folder. Whatever goes wrong is added to the plan's
 // errors or notes.
 #pragma once
 
@@ -8,10 +8,12 @@
 
 namespace tool {
 
-// Before the files go. Those whose folder cannot be made are taken out of the plan.
+// Call this before the files are sent. It takes the files whose folder cannot be made out of the
+// plan.
 void make_folders(Plan& plan, const std::string& destination);
 
-// After the last file, since each new name changes its folder's time.
+// Gives the folders their modification times, and syncs them. Call this after the last file, since
+// each new file changes its folder's time.
 void finish_folders(Plan& plan, const std::string& destination);
 
 }  // namespace tool
