@@ -1,4 +1,5 @@
-// An active object that lives on an Asio io_context. Nothing polls.
+// An active object whose calls run on the thread of an Asio io_context. The scheduler tells the
+// loop when it has work, so nothing polls.
 #include <chrono>
 #include <iostream>
 #include <thread>
@@ -16,7 +17,7 @@ int main() {
   activo::Scheduler loop{activo::manual};
 
   const std::function<void()> drive = [&] {
-    loop.run_for(5ms);  // If work is left, the callback below comes again.
+    loop.run_for(5ms);  // If work is left after that, the on_wake callback below runs again.
     timer.expires_at(loop.next_timer().value_or(activo::Clock::time_point::max()));
     timer.async_wait([&](const asio::error_code& cancelled) {
       if (!cancelled) drive();

@@ -2,9 +2,10 @@
 //
 //   chunked_upload [FILE]
 //
-// One worker thread does everything. The upload is a low-priority task whose every step is a
-// message, so a high-priority call waits for one step at most. On the way the upload is cancelled
-// and resumed, and then fails and is resumed again. Here, to upload is to copy to a temporary file.
+// One worker thread does everything. The upload is a low-priority task, and each of its steps is a
+// message, so a high-priority call waits for one step at most. On the way, the upload is cancelled
+// and resumed, and then fails and is resumed again. In this example, an upload is only a copy to a
+// temporary file.
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -28,7 +29,7 @@ namespace {
 
 constexpr std::uint64_t chunks = 240;
 
-// The far end. It is slow, and it drops the connection once.
+// A stand-in for a server. It is slow, and it drops the connection once.
 class Server {
  public:
   explicit Server(const fs::path& path) : file_(path, std::ios::binary) {
@@ -52,8 +53,8 @@ class Server {
   bool has_dropped_ = false;
 };
 
-// The long job. `next_` is all that it needs to go on after a cancel or a failure. Its result is
-// the number of bytes sent.
+// The long job, whose result is the number of bytes sent. It needs only `next_`, the number of the
+// next chunk, to go on after a cancel or a failure.
 class Upload : public activo::Servant<std::uint64_t> {
  public:
   Upload(const fs::path& path, Server& server)
@@ -111,12 +112,12 @@ bool same_bytes(const fs::path& a, const fs::path& b) {
 
 bool upload(const fs::path& source, const fs::path& destination) {
   Server server{destination};
-  // Under PriorityAndLIFO a busy task stays ahead of all else at its own priority. So give it a
-  // low one, and everything else gets in between its steps.
+  // Under PriorityAndLIFO, a busy task stays ahead of all other calls of its own priority. So the
+  // task gets a low priority, and all other calls run between its steps.
   activo::Scheduler scheduler{1, activo::PriorityAndLIFO{}};
   const auto dashboard = activo::make_active<Dashboard>(scheduler);
 
-  // It starts suspended, so that the progress handler is in place for the first step.
+  // The task starts suspended, so that the progress handler is in place for the first step.
   const activo::Task<std::uint64_t> task =
       activo::start(scheduler, activo::with(activo::Priority::low, activo::suspended),
                     std::make_unique<Upload>(source, server));

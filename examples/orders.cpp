@@ -26,7 +26,7 @@ class Transaction {
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() { sqlite3_close(db); }
 
-  // Returns the first value of the answer.
+  // Runs one statement with `value` as its parameter, and returns the first value of the result.
   int run(const char* sql, int value = 0) const {
     sqlite3_stmt* statement = nullptr;
     sqlite3_prepare_v2(db, sql, -1, &statement, nullptr);
@@ -55,7 +55,7 @@ int run_shop(const std::string& file) {
     const Transaction order{file};
     const int id = order.run("INSERT INTO orders VALUES (NULL, ?) RETURNING id", price);
     broker.send_in(order.db, payments, mq::Message{std::to_string(id)});
-    if (price != 999) order.run("COMMIT");  // That customer thinks again: no order, and no job.
+    if (price != 999) order.run("COMMIT");  // The order for 999 is rolled back, with its job.
   }
 
   const auto book = [&](mq::Delivery& job) {

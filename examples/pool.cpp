@@ -1,4 +1,5 @@
-// Four instances compete for one queue. Calls that share a key keep their order.
+// A pool of four instances that take their calls from one queue. Calls that share a key keep their
+// order.
 #include <iostream>
 #include <string>
 #include <vector>

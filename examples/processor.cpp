@@ -1,5 +1,6 @@
-// Workers compete for a queue. A message that fails comes back, and one that keeps failing is set
-// aside. With mq::SqliteBroker{"jobs.db"} in the first line, all of it would outlast the process.
+// A processor's workers take messages from one queue. A message that fails is delivered again, and
+// one that keeps failing is set aside as a dead letter. With mq::SqliteBroker{"jobs.db"} in place
+// of the MemoryBroker, the queue would outlast the process.
 #include <atomic>
 #include <chrono>
 #include <iostream>

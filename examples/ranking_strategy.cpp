@@ -23,7 +23,8 @@ class FairByPages {
     return count;
   }
 
-  // A user who comes back after a pause starts from here, and has saved up no credit.
+  // The count of a user who comes back after a pause starts from the rank of the job that is
+  // printing, so that user has saved up no credit.
   void started(const activo::MessageInfo& /*info*/, std::int64_t rank) { printing_ = rank; }
 
  private:

@@ -1,5 +1,5 @@
-// One file's line in the window. The scheduler runs on Qt's thread, so the task's handlers may
-// touch the widgets as they are.
+// One file's row in the window. The scheduler runs on Qt's thread, so the task's handlers may use
+// the widgets directly.
 #pragma once
 
 #include <QHBoxLayout>
@@ -88,7 +88,7 @@ class Row : public QWidget {
 
   Task task_;
   bool is_urgent_ = false;
-  // The layout makes them this widget's children, which Qt deletes.
+  // The layout makes these widgets children of the row, so Qt deletes them.
   QLabel* label_ = new QLabel;
   QProgressBar* bar_ = new QProgressBar;
   QPushButton* pause_ = new QPushButton{"Pause"};

@@ -13,7 +13,8 @@
 
 #include "row.hpp"
 
-// An active object, so its dialogs come one at a time. Each runs an event loop inside its call.
+// Dialogs is an active object, so its dialogs appear one at a time. Each dialog runs a Qt event
+// loop inside its call.
 struct Dialogs {
   void warn(const QString& text) const {
     QMessageBox box{QMessageBox::Warning, "The upload has failed", text, QMessageBox::Ok, parent};
@@ -39,7 +40,7 @@ class Window : public QWidget {
 
     timer_.setSingleShot(true);
     connect(&timer_, &QTimer::timeout, [this] { drive(); });
-    // This may come from any thread, so it only posts an event.
+    // The callback may run on any thread, so it only posts an event to Qt's thread.
     scheduler_.on_wake([this] {
       QMetaObject::invokeMethod(
           &timer_, [this] { drive(); }, Qt::QueuedConnection);
@@ -63,7 +64,7 @@ class Window : public QWidget {
   }
 
  private:
-  // With `nested`, the uploads also go on while a call of Dialogs is showing its dialog.
+  // With `nested`, the uploads also go on while a call to Dialogs is showing its dialog.
   void drive() {
     using std::chrono::milliseconds;
     scheduler_.run_for(milliseconds{5}, activo::nested);
