@@ -1,5 +1,6 @@
 # Turns the C++ blocks of a Markdown page into one program. Blocks that begin with #include, struct,
-# class or using go at file scope. The others go, in order, into main(), unless the page has its own.
+# class or using go at file scope. The others go, in order, into main(). If the page has a main() of
+# its own, that must come last at file scope, and they go at its end.
 cmake_minimum_required(VERSION 3.16)
 file(READ ${PAGE} rest)
 set(outer "#include <activo/activo.hpp>\n")
@@ -24,6 +25,10 @@ if(NOT block)
 elseif(NOT outer MATCHES "int main\\(")
   string(APPEND outer "int main() {\n${inner}}\n")
 elseif(inner)
-  message(FATAL_ERROR "${PAGE} has its own main(), so these lines would go untested:\n${inner}")
+  if(NOT outer MATCHES "\nint main\\([^\n]*(\n( [^\n]*)?)*\n}\n+$")
+    message(FATAL_ERROR "main() is not last in ${PAGE}, so these lines have no place:\n${inner}")
+  endif()
+  string(REGEX REPLACE "}\n+$" "" outer "${outer}")
+  string(APPEND outer "${inner}}\n")
 endif()
 file(WRITE ${PROGRAM} "${outer}")
