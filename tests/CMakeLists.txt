@@ -8,7 +8,7 @@ get_directory_property(usual_options COMPILE_OPTIONS)
 add_compile_options(${quick_to_compile})
 
 set(time_limit 120)
-# What ./run test prints at its end.
+# What ./run test --all prints at its end.
 set(skipped ${PROJECT_BINARY_DIR}/skipped.txt)
 file(WRITE ${skipped} "")
 
@@ -71,6 +71,15 @@ endif()
 add_subdirectory(mq)
 add_subdirectory(platform)
 add_subdirectory(released)
+
+# What ./run test builds without --all.
+add_custom_target(quick_tests)
+foreach(program core_tests system_tests activo-jobs activo-queue activo-upload mq_worker
+                coroutine_tests strict_names)
+  if(TARGET ${program})
+    add_dependencies(quick_tests ${program})
+  endif()
+endforeach()
 
 if(MSVC OR ACTIVO_SANITIZE STREQUAL "thread")
   return()
