@@ -1,8 +1,9 @@
+set(sources fuzz.cpp queues.cpp typed.cpp uploads.cpp ../../examples/queue/output.cpp)
 # libFuzzer comes with clang. Other builds list the source only for clang-tidy.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT ACTIVO_SANITIZE MATCHES "address")
-  add_library(fuzz OBJECT EXCLUDE_FROM_ALL fuzz.cpp)
+  add_library(fuzz OBJECT EXCLUDE_FROM_ALL ${sources})
 else()
-  add_executable(fuzz fuzz.cpp)
+  add_executable(fuzz ${sources})
   target_compile_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   # The other programs still link, since AddressSanitizer has stand-ins for the fuzzer's hooks.
@@ -18,5 +19,6 @@ else()
   activo_test("fuzz: the parsers keep their promises" fuzz ${fuzz_flags} -seed_inputs=${seeds}
               -seed=1 -runs=1500)
 endif()
-target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests
+                                        ${PROJECT_SOURCE_DIR}/examples/queue)
 target_link_libraries(fuzz PRIVATE upload_insides)
