@@ -1,23 +1,29 @@
 # shellcheck shell=bash disable=SC2154
-# ./run portability: other standards, compilers, standard libraries and platforms.
+# ./run portability [STAGE...]: other standards, compilers, standard libraries and platforms.
 out=$build/portability
 warnings=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror "-I$root/include")
+# -Og is the level that g++ compiles soonest. It takes a joined file's tests for a header's, and warns.
+joined_by_gcc="-Og -Wno-subobject-linkage"
 
 # Runs each line of its input as a command, several at once.
 in_parallel() { xargs -d '\n' -P "$jobs" -n 1 bash -c; }
 
-check_compilers() {
-  local libcxx standard compiler flags
-  libcxx=$(dirname "$(compgen -G '/usr/lib/llvm-*/include/c++/v1/vector' | tail -n 1)")
-  cmake -DPAGE="$root/docs/guide.md" -DPROGRAM="$out/guide.cpp" -P "$root/tests/docs.cmake"
-  for standard in 17 20 2b; do
-    for compiler in g++ clang++; do
-      for flags in "" "-nostdinc++ -isystem $libcxx"; do
-        echo "$compiler -std=c++$standard $flags -fno-rtti ${warnings[*]} -fsyntax-only" \
-          "-DREAL_MACROS -include $root/tests/platform/macros.cpp $out/guide.cpp"
-      done
+# compile_lines STANDARDS COMPILER...: for each pair, the command that compiles every header of the
+# core and the queues, and the guide's program.
+compile_lines() {
+  local standard compiler
+  for standard in $1; do
+    for compiler in "${@:2}"; do
+      echo "$compiler -std=c++$standard -fno-rtti ${warnings[*]} -fsyntax-only -isystem $out/include" \
+        "-DREAL_MACROS -DWITH_DATABASES -include $root/tests/platform/macros.cpp $out/guide.cpp"
     done
-  done | in_parallel
+  done
+}
+
+check_compilers() {
+  local libcxx
+  libcxx="-nostdinc++ -isystem $(dirname "$(compgen -G '/usr/lib/llvm-*/include/c++/v1/vector' | tail -n 1)")"
+  compile_lines "17 20 2b" g++ clang++ "g++ $libcxx" "clang++ $libcxx" i686-linux-gnu-g++ | in_parallel
 }
 
 check_real_macros() {
@@ -35,32 +41,58 @@ g++ $qt -std=c++17 -fsyntax-only -I$root/include $out/qt.cpp
 COMMANDS
 }
 
-# run_core_tests NAME COMPILER RUNNER...
+# run_core_tests NAME STANDARD COMPILER LINK_FLAGS [RUNNER...]. From C++20 on, coroutines too.
 run_core_tests() {
-  local folder=$out/$1 compiler=$2 source
-  shift 2
+  local folder=$out/$1 standard=$2 compiler=$3 link_flags=$4 sources=("$root"/tests/core/*.cpp) source
+  shift 4
+  [[ $standard == 17 ]] || sources+=("$root"/tests/platform/coroutine*.cpp)
   mkdir -p "$folder"
   # One translation unit for the tests, so that the headers are compiled once.
-  for source in "$root"/tests/core/*.cpp; do echo "#include \"$source\""; done >"$folder/tests.cpp"
+  printf '#include "%s"\n' "${sources[@]}" >"$folder/tests.cpp"
   printf '#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n' >"$folder/main.cpp"
   for source in tests main; do
-    echo "$compiler -std=c++17 ${warnings[*]} -Wno-subobject-linkage -I$root/tests" \
+    echo "$compiler -std=c++$standard ${warnings[*]} -I$root/tests -DCATCH_CONFIG_FAST_COMPILE" \
       "-isystem $out/include -c $folder/$source.cpp -o $folder/$source.o"
   done | in_parallel
-  $compiler -static -pthread "$folder"/*.o -o "$folder/tests.exe"
-  timeout 600 "$@" "$folder/tests.exe"
+  # shellcheck disable=SC2086
+  $compiler $link_flags -pthread "$folder"/*.o -o "$folder/tests.exe"
+  timeout 900 "$@" "$folder/tests.exe"
+}
+
+check_newest() {
+  local newest=$out/compilers gcc clang
+  has micromamba || { echo "Skipped: they come from conda-forge, through micromamba." && return; }
+  from_conda_forge "$newest" gxx clangxx libcxx-devel
+  gcc="$newest/bin/g++ $joined_by_gcc"
+  clang="$newest/bin/clang++ -stdlib=libc++"
+  "$newest/bin/g++" --version | head -n 1
+  "$newest/bin/clang++" --version | head -n 1
+  compile_lines "17 20 26" "$gcc" "$clang" | in_parallel
+  run_core_tests newest_gcc 26 "$gcc" "-Wl,-rpath,$newest/lib"
+  run_core_tests newest_clang 26 "$clang" "-L$newest/lib -Wl,-rpath,$newest/lib"
 }
 
 check_portability() {
+  local stages=${*:-compilers macros newest 32-bit windows aarch64} stage
+  # Other compilers must not see the rest of this system's headers.
   mkdir -p "$out/include"
-  ln -sfn /usr/include/catch2 "$out/include/catch2"
-  echo "== C++17, 20 and 23; g++ and clang; libstdc++ and libc++; no RTTI"
-  check_compilers
-  echo "== After the headers of Windows, Qt and X11"
-  check_real_macros
-  echo "== Windows, under Wine"
-  run_core_tests windows "x86_64-w64-mingw32-g++-posix -Wa,-mbig-obj" \
-    env WINEPREFIX="$out/wine" WINEDEBUG=-all wine
-  echo "== aarch64, under qemu"
-  run_core_tests aarch64 aarch64-linux-gnu-g++ qemu-aarch64
+  ln -sfn /usr/include/{catch2,sqlite3.h} \
+    "$(pkg-config --variable=includedir libpq)"/{libpq-fe,postgres_ext,pg_config_ext}.h "$out/include"
+  cmake -DPAGE="$root/docs/guide.md" -DPROGRAM="$out/guide.cpp" -P "$root/tests/docs.cmake"
+  for stage in $stages; do
+    echo "== $stage (at $SECONDS s)"
+    case $stage in
+      compilers) check_compilers ;;
+      macros) check_real_macros ;;
+      newest) check_newest ;;
+      32-bit) run_core_tests i686 20 "i686-linux-gnu-g++ $joined_by_gcc" -static ;;
+      windows)
+        run_core_tests windows 17 "x86_64-w64-mingw32-g++-posix -Wa,-mbig-obj $joined_by_gcc" -static \
+          env WINEPREFIX="$out/wine" WINEDEBUG=-all wine
+        ;;
+      aarch64) run_core_tests aarch64 17 "aarch64-linux-gnu-g++ $joined_by_gcc" -static qemu-aarch64 ;;
+      *) echo "The stages are: compilers, macros, newest, 32-bit, windows and aarch64." >&2 && return 2 ;;
+    esac
+  done
+  echo "== passed (at $SECONDS s)"
 }
