@@ -48,8 +48,9 @@ run_core_tests() {
   [[ $standard == 17 ]] || sources+=("$root"/tests/platform/coroutine*.cpp)
   mkdir -p "$folder"
   # One translation unit for the tests, so that the headers are compiled once.
-  printf '#include "%s"\n' "${sources[@]}" >"$folder/tests.cpp"
-  printf '#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n' >"$folder/main.cpp"
+  printf '#include "%s"\n' new "${sources[@]}" >"$folder/tests.cpp"
+  # Catch2 2 forgets <new>, which the newest libc++ does not include for it.
+  printf '#include <new>\n#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n' >"$folder/main.cpp"
   for source in tests main; do
     echo "$compiler -std=c++$standard ${warnings[*]} -I$root/tests -DCATCH_CONFIG_FAST_COMPILE" \
       "-isystem $out/include -c $folder/$source.cpp -o $folder/$source.o"
