@@ -63,8 +63,13 @@ class ShutdownSteps {
     stopped_ = true;
     for (WorkQueue& queue : queues) stopped_ = stopped_ && queue.inbox.close();
     if (stopped_) return false;
-    for (WorkQueue& queue : queues) queue.inbox.reopen();
-    return false;
+    for (WorkQueue& queue : queues) {
+      queue.inbox.reopen();
+      queue.collect();
+    }
+    // The mail may bring no work, as when its object is closed. No worker would then call this
+    // function again. The recursion ends, because only senders that missed step 1 can cause it.
+    return advance(queues, host);
   }
 
  private:
