@@ -1,4 +1,5 @@
 // The real core under the explorer. A wake-up that is lost shows as threads that all wait.
+#include <array>
 #include <set>
 
 #include <activo/activo.hpp>
@@ -240,5 +241,58 @@ TEST_CASE("explored: small rounds over the whole API") {
   explore(500, [&](std::uint64_t seed) {
     play_round(seed, {static_cast<int>(1 + part), static_cast<int>(2 + seed % 9)});
     return true;
+  });
+}
+
+namespace {
+
+// To a shutdown, this looks like a coroutine that belongs to no object and awaits `awaited`.
+class FreeCoroutine final : public detail::Value<void> {
+ public:
+  template <class T>
+  static Future<void> awaiting(const Future<T>& awaited) {
+    auto made = detail::make_ref<FreeCoroutine>();
+    made->follow(made->link_, detail::Access::peek(awaited), &on_end);
+    return detail::future_of<void>(std::move(made));
+  }
+
+  bool borrows_arguments() const noexcept override { return true; }
+  detail::Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
+
+ private:
+  static void on_end(detail::Link& link, detail::Ref<detail::State> awaited) noexcept {
+    awaited = {};
+    if (link.owner->claim_to_end()) link.owner->end(FutureState::succeeded);
+  }
+
+  detail::Link link_;
+};
+
+}  // namespace
+
+TEST_CASE("explored: a finish stops waiting for a timer that its coroutine has left") {
+  explore(10, [](std::uint64_t seed) {
+    Scheduler scheduler{1 + seed % 2};
+    const Promise<void> answer;
+    const auto coroutine = FreeCoroutine::awaiting(when_any(answer.future(), scheduler.timer(1h)));
+    const Thread outsider{[&] { detail::sleep_for(5ms), answer.set_value(); }};
+    scheduler.shutdown(Shutdown::finish);
+    outsider.join();
+    return coroutine.ready();
+  });
+}
+
+TEST_CASE("explored: a finish stops waiting for a delayed call that is cancelled and swept out") {
+  // One of these counts of earlier cancels makes the last cancel sweep the queue.
+  explore(80, [](std::uint64_t seed) {
+    Scheduler scheduler;
+    const auto number = make_active<int>(scheduler);
+    for (std::uint64_t i = 0; i < seed; ++i) number.call(with(after(1h)), increment).cancel();
+    const auto delayed = number.call(with(after(1h)), increment);
+    const auto coroutine = FreeCoroutine::awaiting(delayed);
+    const Thread outsider{[&] { detail::sleep_for(5ms), delayed.cancel(); }};
+    scheduler.shutdown(Shutdown::finish);
+    outsider.join();
+    return coroutine.ready();
   });
 }

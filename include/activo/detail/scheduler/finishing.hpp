@@ -84,7 +84,10 @@ class Finishing {
     if (sleeper.kind == Kind::step && sleeper.due != never) return Answer::yes;
     if (!state || sleeper.kind == Kind::limit) return Answer::no;
     if (sleeper.kind != Kind::step && sleeper.kind != Kind::stretch) {
-      return leads_to_coroutine(*state) ? Answer::yes : Answer::no;
+      if (!leads_to_coroutine(*state)) return Answer::no;
+      // The coroutine may stop waiting without a message to this scheduler. A simulated clock needs
+      // no second look, because it jumps to the sleeper's time.
+      return scope_.host->is_simulated() ? Answer::yes : Answer::for_now;
     }
     const Need need = needs_of_inputs(*state);
     return need == Need::turn              ? Answer::no
