@@ -296,3 +296,29 @@ TEST_CASE("explored: a finish stops waiting for a delayed call that is cancelled
     return coroutine.ready();
   });
 }
+
+TEST_CASE("explored: a finish goes on looking at a task after it has given up another wait") {
+  explore(10, [](std::uint64_t) {
+    Scheduler scheduler;
+    const auto number = make_active<int>(scheduler);
+    std::array<Promise<void>, 2> signals;
+    std::size_t waits = 0;
+    // Each wait is first for a signal, and then for a call whose guard never opens.
+    const auto task = number.start([&](int&, StepContext&) -> Step<void> {
+      if (waits == signals.size()) return done();
+      const auto held = number.call(with(when([](const int&) { return false; })), [](int&) {});
+      return more_when(signals[waits++].future().then([held] { return Future<void>{held}; }));
+    });
+    scheduler.wait_idle();
+    const Thread outsider{[&] {
+      detail::sleep_for(2ms);
+      signals[0].set_value();
+      scheduler.wait_idle();  // This makes the shutdown look before its next look is due.
+      detail::sleep_for(2ms);
+      signals[1].set_value();
+    }};
+    scheduler.shutdown(Shutdown::finish);
+    outsider.join();
+    return task.future().state() == FutureState::succeeded;
+  });
+}

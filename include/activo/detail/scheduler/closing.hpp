@@ -56,6 +56,7 @@ class Closing {
 
   // Step 2. Returns false if there was nothing to cancel.
   ACTIVO_DETAIL_RARE static bool give_up(WorkQueue& queue, ObjectExtras& extras) noexcept {
+    extras.next_look = at_once;  // The message of look_again_later() is cancelled with the others.
     const bool cut_any = cut(queue, extras, [](MessageOptions& options) {
       if (options.kind == Kind::step) return !options.message->original().state();
       return options.kind != Kind::stretch && options.kind != Kind::limit;
