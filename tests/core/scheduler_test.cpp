@@ -315,3 +315,13 @@ TEST_CASE("a shutdown stops at once if only a closed object's mail arrives at it
   CHECK(queues[1].late_mail.pop() == &mail);
   mail.discard();
 }
+
+TEST_CASE("a ranked call survives as many changes of strategy as the scheduler can count") {
+  struct Equal {
+    static int rank(const MessageInfo& /*info*/) { return 0; }
+  };
+  Scheduler scheduler{simulated, Equal{}};
+  const auto delayed = make_active<Log>(scheduler).call(with(after(1h)), &Log::add, 1);
+  for (int i = 0; i < 0xffff; ++i) scheduler.set_strategy(PriorityAndFIFO{});
+  CHECK_NOTHROW(delayed.get());
+}

@@ -78,7 +78,8 @@ class Ranks {
   }
 
   bool is_ranked(Message& message) const noexcept {
-    return ranked_by(message) && *ranked_by(message) == order_version_;
+    // The version wraps around, so an old one may match a strategy that does not rank.
+    return order_.ranker() && ranked_by(message) && *ranked_by(message) == order_version_;
   }
 
   ACTIVO_DETAIL_NOINLINE Message& rank_slowly(Message& message, bool is_early) noexcept {
