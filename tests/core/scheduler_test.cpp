@@ -325,3 +325,22 @@ TEST_CASE("a ranked call survives as many changes of strategy as the scheduler c
   for (int i = 0; i < 0xffff; ++i) scheduler.set_strategy(PriorityAndFIFO{});
   CHECK_NOTHROW(delayed.get());
 }
+
+// It can fail only where time_t has 32 bits.
+TEST_CASE("a thread that waits for a time a century away sleeps") {
+  detail::Mutex mutex;
+  detail::Condition changed;
+  bool is_done = false;
+  int looks = 0;
+  std::unique_lock lock{mutex};
+  std::thread waker{[&] {
+    std::this_thread::sleep_for(20ms);  // Time for a wait that spins to show it.
+    const std::lock_guard in_turn{mutex};
+    is_done = true;
+    changed.notify_one();
+  }};
+  changed.wait_until(lock, Clock::now() + 24h * 365 * 100, [&] { return ++looks, is_done; });
+  lock.unlock();
+  waker.join();
+  CHECK(looks < 10);
+}

@@ -6,7 +6,9 @@
 #include ACTIVO_DETAIL_SYNC
 #else
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
@@ -20,8 +22,32 @@ namespace activo::detail {
 template <class T>
 using Atomic = std::atomic<T>;
 using Mutex = std::mutex;
-using Condition = std::condition_variable;
 using Thread = std::thread;
+
+// A std::condition_variable that sleeps for at most a day at a time. A time that is decades away
+// overflows a 32-bit time_t, and the standard wait then spins.
+class Condition : private std::condition_variable {
+ public:
+  using std::condition_variable::notify_all;
+  using std::condition_variable::notify_one;
+  using std::condition_variable::wait;
+
+  // May return early.
+  void wait_until(std::unique_lock<Mutex>& lock, Clock::time_point limit) {
+    const Clock::time_point tomorrow = Clock::now() + std::chrono::hours{24};
+    std::condition_variable::wait_until(lock, (std::min)(limit, tomorrow));
+  }
+
+  // Returns whether `done()` came true before `limit`.
+  template <class Done>
+  bool wait_until(std::unique_lock<Mutex>& lock, Clock::time_point limit, Done done) {
+    while (!done()) {
+      if (Clock::now() >= limit) return false;
+      wait_until(lock, limit);
+    }
+    return true;
+  }
+};
 
 // How many conditions all futures share.
 inline constexpr std::size_t wait_queue_count = 61;

@@ -32,7 +32,7 @@ class Lottery {
       }
     }
     state_ = state_ * 6364136223846793005U + 1442695040888963407U;
-    const std::size_t winner = (state_ >> 33U) % count;
+    const std::size_t winner = static_cast<std::size_t>(state_ >> 33U) % count;
     for (std::size_t i = 0; i < count; ++i) {
       if (i != winner) ready.put_back(*firsts[i]);
     }

@@ -68,7 +68,7 @@ class OwnedScheduler {
 
   ACTIVO_DETAIL_SHARED static Owned& owned_by(std::uint64_t thread) noexcept {
     static std::array<Owned, wait_queue_count> lists;
-    return lists[thread % wait_queue_count];
+    return lists[static_cast<std::size_t>(thread % wait_queue_count)];
   }
 
   struct Kept {
