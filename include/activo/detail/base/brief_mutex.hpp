@@ -82,19 +82,12 @@ class BriefCondition {
     lock.lock();
   }
 
-  void notify_one() noexcept {
-    let_waiters_fall_asleep();
-    woken_.notify_one();
-  }
-
   void notify_all() noexcept {
-    let_waiters_fall_asleep();
+    { const std::lock_guard lock{mutex_}; }  // After this, each waiter is inside its wait.
     woken_.notify_all();
   }
 
  private:
-  void let_waiters_fall_asleep() noexcept { const std::lock_guard lock{mutex_}; }
-
   Mutex mutex_;
   Condition woken_;
 };
