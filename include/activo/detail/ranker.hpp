@@ -1,4 +1,5 @@
-// A strategy that ranks, with its type erased. Any thread may use it, and it never throws.
+// The type-erased form of a strategy that gives each message a rank. Any thread may use a Ranker.
+// Exceptions from the strategy are swallowed.
 #pragma once
 
 #include <cstdint>
@@ -11,16 +12,17 @@
 
 namespace activo::detail {
 
-// The last parameter of a member that only the library is to call.
+// A tag parameter for public member functions that only the library is to call.
 struct Internal {};
 
 class Ranker {
  public:
   virtual std::int64_t rank(const MessageInfo& info) noexcept = 0;
-  // A message that has been ranked leaves the queue for good.
+  // Tells the strategy that a message which it has ranked has left the queue for good.
   virtual void left(const MessageInfo& info, std::int64_t rank, bool started) noexcept = 0;
-  // A built-in strategy keeps books on the messages of one queue. So each queue gets a copy, and a
-  // message whose priority changes is ranked anew. For a user's strategy this returns null.
+  // A built-in strategy keeps state about the messages that it has ranked. So each scheduler,
+  // object or MessageQueue that uses one gets its own copy, and a message whose priority changes is
+  // ranked again. For a user's strategy this function returns null.
   virtual std::shared_ptr<Ranker> copy_for_one_queue() = 0;
 
   bool is_built_in = false;
@@ -85,22 +87,23 @@ class RankerOf final : public Ranker {
         } else if constexpr (is_built_in_ranker<S>) {
           strategy_.discarded(info, rank, Internal{});
         }
-      } catch (...) {  // It may spoil the order, and no more.
+      } catch (...) {  // A strategy that throws can only spoil its own order.
       }
     }
   }
 
   std::shared_ptr<Ranker> copy_for_one_queue() override {
     if constexpr (is_built_in_ranker<S>) {
-      return make(strategy_);  // This one is never asked, so it does not change.
+      return make(strategy_);  // Only copies rank, so `strategy_` needs no lock here.
     } else {
       return nullptr;
     }
   }
 
  private:
-  // Several queues can share one strategy. Nothing inside it uses the library, so the explorer
-  // never switches threads there, and it need not go through the sync seam.
+  // Several work queues can share one strategy. This mutex need not come from base/sync.hpp: a
+  // strategy does not call the library, so the tests that control thread switches never switch
+  // while the mutex is held.
   std::mutex mutex_;
   S strategy_;
 };

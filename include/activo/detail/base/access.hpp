@@ -1,4 +1,5 @@
-// The library's way into its own public handles, each of which has this as a friend.
+// Gives the library access to the private `impl_` of its public classes, such as Proxy and Future.
+// Each of those classes declares Access as a friend.
 #pragma once
 
 #include <utility>

@@ -9,9 +9,10 @@
 
 namespace activo::detail {
 
-// After `failures` in a row: `first`, doubled each time up to a minute, and up to half as much
-// again, so that those who failed together do not return together.
-// The jitter comes from `noise`, for which the clock's low bits are random enough.
+// Returns the delay after `failures` failures in a row. The delay starts at `first` and doubles
+// with each further failure, up to a minute. A jitter of up to 50% is added, so that callers which
+// failed together do not retry together. The jitter is derived from `noise`, for which the clock's
+// low bits are random enough.
 inline Clock::duration backoff(Clock::duration first, int failures,
                                Clock::rep noise = clock_now().time_since_epoch().count()) noexcept {
   const Clock::duration longest = std::max<Clock::duration>(first, std::chrono::minutes{1});

@@ -1,11 +1,13 @@
 // Memory for messages and futures, which one thread allocates and another frees.
 //
-// A slab is cut into blocks of one size, and 64 blocks in a row are a strip, whose free ones are
-// the bits of one word. Threads trade whole strips with a depot, so a lock is taken about
-// once in 64 blocks. There are several depots, so that threads which do not send to each other
-// seldom share one. A slab belongs to one of them until it is wholly free. Freeing writes nothing
-// into a block, and allocation walks upwards through memory however scrambled the frees were, which
-// keeps the prefetcher useful.
+// A slab is 64 KiB that is cut into blocks of one size. A strip is 64 consecutive blocks, and one
+// 64-bit word marks which of them are free. Each thread has a BlockCache, which takes strips from a
+// shared Depot and returns them, so a lock is taken about once in 64 blocks. There are several
+// depots, so that threads which do not send to each other seldom share a lock. A slab belongs to
+// one depot until all its blocks are free.
+//
+// Freeing writes nothing into a block. Allocation walks upwards through memory whatever the order
+// of the frees, which keeps the processor's prefetcher useful.
 #pragma once
 
 #include <array>
@@ -31,13 +33,13 @@ struct Strip {
   std::uint64_t free = 0;
 };
 
-// Blocks of one track come from the same strips. Messages get a track by their priority, so that a
-// backlog lies in memory as it will run.
+// Selects which of a thread's current strips a block is taken from. Messages get a track by their
+// priority, so that a backlog lies in memory in the order in which it will run.
 struct Track {
   static constexpr std::size_t count = 8;
   std::size_t index = 0;
 
-  // Small priorities differ in their tracks, and so do the named ones.
+  // Small priorities such as 0 to 7 get different tracks, and so do the named priorities.
   static constexpr Track of(Priority priority) noexcept {
     const int level = static_cast<int>(priority);
     return {static_cast<unsigned>(level % 100 + level / 100) % count};
@@ -48,12 +50,13 @@ inline std::size_t offset_in(const void* address, std::size_t alignment) noexcep
   return reinterpret_cast<std::uintptr_t>(address) % alignment;
 }
 
-// Some slabs of one block size. Any thread may use it. It has no destructor, since static objects
-// free blocks late.
+// A store of slabs of one block size. Any thread may use a depot. It has no destructor, because
+// static objects may free blocks while the program exits.
 template <std::size_t Size>
 class ACTIVO_DETAIL_SHARED Depot {
  public:
-  // Gives `index` a value if it has none. Relaxed: that only spreads the threads.
+  // Returns the calling thread's depot. `index` remembers the choice, and is zero at first.
+  // Relaxed: the counter only spreads the threads over the depots.
   static Depot& of_thread(std::size_t& index) noexcept {
     if (index == 0) index = shared().threads.fetch_add(1, std::memory_order_relaxed) + 1;
     return shared().depots[index % depot_count];
@@ -62,7 +65,7 @@ class ACTIVO_DETAIL_SHARED Depot {
   ACTIVO_DETAIL_RARE Strip take() {
     std::unique_lock lock{mutex_};
     if (!in_use_.front()) {
-      lock.unlock();  // Fresh memory takes long, and a worker may be waiting to give blocks back.
+      lock.unlock();  // Fresh memory is slow, and other threads may need the lock meanwhile.
       Slab& fresh = spare_slab();
       lock.lock();
       in_use_.push(fresh);
@@ -94,11 +97,11 @@ class ACTIVO_DETAIL_SHARED Depot {
   static constexpr std::size_t strip_size = Size * strip_blocks;
   static constexpr std::size_t strips = slab_size / strip_size;
   static constexpr std::size_t depot_count = 32;
-  static constexpr std::size_t max_spares = 32;  // 2 MiB. The rest of a burst goes back.
+  static constexpr std::size_t max_spares = 32;  // 2 MiB. Further free slabs go to the heap.
 
   using Masks = std::array<std::uint64_t, strips>;
 
-  // Takes up the first blocks of its slab.
+  // The header of a slab. It occupies the slab's first blocks.
   struct Slab {
     Slab* next = nullptr;
     Slab* previous = nullptr;
@@ -152,12 +155,13 @@ class ACTIVO_DETAIL_SHARED Depot {
     }
   }
 
-  // It guards the list, and the header of each slab that belongs to this depot.
+  // Guards `in_use_`, and the header of each slab that belongs to this depot.
   alignas(2 * cache_line) BriefMutex mutex_;
-  List<Slab> in_use_;  // Slabs with both free and used blocks. Their holes are filled first.
+  List<Slab> in_use_;  // The slabs that have free blocks. They are used before any spare.
 };
 
-// One thread's blocks of one size. It has no destructor, so it stays usable while the thread ends.
+// One thread's free blocks of one size. The cache has no destructor, so it stays usable while the
+// thread's other thread_local objects are destroyed.
 template <std::size_t Size>
 class ACTIVO_DETAIL_SHARED BlockCache {
  public:
@@ -233,14 +237,15 @@ class ACTIVO_DETAIL_SHARED BlockCache {
     for (Strip& strip : freed_) Depot<Size>::give(std::exchange(strip, {}));
   }
 
-  std::array<Strip, Track::count> current_{};   // Where blocks come from.
-  std::array<Strip, gathered_strips> freed_{};  // Frees, gathered by strip until displaced.
-  std::size_t depot_index_ = 0;                 // Zero until the first use.
-  bool exited_ = false;                         // From now on, keep nothing.
+  std::array<Strip, Track::count> current_{};  // The strip in use for each track.
+  // Freed blocks, collected by strip. A strip goes to the depot when another strip needs its entry.
+  std::array<Strip, gathered_strips> freed_{};
+  std::size_t depot_index_ = 0;  // Zero until the first use.
+  bool exited_ = false;          // The thread is ending, so cache nothing.
 };
 
-// A base for the final class `Self` that makes `new` and `delete` use the pool. Large types use
-// the heap.
+// A base class that makes `new` and `delete` of the final class `Self` use the pool. Types larger
+// than `largest_block` use the heap.
 template <class Self>
 struct Pooled {
   static void* operator new(std::size_t size) { return operator new (size, Track{}); }
@@ -270,7 +275,8 @@ struct Pooled {
   static constexpr std::size_t largest_block = 512;
 #endif
 
-  // Both are out of line, or g++ would pair one of them with our operator and warn of a mismatch.
+  // These two functions are out of line. Otherwise g++ would pair the global operator in one of
+  // them with the operator of this class, and warn of a mismatch.
   ACTIVO_DETAIL_NOINLINE static void* allocate_large(std::size_t size) {
     return ::operator new (size, std::align_val_t{alignof(Self)});
   }

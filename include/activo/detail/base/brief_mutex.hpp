@@ -1,10 +1,12 @@
-// A lock for sections that are far shorter than a sleep.
+// A lock for critical sections that take far less time than putting a thread to sleep.
 //
-// Unlocking is a plain store, which halves the cost of std::mutex. In return nobody wakes a waiter:
-// it spins, then yields in case the holder has lost its core, and then polls in short sleeps.
-// A worker that sorts a flood of messages holds it nearly all the time, so the others stand back
-// for a waiter that has polled for long. Otherwise even the shutdown that ends the flood would
-// starve.
+// Unlocking is a plain store, which halves the cost of std::mutex. In return, nobody wakes a
+// waiter. A waiter spins, then yields in case the holder has lost its core, and then polls in short
+// sleeps.
+//
+// A worker that sorts a flood of messages holds the lock nearly all the time. So once a waiter has
+// polled for long, other threads stop taking the lock until that waiter has had it. Otherwise even
+// the shutdown that is to end the flood would starve.
 #pragma once
 
 #include <atomic>
@@ -18,7 +20,7 @@ namespace activo::detail {
 
 class BriefMutex {
  public:
-  // The acquires pair with the release in unlock().
+  // The acquires in try_lock() and take_if_free() pair with the release in unlock().
   ACTIVO_DETAIL_INLINE void lock() noexcept {
     if (!try_lock()) contend();
   }
@@ -29,9 +31,10 @@ class BriefMutex {
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:
-  // Relaxed: it decides only whose turn it is.
+  // Relaxed: `starving_` only decides which thread gets the lock next, and publishes no data.
   bool is_wanted_badly() const noexcept { return starving_.load(std::memory_order_relaxed) != 0; }
 
+  // The relaxed load only avoids writing to the cache line while the lock is held.
   bool take_if_free() noexcept {
     return !held_.load(std::memory_order_relaxed) &&
            !held_.exchange(true, std::memory_order_acquire);
@@ -39,7 +42,8 @@ class BriefMutex {
 
   ACTIVO_DETAIL_RARE void contend() noexcept {
     const auto taken = [&] { return !is_wanted_badly() && take_if_free(); };
-    // Looking less and less often lets a busy holder keep its cache lines for a run of turns.
+    // The pauses grow, so that a busy holder can take the lock several times in a row without
+    // losing its cache lines.
     constexpr unsigned longest_pause = 256;
     for (unsigned pause = 1; has_several_cores() && pause <= longest_pause; pause *= 4) {
       for (unsigned i = 0; i < pause; ++i) relax();
@@ -64,8 +68,8 @@ class BriefMutex {
   Atomic<unsigned> starving_{0};
 };
 
-// A condition variable for a BriefMutex. Unlike std::condition_variable_any it notifies with no
-// lock held, so that the woken thread does not fall asleep again on that lock.
+// A condition variable for a BriefMutex. Unlike std::condition_variable_any, it notifies with its
+// inner mutex unlocked, so that the woken thread does not block again on that mutex.
 class BriefCondition {
  public:
   // May return early.

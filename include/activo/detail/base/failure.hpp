@@ -1,4 +1,4 @@
-// Making, telling apart and printing exception pointers, without ever throwing.
+// Functions that make, classify and print exception pointers.
 #pragma once
 
 #include <cstdio>
@@ -14,7 +14,7 @@ namespace activo::detail {
   throw std::logic_error(text);
 }
 
-// If the error itself cannot be made, the reason for that stands in for it.
+// Returns a pointer to an E. If constructing the E throws, returns that exception instead.
 template <class E, class... Text>
 ACTIVO_DETAIL_RARE std::exception_ptr make_error(Text... text) noexcept {
   try {
@@ -39,7 +39,7 @@ inline bool is_cancellation(const std::exception_ptr& error) noexcept {
   return is_error<Cancelled>(error);
 }
 
-// Hands `use` the error's text, which is good only during that call.
+// Calls `use` with the error's text, which is valid only during that call.
 template <class Use>
 auto with_text_of(const std::exception_ptr& error, Use use) {
   try {

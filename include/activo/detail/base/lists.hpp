@@ -7,7 +7,7 @@
 
 namespace activo::detail {
 
-// First in, first out, through the node's `next`.
+// A first-in, first-out list, linked through each node's `next`.
 template <class Node>
 class Chain {
  public:
@@ -29,7 +29,7 @@ class Chain {
     back_ = more.back_;
   }
 
-  // These two return null when it is empty.
+  // front() and pop() return null if the list is empty.
   Node* front() const noexcept { return front_; }
   Node* pop() noexcept {
     Node* node = front_;
@@ -65,8 +65,9 @@ Chain<Node> sorted(Chain<Node> nodes, Before before) noexcept {
   return nodes;
 }
 
-// In order of arrival, through `next` and `previous`, and any node can leave. It is one word: the
-// first node's `previous` is the last node.
+// A doubly linked list in order of insertion, from which any node can be erased. It is linked
+// through each node's `next` and `previous`. The list itself is one word, because the first node's
+// `previous` points to the last node.
 template <class Node>
 class List {
  public:

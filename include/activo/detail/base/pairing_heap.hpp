@@ -1,5 +1,6 @@
-// The priority queue for timers and guarded calls, which must be able to leave from the middle.
-// Intrusive and single-threaded; it never allocates. Sorted input costs O(1) a node.
+// The priority queue for timers and guarded calls, which must be removable from the middle. The
+// heap is intrusive, never allocates, and is for one thread at a time. Nodes that are pushed in
+// sorted order cost O(1) each.
 #pragma once
 
 #include <utility>
@@ -33,7 +34,7 @@ class PairingHeap {
     newest_ = &node;
   }
 
-  // Does not compare `node`, so its key may have changed.
+  // `node` is not compared with any other, so its key may have changed since it was pushed.
   template <class Before>
   ACTIVO_DETAIL_NOINLINE void erase(Node& node, const Before& before) noexcept {
     if (&node == newest_) newest_ = nullptr;
@@ -47,7 +48,8 @@ class PairingHeap {
     static_cast<HeapLinks&>(node) = {};
   }
 
-  // Hands every node to `visit` without comparing any. `visit` may push it again.
+  // Empties the heap, and passes each node to `visit` without comparing any. `visit` may push the
+  // node again.
   template <class Visit>
   void take_all(Visit visit) noexcept {
     newest_ = nullptr;
@@ -98,7 +100,9 @@ class PairingHeap {
   }
 
   HeapLinks* root_ = nullptr;
-  Node* newest_ = nullptr;  // A node that follows it hangs below it, which forms a plain list.
+  // The node that was pushed last. If the next node sorts after it, that node becomes its child, so
+  // sorted input forms a plain list.
+  Node* newest_ = nullptr;
 };
 
 }  // namespace activo::detail

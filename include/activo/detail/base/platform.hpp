@@ -18,9 +18,9 @@
 
 #include "activo/detail/export.hpp"
 
-// INLINE is for the few steps that each message takes, which a compiler stops inlining in a large
-// file. NOINLINE keeps a slow path out of the fast function that calls it. RARE also has it
-// compiled for size, which is quicker.
+// INLINE is for the few functions that every message goes through, which a compiler would stop
+// inlining in a large file. NOINLINE keeps a slow path out of the fast function that calls it. RARE
+// does the same and also has the function optimised for size, which takes less time to compile.
 #if defined(_MSC_VER)
 #define ACTIVO_DETAIL_INLINE __forceinline
 #define ACTIVO_DETAIL_NOINLINE __declspec(noinline)
@@ -33,7 +33,8 @@
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
 #endif
 
-// AddressSanitizer could not see into a slab. Tests that watch each allocation define this too.
+// AddressSanitizer cannot check the blocks inside a slab of block_pool.hpp, so the pool is turned
+// off under it. Tests that watch each allocation define this macro too.
 #if defined(__SANITIZE_ADDRESS__)
 #define ACTIVO_DETAIL_NO_SLABS 1
 #elif defined(__has_feature)
@@ -69,7 +70,7 @@ inline void pause_processor() noexcept {
 // The index of the lowest set bit. `bits` must not be zero.
 inline unsigned lowest_bit(std::uint64_t bits) noexcept {
 #if defined(_MSC_VER)
-  // In halves, since 32-bit targets have no scan of 64 bits.
+  // Each half is scanned by itself, because 32-bit targets have no 64-bit scan.
   unsigned long index = 0;
   if (_BitScanForward(&index, static_cast<std::uint32_t>(bits)))
     return static_cast<unsigned>(index);
@@ -80,7 +81,7 @@ inline unsigned lowest_bit(std::uint64_t bits) noexcept {
 #endif
 }
 
-// As debuggers and `top` show it.
+// Sets the name that debuggers and `top` show for a worker thread.
 inline void name_this_thread([[maybe_unused]] std::size_t worker) noexcept {
 #if defined(__linux__)
   std::array<char, 16> name{};
@@ -96,7 +97,7 @@ inline void prefault([[maybe_unused]] void* pages, [[maybe_unused]] std::size_t 
 #endif
 }
 
-// Zero if it is not known.
+// The number of cores that the calling thread may run on, or zero if that is not known.
 inline unsigned usable_cores() noexcept {
 #if defined(__linux__)
   cpu_set_t allowed;

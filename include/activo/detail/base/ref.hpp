@@ -16,8 +16,8 @@ class Ref {
   Ref(Ref&& other) noexcept : target_(other.leak()) {}
   template <class Derived>
   Ref(Ref<Derived> other) noexcept : target_(other.leak()) {}
-  // Not one operator that takes a value: for `ref = {}` in a template, clang 14 never destroys
-  // that.
+  // Copy and move assignment are separate on purpose. With one operator that takes its argument by
+  // value, clang 14 never destroys that argument for `ref = {}` in a template.
   Ref& operator=(const Ref& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
     *this = Ref{other};
     return *this;

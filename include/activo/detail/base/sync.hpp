@@ -1,5 +1,5 @@
-// The one seam between the core and real threads: atomics, locks, sleeping and the clock. A test
-// names a header of its own in ACTIVO_DETAIL_SYNC, and so decides each switch between threads.
+// The core reaches atomics, locks, threads, sleeping and the clock through this header. A test can
+// name a replacement in ACTIVO_DETAIL_SYNC, and so control each switch between threads.
 #pragma once
 
 #ifdef ACTIVO_DETAIL_SYNC
@@ -49,7 +49,7 @@ class Condition : private std::condition_variable {
   }
 };
 
-// How many conditions all futures share.
+// Threads that wait for futures share this many condition variables.
 inline constexpr std::size_t wait_queue_count = 61;
 
 inline Clock::time_point clock_now() noexcept { return Clock::now(); }

@@ -1,8 +1,9 @@
 // Destroys a chain of owners of any length with bounded stack.
 //
-// An object may own a proxy to the next, a future's value the next future, and a servant the next
-// task. Whatever destroys one of those goes through tear_down(). Near the top of a chain that is a
-// plain call. Deeper down, what a destructor lets go of is destroyed after that one has returned.
+// An object may own a proxy to another object, a future's value another future, and a servant
+// another task. Such chains can be long, so each of these is destroyed through tear_down(). For the
+// first 64 levels of nesting, that is a plain call. Below them, whatever a destructor releases is
+// destroyed after that destructor has returned.
 #pragma once
 
 #include <new>
@@ -13,7 +14,7 @@
 
 namespace activo::detail {
 
-// One for each thread.
+// The destructions that are in progress on one thread.
 class Teardown {
  public:
   using Destroy = void (*)(void*) noexcept;
@@ -54,7 +55,7 @@ class Teardown {
   }
 
   unsigned depth_ = 0;
-  Postponed* postponed_ = nullptr;  // On the stack of the loop, while one runs.
+  Postponed* postponed_ = nullptr;  // Points into run_in_a_loop()'s frame while that runs.
 };
 
 // Calls `Destroy(target)`, now or before the outermost such call on this thread returns.

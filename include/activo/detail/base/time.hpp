@@ -12,7 +12,8 @@ inline constexpr Clock::time_point never = (Clock::time_point::max)();
 inline constexpr Clock::time_point at_once = (Clock::time_point::min)();
 inline constexpr Clock::duration endless = (Clock::duration::max)();
 
-// Any duration in the clock's unit, rounded up. Negative and NaN become zero, huge is `endless`.
+// Converts any duration to the clock's unit, rounding up. A negative value or NaN becomes zero, and
+// a huge value becomes `endless`.
 template <class Rep, class Period>
 constexpr Clock::duration saturate(std::chrono::duration<Rep, Period> span) noexcept {
   const std::chrono::duration<double, Clock::period> wide = span;
@@ -26,7 +27,7 @@ inline constexpr bool is_duration = false;
 template <class Rep, class Period>
 inline constexpr bool is_duration<std::chrono::duration<Rep, Period>> = true;
 
-// The same as saturate(), with one sentence for a user who has passed something else.
+// The same as saturate(), with a readable compile error if `span` is not a duration.
 template <class Span>
 constexpr Clock::duration checked_span([[maybe_unused]] const Span& span) noexcept {
   static_assert(is_duration<Span>, "activo: a time must be a std::chrono::duration, such as 100ms");
@@ -37,12 +38,13 @@ constexpr Clock::duration checked_span([[maybe_unused]] const Span& span) noexce
   }
 }
 
-// `span` must not be negative.
+// Returns `start + span`, or `never` if that would overflow. `span` must not be negative.
 constexpr Clock::time_point later(Clock::time_point start, Clock::duration span) noexcept {
   return span == endless || start > never - span ? never : start + span;
 }
 
-// About the cost of sleeping and being woken, so spinning at most doubles the cost of a wait.
+// This is about the cost of sleeping and being woken, so spinning first at most doubles the cost of
+// a wait.
 inline constexpr std::chrono::microseconds spin_time{50};
 
 // Returns whether `done()` came true within `span`. On a single core it gives up at once.
