@@ -177,7 +177,7 @@ TEST_CASE("a thread that takes the scheduler's lock again and again starves no o
     while (!done) {
       const std::lock_guard lock{mutex};
       ++hogged, ++entered;
-      std::this_thread::sleep_for(1ms);  // It stands for sorting a flood.
+      std::this_thread::sleep_for(1ms);  // This stands for sorting a flood of messages.
     }
   }};
   for (int i = 0; i < 100; ++i) {
@@ -326,7 +326,7 @@ TEST_CASE("a ranked call survives as many changes of strategy as the scheduler c
   CHECK_NOTHROW(delayed.get());
 }
 
-// It can fail only where time_t has 32 bits.
+// This test can fail only where time_t has 32 bits.
 TEST_CASE("a thread that waits for a time a century away sleeps") {
   detail::Mutex mutex;
   detail::Condition changed;

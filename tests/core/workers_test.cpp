@@ -94,7 +94,7 @@ std::vector<Future<void>> send_each_kind(const Logs& logs, const Pool<Log>& pool
   return sent;
 }
 
-// It polls, so the scheduler cannot tell that the caller waits.
+// This wait polls, so the scheduler cannot tell that the caller is waiting.
 bool all_succeed(const std::vector<Future<void>>& futures) {
   const auto succeeded = [](const Future<void>& f) { return f.state() == FutureState::succeeded; };
   return eventually([&] { return std::all_of(futures.begin(), futures.end(), succeeded); });
@@ -381,7 +381,8 @@ TEST_CASE_METHOD(HeldTasks, "cancelling tasks one at a time asks their shared gu
 TEST_CASE("an urgent timer behind a blocked worker goes before another worker's next call") {
   Scheduler scheduler{2};
   const Logs logs = make_logs(scheduler, 3);
-  const int short_calls = GENERATE(200, 210, 220);  // They make a worker look up only seldom.
+  // After many short calls, a worker seldom checks the other queues.
+  const int short_calls = GENERATE(200, 210, 220);
   std::atomic<int> started{0};
   std::atomic<bool> warm{false};
   std::atomic<Clock::time_point> due{Clock::time_point::max()};
@@ -423,7 +424,7 @@ TEST_CASE("a strategy that is set later orders a pool against the objects, whate
     pool.post(with(Priority::low), [&](Log&) { too_early += urgent < count ? 1 : 0; });
   }
   if (!set_first) scheduler.set_strategy(PriorityAndLIFO{});
-  // With one worker let go, the order of the starts is exact.
+  // Only one worker is released, so the calls start in an exact order.
   gates.at(GENERATE(0U, 1U)).open();
   CHECK(pool.call(with(Priority::lowest), [&](Log&) { return too_early.load(); }).get() == 0);
   for (const Gate& gate : gates) gate.open();

@@ -1,4 +1,4 @@
-// The real core under the explorer. A wake-up that is lost shows as threads that all wait.
+// The real core under the schedule explorer. A lost wake-up shows as "All threads wait".
 #include <array>
 #include <set>
 
@@ -7,7 +7,7 @@
 #include "explore/scenario.hpp"
 #include "stress/round.hpp"
 
-// So that Catch names the seed after a report, too.
+// AddressSanitizer must abort after a report, so that Catch prints the seed then too.
 extern "C" const char* __asan_default_options() { return "abort_on_error=1"; }
 
 namespace {
@@ -65,7 +65,8 @@ TEST_CASE("explored: a call wakes a worker, and its end wakes the caller") {
 TEST_CASE("explored: a free worker takes what a busy one has sent or left") {
   explore(1000, [](std::uint64_t seed) {
     Scheduler scheduler{2 + seed % 2};
-    // From deep sleep, so that the second send can come just as the first has woken a worker.
+    // With `closely`, all workers are asleep at first, so that the second send can come just as the
+    // first has woken a worker.
     const bool closely = seed % 7 > 2;
     if (closely) detail::sleep_for(1ms);
     const auto other = make_active<int>(scheduler);
@@ -78,7 +79,7 @@ TEST_CASE("explored: a free worker takes what a busy one has sent or left") {
       changed.notify_all();
     };
     const auto options = with(after(seed % 3 == 0 ? 200us : 0us));
-    // It waits in a way that the scheduler knows nothing of.
+    // This call blocks on a condition variable, so the scheduler cannot tell that it waits.
     const auto busy = make_active<int>(scheduler).call([&](int&) {
       if (seed % 5 < 2) other.post(options, arrive);
       std::unique_lock lock{mutex};
@@ -153,7 +154,7 @@ TEST_CASE("explored: continuations, a cancel and the end race for one future") {
     when_any(next, lasting.future()).wait();
     setter.join();
     canceller.join();
-    // This passes up only if when_any has left no link behind.
+    // This cancel reaches `lasting` only if when_any has stopped following that future.
     lasting.future().then([](int) {}).cancel();
     return (next.state() == FutureState::succeeded ? ran == 1 && was_set : ran == 0) &&
            was_set == (promise.future().state() == FutureState::succeeded) &&

@@ -49,7 +49,8 @@ class Wanderers {
   Wanderers(Scheduler& scheduler, std::size_t count)
       : objects_(make_numbers(scheduler, count)), sent_(count), busy_(count) {}
 
-  // The lock orders all sends. Without it the calls only have to be alone.
+  // With `ordered`, a lock orders all sends, and each call checks its place in that order. Without
+  // it, a call checks only that it is alone on its object.
   void send(int hops, bool ordered) {
     const std::size_t to = explorer::random(objects_.size());
     std::unique_lock lock{mutex_, std::defer_lock};
@@ -202,7 +203,7 @@ TEST_CASE("explored: calls that wait for each other each get a worker") {
     std::size_t met = 0;
     const auto meet = [&](int&) { all_here.arrive(), all_here.wait(), ++met; };
     linger();
-    // They all wait in one queue, so each worker that takes one must wake the next.
+    // The calls all wait in one queue, so each worker that takes a call must wake the next worker.
     objects[0].post([&](int& first) {
       for (std::size_t i = 1; i < workers; ++i) objects[i].post(meet);
       meet(first);
@@ -219,7 +220,7 @@ TEST_CASE("explored: a worker that is busy with short calls takes what a blocked
     const auto talkers = make_numbers(scheduler, 2);
     const auto target = make_active<int>(scheduler);
     const auto pool = make_pool<int>(scheduler, 2);
-    // It is counted in calls, since the explorer may hold any thread back for a time.
+    // The limit is counted in calls and not in time, because the explorer may pause any thread.
     constexpr std::size_t patience = 3000;
     std::size_t hops = 0;
     bool ran = false;
@@ -246,7 +247,7 @@ TEST_CASE("explored: an urgent call passes a backlog, whichever worker it was se
     const auto backlogs = make_numbers(scheduler, workers + 1);
     const auto target = make_active<int>(scheduler);
     const int base = seed % 5 < 2 ? 0 : -100;
-    // The lock makes the send known to each call that counts as later.
+    // The lock ensures that a call which sees `waiting` also sees the urgent send.
     detail::Mutex mutex;
     bool waiting = false;
     std::size_t passed_it = 0;
@@ -260,8 +261,8 @@ TEST_CASE("explored: an urgent call passes a backlog, whichever worker it was se
         urgent_ran.arrive();
       });
     };
-    // While one worker is on its way into the urgent call, the others rightly go on. So all but
-    // one are blocked, and that one may only finish the call that it has chosen.
+    // While one worker is starting the urgent call, the others may rightly run the backlog. So the
+    // test blocks all workers but one, which may only finish the call that it has already chosen.
     Countdown blocked{static_cast<int>(workers) - 1};
     Countdown filled{1};
     bool from_inside = seed % 3 != 0;
@@ -340,7 +341,8 @@ TEST_CASE("explored: a free worker takes a call from behind a long one in about 
     bool ran = false;
     const Clock::time_point start = detail::clock_now();
     any_of_them(objects).post([&](int&) { ran = true; });
-    // The explorer's clock runs on with each operation, so it allows for a few hundred of those.
+    // The explorer's clock advances with each operation, so the limit allows for a few hundred
+    // operations.
     while (!ran && detail::clock_now() - start < 4ms) {
       seed % 2 == 0 ? distract() : detail::sleep_for(50us);
     }

@@ -1,14 +1,17 @@
-// Spreads the objects over the workers. Any worker may use it.
+// Spreads the objects over the workers. Any worker may use this class.
 //
-//   - A worker that sends to an idle object adopts it, so a conversation stays on one core. While
-//     its calls are long it seldom does, or an object that hands out jobs would gather them all.
-//   - A free worker steals half of what waits in a busy one's queue, when Pace says so.
-//   - A busy worker now and then takes all that waits behind another's long call.
-//   - A long call that streams to a few objects loses them to a free worker, to run beside it.
-//   - A worker whose short calls mostly cross to another's queue gives all its objects to that one.
+//   - A worker that sends to an idle object adopts that object, so that a conversation stays on one
+//     core. A worker whose calls are long seldom adopts, or an object that hands out jobs would
+//     draw all their receivers into one queue.
+//   - A free worker steals half of the work that waits in a busy worker's queue, when Pace says so.
+//   - A busy worker now and then takes all the work that waits behind another worker's long call.
+//   - If a long call sends a stream of messages to a few objects, a free worker takes those
+//     objects, so that they run beside the call.
+//   - A worker whose short calls mostly send to one other queue moves all its objects to that
+//     queue.
 //
-// Moving an object is only for speed. Where none can be moved, as with a pool that is at work, the
-// worker visits: it serves the other queue in place, for as long as its own is empty.
+// Objects are moved only for speed. If no object can be moved, as with a pool that is running, the
+// worker visits instead: it serves the other queue in place, for as long as its own queue is empty.
 #pragma once
 
 #include <algorithm>
@@ -42,6 +45,7 @@ class Balancer {
     return moved;
   }
 
+  // `merge` moves all objects, but only to a worker that is making progress.
   enum class Move { half, all, merge };
 
   // Moves objects with their messages. Returns whether it moved any.
@@ -56,7 +60,8 @@ class Balancer {
     const bool is_time = now >= paces_[from.index].next_move || queues_.use_one();
     if (is_wanted && is_time && from.ready.spare_load() > 0) {
       pass_objects(from, to, how == Move::half ? before - (from.ready.spare_load() + 1) / 2 : 0);
-      // At most a ninth of the time goes to reading a long queue.
+      // Moving reads the whole queue, so a long queue is then left alone for eight times as long as
+      // the move took.
       if (before > longest_move / 16) paces_[from.index].next_move = now + 8 * (clock_now() - now);
       paces_[to.index].restart(to, now);
       if (how == Move::merge) paces_[to.index].mark_better_alone(to, now);
@@ -81,15 +86,16 @@ class Balancer {
       WorkQueue& queue = queues_[(me.index + step) % queues_.size()];
       Worker& owner = workers_[queue.index];
       if (!owner.signal.is_busy()) {
-        // It sees to its own queue. If it is awake, more is likely to come.
+        // The owner is not busy, so it will serve its own queue. If the owner is awake, more
+        // messages are likely to come.
         seen.traffic = seen.traffic || (me.is_watcher && !owner.signal.is_asleep());
         seen.next_timer = (std::min)(seen.next_timer, owner.alarm.load(std::memory_order_relaxed));
         continue;
       }
       queue.mutex.lock();
       Pace::Verdict verdict = paces_[queue.index].judge(queue, now, is_free);
-      // A worker that is in no call is on its way to this work, and only waits for a core or a
-      // lock.
+      // An owner that is neither in a call nor visiting is on its way to this work, and only waits
+      // for a core or a lock. Relaxed: see Worker::is_visiting.
       if (queue.running == 0 && !owner.is_visiting.load(std::memory_order_relaxed)) {
         verdict.take = false;
       }
@@ -117,7 +123,8 @@ class Balancer {
     return seen;
   }
 
-  // For a worker that is about to block. Returns whether work waits in its queue.
+  // Lets other workers take from `own` at once, because its worker is about to block. Returns
+  // whether work waits in that queue.
   ACTIVO_DETAIL_RARE bool mark_stuck(WorkQueue& own) noexcept {
     own.mutex.lock();
     own.collect();
@@ -130,7 +137,8 @@ class Balancer {
   // The functions below are called with `queue` locked, and return with only the queue locked that
   // the worker is to serve next.
 
-  // What a busy worker does every few turns: more seldom while its turns are short.
+  // A busy worker calls this every few turns, to have the work rebalanced when that is due. The
+  // shorter its turns are, the more of them pass between two calls.
   ACTIVO_DETAIL_NOINLINE WorkQueue& check_up(Worker& me, WorkQueue& queue) noexcept {
     if (workers_.is_single) return me.turns_until_check = ~0U, queue;
     me.set_in_long_call(false);
@@ -148,10 +156,12 @@ class Balancer {
 
  private:
   static constexpr unsigned most_turns_between_checks = 32;
-  // A worker that crosses more often than this spends most of its time waiting for cache lines.
+  // A crossing is a send to another worker's queue, or a turn in it. A worker that crosses more
+  // than once in this time spends most of its time waiting for cache lines.
   static constexpr std::chrono::nanoseconds crossing_time{400};
-  // To move a message costs as much as a short call. So a queue that is longer than this is visited
-  // first, and split only once its calls have been long for as much time as the split will take.
+  // Moving a message costs as much as a short call. So a queue with more messages than this is
+  // visited first, and is split only once its calls have been long for as much time as the split
+  // will take.
   static constexpr std::size_t longest_move = 4096;
   static constexpr std::chrono::nanoseconds move_time{100};
 
@@ -171,7 +181,8 @@ class Balancer {
     }
     if (queues_.use_one() && me.index != 0) move(own, queues_[0], Move::all);
 
-    // Relaxed: it only chooses which of the busy workers takes the trouble.
+    // One busy worker at a time looks for a worker that is stuck in a long call. Relaxed: the
+    // exchange only chooses which worker does so.
     Clock::time_point due = next_patrol_.load(std::memory_order_relaxed);
     const bool patrols = now >= due && next_patrol_.compare_exchange_strong(
                                            due, now + long_call, std::memory_order_relaxed);
@@ -185,24 +196,26 @@ class Balancer {
            now - tally.since;
   }
 
-  // It unlocks the queue.
+  // Decides from the tally whether the worker goes on adopting objects, and whether it moves its
+  // objects to the queue that it sends to. This function unlocks `own`.
   void weigh_own_work(Worker& me, WorkQueue& own, const Tally& tally,
                       Clock::time_point now) noexcept {
     const Clock::duration busy =
         now - tally.since - tally.rested - crossing_time / 2 * tally.crossings;
     me.adoptions_left = paces_[me.index].measure_calls(busy, tally.turns) ? 1 : ~0U;
-    // Of two workers that cross to each other, only one may give way.
+    // If two workers send to each other, only the one with the higher index moves its objects.
     const bool gives_way = mostly_crosses(own, tally, now) && me.partner < me.index;
     workers_.unlock(own);
     if (gives_way) move(own, queues_[me.partner], Move::merge);
   }
 
-  // Returns whether the visit is to go on, and only then unlocks the queue.
+  // Returns whether the visit is to go on. The queue is unlocked only if the result is true.
   bool weigh_visit(Worker& me, WorkQueue& queue, const Tally& tally,
                    Clock::time_point now) noexcept {
     const bool calls_are_short = mostly_crosses(queue, tally, now);
     const std::uint64_t steps = steps_in(queue) - std::exchange(me.counted_steps, steps_in(queue));
-    // Each of the visitor's turns is a crossing, so any steps well beyond those are another's.
+    // Each of the visitor's turns is a crossing, so steps well beyond that count are another
+    // worker's.
     const bool owner_runs_too = steps > tally.crossings + tally.crossings / 4;
     const bool is_movable = has_movable(queue);
     if (calls_are_short && (me.owner_was_quick || owner_runs_too)) {
@@ -211,7 +224,7 @@ class Balancer {
     if (is_movable && me.owner_was_quick && owner_runs_too) {
       return paces_[queue.index].measure_again(queue, now), false;
     }
-    // One stall of the machine must not pass for many long calls.
+    // The span is capped, so that one pause of the whole machine does not count as many long calls.
     const auto span = std::min<Clock::duration>(now - tally.since, long_call);
     me.slow_for = calls_are_short ? Clock::duration{} : me.slow_for + span;
     const std::size_t load = queue.ready.spare_load();
@@ -234,7 +247,8 @@ class Balancer {
     return first && object_of(*first).running == 0 && !queues_.use_one();
   }
 
-  // Under both locks.
+  // Moves objects until at most `load_to_keep` messages are left in `from`, or none can be moved.
+  // The caller holds both locks.
   void pass_objects(WorkQueue& from, WorkQueue& to, std::size_t load_to_keep) noexcept {
     const Chain<Message> messages = from.ready.take_all();
     for (Chain<Message> left = messages; from.ready.load() > load_to_keep && !left.empty();) {

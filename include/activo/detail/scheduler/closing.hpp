@@ -1,16 +1,16 @@
-// The steps by which one object's work is brought to an end. For the holder of its home queue's
-// lock.
+// The steps that bring one object's work to an end. The caller holds the lock of the object's home
+// queue.
 //
-// The shutdown of a scheduler takes them for each object, that of an object for itself, and an
-// object whose last proxy has gone takes only the last:
+// A scheduler's shutdown takes these steps for each object, and an object's shutdown takes them for
+// that object. An object whose last proxy has gone takes only the last step.
 //
-//   1. begin() wakes the messages that may not sleep in the new phase, to be cancelled unless they
-//   are
-//      due. From `draining` on, it also turns away the outside senders that wait for room.
-//   2. While it is `finishing`, whenever no message can run and no task or coroutine is on its way,
-//      give_up() cancels what they could be waiting for in vain. If there is nothing, it drains.
-//   3. Once only guarded calls are left, nothing can open their guards. So they are asked a last
-//      time, and cancelled on a no.
+//   1. begin() wakes the messages that may not sleep in the new phase. Those that are not due are
+//      cancelled. From `draining` on, begin() also refuses the outside senders that wait for room.
+//   2. In `finishing`, whenever no message can run and no task or coroutine can make progress,
+//      give_up() cancels whatever they might be waiting for in vain. If there is nothing to cancel,
+//      the phase becomes `draining`.
+//   3. Once only guarded calls are left, nothing can open their guards. So the guards are asked a
+//      last time, and the calls that they refuse are cancelled.
 #pragma once
 
 #include <algorithm>
@@ -36,7 +36,7 @@ class Closing {
     const Clock::time_point now = extras.object.host().now();
     for_sleepers(extras, [&](MessageOptions& options) {
       const bool is_cut = options.due > now && !may_sleep_in(phase, options);
-      // A task that sleeps may have been suspended since, which it has yet to notice.
+      // A sleeping task is always woken, because it may have been suspended and has to notice that.
       if (!is_cut && options.due > now && options.kind != Kind::step) return;
       options.cut_short = is_cut;
       options.asks_anew = true;
@@ -46,7 +46,7 @@ class Closing {
     if (phase >= Phase::draining && extras.admission) end_waits_for_room(queue, extras);
   }
 
-  // For step 2: whether the object has a task or a coroutine that is on its way.
+  // For step 2: whether the object has a task or a coroutine that can still make progress.
   ACTIVO_DETAIL_RARE static bool goes_on(WorkQueue& queue, ObjectExtras& extras,
                                          Place scope) noexcept {
     const Finishing::Answer answer = Finishing{scope}.goes_on(extras);
@@ -90,7 +90,9 @@ class Closing {
   }
 
  private:
-  // The object has no message that is ready or running. If it is not finished, this may make some.
+  // Whether the object can be destroyed. It must have no message that is ready or running. If the
+  // object is not finished, this function may make some of its messages ready. The phase is
+  // accessed relaxed, because it is written only under the queue's lock.
   ACTIVO_DETAIL_NOINLINE static bool is_finished(WorkQueue& queue, ObjectExtras& extras) noexcept {
     const Phase phase = extras.phase.load(std::memory_order_relaxed);
     if (extras.own_waits > 0 && (phase == Phase::finishing || phase == Phase::draining))
@@ -105,8 +107,8 @@ class Closing {
     return !(extras.periodic > 0 && cut_all(queue, extras)) && !ask_guards_finally(queue, extras);
   }
 
-  // A message that only times out makes the work run out once more. The pauses double up to a
-  // second.
+  // Queues an empty message that only times out. When it does, a worker runs out of work again, and
+  // so asks goes_on() again. The pauses double from 10 ms up to a second.
   ACTIVO_DETAIL_RARE static void look_again_later(WorkQueue& queue, ObjectExtras& extras) noexcept {
     const Clock::time_point now = extras.object.host().now();
     if (now < extras.next_look) return;
@@ -120,7 +122,7 @@ class Closing {
       timed->expires = true;
       message.address(std::move(timed), Priority::normal);
       queue.collect_and_admit(message);
-    } catch (const std::bad_alloc&) {  // The next message will do as well.
+    } catch (const std::bad_alloc&) {  // The next message will also cause another look.
     }
   }
 
@@ -144,8 +146,9 @@ class Closing {
     return extras.sleepers < before;
   }
 
-  // A drain runs what it sends itself, so those calls go on waiting. But a worker must not block in
-  // it, so that one's call goes past the limit.
+  // Ends the waits for room of senders outside the drain. A drain must run the calls that it sends
+  // itself, so those go on waiting. But a drain must not block a worker, so the call of a sender
+  // that blocks goes past the capacity. Relaxed: the phase is written under the queue's lock.
   ACTIVO_DETAIL_RARE static void end_waits_for_room(WorkQueue& queue,
                                                     ObjectExtras& extras) noexcept {
     const Object& object = extras.object;

@@ -1,8 +1,9 @@
-// What stands behind a Scheduler: its work queues, and all that is done to them in the same way
-// whoever runs them. ObjectService adds what objects ask of it. Then ThreadDriver adds worker
-// threads, and ManualDriver borrows the caller's.
+// The implementation of a Scheduler: its work queues, and the operations on them that do not depend
+// on which threads run them. ObjectService derives from Driver, and adds the operations on single
+// objects. From that derive ThreadDriver, which has worker threads, and ManualDriver, which borrows
+// the caller's thread.
 //
-// Objects keep it alive, so it can outlast both the Scheduler and the threads.
+// Objects keep their driver alive, so a driver can outlast both the Scheduler and the threads.
 #pragma once
 
 #include <algorithm>
@@ -37,7 +38,9 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_RARE virtual void set_order(const Order& order) noexcept {
     queues_.lock_all();
-    const Order old = queues_[0].ready.order();  // Its destructor is user code, so it goes last.
+    // The old strategy's destructor is user code, so this copy delays it until the locks are
+    // released.
+    const Order old = queues_[0].ready.order();
     for (WorkQueue& queue : queues_) queue.set_order(order);
     queues_.choose_one_or_many();
     unlock_all();
@@ -47,7 +50,8 @@ class Driver : public ObjectHost {
     on_error_.exchange(handler ? std::make_shared<ErrorHandler>(std::move(handler)) : nullptr);
   }
 
-  // Returns false if there is one already.
+  // Returns false if there is a tracer already. Relaxed: `traced_` only tells senders to record the
+  // time of sending. The tracer itself is published by the lock in Hook.
   bool start_tracing(std::shared_ptr<Tracer> tracer) noexcept {
     if (!tracer_.set_unless_taken(std::move(tracer))) return false;
     traced_.store(true, std::memory_order_relaxed);
@@ -63,7 +67,8 @@ class Driver : public ObjectHost {
   ACTIVO_DETAIL_RARE void stop(Phase next) noexcept {
     queues_.lock_all();
     if (next > phase() && !shutdown_.has_stopped()) begin(next);
-    // A sender that is blocked must hear at once, even if every worker is in a long call.
+    // A sender that is blocked on a full object must be released at once, even if every worker is
+    // in a long call.
     Chain<Room> rooms;
     for (WorkQueue& queue : queues_) rooms.append(std::exchange(queue.rooms_to_tell, {}));
     unlock_all();
@@ -84,7 +89,7 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_RARE SchedulerStats stats() noexcept {
     SchedulerStats counts;
-    std::uint64_t left = 0;  // Messages that have been taken out for good, less the StandIns.
+    std::uint64_t left = 0;  // Messages that have left for good, not counting stale ones.
     queues_.lock_all();
     for (const WorkQueue& queue : queues_) {
       counts.accepted += queue.accepted();
@@ -117,10 +122,12 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_RARE ~Driver() override = default;
 
-  // Unlocks a queue, and sees to it that some thread comes for the work that is in it.
+  // Unlocks a queue, and makes sure that some thread will come for the work in it.
   virtual void unlock(WorkQueue& queue) noexcept = 0;
 
-  // Likewise, and then does what has been left for outside the lock. That runs the user's code.
+  // Calls unlock(), and then does the work that must not be done under the lock because it runs
+  // user code. That is to end the waits for room that have been decided, and to throw away the
+  // messages in `ended` and those that a sweep finds.
   ACTIVO_DETAIL_NOINLINE void unlock_and_tell(WorkQueue& queue,
                                               Chain<Message> ended = {}) noexcept {
     ended.append(queue.sweep());
@@ -132,13 +139,14 @@ class Driver : public ObjectHost {
     }
   }
 
-  // The same as unlock() for all queues, after settle().
+  // Calls settle(), and then unlock() for each queue.
   ACTIVO_DETAIL_RARE void unlock_all() noexcept {
     settle();
     for (WorkQueue& queue : queues_) unlock(queue);
   }
 
-  // Under all locks: goes on with a shutdown, and answers wait_idle().
+  // Takes the next steps of a shutdown, and releases wait_idle() if the scheduler is idle. The
+  // caller holds all locks.
   ACTIVO_DETAIL_RARE void settle() noexcept {
     while (is_stopping() && shutdown_.advance(queues_, *this)) begin(Phase::draining);
     if (!idle_wanted_ || !queues_.are_idle(now())) return;
@@ -147,20 +155,23 @@ class Driver : public ObjectHost {
     changed_.notify_all();
   }
 
-  // Under any one lock: whether a worker that runs out of work should call settle().
+  // Whether a worker that runs out of work must call settle(). The caller holds at least one lock.
   bool needs_settling() const noexcept { return idle_wanted_ || is_stopping(); }
 
+  // Whether the shutdown refuses a message from the calling thread.
   bool refuses() const noexcept { return is_stopping() && (is_cancelling() || !is_own_worker()); }
 
+  // Records the time of sending, if a tracer needs it.
   void stamp(const Message& message) const noexcept {
     if (message.options() && is_traced()) message.options()->sent = now();
   }
 
-  // What has to be done outside the lock before the next message is chosen.
+  // Work other than a message, which a worker does outside the lock before it chooses the next
+  // message.
   struct Chore {
-    Message* late = nullptr;     // To be failed with Timeout.
-    Object* finished = nullptr;  // To be destroyed.
-    bool has_rooms = false;      // To be told.
+    Message* late = nullptr;     // A message to fail with Timeout.
+    Object* finished = nullptr;  // An object to destroy.
+    bool has_rooms = false;      // Whether waits for room have been decided.
 
     explicit operator bool() const noexcept { return late || finished || has_rooms; }
   };
@@ -187,8 +198,8 @@ class Driver : public ObjectHost {
     --queue.running;
   }
 
-  // `message` is what queue.ready.take_first() has returned. With `is_quiet`, no other thread has
-  // to hear of what is left in the queue.
+  // Gives a turn to `message`, which queue.ready.take_first() has returned. `is_quiet` says that no
+  // other thread needs to be told of the work that is left in the queue.
   ACTIVO_DETAIL_NOINLINE void take_turn(WorkQueue& queue, Message& message,
                                         bool is_quiet) noexcept {
     Object& object = object_of(message);
@@ -231,10 +242,11 @@ class Driver : public ObjectHost {
   WorkQueues queues_;
   ShutdownSteps shutdown_;
   Hook<ErrorHandler> on_error_;
-  BriefCondition changed_;  // Waited on with the first queue's lock.
+  BriefCondition changed_;  // Its waiters hold the first queue's lock.
 
  private:
-  // An object that a worker makes starts out with that worker. The others are dealt out in turn.
+  // An object that a worker makes has that worker's queue as its first home. Other objects are
+  // spread over the queues in rotation. Relaxed: `dealt_` affects only that choice.
   ObjectCount& count_for_new_object() noexcept final {
     if (workers() == 1 || queues_.use_one()) return counts_[0];
     if (Context& here = context(); here.place.host == this) {
@@ -265,7 +277,8 @@ class Driver : public ObjectHost {
     unlock_all();
   }
 
-  // Runs the object's constructor, in a turn of its own. `first` has to wait for that.
+  // Runs the object's constructor, in a turn of its own. `first` is the object's first message,
+  // which goes back to the ready queue meanwhile.
   ACTIVO_DETAIL_RARE void build(WorkQueue& queue, Message& first) noexcept {
     Object& object = object_of(first);
     ObjectExtras& extras = *object.extras();

@@ -1,11 +1,12 @@
-// For Shutdown::finish: whether any task or coroutine is still on its way, now that no message can
-// run.
+// Decides for Shutdown::finish whether any task or coroutine can still make progress, at a moment
+// when no message can run.
 //
-// One is, if it waits for a time, for another library, or for a future that can end with no help
-// from what is being shut down. The caller holds the locks of all the objects that are.
+// A task or a coroutine can make progress if it waits for a time, for another library, or for a
+// future that can end without help from the objects that are being shut down. The caller holds the
+// locks of the home queues of all those objects.
 //
-// This is asked each time the work runs out. So it looks first where a yes is likeliest, and stops
-// at the first.
+// The question is asked each time the work runs out. So the search begins where a yes is likeliest,
+// and stops at the first yes.
 #pragma once
 
 #include <algorithm>
@@ -25,7 +26,7 @@ class Finishing {
   enum class Answer {
     no,
     yes,
-    for_now,  // It may come to wait in vain, and no message would tell of that.
+    for_now,  // Yes, but that can change without a message, so the caller must ask again later.
   };
 
   // With no `object`, the whole scheduler is being shut down.
@@ -46,10 +47,15 @@ class Finishing {
   }
 
  private:
-  // Of several, the last in this list counts. `turn` is one that nothing will bring about.
+  // What a future needs in order to end:
+  //   - `outside`: something that is not being shut down.
+  //   - `outside_for_now`: the same, but the future may go on to wait for something else.
+  //   - `turn`: a turn that nothing will bring about, as for a call whose guard stays closed.
+  //   - `time`: a timer or a delay.
+  // If a future has several needs, the one that comes last in this list counts.
   enum class Need { outside, outside_for_now, turn, time };
 
-  // The states that a search has yet to look at, or has. Each has a hold.
+  // The states that a search has visited or has yet to visit. The search has a hold on each.
   class Search {
    public:
     Search() = default;
@@ -65,7 +71,8 @@ class Finishing {
     bool has_room() const noexcept { return held_.size() < held_.capacity(); }
     void add(State& held) noexcept { held_.push_back(&held); }
 
-    // Null at the end. Chains can fork and join, but each state comes once.
+    // Returns the next state to visit, or null at the end. Chains of futures can fork and join, but
+    // each state is returned once.
     ACTIVO_DETAIL_RARE State* next() {
       while (next_ < held_.size()) {
         if (State* const state = held_[next_++]; seen_.insert(state).second) return state;
@@ -100,7 +107,7 @@ class Finishing {
     return scope_.object ? place.object == scope_.object : place.host == scope_.host;
   }
 
-  // For a state that waits for no other.
+  // What a state needs, if it waits for no other state.
   ACTIVO_DETAIL_RARE Need need_of(State& state) const noexcept {
     const bool is_stuck = state.needs_turn() || state.phase() == FutureState::suspended;
     if (!is_stuck || !is_inside(state)) return Need::outside;
@@ -109,7 +116,7 @@ class Finishing {
     return options->kind == Kind::limit ? Need::outside : Need::time;
   }
 
-  // It looks at the far ends of the chains that lead to `waiter`.
+  // What `waiter` needs, judging by the far ends of the chains of futures that lead to it.
   ACTIVO_DETAIL_RARE Need needs_of_inputs(State& waiter) const noexcept {
     Need need = Need::outside;
     Search search;
@@ -117,7 +124,8 @@ class Finishing {
       for (State* state = &waiter; state && need != Need::time; state = search.next()) {
         if (state != &waiter && state->may_change_inputs())
           need = (std::max)(need, Need::outside_for_now);
-        // One that waits for nothing just now may be about to follow the future that it returned.
+        // A state that has no input at this moment may be about to follow a future that its
+        // callable has returned.
         if (!look_at_inputs(*state, search, need) && state != &waiter)
           need = (std::max)({need, Need::outside_for_now, need_of(*state)});
       }
@@ -127,7 +135,9 @@ class Finishing {
     return need;
   }
 
-  // Returns whether it waits for any. Those of a when_all mostly end in order, so it jumps about.
+  // Adds the needs of the state's inputs to `need`, or queues the inputs in `search`. Returns
+  // whether the state waits for any input. The inputs of a when_all mostly end in order, so they
+  // are visited in a scattered order, which finds a pending one sooner.
   ACTIVO_DETAIL_RARE bool look_at_inputs(State& state, Search& search, Need& need) const {
     constexpr std::size_t odd_stride = 2654435761U;
     std::size_t bound = 1;
@@ -149,7 +159,8 @@ class Finishing {
     return waits;
   }
 
-  // A coroutine that belongs to no object in the scope is known only by what it waits for.
+  // Whether a coroutine that belongs to no object in the scope waits for `timed`, directly or
+  // through other futures. Such a coroutine can be found only through what it waits for.
   ACTIVO_DETAIL_RARE bool leads_to_coroutine(State& timed) const noexcept {
     Search search;
     try {
@@ -165,7 +176,7 @@ class Finishing {
           search.make_room();
         } while (state->has_follower(add_or_stop));
       }
-    } catch (const std::bad_alloc&) {  // Likewise.
+    } catch (const std::bad_alloc&) {  // It is better to cancel than to hang.
     }
     return false;
   }

@@ -1,4 +1,4 @@
-// The user's error handler and the tracer. Any thread may use them. They run, and are destroyed,
+// The user's error handler and the tracer. Any thread may use them. They are called and destroyed
 // with no lock held.
 #pragma once
 
@@ -14,7 +14,7 @@
 
 namespace activo::detail {
 
-// One message's wait and run.
+// What a tracer records about one message: when it was sent, started and ended.
 struct Span {
   const Named& object;
   std::size_t worker;
@@ -44,7 +44,7 @@ class Hook {
     return current_;
   }
 
-  // Returns the one before.
+  // Returns the previous callback.
   ACTIVO_DETAIL_RARE std::shared_ptr<T> exchange(std::shared_ptr<T> next) noexcept {
     const std::lock_guard lock{mutex_};
     current_.swap(next);

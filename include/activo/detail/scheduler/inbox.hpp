@@ -3,9 +3,12 @@
 // The inbox is one word: null, closed, or the newest message of a list. A sender pushes with one
 // compare-and-swap, and the holder of the queue's lock takes the whole list.
 //
-// The word is seq_cst, for store-then-load handshakes. A sender pushes and then reads whether the
-// worker sleeps, while the worker says that it sleeps and then reads the inbox, so one of the two
-// sees the other. The same holds with PriorityFloor and with Parking.
+// Operations on the word are seq_cst, because they take part in store-then-load handshakes. A
+// sender pushes and then reads WakeSignal's state, while the worker sets that state to `asleep` and
+// then reads the inbox. So at least one of the two sees the other's write. The inbox pairs in the
+// same way with PriorityFloor's word, Parking's `wants_watcher_`, WorkQueue::has_timed_mail and
+// ObjectService::closings_. The exchange in take_all() also acquires the messages that push() has
+// released.
 #pragma once
 
 #include <atomic>
@@ -19,8 +22,10 @@ class Inbox {
  public:
   enum class Pushed { first, behind_others, refused };
 
-  // Any thread. The message may have run and be gone by the time this returns.
+  // Any thread may call this. The message may have run and been freed by the time this returns.
   Pushed push(Message& message) noexcept {
+    // Relaxed: the compare-and-swap checks the value. A stale `closed` can reach only a sender that
+    // is racing with the shutdown, which may be refused anyway.
     Message* newest = newest_.load(std::memory_order_relaxed);
     do {
       if (newest == closed()) return Pushed::refused;
@@ -29,12 +34,12 @@ class Inbox {
     return newest ? Pushed::behind_others : Pushed::first;
   }
 
-  // Any thread. It is also true once the inbox is closed.
+  // Any thread may call this. It also returns true once the inbox is closed.
   bool has_mail() const noexcept { return newest_.load() != nullptr; }
 
   // The rest is for the holder of the queue's lock.
 
-  // Oldest first, through `next`.
+  // Empties the inbox. Returns the oldest message, from which `next` leads to the newer ones.
   Message* take_all() noexcept {
     Message* oldest = nullptr;
     for (Message* newest = is_closed_ ? nullptr : newest_.exchange(nullptr); newest;) {
@@ -44,7 +49,7 @@ class Inbox {
     return oldest;
   }
 
-  // It succeeds only if the inbox is empty.
+  // Makes push() refuse all messages. Returns false, and does nothing, if the inbox is not empty.
   bool close() noexcept {
     Message* empty = nullptr;
     return is_closed_ = newest_.compare_exchange_strong(empty, closed());

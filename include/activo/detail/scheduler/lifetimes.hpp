@@ -1,5 +1,5 @@
-// The objects of one work queue that may be finished, and their destruction. For the holder of that
-// queue's lock. Closing decides whether one is finished.
+// The objects of one work queue that may be finished, and their destruction. The class Closing
+// decides whether an object is finished. The caller holds the work queue's lock.
 #pragma once
 
 #include <utility>
@@ -15,21 +15,22 @@ class Lifetimes {
 
   bool has_candidates() const noexcept { return !candidates_.empty(); }
 
-  // Something that kept the object alive is gone. Returns whether it may be finished now.
+  // Something that kept the object alive is gone. Returns whether the object may be finished, in
+  // which case it becomes a candidate.
   ACTIVO_DETAIL_INLINE bool reconsider(Object& object) noexcept {
     if (!object.is_ending || object.load() > 0 || object.dead) return false;
     if (!std::exchange(object.listed, true)) candidates_.push(object);
     return true;
   }
 
-  // Null if there is none.
+  // Returns an object that may be finished, or null.
   Object* take_candidate() noexcept {
     Object* const object = candidates_.pop();
     if (object) object->listed = false;
     return object;
   }
 
-  // The caller must then call destroy().
+  // Marks the object as dead. The caller must then call destroy().
   Object& retire(Object& object) noexcept {
     object.dead = true;
     if (object.orphanings_due > 0) object.retain();  // For the proxies that are left.
@@ -37,7 +38,7 @@ class Lifetimes {
     return object;
   }
 
-  // With no lock held, since it runs the user's destructor.
+  // The caller must hold no lock, because this function runs the user's destructor.
   static void destroy(Object& object) noexcept {
     object.extras() ? destroy_with(*object.extras()) : object.destroy_instance();
     object.release();

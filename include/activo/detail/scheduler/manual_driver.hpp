@@ -24,7 +24,8 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
         OwnedScheduler(static_cast<Host&>(*this)),
         lottery_(seed) {}
 
-  // Returns how many messages ran. Once shutdown has begun, the outermost of these runs to the end.
+  // Runs up to `most` messages, within `budget`. Returns how many ran. Once a shutdown has begun,
+  // the outermost call of run() ignores both limits and completes the shutdown.
   std::size_t run(std::size_t most, Clock::duration budget, bool may_nest = false) noexcept {
     const bool is_nested = is_own_worker();
     if (is_nested && !may_nest) return 0;
@@ -33,7 +34,8 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     std::unique_lock driving{driving_mutex_, std::defer_lock};
     if (!is_nested) driving.lock();
     note_driven_by_this_thread();
-    // The calls' continuations must not wait for one that is running around this.
+    // The calls get a fresh context, so that their continuations are not deferred behind a
+    // continuation from which run() was called.
     const Context outer = std::exchange(context(), {});
     context().place.host = this;
     context().continuation = outer.continuation;
@@ -106,7 +108,7 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   }
 
  private:
-  // A call of the callback that has not returned.
+  // A call of the on_wake callback that has not returned yet.
   struct Waking {
     const void* callback;
     std::uint64_t thread = thread_serial();
@@ -116,7 +118,8 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
 
   WorkQueue& queue() const noexcept { return queues_[0]; }
 
-  // The sender admits its own message, so that the application hears only of real news.
+  // The sender admits its message under the lock, so that unlock() can tell whether the application
+  // needs to be woken.
   bool send(Message& message) noexcept override {
     message.settle_priority();
     stamp(message);
@@ -128,7 +131,8 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     return queue();
   }
 
-  // Tasks or coroutines have yet to finish, and wait for a time or for another thread.
+  // Waits during Shutdown::finish, while tasks or coroutines wait for a time or for another thread.
+  // A simulated clock jumps to the next timer instead.
   void wait_for_work() noexcept {
     const Clock::time_point timer = queue().timers.next();
     if (is_simulated() && timer != never) return set_now((std::max)(timer, now()));
@@ -150,7 +154,8 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   void unlock(WorkQueue& only) noexcept override {
     std::unique_lock lock{only.mutex, std::adopt_lock};
     if (is_stopping()) changed_.notify_all();  // For wait_for_work().
-    // A call may be running a loop of its own, which has to hear of work as the outer one does.
+    // While a thread is driving, the application needs no wake-up. The exception is nested driving:
+    // a call may then be running an event loop of its own, which must hear of new work.
     if ((is_driven_ && !nests_) || shutdown_.has_stopped()) return;
     if (needs_settling() && !is_stopping() && !is_driven_) settle();
     const bool has_work = only.has_spare_work();
@@ -173,7 +178,8 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     lock.unlock();
   }
 
-  // They may hold proxies, which would keep this scheduler alive for ever. This unlocks the queue.
+  // Drops the on_wake callback and the error handler. They may hold proxies, which would keep this
+  // scheduler alive for ever. This function unlocks the queue.
   void drop_handlers() noexcept {
     const auto callback = std::move(on_wake_);
     outwait_callbacks();
@@ -191,7 +197,9 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   bool is_old_callback_running() const noexcept {
     bool found = false;
     for (const Waking* call = wakings_.front(); call; call = call->next) {
-      if (call->thread == thread_serial()) return false;  // Two must not wait for each other.
+      // A thread that is itself inside a callback does not wait, or two such threads could wait for
+      // each other.
+      if (call->thread == thread_serial()) return false;
       found = found || call->callback != on_wake_.get();
     }
     return found;
@@ -204,7 +212,7 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   std::shared_ptr<std::function<void()>> on_wake_;
   List<Waking> wakings_;
   bool is_driven_ = false;
-  bool nests_ = false;  // It has been driven with `nested`.
+  bool nests_ = false;  // Whether the scheduler has ever been driven with `nested`.
   bool told_of_work_ = false;
   Clock::time_point told_of_timer_ = never;
 };

@@ -1,5 +1,5 @@
-// What proxies, futures and tasks ask of a scheduler about one object. Any thread may ask. Each
-// function takes the lock of the object's home queue.
+// The operations that proxies, futures and tasks ask of a scheduler for one object. Any thread may
+// call them. Each takes the lock of the object's home queue.
 #pragma once
 
 #include <atomic>
@@ -20,7 +20,7 @@ class ObjectService : public Driver {
   // Locks and returns the object's home. It may first move the object nearer to the sender.
   virtual WorkQueue& lock_to_send(Object& object) noexcept = 0;
 
-  // Like send(), and never through an inbox.
+  // Like send(), but it admits the message under the lock and does not use the inbox.
   ACTIVO_DETAIL_NOINLINE bool send_locked(Message& message) noexcept {
     WorkQueue& queue = lock_to_send(object_of(message));
     const bool accepted = accepts(object_of(message));
@@ -29,14 +29,15 @@ class ObjectService : public Driver {
     return accepted;
   }
 
-  // How many objects have been closed. It is seq_cst, with the inboxes: see
-  // ThreadDriver::send_mail.
+  // How many objects have been closed. It is seq_cst, and pairs with the inboxes as
+  // ThreadDriver::send_mail() describes.
   alignas(2 * cache_line) Atomic<std::uint64_t> closings_{0};
 
  private:
   using Answer = Admission::Answer;
 
-  // Under the home's lock. An object that is shutting down still takes what it sends to itself.
+  // Whether the calling thread may send to the object. An object that is shutting down still
+  // accepts the messages that it sends to itself. The caller holds the home's lock.
   bool accepts(const Object& object) const noexcept {
     if (refuses() || shutdown_.has_stopped()) return false;
     if (!object.is_closed()) return true;
@@ -62,7 +63,8 @@ class ObjectService : public Driver {
     WorkQueue& queue = lock_to_send(object);
     if (!accepts(object)) return unlock(queue), std::nullopt;
     queue.collect();
-    // A drain runs what it sends itself, and no worker is to block in it.
+    // A drain must run the calls that it sends itself, and must not block a worker. So a call that
+    // would block goes past the capacity instead.
     const bool drains = object.phase() >= Phase::draining;
     Admission::Verdict verdict{};
     try {
@@ -85,7 +87,8 @@ class ObjectService : public Driver {
     return verdict.answer;
   }
 
-  // Returns a message for the caller to discard outside the lock, or null.
+  // Drops the call of `entry`, which may be null. Returns a message for the caller to discard
+  // outside the lock, or null.
   ACTIVO_DETAIL_NOINLINE static Message* drop(WorkQueue& queue, AdmissionEntry* entry) noexcept {
     if (!entry) return nullptr;
     ++queue.dropped;
@@ -142,7 +145,7 @@ class ObjectService : public Driver {
       const bool is_unsent = options ? options->where == MessageOptions::Where::unsent
                                      : message.mark == Message::Mark::unsent;
       if (is_unsent && is_call && !is_late) {
-        unlock(queue);  // It is a continuation, which another thread is just sending.
+        unlock(queue);  // The message is a continuation that another thread is just sending.
         continue;
       }
       Message* const queued = is_late || is_unsent ? nullptr : queued_for(message);
@@ -153,7 +156,8 @@ class ObjectService : public Driver {
     }
   }
 
-  // The message or its StandIn. Null if it has no options, and a worker has taken it.
+  // Returns the message or its StandIn, whichever is queued. Returns null if the message has no
+  // options and a worker has taken it.
   static Message* queued_for(Message& message) noexcept {
     if (message.options()) return message.options()->message;
     return message.mark == Message::Mark::stale ? *message.stand_in() : &message;
@@ -184,7 +188,7 @@ class ObjectService : public Driver {
     Object& object = extras->object;
     WorkQueue& queue = queues_.lock_home(object);
     if (!object.extras()) {
-      // A weak proxy can still reach an object that is dead, and so in no list.
+      // A weak proxy can still reach a dead object, which must not be listed again.
       if (!object.dead) queue.lifetimes.with_extras.push(*extras);
       object.set_extras(std::move(extras));
     }
@@ -220,6 +224,7 @@ class ObjectService : public Driver {
       extras.is_plain = false;
     }
     Ref<Value<void>> future = extras.destroyed;
+    // Relaxed: the phase is written only under this lock.
     const bool is_stricter = next > extras.phase.load(std::memory_order_relaxed) && !object.dead;
     if (is_stricter) extras.phase.store(next, std::memory_order_relaxed);
     if (shutdown_.has_stopped()) {
@@ -227,10 +232,13 @@ class ObjectService : public Driver {
     } else {
       if (is_stricter) Closing::begin(queue, extras);
       queue.lifetimes.reconsider(object);
-      const Ref<Object> kept = Ref<Object>::share(&object);  // The caller's proxy may be inside it.
+      // The caller's proxy may be a member of the instance, which a worker can destroy once the
+      // queue is unlocked.
+      const Ref<Object> kept = Ref<Object>::share(&object);
       unlock_and_tell(queue);
     }
-    if (destroyed) destroyed->end(FutureState::cancelled);  // Or it would never be freed.
+    // A future that is not used must still end, or it would never be freed.
+    if (destroyed) destroyed->end(FutureState::cancelled);
     return future;
   }
 
@@ -257,11 +265,14 @@ class ObjectService : public Driver {
     unlock_all();
   }
 
-  // Something that kept the object alive is gone. This unlocks the queue.
+  // Something that kept the object alive is gone. If nothing else keeps the object, this function
+  // has it destroyed. It unlocks the queue.
   ACTIVO_DETAIL_NOINLINE void reconsider(WorkQueue& queue, Object& object) noexcept {
     if (!shutdown_.has_stopped()) {
       if (!queue.lifetimes.reconsider(object)) return queue.mutex.unlock();
-      const Ref<Object> kept = Ref<Object>::share(&object);  // It may be all that keeps this alive.
+      // The object may hold the last reference to this driver. A worker can destroy the object as
+      // soon as the mutex is free, but unlock() goes on using the driver.
+      const Ref<Object> kept = Ref<Object>::share(&object);
       return unlock(queue);
     }
     const bool is_finished =

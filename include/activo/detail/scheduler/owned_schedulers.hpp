@@ -1,8 +1,9 @@
-// How a thread waits for a future when it owns schedulers that have no threads. It drives the
-// simulated ones, and counts as the blocked worker of the manual ones, so that a deadlock is found.
+// How a thread waits for a future if it owns schedulers that have no threads. The thread drives its
+// simulated schedulers. For its manual schedulers it counts as their blocked worker, so that a
+// deadlock is found.
 //
-// Such a scheduler's owner is the thread that drove it last, or else the one that made it. Threads
-// that have never owned one do not come here.
+// The owner of such a scheduler is the thread that drove it last, or else the thread that made it.
+// A thread that has never owned a scheduler does not use this code.
 #pragma once
 
 #include <algorithm>
@@ -39,7 +40,7 @@ class OwnedScheduler {
 
   bool is_mine() const noexcept { return owner_.load() == thread_serial(); }
 
-  // These two are for the thread that is driving.
+  // Only the thread that is driving may call the two functions below.
 
   void note_driven_by_this_thread() noexcept {
     if (!is_listed_ || (is_mine() && was_driven_.load())) return;
@@ -60,7 +61,8 @@ class OwnedScheduler {
   }
 
  private:
-  // The schedulers of a few threads. There are many such lists, so owners seldom share a lock.
+  // A list of the schedulers that a few threads own. There are many such lists, so that owners
+  // seldom share a lock.
   struct alignas(cache_line) Owned {
     BriefMutex mutex;
     List<OwnedScheduler> schedulers;
@@ -105,20 +107,22 @@ class OwnedScheduler {
 
   bool can_simulate() const noexcept { return host_.is_simulated() && !is_worker_of(host_); }
 
-  // Less the one whose call is running.
+  // Returns the calling thread's schedulers, except a scheduler whose call the thread is running.
   static std::vector<Kept> owned_by_this_thread() {
     std::vector<Kept> all;
     Owned& owned = owned_by(thread_serial());
     const std::lock_guard lock{owned.mutex};
     for (OwnedScheduler* at = owned.schedulers.front(); at; at = at->next) {
       if (!at->is_mine() || &at->host_ == context().place.host) continue;
-      all.push_back({{}, at});  // First, so that a failure drops no reference under the lock.
+      // The entry is added first, so that a failure to allocate drops no reference under the lock.
+      all.push_back({{}, at});
       all.back().host = Ref<Host>::share(&at->host_);
     }
     return all;
   }
 
-  // `place` may be gone already, so it is only compared.
+  // Whether work at `place` is beyond the calling thread's simulated schedulers. The scheduler of
+  // `place` may have been destroyed, so its address is only compared.
   static bool takes_real_time(Place place) noexcept {
     Owned& owned = owned_by(thread_serial());
     const std::lock_guard lock{owned.mutex};
@@ -136,7 +140,8 @@ class OwnedScheduler {
   static void wait_to_the_end(const std::vector<Kept>& all, State& state) {
     simulate(all, state, endless);
     if (wait_awake(state, endless)) return;
-    // A manual one that was never driven may be about to get its loop on another thread.
+    // A manual scheduler that has never been driven may be about to be driven by another thread. So
+    // the creator counts as its worker only after a second.
     const Clock::time_point benefit_of_doubt = clock_now() + std::chrono::seconds{1};
     std::list<BlockedWorker> blocked;
     sleep_and_look(state, [&] {
@@ -154,8 +159,9 @@ class OwnedScheduler {
   }
 
   Host& host_;
-  bool is_listed_ = false;  // Until it has stopped.
-  // Written by the thread that drives, and read anywhere. They publish nothing else.
+  bool is_listed_ = false;  // True until the scheduler has stopped.
+  // The thread that drives writes these two, and any thread may read them. They publish no other
+  // data, so they pair with nothing.
   Atomic<std::uint64_t> owner_{thread_serial()};
   Atomic<bool> was_driven_{false};
 };

@@ -1,9 +1,10 @@
-// What other workers have seen of one work queue's pace, and so whether to take work from it. For
-// the holder of that queue's lock.
+// Measures how fast one work queue is being served, and decides whether another worker should take
+// work from it. The caller holds that queue's lock.
 //
 // A message that crosses to another core costs as much as many short calls. So work is taken at
-// once from a queue whose calls are long, and patiently from one whose calls are short: each theft
-// that follows soon after the last makes the wait for the next four times as long.
+// once from a queue whose calls are long, but only after a delay from a queue whose calls are
+// short. Each theft that follows soon after the last makes that delay, the patience, four times as
+// long.
 #pragma once
 
 #include <algorithm>
@@ -30,7 +31,8 @@ class alignas(2 * cache_line) Pace {
     bool is_stream = false;  // That call keeps sending to a few objects, which could run beside it.
   };
 
-  // A worker that is busy itself takes only what waits behind a long call.
+  // Decides whether the calling worker should take work from `queue`. Unless the caller `is_free`,
+  // it takes only work that waits behind a long call.
   ACTIVO_DETAIL_RARE Verdict judge(WorkQueue& queue, Clock::time_point now, bool is_free) noexcept {
     const auto turns = static_cast<Clock::rep>(queue.turns - turns_);
     const Clock::rep steps = turns + static_cast<Clock::rep>(queue.accepted() - accepted_);
@@ -41,7 +43,7 @@ class alignas(2 * cache_line) Pace {
     const bool is_stream = is_quick && turns == 0 && feeds_few(queue);
     const bool is_stuck =
         now - progress_at_ >= (is_quick && !is_stream ? 3 * long_call : long_call);
-    // A worker that is quick empties its own inbox soon, and to do that here would only stall it.
+    // A quick worker will soon empty its own inbox, and doing that here would only stall it.
     if (!is_quick || is_stuck) queue.collect();
     const bool traffic = steps > 0 || queue.accepted() != accepted_ || queue.inbox.has_mail();
     note(queue, now);
@@ -51,7 +53,8 @@ class alignas(2 * cache_line) Pace {
     const bool has_enough = !is_quick || (turns > 0 && queue.ready.spare_load() > 1);
     const bool take = is_stuck || (is_free && !is_patient && has_enough);
     if (!take) return {false, is_quick, true};
-    // A worker that has been fetching back what was stolen only seems slow.
+    // A worker that has been adopting stolen objects back seems slow, although its calls may be
+    // short.
     const bool only_seems_slow =
         std::exchange(adopted_since_theft_, 0U) > 4 && step_time < 2 * adoption_time;
     if (!is_stuck && !has_long_calls_ && (is_quick || only_seems_slow)) {
@@ -67,17 +70,18 @@ class alignas(2 * cache_line) Pace {
     ++adopter.adopted_since_theft_;
   }
 
-  // For the queue's own worker, which has spent `busy` on so many turns and on adoptions. Returns
-  // whether its calls are long. It must come before take_time_lost().
+  // The queue's own worker reports that it has spent `busy` on `turns` turns and on adoptions.
+  // Returns whether its calls are long. Call this before take_time_lost(), which resets the counts
+  // of adoptions.
   bool measure_calls(Clock::duration busy, unsigned turns) noexcept {
     const Clock::duration in_calls = busy - adoption_time * (objects_lost_ + objects_gained_);
-    // Once may be a stall of the machine, so it takes twice in a row.
+    // One long measurement may be due to a pause of the machine, so two in a row are needed.
     const bool seemed_long = std::exchange(calls_seem_long_, in_calls > short_call * turns);
     return has_long_calls_ = seemed_long && calls_seem_long_;
   }
 
-  // The time that has gone, since this was last asked, on objects that move back and forth. Those
-  // that only move one way do not count, as that ends by itself.
+  // Returns the time spent since the last call on objects that move back and forth between queues.
+  // Objects that move only one way do not count, because that ends by itself.
   Clock::duration take_time_lost() noexcept {
     const unsigned swaps = (std::min)(objects_lost_, objects_gained_);
     objects_lost_ = objects_gained_ = 0;
@@ -98,20 +102,23 @@ class alignas(2 * cache_line) Pace {
     grow_patience(now, std::chrono::milliseconds{1});
   }
 
-  // The visitor cannot tell whether the queue's worker is still quick, and leaves to see.
+  // A visitor cannot tell whether the queue's own worker is still quick, so it stays away for a
+  // while in order to measure that worker alone.
   void measure_again(const WorkQueue& queue, Clock::time_point now) noexcept {
     restart(queue, now);
     patient_until_ = (std::max)(patient_until_, now + long_call / 2);
   }
 
-  // Forgets what has been seen, as the queue has other work now. Otherwise objects that the queue
-  // lost earlier, and those that it adopts for the new work, would count as moving back and forth.
+  // Forgets the measurements, because the queue has been given other work. Otherwise objects that
+  // the queue lost earlier, and objects that it adopts for that work, would count as moving back
+  // and forth.
   void restart(const WorkQueue& queue, Clock::time_point now) noexcept {
     objects_lost_ = objects_gained_ = 0;
     note(queue, progress_at_ = now);
   }
 
-  // Moving objects reads every ready message, so it is done only seldom if that takes long.
+  // No objects are moved from this queue before this time. A move reads every ready message, so
+  // moves from a long queue are spaced out.
   Clock::time_point next_move{};
 
  private:
@@ -136,7 +143,7 @@ class alignas(2 * cache_line) Pace {
     patient_until_ = now + patience_;
   }
 
-  // As of the last look.
+  // The queue's counts and the time, as of the last look.
   std::uint64_t turns_ = 0;
   std::uint64_t accepted_ = 0;
   Clock::time_point looked_at_{};

@@ -1,12 +1,15 @@
-// The workers that sleep, and which free worker watches the busy ones. Any thread may use it.
+// Keeps track of the sleeping workers, and of the free worker that watches the busy ones. Any
+// thread may use this class.
 //
-// A worker that is inside a call cannot hand out what waits in its queue. To wake a sleeper for
-// each such message would cost more than most calls do. So one free worker is the watcher: it looks
-// at the busy workers' queues at short intervals, for as long as it sees traffic. Only while there
-// are sleepers and no watcher does a thread that leaves work waiting have to call summon().
+// A worker that is inside a call cannot hand out the messages that wait in its queue. Waking a
+// sleeper for each such message would cost more than most calls do. So one free worker is the
+// watcher: it looks at the busy workers' queues at short intervals, for as long as it sees messages
+// there. A thread that leaves work waiting has to call summon() only while there are sleepers and
+// no watcher.
 //
-// `wants_watcher_` is seq_cst. A thread leaves work and then reads it, while a worker that goes to
-// sleep sets it and then looks at the queues once more, so one of the two sees the other.
+// `wants_watcher_` is seq_cst, and pairs with the inboxes and with WakeSignal's state. A thread
+// leaves work and then reads the flag, while a worker that goes to sleep sets the flag and then
+// looks at the queues once more. So at least one of the two sees the other.
 #pragma once
 
 #include <atomic>
@@ -23,14 +26,16 @@ class Parking {
  public:
   bool wants_watcher() const noexcept { return wants_watcher_.load(); }
 
-  // Whether a timer of a busy worker would pass with no sleeper waking for it. seq_cst: a sleeper
-  // that stops keeping time becomes the watcher, or leaves that to the one there is.
+  // Whether a busy worker's timer would come due before any sleeper wakes. The seq_cst load pairs
+  // with the stores in keep_time() and get_up(). If the alarm is cleared just after this load, the
+  // sleeper that clears it becomes the watcher unless there is one, so the timer is still seen.
   bool would_miss(Clock::time_point timer) const noexcept { return timer < alarm_.load(); }
 
-  // Relaxed: it is only advice.
+  // Relaxed: the count only helps a worker to decide whether to spin.
   std::size_t sleepers() const noexcept { return count_.load(std::memory_order_relaxed); }
 
-  // Makes a sleeper the watcher, unless there is one. With `is_urgent`, the watcher looks now.
+  // Makes a sleeper the watcher and wakes it, unless there is a watcher. With `is_urgent`, an
+  // existing watcher is woken too, so that it looks at once.
   ACTIVO_DETAIL_RARE void summon(bool is_urgent = false) noexcept {
     std::unique_lock lock{mutex_};
     Worker* chosen = watcher();
@@ -40,8 +45,10 @@ class Parking {
     if (chosen) chosen->signal.wake();
   }
 
-  // The rest is for the free worker that is passed in, and sets its `is_watcher`.
+  // Only the thread of `worker` may call the functions below. They keep its `is_watcher` up to
+  // date.
 
+  // Makes the worker the watcher if there is none. Returns whether the worker is the watcher.
   ACTIVO_DETAIL_RARE bool try_to_watch(Worker& worker) noexcept {
     if (worker.is_watcher || watcher()) return worker.is_watcher;
     const std::lock_guard lock{mutex_};
@@ -49,7 +56,7 @@ class Parking {
     return worker.is_watcher = watcher() == &worker;
   }
 
-  // The worker has found work, so it passes the watch on.
+  // The worker has found work, so a sleeper takes over as the watcher.
   ACTIVO_DETAIL_RARE void stop_watching(Worker& worker) noexcept {
     if (std::exchange(worker.is_watcher, false)) {
       const std::lock_guard lock{mutex_};
@@ -58,7 +65,8 @@ class Parking {
     if (wants_watcher()) summon();
   }
 
-  // Returns true if nobody watches now. The worker must then look at the queues once more.
+  // Lists the worker as a sleeper. Returns true if there is no watcher afterwards, in which case
+  // the worker must look at the queues once more before it sleeps.
   ACTIVO_DETAIL_RARE bool go_to_sleep(Worker& worker, bool goes_on_watching) noexcept {
     const std::lock_guard lock{mutex_};
     sleepers_.push(worker);
@@ -68,7 +76,8 @@ class Parking {
     return !watcher();
   }
 
-  // Returns whether the worker is to wake at `time`, because no other sleeper will wake sooner.
+  // Returns whether the worker must wake at `time` for another worker's timer. It need not if
+  // another sleeper has undertaken to wake by then.
   ACTIVO_DETAIL_RARE bool keep_time(Worker& worker, Clock::time_point time) noexcept {
     const std::lock_guard lock{mutex_};
     if (!would_miss(time)) return false;
@@ -77,6 +86,7 @@ class Parking {
     return true;
   }
 
+  // Takes the worker off the list of sleepers.
   ACTIVO_DETAIL_RARE void get_up(Worker& worker) noexcept {
     const std::lock_guard lock{mutex_};
     sleepers_.erase(worker);
@@ -91,7 +101,8 @@ class Parking {
   }
 
  private:
-  // Relaxed: without the lock, it only saves taking the lock in vain.
+  // Relaxed: the value is exact under `mutex_`. Without the lock, a stale value at worst makes
+  // try_to_watch() take the lock for nothing, or leave the watch to a later attempt.
   Worker* watcher() const noexcept { return watcher_.load(std::memory_order_relaxed); }
 
   void set_watcher(Worker* worker) noexcept {
@@ -105,6 +116,7 @@ class Parking {
 
   alignas(2 * cache_line) BriefMutex mutex_;  // Guards all writes.
   List<Worker> sleepers_;                     // The last is woken first, as its cache is warmest.
+  // The sleeper that will wake at `alarm_`.
   Worker* timekeeper_ = nullptr;
   Atomic<Worker*> watcher_{nullptr};
   Atomic<std::size_t> count_{0};

@@ -1,12 +1,14 @@
-// Tells a worker with one read that no higher priority waits, in any inbox or any queue.
+// Lets a worker learn from one load that no message of a higher priority waits in any inbox or
+// queue.
 //
-// The floor is a priority that no waiting message exceeds. Whoever leaves a higher one waiting
-// raises it. A worker whose next message is below the floor lowers it, looks at every queue, and
-// then confirms it. Until then the floor allows nothing. So while all messages have one priority,
-// all threads only read this word. Only the default strategy uses it.
+// The floor is a priority that no waiting message exceeds. A thread that leaves a higher priority
+// waiting raises the floor. A worker whose next message is below the floor lowers the floor, looks
+// at every queue, and then confirms the new value. An unconfirmed floor allows no message to start
+// without such a look. While all messages have one priority, threads only read this word, so it
+// stays in every core's cache. Only the default strategy uses the floor.
 //
-// It is seq_cst: a sender pushes and then reads the floor, while a worker lowers the floor and then
-// reads the inboxes, so one of the two sees the other.
+// The word is seq_cst, and pairs with the inboxes. A sender pushes and then reads the floor, while
+// a worker lowers the floor and then reads the inboxes. So at least one of the two sees the other.
 #pragma once
 
 #include <atomic>
@@ -19,7 +21,8 @@ namespace activo::detail {
 
 class PriorityFloor {
  public:
-  // From the top: a bit for `unconfirmed`, the floor, and a count that makes each change visible.
+  // From the highest bit down: the flag `unconfirmed`, 32 bits for the floor, and a count of
+  // changes, by which confirm() notices any change since lower_to().
   using Word = std::uint64_t;
 
   // Whether a message of this priority may start without a look at the other queues.
@@ -36,7 +39,7 @@ class PriorityFloor {
     if (is_below(priority)) raise(of(priority));
   }
 
-  // Returns what confirm() needs.
+  // Lowers the floor and marks it as unconfirmed. Returns the value to pass to confirm().
   Word lower_to(Priority priority) noexcept {
     Word seen = word_.load();
     Word lowered = 0;
@@ -52,9 +55,10 @@ class PriorityFloor {
     word_.compare_exchange_strong(lowered, changed(lowered, of(highest)));
   }
 
-  // Timers become work without any thread's doing. So the floor also knows the earliest time and
-  // the highest priority of the busy workers' timers, and a worker below that priority reads the
-  // clock. Relaxed: a timer that is missed is only late, until the next look by the Balancer.
+  // A timer comes due without any thread raising the floor. So this class also keeps the earliest
+  // time and the highest priority of the busy workers' timers, and a worker whose next message is
+  // below that priority reads the clock. Relaxed: a timer that is missed here is only late, until
+  // the Balancer next looks at its queue.
 
   ACTIVO_DETAIL_NOINLINE void note_timer(Clock::time_point time, Priority priority) noexcept {
     constexpr auto relaxed = std::memory_order_relaxed;

@@ -1,5 +1,5 @@
-// The strategy of one work queue, and the ranks that it and each object's own strategy have given.
-// For the holder of that queue's lock.
+// The strategy of one work queue, and the ranks that messages get from it and from their objects'
+// own strategies. The caller holds that queue's lock.
 //
 // A strategy that ranks is asked once for a message, and is told once that the message has left.
 #pragma once
@@ -28,25 +28,28 @@ class Ranks {
     return extras.own_order ? extras.own_order->order() : order_;
   }
 
-  // Asks the strategies that rank, unless they have been asked. Returns what is to be queued: a
-  // StandIn if the message has nowhere to keep a rank.
+  // Has the message ranked by each strategy that ranks and has not ranked it yet. Returns what is
+  // to be queued, which is a StandIn if the message has no field for a rank.
   ACTIVO_DETAIL_INLINE Message& rank(Message& message) noexcept {
     return order_.ranker() || message.rare() ? rank_slowly(message, false) : message;
   }
 
-  // For a message with options that cannot join the ready queue yet. A user's strategy is asked in
-  // the order of sending, but a built-in one counts only what is due.
+  // Like rank(), for a message with options that cannot join the ready queue yet. A user's strategy
+  // is asked at once, so that it sees messages in the order of sending. A built-in strategy is
+  // asked only once the message is due.
   void rank_early(Message& message) noexcept {
     if (order_.ranker() || message.rare()) rank_slowly(message, true);
   }
 
-  // Tells those strategies that the message leaves. It does nothing if it is repeated.
+  // Tells the strategies that have ranked the message that it is leaving. A second call does
+  // nothing.
   ACTIVO_DETAIL_NOINLINE void unrank(Message& message, bool started) noexcept {
     if (has_own_order(message)) own_order_of(message).unrank(message, started);
     unrank_for_scheduler(message, started);
   }
 
-  // For a message that is in no queue.
+  // Sets the priority, and has built-in strategies rank the message again. The message must be in
+  // no queue.
   ACTIVO_DETAIL_RARE void change_priority(Message& message, Priority priority) noexcept {
     const bool ranks_anew = is_built_in(order_) && is_ranked(message);
     const bool own_ranks_anew = has_own_order(message) && message.rare()->has_own_rank &&
@@ -58,7 +61,7 @@ class Ranks {
   }
 
  protected:
-  // It changes with the order, and is then not zero.
+  // A number that changes with each change of strategy. It is never zero once a strategy is set.
   std::uint16_t order_version() const noexcept { return order_version_; }
 
   void replace_order(const Order& next) noexcept {
@@ -71,7 +74,8 @@ class Ranks {
     return order.ranker() && order.ranker()->is_built_in;
   }
 
-  // Null if the message has nowhere to keep a rank.
+  // Points to the version of the strategy that ranked the message. Null if the message has no field
+  // for a rank.
   static std::uint16_t* ranked_by(Message& message) noexcept {
     if (message.options()) return &message.options()->ranked_by;
     return message.is_stand_in() ? &static_cast<StandIn&>(message).ranked_by : nullptr;

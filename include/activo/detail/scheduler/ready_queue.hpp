@@ -1,14 +1,14 @@
-// The messages of one work queue that are due, in the strategy's order. For the holder of that
+// The messages of one work queue that are due, in the strategy's order. The caller holds that
 // queue's lock.
 //
-// It is a queue of messages and not of objects, so the usual push and pop are those of a list. A
-// message that comes first while its object is running is set aside with that object. Each time a
-// turn ends, the first of the object's set-aside messages comes back. So an object that can start
-// always has its first message here.
+// The queue holds messages and not objects, so the usual push and pop are those of a list. A
+// message that reaches the front while its object is running is set aside in that object. Each time
+// a turn ends, the first of the object's set-aside messages comes back. So an object that can start
+// always has its first message in this queue.
 //
-// If an object has a strategy of its own, only its first message by that strategy has to be here.
-// The others may be parked: they are then only in the object's OwnOrder, until they become the
-// first.
+// If an object has a strategy of its own, only its first message by that strategy has to be in this
+// queue. Its other messages may be parked, which means that they are only in the object's OwnOrder
+// until they become the first.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +25,8 @@ class ReadyQueue : public Ranks {
   // Messages that are here, parked, set aside or running.
   std::size_t load() const noexcept { return load_; }
 
-  // The same, less those of the object that started last, if they have to wait for its turn to end.
+  // The load that another worker could start. This leaves out the messages of the object that
+  // started last, if they have to wait for its turn to end.
   std::size_t spare_load() const noexcept {
     return latest_ && !latest_->can_start() ? load_ - latest_->load() : load_;
   }
@@ -72,8 +73,9 @@ class ReadyQueue : public Ranks {
     if (first && first->where == Where::parked && object.can_start()) unpark(*first);
   }
 
-  // For a message that is here, parked or set aside. Returns it, or `spare` as its StandIn, for the
-  // caller to push again.
+  // Takes a message that is queued, parked or set aside out of the order. A message cannot leave
+  // the middle of a list, so unless it is parked, it stays as stale and `spare` becomes its
+  // StandIn. Returns the message or the StandIn, for the caller to push again.
   ACTIVO_DETAIL_RARE Message& take_out(Message& message, std::unique_ptr<StandIn>& spare) noexcept {
     if (has_own_order(message)) {
       own_order_of(message).remove(*message.rare());
@@ -106,7 +108,7 @@ class ReadyQueue : public Ranks {
     latest_ = &object;
   }
 
-  // The same for a turn with no message.
+  // Like start(), for a turn that has no message, such as a constructor's.
   void occupy(Object& object) noexcept {
     count(object, 1);
     start(object);
@@ -145,13 +147,14 @@ class ReadyQueue : public Ranks {
     put_all_back(object.set_aside.take_all(), object.sorted_by != order_version());
   }
 
-  // The object's messages are about to go to `other`.
+  // Moves the object's share of the load to `other`, to which its messages are about to go.
   void pass_load(const Object& object, ReadyQueue& other) noexcept {
     load_ -= object.load();
     other.load_ += object.load();
   }
 
-  // What a running object has set aside is sorted again when its turn ends.
+  // Changes the strategy and sorts the queue again. The messages that a running object has set
+  // aside are sorted when its turn ends.
   ACTIVO_DETAIL_RARE void set_order(const Order& next) noexcept {
     replace_order(next);
     Chain<Message> all;

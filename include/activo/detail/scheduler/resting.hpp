@@ -1,9 +1,9 @@
 // What a worker does while its queue is empty.
 //
-// It waits in pauses that double from 2 to 400 µs. It spins through the first of them, if it has a
-// core to itself and its last sleep was short. If it is the watcher, it looks at the other queues
-// after each pause. Once it is not, or has seen no traffic, it sleeps until it is woken or a timer
-// is due. So an idle scheduler does nothing at all.
+// The worker waits in pauses that double from 2 to 400 µs. It spins through the first few pauses,
+// if it has a core to itself and its last sleep was short. The watcher (see parking.hpp) looks at
+// the other queues after each pause. Any other worker, and a watcher that has seen no messages,
+// sleeps until it is woken or a timer is due. So an idle scheduler uses no processor time.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,7 @@ class Resting {
   Resting(WorkerSet& workers, Balancer& balancer) noexcept
       : workers_(workers), balancer_(balancer) {}
 
-  // Under the lock of the worker's own queue, which this unlocks.
+  // The caller holds the lock of the worker's own queue, and this function unlocks it.
   static void start(Worker& me, WorkQueue& own) noexcept {
     me.alarm.store(own.timers.next(), std::memory_order_relaxed);
     me.set_in_long_call(false);
@@ -27,7 +27,8 @@ class Resting {
     own.mutex.unlock();
   }
 
-  // After start(): waits for one pause, or until there is work. Returns the queue to serve, locked.
+  // Waits for one pause, or until there is work. Returns the queue to serve, locked. start() must
+  // have been called first.
   ACTIVO_DETAIL_RARE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept {
     Parking& parking = workers_.parking;
     const Clock::duration span = me.pause;
@@ -58,7 +59,8 @@ class Resting {
   // The pauses up to this one add up to about `spin_time`.
   static constexpr Clock::duration longest_spin = std::chrono::microseconds{32};
 
-  // Returns whether the worker was woken. Its last look before the sleep may set `found`.
+  // Returns whether the worker was woken. Sets `found` instead of sleeping if a last look at the
+  // other queues finds work.
   ACTIVO_DETAIL_RARE bool sleep(Worker& me, const WorkQueue& own, Clock::duration span,
                                 WorkQueue*& found) noexcept {
     Parking& parking = workers_.parking;
@@ -81,7 +83,8 @@ class Resting {
 
   WorkerSet& workers_;
   Balancer& balancer_;
-  // Zero on a single core, where spinning could only delay the thread that has the work.
+  // How many workers may be awake while one spins. It is zero on a single core, where spinning
+  // could only delay the thread that has the work.
   const std::size_t cores_ = has_several_cores() ? (std::max)(usable_cores(), 2U) : 0;
 };
 

@@ -1,20 +1,22 @@
 // How a scheduler stops. Every step is taken under the locks of all its work queues.
 //
-//   1. The phase becomes `finishing`, `draining` or `cancelling`. From now on, sends from other
-//      threads are refused. While it is `cancelling`, so are the workers' own, and no message
+//   1. The phase becomes `finishing`, `draining` or `cancelling`. After that, sends from other
+//      threads are refused. In `cancelling`, the workers' own sends are refused too, and no message
 //      starts.
-//   2. begin() lifts a suspension, and takes the first step of closing.hpp for each object.
-//   3. The workers serve the queues as usual. Each that runs out of work calls advance(), which
-//      goes on only if no message can run and no call is running. A call that only waits for this
-//      scheduler does not count as running, since it may be waiting for what is cancelled below.
-//   4. While it is `finishing`: back to 3 if a task or a coroutine is on its way, or if there is
-//      something to give up. Otherwise back to 1, to drain.
-//   5. Nothing can open a guard any more. So the guarded calls are asked a last time, and cancelled
-//      on a no. If there are none, the timers of within() are cancelled. Back to 3.
-//   6. Once those are gone too, advance() closes the inboxes. If a sender that had missed step 1
-//      was quicker, it is back to 3.
-//   7. The scheduler has stopped. The workers drop the handlers and end. From now on, whoever drops
-//      the last proxy to an object, or shuts the object down, destroys it.
+//   2. begin() resumes a suspended scheduler, and takes step 1 of closing.hpp for each object.
+//   3. The workers serve the queues as usual. Each worker that runs out of work calls advance(),
+//      which goes on only if no message can run and no call is running. A call that only waits for
+//      this scheduler does not count as running, because it may be waiting for something that the
+//      steps below cancel.
+//   4. In `finishing`, go back to step 3 if a task or a coroutine can still make progress, or if
+//      Closing::give_up() has cancelled something. Otherwise go back to step 1, with `draining`.
+//   5. Nothing can open a guard any more. So the guards of the held calls are asked a last time,
+//      and the calls that they refuse are cancelled. If no call is held, the timers of within() are
+//      cancelled. In both cases, go back to step 3.
+//   6. Once those are gone too, advance() closes the inboxes. If a sender that missed step 1 has
+//      pushed a message meanwhile, advance() admits the message and goes back to step 3.
+//   7. The scheduler has stopped. The workers drop the error handler and end. After that, an object
+//      is destroyed by the thread that drops its last proxy or shuts it down.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +28,7 @@ namespace activo::detail {
 
 class ShutdownSteps {
  public:
-  // Under any one lock.
+  // The caller holds the lock of at least one queue.
   bool has_stopped() const noexcept { return stopped_; }
 
   // Step 2.
@@ -45,7 +47,7 @@ class ShutdownSteps {
     stalled ? stalls_.push(stall) : stalls_.erase(stall);
   }
 
-  // Steps 3 to 6. Returns true if it has finished, and is to drain now.
+  // Steps 3 to 6. Returns true if `finishing` is over, so that the caller must begin `draining`.
   ACTIVO_DETAIL_RARE bool advance(WorkQueues& queues, Host& host) noexcept {
     std::size_t running = 0;
     for (WorkQueue& queue : queues) {
@@ -73,7 +75,8 @@ class ShutdownSteps {
   }
 
  private:
-  // Returns whether `step` has returned true for any.
+  // Calls `step` for each object that has extras and is not running. Returns whether any of those
+  // calls returned true.
   ACTIVO_DETAIL_RARE static bool for_idle_objects(WorkQueues& queues,
                                                   bool (*step)(WorkQueue&,
                                                                ObjectExtras&)) noexcept {
@@ -86,7 +89,9 @@ class ShutdownSteps {
     return any;
   }
 
-  // The object that says yes is asked first the next time.
+  // Whether a task or a coroutine can still make progress, or a blocked worker waits only for a
+  // time. The object that answers yes is asked first the next time, since it is likely to answer
+  // yes again.
   ACTIVO_DETAIL_RARE bool goes_on(WorkQueues& queues, Host& host) noexcept {
     for (std::size_t i = 0; i < queues.size();
          ++i, asked_first_ = (asked_first_ + 1) % queues.size()) {
@@ -114,7 +119,7 @@ class ShutdownSteps {
   }
 
   List<Stall> stalls_;
-  std::size_t asked_first_ = 0;  // The index of a queue.
+  std::size_t asked_first_ = 0;  // The queue that goes_on() looks at first.
   bool stopped_ = false;
 };
 

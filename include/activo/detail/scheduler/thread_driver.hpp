@@ -52,8 +52,8 @@ class ThreadDriver final : public ObjectService {
  private:
   // Sending
 
-  // The short path: a worker appends a plain message to its own queue. Every other send, and so
-  // each one from outside, goes on to send_slowly().
+  // This function is the short path, on which a worker appends a plain message to its own queue.
+  // Every other send, including each from another thread, goes on to send_slowly().
   bool send(Message& message) noexcept override {
     const Context& here = context();
     const unsigned special = here.depth_first_sends | static_cast<unsigned>(here.inherited);
@@ -76,7 +76,8 @@ class ThreadDriver final : public ObjectService {
     return true;
   }
 
-  // A function of its own, so that send() has nothing to do after any call, and needs no frame.
+  // This is a separate function so that every call in send() is a tail call, and send() needs no
+  // stack frame.
   ACTIVO_DETAIL_NOINLINE bool unlock_and_accept(WorkQueue& own) noexcept {
     workers_.unlock(own);
     return true;
@@ -98,15 +99,17 @@ class ThreadDriver final : public ObjectService {
     return send_mail(message, closings);
   }
 
-  // The object may be closed between the sender's look and its push. The closer counts that in
-  // `closings_` and then empties the inbox, while the sender pushes and then reads the count. So a
-  // sender whose message came too late sees a new count, and finds that message in `late_mail`.
+  // The object may be closed between the sender's check and its push. The closing thread increments
+  // `closings_` and then empties the inbox, while the sender pushes and then reads `closings_`. All
+  // four operations are seq_cst. So a sender whose message came too late sees a changed count, and
+  // finds its message in `late_mail`.
   ACTIVO_DETAIL_INLINE bool send_mail(Message& message, std::uint64_t closings) noexcept {
     message.sequence = name_of_sender();
     WorkQueue* const queue = workers_.push(message);
     return queue && (closings_.load() == closings || send_again_if_late(*queue));
   }
 
+  // Identifies the calling thread, so that it can recognise its own message in `late_mail`.
   static std::uint64_t name_of_sender() noexcept {
     return reinterpret_cast<std::uintptr_t>(&context());
   }
@@ -124,15 +127,16 @@ class ThreadDriver final : public ObjectService {
     return !own || send_locked(*own);
   }
 
-  // The two functions below leave the queue that they name locked, if they return true.
+  // If gather() returns true, it leaves the first queue locked. If lock_own_queue() returns true,
+  // it leaves the worker's own queue locked.
 
   // Moves an idle object to the first queue, if all objects are to be there.
   bool gather(Object& object) noexcept {
     return !workers_.is_single && queues_.use_one() && balancer_.adopt(object, queues_[0]);
   }
 
-  // Whether the calling worker's queue is the object's home, or could be made so. The object may
-  // have left again before the lock was taken.
+  // Returns whether the calling worker's queue is the object's home, or has been made so. The
+  // object may have moved away before the lock was taken, so the caller must check the home again.
   ACTIVO_DETAIL_INLINE bool lock_own_queue(Worker& me, Object& object) noexcept {
     WorkQueue& own = queues_[me.index];
     const std::size_t home = object.home();
@@ -179,7 +183,8 @@ class ThreadDriver final : public ObjectService {
 
   // Working
 
-  // The body of a worker thread. Between the steps of its loop, it holds the lock of `queue`.
+  // The body of a worker thread. Between the steps of its loop, the worker holds the lock of
+  // `queue`.
   ACTIVO_DETAIL_RARE void work(std::size_t index) noexcept {
     name_this_thread(index);
     context().place.host = this;
@@ -200,8 +205,9 @@ class ThreadDriver final : public ObjectService {
       }
     }
     own.mutex.unlock();
-    // The handler may hold a proxy, which would keep this scheduler alive for ever. It may also own
-    // the Scheduler, so it goes while this thread still counts as a worker.
+    // The error handler may hold a proxy, which would keep this scheduler alive for ever. The
+    // handler may also own the Scheduler, whose destructor must not join this thread. So the
+    // handler is dropped while this thread still counts as a worker.
     on_error_.exchange(nullptr);
     context().place = {};
   }
@@ -258,7 +264,8 @@ class ThreadDriver final : public ObjectService {
     }
   }
 
-  // A sender is streaming, and each look at the inbox takes a cache line away from it.
+  // Pauses briefly while a sender is streaming messages, because each look at the inbox takes the
+  // inbox's cache line away from that sender.
   ACTIVO_DETAIL_RARE static void let_mail_gather(WorkQueue& queue) noexcept {
     queue.batches_in_a_row = 3;
     queue.mutex.unlock();
@@ -275,8 +282,9 @@ class ThreadDriver final : public ObjectService {
                                                                                  : message;
   }
 
-  // Whether the ready queue's front is all that matters at this moment. Timers that are not due
-  // change nothing, and nor does a strategy of the user's while there is no new mail.
+  // Whether the worker may run the first ready message without attending to anything else. Unlike
+  // WorkQueue::is_plain(), this allows timers that are not due, and a user's strategy while the
+  // inbox is empty.
   ACTIVO_DETAIL_NOINLINE bool is_plain_now(WorkQueue& queue) const noexcept {
     queue.was_plain = queue.is_plain();
     if (queue.was_plain) return true;
@@ -287,8 +295,8 @@ class ThreadDriver final : public ObjectService {
     return !queue.timers.first() || queue.timers.next() > now();
   }
 
-  // What serve() comes down to for plain messages in the worker's own queue. Returns whether it ran
-  // any.
+  // The fast form of serve(), for plain messages in the worker's own queue. Returns whether it ran
+  // any message.
   ACTIVO_DETAIL_NOINLINE bool run_plain_messages(Worker& me, WorkQueue& own) noexcept {
     Context& here = context();
     own.was_plain = false;
@@ -319,7 +327,7 @@ class ThreadDriver final : public ObjectService {
     return true;
   }
 
-  // Returns whether there was one.
+  // Does the queue's next chore. Returns false if there was none.
   ACTIVO_DETAIL_NOINLINE bool do_chore(Worker& me, WorkQueue& queue) noexcept {
     // Under a strategy of the user's, any new message may come first.
     const bool timed_mail = queue.has_timed_mail.load() && queue.has_timed_mail.exchange(false);

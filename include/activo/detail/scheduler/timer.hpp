@@ -1,7 +1,8 @@
-// scheduler.timer(...): a message that is never due, and whose deadline is its success.
+// The implementation of Scheduler::timer(). A timer is a message that is never due, and whose
+// future succeeds when its deadline passes.
 //
-// So it ends as promptly as a time-out does, whatever the strategy and the backlog. Each has an
-// object of its own, so that no timer's continuations hold up another's.
+// A timer therefore ends as promptly as a time-out does, whatever the strategy and the backlog.
+// Each timer has an object of its own, so that one timer's continuations do not hold up another's.
 #pragma once
 
 #include <exception>
@@ -20,8 +21,8 @@ class Timer final : public Message, public Value<void>, public Pooled<Timer> {
     const Handle object = EmptyObject<Timer>::make(host);
     std::unique_ptr<MessageOptions> timed{new_plain_options(object.object(), nullptr)};
     timed->kind = kind;
-    // A plain one of no length takes its turn as a call does. Otherwise a loop of them would starve
-    // all else.
+    // A timer of zero length, other than that of within(), waits for its turn as a call does.
+    // Otherwise a loop of such timers would starve all other work.
     if (span > Clock::duration::zero() || kind == MessageOptions::Kind::limit) {
       timed->due = never;
       timed->deadline = later(host.now(), span);

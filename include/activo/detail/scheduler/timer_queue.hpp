@@ -1,8 +1,9 @@
-// The messages of one work queue that are asleep or have a deadline. For the holder of its lock.
+// The messages of one work queue that are asleep or have a deadline. The caller holds that queue's
+// lock.
 //
-// Each of them is listed with its object, so that shutdown finds it and it can follow the object to
-// another home. Only those that wait for a time are also in the heap: a message that sleeps until
-// it is nudged is no timer.
+// Each such message is listed in its object, so that a shutdown finds the message, and so that the
+// message can follow the object to another home. Only messages that wait for a time are also in the
+// heap. A message that sleeps until it is nudged is not.
 #pragma once
 
 #include <algorithm>
@@ -31,7 +32,7 @@ class TimerQueue {
     if (time_of(options) != never) push(options);
   }
 
-  // The message need not be here.
+  // Does nothing if the message is not in this queue.
   ACTIVO_DETAIL_NOINLINE void remove(MessageOptions& options) noexcept {
     if (!options.previous) return;
     ObjectExtras& extras = *object_of(options).extras();

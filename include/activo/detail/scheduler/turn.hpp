@@ -1,5 +1,6 @@
-// One message's turn, with all that it may involve: a guard, a deadline, a slot, a rank, a member
-// of a pool. ThreadDriver has a shorter way for messages that involve none of that.
+// One message's turn on its object, with everything that may be involved: a guard, a deadline, a
+// slot in the object's capacity, a rank, or a member of a pool. ThreadDriver::run_plain_messages()
+// is the shorter way for messages that involve none of these.
 //
 // The constructor and finish() are called under the queue's lock, and run() without it.
 #pragma once
@@ -32,7 +33,7 @@ class Turn {
     queued.options() ? read(*queued.options()) : read_plain();
   }
 
-  // What the running call hands on, as in Context.
+  // The value for Context::inherited while the message runs.
   Priority inherited() const noexcept { return inherited_; }
 
   // Runs the message, ends it without running, or finds that its guard is closed. Returns
@@ -100,7 +101,8 @@ class Turn {
   }
 
  private:
-  // The functions that read copy what run() needs of the fields that the lock guards.
+  // The read functions copy what run() needs from the fields that the lock guards. The object's
+  // phase is loaded relaxed, because it is written under the same lock.
 
   ACTIVO_DETAIL_INLINE void read_object(std::size_t worker) noexcept {
     may_run_ = may_run_ && extras_->phase.load(std::memory_order_relaxed) != Phase::cancelling;
@@ -126,7 +128,7 @@ class Turn {
 
   ACTIVO_DETAIL_INLINE void read_plain() noexcept {
     if (queued_.is_stand_in()) return read_stand_in();
-    message_.mark = Message::Mark::stale;  // So set_priority() sees that it is too late.
+    message_.mark = Message::Mark::stale;  // Tells set_priority() that it is too late.
   }
 
   ACTIVO_DETAIL_NOINLINE void read_stand_in() noexcept {
@@ -160,16 +162,18 @@ class Turn {
     extras_->is_asking = true;
   }
 
-  // For a message with no options.
+  // Whether the message's future has been cancelled. The message must have no options.
   bool is_cancelled() const noexcept { return message_.state() && message_.state()->is_claimed(); }
 
-  // Under the lock: the message is no longer waiting, so it can no longer be dropped or replaced.
+  // Marks the message as no longer waiting, so that it cannot be dropped or replaced. The caller
+  // holds the lock.
   ACTIVO_DETAIL_NOINLINE void commit(MessageOptions& options, bool starts) noexcept {
     ended_elsewhere_ = options.ended_elsewhere;
     queue_.ready.unrank(queued_, starts);
     queue_.leave_admission(options);
   }
 
+  // The guard has said no, so the message goes to its object's guarded calls.
   ACTIVO_DETAIL_NOINLINE void hold() noexcept {
     MessageOptions& options = *message_.options();
     ++queue_.refusals;
@@ -184,7 +188,7 @@ class Turn {
   Message& message_;
   Object& object_;
   ObjectExtras* extras_;
-  Object* runner_ = &object_;  // For a pool, the member.
+  Object* runner_ = &object_;  // The object that runs the message: a member, for a pool.
   std::size_t member_ = 0;
   MessageGuard* guard_ = nullptr;
   GuardedCalls::Group* group_ = nullptr;
@@ -193,7 +197,7 @@ class Turn {
   bool may_run_;
   bool fails_ = false;  // The object's constructor has thrown.
   bool ended_elsewhere_ = false;
-  bool commits_later_ = false;  // Once the guard has said yes.
+  bool commits_later_ = false;  // commit() is called only after the guard has answered.
   bool known_closed_ = false;   // The same guard has said no since the object last changed.
   bool no_is_final_ = false;    // The guard can no longer open, so a no cancels the call.
 

@@ -1,10 +1,10 @@
 // One worker's share of a scheduler: the messages, timers and lifetimes of the objects whose home
 // it is, under one lock. Any worker may take that lock and serve the queue.
 //
-// A message is in exactly one of: the inbox, the timer queue (asleep), the ready queue (or set
-// aside or parked), its object's guarded calls, a pool's line, the wait for room, or a worker's
-// hands. A message with a deadline is in the timer queue as well. The only user code that runs
-// under the lock is the strategy.
+// A message is in exactly one of these places: the inbox, the timer queue (asleep), the ready queue
+// (which includes set aside and parked), its object's guarded calls, a pool's line for its key, the
+// wait for room, or a worker's turn. A message with a deadline is in the timer queue as well. The
+// only user code that runs under the lock is the strategy.
 #pragma once
 
 #include <algorithm>
@@ -29,36 +29,41 @@ inline bool may_sleep_in(Phase phase, const MessageOptions& options) noexcept {
 
 class WorkQueue {
  public:
-  // Any thread. The inbox has cache lines of its own: two, since processors fetch them in pairs.
+  // Any thread may use the first three fields. The inbox has two cache lines to itself, because
+  // processors fetch lines in pairs.
   alignas(2 * cache_line) Inbox inbox;
-  // Set by a sender whose message has a time, which must not wait in the inbox behind a backlog.
-  // seq_cst, with the inbox: the sender pushes and then sets it, and a worker does the reverse.
+  // Set by a sender whose message has a delay or a deadline, and so must not wait in the inbox
+  // behind a backlog. seq_cst, paired with the inbox: the sender pushes and then reads or sets the
+  // flag, while a worker clears the flag and then reads the inbox.
   alignas(2 * cache_line) Atomic<bool> has_timed_mail{false};
   std::size_t index = 0;
 
   alignas(2 * cache_line) BriefMutex mutex;  // Guards the rest.
   bool paused = false;                       // The scheduler is suspended.
   bool stopping = false;                     // The scheduler is draining or cancelling.
-  // Whether is_plain() held, and since then only plain messages have come and gone.
+  // True if is_plain() was true when last asked, and only plain messages have come and gone since.
   bool was_plain = false;
   ReadyQueue ready;
   TimerQueue timers;
   Lifetimes lifetimes;
-  Chain<Room> rooms_to_tell;  // Waits for room that have been decided. Each has a hold.
-  // Mail that came after its object was closed. Each sender takes its own back: see ThreadDriver.
+  // The waits for room that have been decided, and whose Room::tell() is still to be called outside
+  // the lock. The queue has a hold on each.
+  Chain<Room> rooms_to_tell;
+  // Messages that reached the inbox after their object was closed. Each sender takes its own
+  // message back, in ThreadDriver::send_again_if_late().
   Chain<Message> late_mail;
 
   unsigned batches_in_a_row = 0;  // How often in a row the inbox has held several messages.
 
   std::size_t running = 0;  // Workers that are in user code for this queue.
   std::uint64_t turns = 0;  // Messages that were handed to a worker.
-  std::uint64_t ran = 0;    // Those of them that did run.
+  std::uint64_t ran = 0;    // Those turns in which the message really ran.
 
-  std::uint64_t appended = 0;   // Messages that its own worker sent by the short path.
+  std::uint64_t appended = 0;   // Messages that were sent by admit_last().
   std::uint64_t refusals = 0;   // Turns that ended with a no from a guard.
   std::uint64_t swept = 0;      // Messages that were thrown away without a turn.
-  std::uint64_t stand_ins = 0;  // Messages that were left behind as stale.
-  std::uint64_t refused = 0;    // These two are for SchedulerStats.
+  std::uint64_t stand_ins = 0;  // Messages that were replaced by a StandIn.
+  std::uint64_t refused = 0;    // `refused` and `dropped` are for SchedulerStats.
   std::uint64_t dropped = 0;
 
   std::uint64_t accepted() const noexcept { return sequence_ - skipped_; }
@@ -69,7 +74,8 @@ class WorkQueue {
            !has_timed_mail.load();
   }
 
-  // Not counting timers.
+  // Whether an object may be ready for destruction, or a wait for room has been decided. Timers
+  // that are due are chores too, but this function does not look at them.
   bool has_chores() const noexcept { return lifetimes.has_candidates() || !rooms_to_tell.empty(); }
 
   // The message that is to run next, or null.
@@ -82,32 +88,34 @@ class WorkQueue {
 
   bool has_spare_work() noexcept { return has_chores() || first_spare(); }
 
-  // Empties the inbox. It must come before each admit(), so that older messages are numbered first.
+  // Admits the messages in the inbox. Call this before each admit(), so that older messages get
+  // lower sequence numbers.
   ACTIVO_DETAIL_INLINE void collect() noexcept {
     if (inbox.has_mail()) admit_mail();
   }
 
+  // Gives the message its sequence number, and puts it where it has to wait.
   ACTIVO_DETAIL_NOINLINE void admit(Message& message) noexcept {
     number(message);
     if (message.options()) return admit_with(*message.options());
     ready.order().ranker() ? ready.push_if_any(&message) : ready.push(message, object_of(message));
   }
 
-  // The same for a message that has no options, and goes last in the ready queue.
+  // Like admit(), for a message that has no options and goes last in the ready queue.
   ACTIVO_DETAIL_INLINE void admit_last(Message& message, Object& object) noexcept {
     number(message);
     ++appended;
     ready.append(message, object);
   }
 
-  // The same for a message with no options, which is to count as older than `other`.
+  // Like admit(), for a message that has no options and is to count as older than `other`.
   void admit_before(Message& message, const Message& other) noexcept {
     number(message);
     message.sequence = other.sequence - 1;
     ready.push(message, object_of(message));
   }
 
-  // Makes room for admit_before(), below the first number.
+  // Starts the sequence numbers well above zero, so that admit_before() can go below the first.
   void skip_numbers() noexcept { skipped_ = sequence_ = std::uint64_t{1} << 20U; }
 
   // Both collect() and admit().
@@ -145,7 +153,8 @@ class WorkQueue {
     return options.message->original();
   }
 
-  // The call starts or ends, so another may get its slot. It does nothing if it is repeated.
+  // The call starts or ends, so a call that waits for room may get its slot. Calling this again for
+  // the same call does nothing.
   ACTIVO_DETAIL_NOINLINE void leave_admission(MessageOptions& options) noexcept {
     if (!options.rare || !options.rare->is_entered) return;
     if (AdmissionEntry* const next = object_of(options).extras()->admission->leave(*options.rare)) {
@@ -161,7 +170,7 @@ class WorkQueue {
     collect_and_admit(*options_of(entry).message);
   }
 
-  // The call is to get no room after all.
+  // Ends a call's wait for room without giving the call a slot.
   ACTIVO_DETAIL_RARE Room& take_from_wait(Room& room) noexcept {
     MessageOptions& options = *room.call->options();
     leave_admission(options);
@@ -183,7 +192,8 @@ class WorkQueue {
     make_ready(options);
   }
 
-  // The message has ended from outside. A worker throws it away when its turn comes, or sweep().
+  // The message has been cancelled, dropped or timed out. It stays queued until a worker comes to
+  // it or sweep() takes it out.
   ACTIVO_DETAIL_RARE void abandon(MessageOptions& options) noexcept {
     options.has_ended = true;
     ++ended_;
@@ -195,7 +205,8 @@ class WorkQueue {
     release_if_guarded(options);
   }
 
-  // `message` is the original or its StandIn. It must have been admitted, and not have ended.
+  // `message` is the original or its StandIn. It must have been admitted, and must not have ended.
+  // If a StandIn is needed, this function takes `spare`.
   ACTIVO_DETAIL_RARE void set_priority(Message& message, Priority priority,
                                        std::unique_ptr<StandIn>& spare) noexcept {
     using Where = MessageOptions::Where;
@@ -216,7 +227,8 @@ class WorkQueue {
     if (options->rare && options->rare->is_entered) extras->admission->reorder(*options->rare);
   }
 
-  // Returns whether the message was asleep. It then counts as sent now.
+  // Wakes the message, or makes it skip its next sleep. Returns whether the message was asleep, in
+  // which case it gets a new sequence number as if it had just been sent.
   ACTIVO_DETAIL_NOINLINE bool nudge(MessageOptions& options) noexcept {
     collect();
     options.asks_anew = true;
@@ -246,13 +258,13 @@ class WorkQueue {
     recheck(object);
   }
 
-  // Takes out the messages that are stale or have ended, once they may be half of all, which costs
-  // O(1) for each. Without this, they would pile up behind a long call. The caller must throw them
-  // away, outside the lock.
+  // Takes out the messages that are stale or have ended, which would otherwise pile up behind a
+  // long call. It acts only once they may be half of all messages, so the cost is O(1) for each.
+  // The caller must throw the returned messages away, outside the lock.
   Chain<Message> sweep() noexcept { return ended_ > sweep_at_ ? take_ended() : Chain<Message>{}; }
 
-  // The same for the first ready message alone. A flood mostly ends the oldest, so this spares it
-  // twice the memory and most sweeps.
+  // Like sweep(), for the first ready message alone. In a flood it is mostly the oldest message
+  // that ends, so this avoids most sweeps, and the doubling of memory that precedes each.
   ACTIVO_DETAIL_NOINLINE Chain<Message> sweep_first() noexcept {
     Chain<Message> ended;
     if (ended_ > 0 && ready.front() && is_over(*ready.front())) {
@@ -263,15 +275,16 @@ class WorkQueue {
     return ended;
   }
 
-  // Under the locks of both queues. Makes `other` the object's home, if nothing ties it to this
-  // one. The caller must then move the object's ready messages.
+  // Makes `other` the object's home, unless something ties the object to this queue. Without
+  // `at_any_cost`, having many timers counts as a tie. The caller holds the locks of both queues,
+  // and must move the object's ready messages afterwards.
   ACTIVO_DETAIL_NOINLINE bool try_pass(Object& object, WorkQueue& other,
                                        bool at_any_cost) noexcept {
     ObjectExtras* const extras = object.extras();
     if (object.running > 0 || object.listed || object.dead) return false;
     if (extras && !at_any_cost && !TimerQueue::can_pass(*extras)) return false;
     if (!object.try_set_home(other.index, object.mail_admitted)) return false;
-    if (sequence_ > other.sequence_) {  // The object's later messages must be younger.
+    if (sequence_ > other.sequence_) {  // Its later messages must get higher numbers.
       other.skipped_ += sequence_ - other.sequence_;
       other.sequence_ = sequence_;
     }
@@ -284,7 +297,7 @@ class WorkQueue {
     return true;
   }
 
-  // Sorts all that waits again.
+  // Changes the strategy, and sorts the waiting messages again.
   ACTIVO_DETAIL_RARE void set_order(const Order& order) noexcept {
     for (ObjectExtras* extras = lifetimes.with_extras.front(); extras; extras = extras->next) {
       ready.push_all(extras->guarded.take_all());
@@ -327,9 +340,9 @@ class WorkQueue {
     make_ready(options);
   }
 
-  // While tasks and coroutines finish, a delayed call runs only once something waits for its
-  // future. One of them may yet do so, so it is put off, for ever longer. Closing cancels it in the
-  // end.
+  // During Shutdown::finish, a delayed call that is due runs only if something waits for its
+  // future. A task or a coroutine may still begin to wait for it, so the call is postponed, by
+  // longer each time. Closing cancels the call in the end.
   ACTIVO_DETAIL_RARE void wake_if_awaited(MessageOptions& options, Clock::time_point now) noexcept {
     State* const future = options.message->original().state();
     options.cut_short = !future;
@@ -341,7 +354,8 @@ class WorkQueue {
     timers.add(options, true);
   }
 
-  // Other messages with the same guard may be waiting for this one's turn to come.
+  // The message is leaving its group of held calls. The next call of the group was waiting behind
+  // it, and so must go to the ready queue.
   void send_next_of_group(const MessageOptions& options) noexcept {
     if (!options.guard || !options.guard->is_shared) return;
     ObjectExtras& extras = *object_of(options).extras();
@@ -371,7 +385,7 @@ class WorkQueue {
     Object& object = object_of(message);
     ready.forget(message);
     ended.push(message);
-    // This one may have been all that the object had in the ready queue.
+    // This message may have been the object's only one in the ready queue.
     if (!object.set_aside.empty()) ready.bring_back_first(object);
     if (message.mark != Message::Mark::stale) {
       MessageOptions& options = *message.options();

@@ -18,11 +18,13 @@ class WorkQueues : public FixedArray<WorkQueue> {
     }
   }
 
-  // Whether all objects are to gather in the first queue. Relaxed: it only steers them there.
+  // Whether all objects are to move to the first queue. Relaxed: a thread that reads a stale value
+  // only moves an object later.
   bool use_one() const noexcept { return use_one_.load(std::memory_order_relaxed); }
 
-  // A strategy of the user's needs one numbering of all messages. So does a suspended scheduler,
-  // since it may be given such a strategy before it resumes. Under all locks.
+  // A user's strategy needs all messages numbered in one sequence, and so in one queue. A suspended
+  // scheduler needs the same, because it may be given such a strategy before it resumes. The caller
+  // holds all locks.
   void choose_one_or_many() noexcept {
     const WorkQueue& first = (*this)[0];
     use_one_.store(first.paused || !first.ready.order().is_default(), std::memory_order_relaxed);
@@ -43,13 +45,14 @@ class WorkQueues : public FixedArray<WorkQueue> {
     (a.index < b.index ? b : a).mutex.lock();
   }
 
-  // It also empties the inboxes, so that the caller sees every message that has been sent.
+  // Locks every queue and empties its inbox, so that the caller sees every message that has been
+  // sent.
   ACTIVO_DETAIL_RARE void lock_all() noexcept {
     for (WorkQueue& queue : *this) queue.mutex.lock();
     for (WorkQueue& queue : *this) queue.collect();
   }
 
-  // Under all locks: whether nothing runs or can run now.
+  // Whether nothing is running and nothing can run at `now`. The caller holds all locks.
   ACTIVO_DETAIL_RARE bool are_idle(Clock::time_point now) noexcept {
     for (WorkQueue& queue : *this) {
       if (queue.running > 0 || queue.has_spare_work() || queue.timers.next() <= now) return false;

@@ -1,4 +1,4 @@
-// One worker thread: how others wake it, and what it keeps for itself.
+// The state of one worker thread: the signal by which others wake it, and its private counters.
 #pragma once
 
 #include <atomic>
@@ -11,37 +11,42 @@
 
 namespace activo::detail {
 
-// Where a worker with an empty queue waits. `state_` is seq_cst, with the inbox: see there.
+// What a worker with an empty queue waits on. `state_` is seq_cst, and pairs with the inbox and
+// with Parking's `wants_watcher_`. inbox.hpp and parking.hpp describe those handshakes.
 class WakeSignal {
  public:
-  // Any thread.
+  // Any thread may call the functions from here to wake_for_mail().
 
   bool is_busy() const noexcept { return state_.load() == State::busy; }
   bool is_asleep() const noexcept { return state_.load() == State::asleep; }
   bool is_waiting() const noexcept { return state_.load() >= State::spinning; }
 
-  // Ends the worker's wait. Returns false if it was busy, so that it may not look for a long time.
+  // Ends the worker's wait. Returns false if the worker was busy, in which case it may not look at
+  // its queue for a long time.
   ACTIVO_DETAIL_NOINLINE bool wake() noexcept {
     State seen = state_.load();
     while (seen >= State::spinning && !state_.compare_exchange_weak(seen, State::woken)) {
     }
     if (seen == State::asleep) {
-      { const std::lock_guard in_turn{mutex_}; }  // The worker is inside its wait by now, or gone.
+      // After this, the worker is inside its wait or has left it.
+      { const std::lock_guard in_turn{mutex_}; }
       woken_.notify_one();
     }
     return seen != State::busy;
   }
 
-  // The same after a push to the worker's inbox, which a worker that spins will see by itself.
+  // Like wake(), for use after a push to the worker's inbox. A spinning worker is left alone,
+  // because it polls the inbox.
   bool wake_for_mail() noexcept { return state_.load() == State::spinning || wake(); }
 
-  // The rest is for the worker. It calls start() under its queue's lock, so that whoever changes
-  // the queue later sees that it waits. Then it may spin or sleep, and then it calls end().
+  // Only the worker calls the functions below. It calls start() under its queue's lock, so that any
+  // thread which changes the queue later sees that the worker waits. It may then spin or sleep, and
+  // finally calls end().
 
   void start() noexcept { state_.store(State::spinning); }
   void end() noexcept { state_.store(State::busy); }
 
-  // These two return whether the worker has been woken or has mail.
+  // spin() and sleep() return whether the worker has been woken or has mail.
 
   bool spin(const Inbox& inbox, Clock::duration span) const noexcept {
     return spin_until([&] { return inbox.has_mail() || !is_waiting(); }, span);
@@ -60,7 +65,7 @@ class WakeSignal {
   }
 
  private:
-  // A worker that is `woken` is on its way to its queue, so no other needs to see to that.
+  // A worker that is `woken` is on its way to its queue, so no other worker needs to be called.
   enum class State { busy, woken, spinning, asleep };
 
   Atomic<State> state_{State::busy};
@@ -68,7 +73,7 @@ class WakeSignal {
   Condition woken_;
 };
 
-// What a worker has done since the Balancer last weighed that up.
+// What a worker has done since Balancer::rebalance() last ran for it.
 struct Tally {
   Clock::time_point since{};
   Clock::duration rested{};  // The time in which it had no work.
@@ -80,15 +85,18 @@ struct Worker {
   static constexpr std::chrono::microseconds first_pause{2};
 
   alignas(2 * cache_line) WakeSignal signal;
-  // When it will wake for its own queue's timers. It is written under that queue's lock, and
-  // relaxed: without the lock it is only advice.
+  // When the worker will wake for its own queue's timers. Relaxed: it is written under that queue's
+  // lock. Balancer::look_around() reads it without the lock, after it has seen the store of
+  // WakeSignal::start(), which follows the write.
   Atomic<Clock::time_point> alarm{never};
 
-  // Whether it serves a queue other than its own. Relaxed: the watcher will look again.
+  // Whether the worker is serving a queue other than its own. Relaxed: a watcher that reads a stale
+  // value looks again after its next pause.
   Atomic<bool> is_visiting{false};
 
-  // Whether another worker has taken work from behind its present call. It then adopts nothing, so
-  // what it sends runs beside that call. Relaxed: it is only advice.
+  // Whether another worker has taken work that waited behind this worker's current call. This
+  // worker then adopts no objects, so the messages that it sends can run beside that call. Relaxed:
+  // the flag affects only speed.
   Atomic<bool> in_long_call{false};
 
   bool is_in_long_call() const noexcept { return in_long_call.load(std::memory_order_relaxed); }
@@ -96,20 +104,20 @@ struct Worker {
     if (value != is_in_long_call()) in_long_call.store(value, std::memory_order_relaxed);
   }
 
-  // Under the lock of Parking.
+  // Links in the list of sleepers, under Parking's lock.
   Worker* next = nullptr;
   Worker* previous = nullptr;
 
   // The rest is for the worker's own thread.
   alignas(2 * cache_line) std::size_t index = 0;
 
-  // While it has no work.
+  // Used while the worker has no work.
   Clock::duration pause = first_pause;  // How long it waits next. This doubles each time.
   bool is_watcher = false;
   bool saw_traffic = false;   // In its last look at the other queues.
   bool spinning_pays = true;  // Its last sleep was so short that a spin might have saved it.
 
-  // While it has work.
+  // Used while the worker has work. A check is a call of Balancer::check_up().
   DepthFirst depth_first;
   unsigned turns_between_checks = 1;
   unsigned turns_until_check = 1;
@@ -118,7 +126,7 @@ struct Worker {
   unsigned adoptions_left = ~0U;  // Until the next rebalancing.
   std::size_t partner = 0;        // The other queue that it has sent to last.
 
-  // While it visits another queue.
+  // Used while the worker visits another queue.
   std::uint64_t counted_steps = 0;  // That queue's turns and sends at the start of the tally.
   Clock::duration slow_for{};       // For how long in a row its calls there have been long ones.
   Clock::time_point stays_until{};  // It does not go back to its own work before this.

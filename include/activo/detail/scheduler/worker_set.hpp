@@ -1,8 +1,10 @@
-// The worker threads of one scheduler, and how work that waits gets one of them.
+// The workers of one scheduler, and the rules that bring a worker to the work that waits.
 //
-// Two rules keep work from waiting unseen, and unlock() follows both. Whoever leaves work in a
-// queue raises the PriorityFloor to that work. And it wakes the queue's own worker or, if that one
-// is busy, makes sure that a free worker is watching.
+// Two rules keep work from waiting unseen, and push() and unlock() follow both:
+//
+//   1. A thread that leaves work in a queue raises the PriorityFloor to that work's priority.
+//   2. The thread wakes the queue's own worker. If that worker is busy, the thread makes sure that
+//      a free worker is watching.
 #pragma once
 
 #include <cstddef>
@@ -22,8 +24,8 @@ class WorkerSet {
 
   Worker& operator[](std::size_t index) const noexcept { return workers_[index]; }
 
-  // Pushes the message to its object's inbox. Returns its queue, or null if the inbox is closed.
-  // Any thread.
+  // Pushes the message to the inbox of its object's home. Returns that queue, or null if the inbox
+  // is closed. Any thread may call this.
   WorkQueue* push(Message& message) noexcept {
     const MessageOptions* const options = message.options();
     const bool timed = options && (options->expires || options->due != at_once);
@@ -33,7 +35,7 @@ class WorkerSet {
     const Inbox::Pushed pushed = queue.inbox.push(message);
     if (timed && !queue.has_timed_mail.load()) queue.has_timed_mail.store(true);
     floor.raise_to(priority);
-    // Only a push onto an empty inbox wakes a worker, since that one collects the later pushes too.
+    // Only a push onto an empty inbox wakes a worker, which then collects the later pushes too.
     if (pushed == Inbox::Pushed::first && !workers_[home].signal.wake_for_mail() &&
         parking.wants_watcher()) {
       parking.summon();
@@ -41,13 +43,14 @@ class WorkerSet {
     return pushed == Inbox::Pushed::refused ? nullptr : &queue;
   }
 
-  // Under the queue's lock.
+  // Tells the floor about the queue's timers. The caller holds the queue's lock.
   void note_timers(const WorkQueue& queue) noexcept {
     if (!is_single && queue.timers.first())
       floor.note_timer(queue.timers.next(), queue.timers.highest());
   }
 
-  // A worker that is only looking for work to take passes false for `calls_watcher`.
+  // Unlocks the queue, following the two rules above. A worker that is only looking for work to
+  // take passes false for `calls_watcher`.
   ACTIVO_DETAIL_NOINLINE void unlock(WorkQueue& queue, bool calls_watcher = true) noexcept {
     queue.was_plain = false;
     Worker& owner = workers_[queue.index];
@@ -79,9 +82,10 @@ class WorkerSet {
     return to;
   }
 
-  // For a worker whose next message, in `current`, has a `priority` that the floor does not allow.
-  // Returns the queue with the highest priority. Among equals it prefers the worker's own. It
-  // sets `priority` to that of the queue. A queue with a timer that is due comes before all.
+  // Looks at every queue, for a worker whose next message, in `current`, has a `priority` that the
+  // floor does not allow. Returns the queue whose next message has the highest priority, and sets
+  // `priority` to that. Among equals, the worker's own queue is preferred. A queue with a timer
+  // that is due is returned in preference to all others.
   ACTIVO_DETAIL_RARE WorkQueue& find_highest(const Worker& me, WorkQueue& current,
                                              Priority& priority) noexcept {
     const PriorityFloor::Word lowered = floor.lower_to(priority);
@@ -91,7 +95,8 @@ class WorkerSet {
     WorkQueue* highest = &current;
     current.mutex.unlock();
     for (WorkQueue& queue : queues) {
-      // A worker stops waiting before it empties its inbox, so the two are read in this order.
+      // A worker stops waiting before it empties its inbox. Reading the inbox first therefore
+      // cannot miss mail that the worker is just moving to its ready queue.
       const bool is_empty = !queue.inbox.has_mail() && workers_[queue.index].signal.is_waiting();
       if (is_empty && &queue != &current) continue;
       queue.mutex.lock();
