@@ -323,3 +323,21 @@ TEST_CASE("explored: a finish goes on looking at a task after it has given up an
     return task.future().state() == FutureState::succeeded;
   });
 }
+
+TEST_CASE("explored: a finish stops waiting for a timer that a task's when_any has left") {
+  explore(10, [](std::uint64_t) {
+    Scheduler scheduler;
+    const auto number = make_active<int>(scheduler);
+    const auto held = number.call(with(when([](const int&) { return false; })), [](int&) {});
+    const Promise<void> answer;
+    const auto both = when_all(held, when_any(answer.future(), scheduler.timer(1h)));
+    const auto task = number.start([&](int&, StepContext&) -> Step<void> {
+      if (!both.ready()) return more_when(both);
+      return done();
+    });
+    const Thread outsider{[&] { detail::sleep_for(5ms), answer.set_value(); }};
+    scheduler.shutdown(Shutdown::finish);
+    outsider.join();
+    return task.future().state() == FutureState::succeeded;
+  });
+}

@@ -90,13 +90,14 @@ class Finishing {
     State* const state = sleeper.message->original().state();
     if (sleeper.kind == Kind::step && sleeper.due != never) return Answer::yes;
     if (!state || sleeper.kind == Kind::limit) return Answer::no;
+    // A wait for a time can be dropped without a message to this scheduler, as when another input
+    // of a when_any ends. A simulated clock needs no second look, because it jumps to that time.
+    const Answer if_timed = scope_.host->is_simulated() ? Answer::yes : Answer::for_now;
     if (sleeper.kind != Kind::step && sleeper.kind != Kind::stretch) {
-      if (!leads_to_coroutine(*state)) return Answer::no;
-      // The coroutine may stop waiting without a message to this scheduler. A simulated clock needs
-      // no second look, because it jumps to the sleeper's time.
-      return scope_.host->is_simulated() ? Answer::yes : Answer::for_now;
+      return leads_to_coroutine(*state) ? if_timed : Answer::no;
     }
     const Need need = needs_of_inputs(*state);
+    if (need == Need::time) return if_timed;
     return need == Need::turn              ? Answer::no
            : need == Need::outside_for_now ? Answer::for_now
                                            : Answer::yes;
