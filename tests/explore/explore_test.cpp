@@ -288,7 +288,7 @@ TEST_CASE("explored: a finish stops waiting for a delayed call that is cancelled
   explore(80, [](std::uint64_t seed) {
     Scheduler scheduler;
     const auto number = make_active<int>(scheduler);
-    for (std::uint64_t i = 0; i < seed; ++i) number.call(with(after(1h)), increment).cancel();
+    for (std::uint64_t i = 0; i < seed % 100; ++i) number.call(with(after(1h)), increment).cancel();
     const auto delayed = number.call(with(after(1h)), increment);
     const auto coroutine = FreeCoroutine::awaiting(delayed);
     const Thread outsider{[&] { detail::sleep_for(5ms), delayed.cancel(); }};

@@ -133,7 +133,11 @@ void step() noexcept {
   if (++world->steps > most_steps) give_up("The threads never finish");
   world->time += world->step_time;
   const std::uint64_t odds = std::exchange(world->giving_way, false) ? 2 : world->steps_per_switch;
-  if (random(odds) == 0) pass_baton();
+  if (world->seed >= first_pausing_seed && random(30) == 0) {
+    block(&odds, world->time + world->step_time * static_cast<int>(1 + random(400)));
+  } else if (random(odds) == 0) {
+    pass_baton();
+  }
   ++knowledge().of[self()];
 }
 

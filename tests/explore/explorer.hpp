@@ -18,6 +18,10 @@ using activo::Clock;
 
 inline constexpr std::size_t most_threads = 16;
 
+// From this seed on, a thread is now and then held up for hundreds of operations, as if the system
+// had taken its core away. Some faults need such a pause in a very short window.
+inline constexpr std::uint64_t first_pausing_seed = 1'000'000;
+
 // For each thread, the latest of its operations that is known to have happened before.
 struct Knowledge {
   std::array<std::uint32_t, most_threads> of{};
