@@ -1,6 +1,7 @@
 // An object with the user's instance inside it, and how a message finds that instance.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -104,7 +105,9 @@ class Instance final : public Object {
     return &class_marker_of<std::remove_cv_t<T>>;
   }
 
-  alignas(T) std::array<unsigned char, sizeof(T)> memory_;
+  // The alignment of Object keeps the compiler from putting this into the padding at the end of
+  // Object, which 32-bit targets have. InstanceOf expects the instance after that padding.
+  alignas((std::max)(alignof(T), alignof(Object))) std::array<unsigned char, sizeof(T)> memory_;
 };
 
 template <class Derived, class Base, class = void>
