@@ -234,3 +234,35 @@ TEST_CASE("an object's drain does not outlast its wait for room, and a cancel do
   scheduler.wait_idle();
   CHECK(gone.ready());
 }
+
+TEST_CASE("a drain takes the continuation of a wait for room that is decided as it begins") {
+  // The destructor of an argument holds each of the two threads at the point that matters.
+  const auto stops_at = [](const Gate& gate) {
+    return std::shared_ptr<void>{nullptr, [gate](void*) { gate.pass(); }};
+  };
+  const auto ignore = [](Log&, const std::shared_ptr<void>&) {};
+  const Gate queued;
+  const Gate decided;
+  Scheduler scheduler;
+  Scheduler elsewhere;
+  elsewhere.suspend();
+  const auto sink = make_active<Log>(elsewhere, ObjectOptions{}.capacity(1));
+  sink.post(&Log::add, 1);
+  sink.post(with(replace(1), when(&Log::is_open)), ignore, stops_at(queued));
+  const auto sender = make_active<int>(scheduler);
+  bool has_resumed = false;
+  sender.call([&](int&) {
+    return sink.post_when_room(with(replace(1)), ignore, stops_at(decided))
+        .recover(this_call::self<int>(), [&](int&, const auto&) { has_resumed = true; });
+  });
+  const auto gone = sender.shutdown();
+  queued.wait_entered();
+  std::thread stopper{[&] { sink.shutdown(); }};
+  decided.wait_entered();
+  queued.open();
+  scheduler.wait_idle();
+  decided.open();
+  stopper.join();
+  gone.get();
+  CHECK(has_resumed);
+}

@@ -80,11 +80,7 @@ class Offer {
       throw;
     }
     if (answer == Answer::waits) return room->hold_up_sender(), room;
-    room->outcome = answer ? Room::Outcome::accepted : Room::Outcome::stopped;
-    room->call = &call;
-    room->claim_to_end();
-    room->hold();
-    room->tell();
+    room->end_at_once(call, answer ? Room::Outcome::accepted : Room::Outcome::stopped);
     return room;
   }
 

@@ -50,15 +50,26 @@ class Room final : public Value<void>, public Pooled<Room> {
     if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
   }
 
-  // It gives up the hold that the work queue has taken.
-  ACTIVO_DETAIL_RARE void tell() noexcept {
-    const Ref<Object> sender = take_sender();
-    if (!sender) return publish();
-    const Named* const outer = std::exchange(context().acts_for, sender.get());
+  // Ends the future of a call that was accepted or refused without having to wait.
+  void end_at_once(Message& offered, Outcome result) noexcept {
+    outcome = result;
+    call = &offered;
+    claim_to_end();
     publish();
-    Deferral::run_deferred();
+  }
+
+  // Ends the future of a wait that has been decided, and gives up the work queue's hold. The
+  // sender's count goes down only after the future has ended and its continuations have run.
+  // Otherwise the sender's drain could finish before those continuations reach the sender.
+  ACTIVO_DETAIL_RARE void tell() noexcept {
+    if (!sender_) return publish(), unhold();
+    const Named* const outer = std::exchange(context().acts_for, sender_.get());
+    publish();
+    const Ref<Object> sender = take_sender();
+    if (sender) Deferral::run_deferred();
     context().acts_for = outer;
-    sender->host().count_wait_for_room(*sender, -1);
+    if (sender) sender->host().count_wait_for_room(*sender, -1);
+    unhold();
   }
 
   Object& object() const noexcept { return *object_; }
@@ -82,12 +93,12 @@ class Room final : public Value<void>, public Pooled<Room> {
   }
 
   ACTIVO_DETAIL_RARE void publish() noexcept {
-    if (outcome == Outcome::accepted) return end(FutureState::succeeded, Hold::one);
+    if (outcome == Outcome::accepted) return end(FutureState::succeeded);
     std::exception_ptr error = outcome == Outcome::timed_out ? make_error<Timeout>()
                                : outcome == Outcome::stopped ? object_->stopped_error()
                                                              : nullptr;
     call->discard(call_has_future_ ? error : nullptr);
-    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled, Hold::one);
+    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled);
   }
 
   const Ref<Object> object_;
