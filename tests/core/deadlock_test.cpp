@@ -134,3 +134,19 @@ TEST_CASE("among hundreds of schedulers, one wait in a cycle gets Deadlock, and 
     CHECK(contains(texts[0], "'" + std::to_string(i) + "'"));
   }
 }
+
+TEST_CASE("a call may wait on a recover on its own object, unless there is a failure to recover") {
+  Scheduler scheduler;
+  Scheduler elsewhere;
+  const auto log = make_active<Log>(scheduler);
+  const bool fails = GENERATE(false, true);
+  const auto outcome = log.call([&](Log&) {
+    const auto work = make_active<Log>(elsewhere).call(with(after(5ms)), [&](Log& self) {
+      if (fails) self.fail();
+    });
+    const auto recovered = work.recover(log, [](Log&, const std::exception_ptr&) {});
+    recovered.wait();
+  });
+  outcome.wait();
+  CHECK(contains(text_of(outcome.error()), fails ? "deadlock" : "no error"));
+}

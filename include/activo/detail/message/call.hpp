@@ -113,7 +113,7 @@ class BasicCall : public CallMessage, public Producer<R> {
   Message* message() noexcept final { return this; }
 
   // The object may be gone, so its scheduler cannot be found through it.
-  Place place() const noexcept final { return {port, target_if_any()}; }
+  Place place() const noexcept override { return {port, target_if_any()}; }
 
  protected:
   template <class... Given>

@@ -64,6 +64,14 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     return index == 0 ? &link_ : Base::input(index - 1);
   }
 
+  // A recover needs its object only if its source fails. Until then the search for deadlocks must
+  // not count on that object, or a wait for work that succeeds would throw Deadlock.
+  Place place() const noexcept override {
+    const bool needs_object =
+        When == RunsOn::success || has_failure_.load(std::memory_order_relaxed);
+    return needs_object ? Base::place() : Place{};
+  }
+
   bool withdraw() noexcept override {
     if (!Base::withdraw()) return false;
     if (unsent_priority_.exchange(taken, std::memory_order_relaxed) != taken) target_ = {};
@@ -99,6 +107,7 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
       return self.pass_on(std::move(source));
     }
     if (!target) return self.miss(std::move(source));
+    if constexpr (When == RunsOn::failure) self.has_failure_.store(true, std::memory_order_relaxed);
     self.priority = static_cast<Priority>(level);
     self.source_ = std::move(source);
     self.hold();
@@ -139,6 +148,8 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
   AnyHandle target_;
   // The source and cancel() race to swap in `taken`. Relaxed: only the winner touches `target_`.
   Atomic<std::int64_t> unsent_priority_{static_cast<std::int64_t>(default_priority())};
+  // Relaxed: it publishes nothing, and a search for deadlocks that misses it is repeated.
+  Atomic<bool> has_failure_{false};
   Link link_;
 };
 
