@@ -191,3 +191,12 @@ TEST_CASE_METHOD(Ticks, "a limit that has run out already waits behind nothing")
   scheduler.advance(0s);
   CHECK(failed_with<Timeout>(late));
 }
+
+TEST_CASE_METHOD(Ticks, "a tick may return its future by reference") {
+  const Promise<void> promise;
+  const Future<void> pending = promise.future();
+  log.every(10min, [&](Log& self) -> const Future<void>& { return note()(self), pending; });
+  scheduler.advance(35min);
+  CHECK(minutes() == Ints{10});
+  promise.set_value();
+}

@@ -133,7 +133,7 @@ class Periodic final : public PeriodicCall, public Pooled<Periodic<T, Bound>> {
 
   Ref<State> tick(Target& object) override {
     T& instance = InstanceOf<T>::in(object, *this);
-    if constexpr (is_future<decltype(bound_.repeat(instance))>) {
+    if constexpr (is_future<std::decay_t<decltype(bound_.repeat(instance))>>) {
       auto returned = bound_.repeat(instance);
       return std::move(Access::inside(returned));
     } else {
