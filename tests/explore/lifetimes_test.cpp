@@ -216,3 +216,50 @@ TEST_CASE("explored: a finish sees a chain turn to a call that will never run") 
     return task.future().state() == FutureState::succeeded;
   });
 }
+
+TEST_CASE("explored: a clean-up runs once after limited work, whoever cancels or shuts down") {
+  using namespace lifetimes;
+  explore(250, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    const auto subject = make_active<Subject>(scheduler, books);
+    int clean_ups = 0;
+    const auto work = subject.call([](Subject&) { dawdle(); });
+    const auto cleaned = work.finally([&] { clean_ups += work.ready() ? 1 : 2; });
+    const auto limited = cleaned.within(scheduler, 1us * explorer::random(100));
+    const Thread meddler{[&] {
+      jostle();
+      if (seed % 5 == 0) limited.cancel();
+      if (seed % 5 == 1) limited.set_priority(Priority::high);
+      if (seed % 5 == 2) subject.shutdown(Shutdown::cancel);
+    }};
+    dawdle();
+    scheduler.shutdown(static_cast<Shutdown>(seed % 3));
+    meddler.join();
+    return clean_ups == 1 && limited.ready() && cleaned.state() == work.state();
+  });
+}
+
+TEST_CASE("explored: a periodic call whose ticks return futures ends, however it is stopped") {
+  using namespace lifetimes;
+  explore(250, [](std::uint64_t seed) {
+    Books books;
+    Scheduler scheduler{1 + seed % 2};
+    auto subject = make_active<Subject>(scheduler, books);
+    const auto helper = make_active<int>(scheduler);
+    const auto ticking = subject.every(10us, [&](Subject& self) {
+      self.run();
+      return helper.call([](int&) {});
+    });
+    const Thread raiser{[&] { dawdle(), ticking.set_priority(Priority::high); }};
+    dawdle(), jostle();
+    if (seed % 3 == 0) ticking.cancel();
+    if (seed % 3 == 1) subject.shutdown(static_cast<Shutdown>(seed / 3 % 3));
+    if (seed % 3 == 2) subject = {};
+    ticking.wait();
+    raiser.join();
+    subject = {};
+    scheduler.shutdown();
+    return ticking.state() == FutureState::cancelled && books.destroyed == 1 && !books.ran_too_late;
+  });
+}
