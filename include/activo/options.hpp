@@ -80,7 +80,7 @@ inline constexpr detail::Options<detail::has_suspended> suspended{};
 template <class Key>
 detail::Options<detail::has_replace> replace(const Key& key) {
   detail::Options<detail::has_replace> option;
-  option.values.replace_key = detail::hash_of_key(key);
+  option.values.replace_key = detail::wide_hash_of_key(key);
   return option;
 }
 

@@ -266,3 +266,15 @@ TEST_CASE("a drain takes the continuation of a wait for room that is decided as 
   gone.get();
   CHECK(has_resumed);
 }
+
+// It can fail only where std::size_t has 32 bits.
+TEST_CASE_METHOD(Limited, "replace tells keys apart by all their 64 bits") {
+  const auto log = limited(8);
+  constexpr std::int64_t high_bit = std::int64_t{1} << 32U;
+  log.post(with(replace(std::int64_t{1})), &Log::add, 1);
+  log.post(with(replace(1 + high_bit)), &Log::add, 2);
+  // These two have the same std::hash in the 32-bit libstdc++.
+  log.post(with(replace("user58845")), &Log::add, 3);
+  log.post(with(replace("user139200")), &Log::add, 4);
+  CHECK(run_all(log) == Ints{1, 2, 3, 4});
+}

@@ -36,7 +36,7 @@ struct OptionValues {
   Clock::time_point deadline = never;
   std::int64_t tag = 0;
   std::size_t key = 0;
-  std::size_t replace_key = 0;
+  std::uint64_t replace_key = 0;
   Retry retry;
 };
 
@@ -80,6 +80,23 @@ std::size_t hash_of_key(const Key& value) {
     return std::hash<Hashed>{}(value);
   } else {
     return 0;
+  }
+}
+
+// The hash for replace(), where two keys with one hash would cancel each other's calls. It has 64
+// bits for numbers and text even where std::hash has 32, with which a few thousand keys collide.
+template <class Key>
+std::uint64_t wide_hash_of_key(const Key& value) {
+  constexpr bool is_narrow = sizeof(std::size_t) < sizeof(std::uint64_t);
+  if constexpr (is_narrow && (std::is_integral_v<Key> || std::is_enum_v<Key>)) {
+    return static_cast<std::uint64_t>(value);
+  } else if constexpr (is_narrow && std::is_convertible_v<const Key&, std::string_view>) {
+    const std::string_view text = value;
+    std::uint64_t hash = 0xcbf29ce484222325U;  // This is FNV-1a.
+    for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3U;
+    return hash;
+  } else {
+    return hash_of_key(value);
   }
 }
 

@@ -47,7 +47,7 @@ struct OwnPlace : HeapLinks {
 // A call's place in its object's Admission.
 struct AdmissionEntry : HeapLinks {
   // Set before sending.
-  std::size_t replace_key = 0;
+  std::uint64_t replace_key = 0;
   bool replaces = false;
 
   bool is_entered = false;

@@ -159,8 +159,8 @@ class CountedAdmission final : public Admission {
 
   const std::size_t limit_;
   const bool drops_;
-  std::forward_list<Lane> lanes_;                            // As many as the program has guards.
-  std::unordered_map<std::size_t, AdmissionEntry*> latest_;  // By the key of `replace`.
+  std::forward_list<Lane> lanes_;                              // As many as the program has guards.
+  std::unordered_map<std::uint64_t, AdmissionEntry*> latest_;  // By the key of `replace`.
   std::uint64_t entered_ = 0;
 };
 
