@@ -1,5 +1,5 @@
-// What passes up a chain of futures, with constant stack: a cancel, and a new priority. Each passes
-// only to a source that has no other continuation.
+// Passes a cancel or a new priority up a chain of futures, with constant stack. Either passes only
+// to a source that has no other continuation, because another continuation still needs that work.
 #pragma once
 
 #include <cstddef>
@@ -10,10 +10,11 @@
 
 namespace activo::detail {
 
-// Cancels one state, and adds to `upstream` the sources that nothing else continues from.
+// Cancels one state, and adds to `upstream` those of its sources that have no other continuation.
+// Returns whether this call ended the state.
 inline bool cancel_one(State& state, std::vector<Ref<State>>& upstream) {
   const bool withdrawn = state.withdraw();
-  // Work that has started keeps its links, since it ends with whatever they bring.
+  // Work that has started keeps its links, because it still ends with the outcome of its sources.
   if (withdrawn) {
     state.end(FutureState::cancelled);
   } else {
@@ -27,7 +28,8 @@ inline bool cancel_one(State& state, std::vector<Ref<State>>& upstream) {
   return withdrawn;
 }
 
-// Returns whether this call ended `state`, or the state that it mirrors.
+// Returns whether this call ended `state`. If `state` mirrors its input, as the future of finally()
+// does, returns whether this call ended that input.
 inline bool cancel(State& state) {
   if (state.ended()) return false;
   const Deferral deferral;
@@ -43,7 +45,7 @@ inline bool cancel(State& state) {
   return withdrawn;
 }
 
-// Returns whether it changed anything.
+// Returns whether the priority of any work in the chain changed.
 inline bool set_priority(Ref<State> state, Priority priority) {
   bool changed = false;
   for (std::vector<Ref<State>> upstream{std::move(state)}; !upstream.empty();) {
@@ -59,7 +61,7 @@ inline bool set_priority(Ref<State> state, Priority priority) {
   return changed;
 }
 
-// `source` may be null. It is shared if it has any continuation but `link`.
+// Cancels `source`, unless it is null or has a continuation besides `link`.
 inline void cancel_unless_shared(const Ref<State>& source, const Link& link) noexcept {
   try {
     if (source && !source->has_links_besides(link)) cancel(*source);
@@ -68,7 +70,8 @@ inline void cancel_unless_shared(const Ref<State>& source, const Link& link) noe
   }
 }
 
-// For after follow(): a cancel() that came before the link found nothing to pass on to.
+// Call this after State::follow(). A cancel() that came before the link existed found no source to
+// pass to, so this function passes that cancel on.
 inline void pass_on_early_cancel(State& state, Link& link) noexcept {
   if (state.cancel_requested()) cancel_unless_shared(state.source_of(link), link);
 }

@@ -1,4 +1,5 @@
-// Finding waits that can never end. Only a worker that goes to sleep on a future comes here.
+// Finds waits that can never end. The search runs only when a worker, or a thread that drives a
+// manual scheduler, goes to sleep on a future.
 #pragma once
 
 #include <algorithm>
@@ -18,8 +19,9 @@ namespace activo::detail {
 
 using Matches = bool (*)(Place);
 
-// Returns a place that satisfies `matches` and without which `state` cannot end, or a null one.
-// Each when_any is a level of recursion, so the search gives up after `budget` of them.
+// Returns a place that satisfies `matches`, and where a call must run before `state` can end.
+// Returns a null place if there is none. Each state that needs only one of its inputs, as in
+// when_any, costs a level of recursion, so the search gives up after `budget` such states.
 ACTIVO_DETAIL_RARE inline Place find_need(State& state, Matches matches, int& budget) {
   std::vector<Ref<State>> todo{Ref<State>::share(&state)};
   std::set<const void*> seen;  // Chains can fork and join.
@@ -51,11 +53,12 @@ inline Place find_need(State& state, Matches matches) {
   return find_need(state, matches, budget);
 }
 
-// A worker that sleeps on a future, listed process-wide for as long as this object lives. None
-// can leave the list while another examines it, so the objects that they occupy stand still.
+// A worker that sleeps on a future. It is in a process-wide list for as long as this object lives.
+// No worker can leave the list during a search, so the objects whose calls are waiting stay alive.
 class BlockedWorker {
  public:
-  // `driver` is for a scheduler with no threads: this counts only while that names this thread.
+  // For a scheduler with no threads, `driver` holds the serial of the thread that drives it. The
+  // entry then counts only while that thread is the calling one.
   BlockedWorker(State& awaited, Place at, const Atomic<std::uint64_t>* driver = nullptr)
       : stall_{awaited}, at_(at), driver_(driver) {
     const std::lock_guard lock{registry().mutex};
@@ -71,10 +74,11 @@ class BlockedWorker {
     --registry().count;
   }
 
-  // To be held while a driver changes.
+  // Hold this lock while changing which thread drives a scheduler.
   static std::unique_lock<Mutex> freeze() noexcept { return std::unique_lock{registry().mutex}; }
 
-  // Tells the scheduler whether this waits for its work, which a drain has to know.
+  // Tells the worker's scheduler whether the wait needs that scheduler's own work. A drain has to
+  // know, because such a worker does not count as running.
   ACTIVO_DETAIL_RARE void update_stall() {
     const auto is_own = [](Place place) { return place.host == context().place.host; };
     const bool stalled = find_need(stall_.awaited, is_own).host != nullptr;
@@ -83,8 +87,9 @@ class BlockedWorker {
 
   ACTIVO_DETAIL_RARE void throw_if_deadlocked() {
     const std::lock_guard lock{registry().mutex};
-    // Each waiter of a crowd looks again and again, so searches would take all the time. There,
-    // one search tells all who are stuck, and the others rest for many times as long as it took.
+    // Every waiter searches again and again, so with many waiters the searches would take all the
+    // time. In such a crowd, one search marks every stuck worker as suspected. The unmarked workers
+    // then skip their searches for 16 times as long as that search took.
     const bool is_crowded = registry().count > crowd;
     const Clock::time_point start = is_crowded ? clock_now() : Clock::time_point{};
     if (is_crowded && !suspected_ && start < registry().rest_until) return;
@@ -101,7 +106,7 @@ class BlockedWorker {
       }
     }
     if (!stuck_) return;
-    giving_up_ = true;  // That frees the others, so only one wait in a cycle throws.
+    giving_up_ = true;  // This wait ends and frees the others, so only one wait in a cycle throws.
     throw Deadlock{describe(search)};
   }
 
@@ -112,11 +117,11 @@ class BlockedWorker {
   static constexpr std::size_t crowd = 16;
   static constexpr Clock::duration longest_rest = std::chrono::seconds{1};
 
-  // A scheduler or an object.
+  // A scheduler or an object. It is full when stuck workers occupy all its workers or instances.
   struct Site {
-    std::size_t stuck = 0;                   // How many of the workers in it are.
-    std::vector<BlockedWorker*> dependents;  // Those who were found stuck because it is full.
-    const BlockedWorker* witness = nullptr;  // A stuck worker in it, for the message.
+    std::size_t stuck = 0;                   // How many stuck workers occupy the site.
+    std::vector<BlockedWorker*> dependents;  // The workers that are stuck because the site is full.
+    const BlockedWorker* witness = nullptr;  // One of the stuck workers, for the error's text.
   };
   using Sites = std::map<const void*, Site>;
 
@@ -127,7 +132,7 @@ class BlockedWorker {
   };
 
   struct Registry {
-    Mutex mutex;  // Guards the rest, and the last four fields of each listed worker.
+    Mutex mutex;  // Guards the fields below, and the last four fields of each listed worker.
     List<BlockedWorker> blocked;
     std::size_t count = 0;
     Clock::time_point rest_until;
@@ -136,21 +141,23 @@ class BlockedWorker {
 
   ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE static Registry& registry() noexcept {
     alignas(Registry) static std::array<char, sizeof(Registry)> memory;
-    static Registry& all = *new (memory.data()) Registry;  // Never destroyed: statics wait too.
+    // It is never destroyed, because the destructors of static objects may wait too.
+    static Registry& all = *new (memory.data()) Registry;
     return all;
   }
 
   static BlockedWorker* first() noexcept { return registry().blocked.front(); }
 
-  // Whether the last search of a crowd found this thread stuck, so that it must not rest. It
-  // belongs to the thread, because one that drives schedulers is listed anew for each look.
+  // Whether the last search of a crowd found this thread stuck, in which case the thread must not
+  // skip its own search. The flag belongs to the thread, because a thread that drives schedulers
+  // makes new BlockedWorker objects for each search.
   ACTIVO_DETAIL_SHARED static bool& thread_is_suspected() noexcept {
     static thread_local bool suspected = false;
     return suspected;
   }
 
-  // Supposes that all are stuck, and strikes out those who need nothing that the stuck occupy.
-  // If only `asker` wants to know, it stops once that one is struck out.
+  // Starts by supposing that every listed worker is stuck, and then clears each worker whose wait
+  // needs no full site. With an `asker`, the search stops as soon as that worker is cleared.
   ACTIVO_DETAIL_RARE static void strike_out(Search& search, const BlockedWorker* asker) {
     registry().search = &search;
     std::vector<BlockedWorker*> todo;
@@ -179,7 +186,8 @@ class BlockedWorker {
     registry().search = nullptr;
   }
 
-  // `place` may be gone already, so it is only compared until a stuck worker vouches for it.
+  // Whether `place` is full. The scheduler or object may have been destroyed, so its address is
+  // only compared until a stuck worker in it proves that it is alive.
   ACTIVO_DETAIL_RARE static bool is_unreachable(Place place) {
     Search& search = *registry().search;
     Site* site = &search.hosts[place.host];
@@ -218,6 +226,7 @@ class BlockedWorker {
   bool& suspected_ = thread_is_suspected();
   bool giving_up_ = false;
   bool stuck_ = false;
+  // The full place that keeps this worker stuck.
   Place needs_;
 };
 

@@ -1,7 +1,8 @@
 // future.finally(...): runs a clean-up once its source has ended, and then ends as the source did.
 //
-// The clean-up is an ordinary continuation of a gate, which this opens. So it needs no memory
-// later, and neither the source's outcome nor a cancel() can make it be skipped.
+// The clean-up is an ordinary continuation of a private future, the gate, which succeeds when the
+// source ends in any way. So nothing has to be allocated at that time, and neither the source's
+// outcome nor a cancel() can skip the clean-up.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +15,7 @@ namespace activo::detail {
 template <class T>
 class Finally final : public Value<T>, public Pooled<Finally<T>> {
  public:
-  // `attach(gate)` returns the future of the clean-up.
+  // `attach(gate)` attaches the clean-up to the gate, and returns the clean-up's future.
   template <class Attach>
   static Future<T> make(Ref<State> source, Attach attach) {
     Ref<Finally> made = make_ref<Finally>();
@@ -62,7 +63,7 @@ class Finally final : public Value<T>, public Pooled<Finally<T>> {
   }
 
   Ref<Value<void>> gate_;
-  Ref<State> source_;  // Once it has ended.
+  Ref<State> source_;  // Set once the source has ended.
   Link source_link_;
   Link clean_up_link_;
 };

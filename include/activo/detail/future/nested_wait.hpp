@@ -1,13 +1,15 @@
 // What a wait inside a continuation does about the continuations that are queued on its thread.
 //
-// They cannot run anywhere else, and the wait may need one of them. But each that runs inside the
-// wait buries the waiter: it costs stack, and if it needs the waiter to go on, both hang. So:
+// The queued continuations cannot run on another thread, and the wait may need one of them. But
+// running one inside the wait has a price: it takes stack, and the waiter cannot go on until it has
+// returned. If it needs the waiter to go on, both hang. So a wait follows these rules:
 //
-//   1. Those that the waiter itself set off run first, as they would have outside a continuation.
-//   2. So do those that the awaited future is chained to.
+//   1. The continuations that the waiter itself set off run first, as they would have if the waiter
+//      were not a continuation.
+//   2. The continuations that the awaited future is chained to run next.
 //   3. The rest stay queued until the waiter has waited for a second in all, or is about to time
-//      out. It may need them in a way that no chain shows, such as through a promise, so then they
-//      run until its wait is over.
+//      out. Then they run until the wait is over, because the waiter may need one in a way that no
+//      chain shows, such as through a promise.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +29,7 @@ inline constexpr Clock::duration until_ended{-1};
 
 class NestedWait {
  public:
-  // Waits for up to `span`, and returns whether the wait is over. `block(span)` does the same
+  // Waits for up to `span`, and returns whether the wait is over. `block(span)` must do the same
   // without running any continuation. `awaited` is null unless the wait is for a future.
   template <class Block>
   static bool wait(State* awaited, Clock::duration span, Block block) {
@@ -38,7 +40,7 @@ class NestedWait {
     return block(span);
   }
 
-  // For a wait on a whole scheduler, which may need any of them.
+  // Runs every queued continuation, because a wait on a whole scheduler may need any of them.
   ACTIVO_DETAIL_RARE static void run_all() noexcept {
     run_own();
     while (run_another()) {
@@ -51,11 +53,11 @@ class NestedWait {
   static constexpr int deepest = 256;
   static constexpr Clock::duration patience = std::chrono::seconds{1};
 
-  // Rule 3. It takes the time that it waits off `span`.
+  // Rule 3. Returns whether the wait is over, and takes the time that it has waited off `span`.
   template <class Block>
   ACTIVO_DETAIL_RARE static bool outwait_others(Clock::duration& span, Block& block) {
     RunningContinuation& waiter = *context().continuation;
-    // Less at each depth, so that many waiters do not each cost a second.
+    // The patience shrinks with the depth, so that many nested waiters do not each cost a second.
     const Clock::duration left = saturate(patience / waiter.depth - waiter.waited);
     const Clock::duration first = span == until_ended ? left : (std::min)(span, left);
     if (first > Clock::duration::zero()) {
@@ -71,6 +73,7 @@ class NestedWait {
     return false;
   }
 
+  // Rule 1.
   static void run_own() noexcept {
     RunningContinuation* const waiter = context().continuation;
     if (waiter && waiter->depth >= deepest_own) {
@@ -117,7 +120,7 @@ class NestedWait {
     return due;
   }
 
-  // The nearest queue that is not empty, or null.
+  // The innermost queue of continuations on this thread that is not empty, or null.
   static Chain<Link>* queue_of_others() noexcept {
     RunningContinuation* running = context().continuation;
     while (running && running->queue.empty()) running = running->outer;

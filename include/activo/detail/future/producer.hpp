@@ -24,12 +24,13 @@ Future<T> future_of(Ref<Value<T>> state) noexcept {
   return Access::wrap<Future<T>>(std::move(state));
 }
 
-// What is kept of a returned R: never a reference, nor a view of text.
+// The type that a future stores for a returned R: never a reference, nor a view of text.
 template <class R>
 using Returned = std::conditional_t<std::is_same_v<std::decay_t<R>, std::string_view>, std::string,
                                     std::decay_t<R>>;
 
-// The owner of the claim calls compute(), destroys the callable, and calls conclude().
+// A state whose outcome is the R that a callable returns. The thread that has claimed the state
+// calls compute(), destroys the callable, and calls conclude().
 template <class R>
 class Producer : public Value<R> {
  public:
@@ -51,7 +52,7 @@ class Producer : public Value<R> {
   }
 };
 
-// A returned future is flattened: this state goes on running until that one ends.
+// A returned future is flattened: this state stays `running` until the returned future ends.
 template <class U>
 class Producer<Future<U>> : public Value<U> {
  public:
@@ -74,7 +75,7 @@ class Producer<Future<U>> : public Value<U> {
     }
   }
 
-  // A coroutine still refers to the callable and its arguments, so they stay until it ends.
+  // A coroutine still refers to the callable and its arguments, so they must live until it ends.
   bool lends_arguments() const noexcept { return inner_ && inner_->borrows_arguments(); }
   virtual void destroy_arguments() noexcept = 0;
 
@@ -126,10 +127,10 @@ template <class T, class F, class... Leading>
 using ContinuationResult = Returned<decltype(invoke_with_value(
     std::declval<Value<T>&>(), std::declval<F&>(), std::declval<Leading&>()...))>;
 
-// The endings of its source on which a continuation runs. The others pass down the chain.
+// The outcomes of its source on which a continuation runs. Other outcomes pass down the chain.
 enum class RunsOn { success, failure, any };
 
-// Runs `fn(Value<T>&)`, which returns an R, on the thread that ends its source.
+// A continuation that runs `fn(Value<T>&)`, which returns an R, on the thread that ends its source.
 template <RunsOn When, class T, class R, class F>
 class Continuation final : public Producer<R>, public Pooled<Continuation<When, T, R, F>> {
  public:
@@ -154,7 +155,8 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   static void on_source(Link& link, Ref<State> source) noexcept {
     auto& self = static_cast<Continuation&>(*link.owner);
     if (!self.claim_to_run()) return;
-    // What an object has attached is its own code, if it runs on that object's turn.
+    // A continuation that an object attached counts as that object's own code, if it happens to run
+    // on that object's turn.
     if (self.attached_by_ == context().place.object) context().is_guest = false;
     const State* const outer = std::exchange(context().call, &self);
     const FutureState phase = self.react(static_cast<Value<T>&>(*source));
@@ -179,8 +181,9 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   }
 
   std::optional<F> fn_;
-  Ref<State> source_;                            // Its value is the argument.
-  const Named* attached_by_ = calling_object();  // It may be gone, so it is only compared.
+  Ref<State> source_;  // Keeps the value that `fn_` was given alive.
+  // The object may be gone, so its address is only compared.
+  const Named* attached_by_ = calling_object();
   Link link_;
 };
 

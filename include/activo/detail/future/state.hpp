@@ -2,19 +2,23 @@
 //
 // One atomic word holds the phase, the flags and two counts.
 //
-//   Handles are those who may read the outcome: futures, promises, and links from this state.
-//   The outcome is destroyed with the last handle. That is why a worker never holds the last copy
-//   of an exception that a caller has caught, which ThreadSanitizer would take for a race.
-//   Holds keep only the memory: the scheduler's queue has one, and so has each link to this state.
+//   A handle may read the outcome. Futures and promises are handles, and so is each link that waits
+//   for this state. The outcome is destroyed with the last handle. That is why a worker never holds
+//   the last copy of an exception that a caller has caught, which ThreadSanitizer would take for a
+//   race.
 //
-//   Whoever sets `claimed` is the only one who may touch the callable and write the outcome, and
-//   must call end(). From then on the outcome belongs to the handles.
+//   A hold keeps only the memory. The scheduler has a hold while the state's message is queued, and
+//   each link that this state owns has one until the link has fired or been cut.
 //
-//   `locked` guards the list of links, and taking the source out of a link that this state owns.
-//   A claim waits while it is set.
+//   The thread that sets `claimed` is the only one that may touch the callable and write the
+//   outcome, and it must call end(). From then on the outcome belongs to the handles.
+//
+//   `locked` guards the list of links that wait for this state, and taking the source out of a link
+//   that this state owns. A thread that wants to claim the state waits while `locked` is set.
 //
 // Adding to a count is relaxed. Every other change to the word is acq_rel and every load is
-// acquire, so end() publishes the outcome, and the last to let go sees all that the others did.
+// acquire, and they all pair with each other. So end() publishes the outcome, and the thread that
+// frees the state sees every other thread's writes.
 #pragma once
 
 #include <array>
@@ -37,18 +41,21 @@ namespace detail {
 
 class Message;
 
-// Tells one state, its owner, that another, its source, has ended. It lives inside the owner.
+// A link tells one state, its owner, that another state, its source, has ended. The link is a
+// member of its owner. It fires when `fire` is called, and is cut when it is removed without that.
 struct Link {
   using Fire = void (*)(Link& link, Ref<State> source) noexcept;
 
   Fire fire = nullptr;
   State* owner = nullptr;
-  Atomic<State*> source{nullptr};  // A handle. Whoever takes it out has fired or cut the link.
+  // A handle to the source. The thread that takes the handle out fires or cuts the link.
+  Atomic<State*> source{nullptr};
   Link* next = nullptr;
   Link* previous = nullptr;
 };
 
-// While one exists, continuations on this thread queue up. The outermost runs them as it ends.
+// While a Deferral exists, the continuations that become due on this thread are queued. The
+// outermost Deferral runs them in its destructor, so a chain of any length needs constant stack.
 class Deferral {
  public:
   Deferral() noexcept : outermost_(!std::exchange(context().deferring, true)) {}
@@ -66,14 +73,16 @@ class Deferral {
     while (!queue.empty()) run_first(queue);
   }
 
-  // What it sets off joins the back of `queue`. Nothing else may be deferred.
+  // Runs the first continuation of `queue`, and appends those that it sets off. Context::deferred
+  // must be empty.
   static void run_first(Chain<Link>& queue) noexcept;
 
  private:
   bool outermost_;
 };
 
-// Where threads sleep until a state ends. States share these, so that each needs only one bit.
+// Where threads sleep until a state ends. Many states share one WaitQueue, so that a state needs
+// only one bit to record that it has a sleeper.
 struct WaitQueue {
   Mutex mutex;
   Condition woken;
@@ -83,14 +92,14 @@ ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE inline WaitQueue& wait_queue_for(
     const State* state) noexcept {
   using WaitQueues = std::array<WaitQueue, wait_queue_count>;
   alignas(WaitQueues) static std::array<char, sizeof(WaitQueues)> memory;
-  static WaitQueues& queues =
-      *new (memory.data()) WaitQueues;  // Never destroyed: statics wait too.
+  // They are never destroyed, because the destructors of static objects may wait too.
+  static WaitQueues& queues = *new (memory.data()) WaitQueues;
   return queues[reinterpret_cast<std::uintptr_t>(state) % wait_queue_count];
 }
 
 class State {
  public:
-  // A hold that a state starts with, or that end() gives up in the same atomic step.
+  // Whether a state starts with a hold, or whether end() gives up a hold in the same atomic step.
   enum class Hold : bool { none, one };
 
   State(const State&) = delete;
@@ -103,17 +112,17 @@ class State {
   bool is_taken() const noexcept { return (load() & taken) != 0; }
   bool is_last_handle() const noexcept { return (load() & handle_mask) == one_handle; }
 
-  // Whether it still needs a turn on the object that place() names.
+  // Whether the state's work still needs a turn on the object that place() names.
   bool needs_turn() const noexcept {
     const Word word = load();
     return phase_of(word) <= FutureState::running && (word & unplaced) == 0;
   }
 
-  // Handles. Only one who has a handle may make another.
+  // These two count handles. Only the owner of a handle may make another.
   void retain() noexcept { word_.fetch_add(one_handle, std::memory_order_relaxed); }
 
   ACTIVO_DETAIL_NOINLINE void release() noexcept {
-    // A state that has not ended has a hold or another handle, so this is never the last use.
+    // A state that has not ended always has a hold or another handle, so the loop never frees it.
     Word word = load();
     while (!has_ended(word) || (word & handle_mask) != one_handle) {
       if (exchange(word, word - one_handle)) return;
@@ -124,11 +133,12 @@ class State {
   void hold() noexcept { word_.fetch_add(one_hold, std::memory_order_relaxed); }
   void unhold() noexcept { drop(one_hold); }
 
-  // Claims the state in order to run its work, or in order to end it without.
+  // Claim the state in order to run its work, or in order to end it without running the work. Both
+  // return false if the state has been claimed already.
   bool claim_to_run() noexcept { return claim(claimed | static_cast<Word>(FutureState::running)); }
   bool claim_to_end() noexcept { return claim(claimed | unplaced); }
 
-  // For work that runs again and again: gives the claim back, unless a cancel has been requested.
+  // Gives the claim back, for a periodic call. Fails if a cancel has been requested.
   bool unclaim() noexcept {
     for (Word word = load(); (word & cancelling) == 0;) {
       if (exchange(word, with_phase(word & ~claimed, FutureState::pending))) return true;
@@ -136,7 +146,8 @@ class State {
     return false;
   }
 
-  // Calls `act`, which must be brief, unless the state has been claimed. It stays so meanwhile.
+  // Calls `act`, which must be brief, unless the state has been claimed. No thread can claim the
+  // state while `act` runs.
   template <class Act>
   void while_unclaimed(Act act) noexcept {
     if ((lock() & claimed) == 0) act();
@@ -144,10 +155,12 @@ class State {
   }
 
   void request_cancel() noexcept { set(cancelling); }
+  // The work has had its turn, so needs_turn() is false from here on.
   void leave_place() noexcept { set(unplaced); }
+  // Returns false if the value has been taken already.
   bool mark_taken() noexcept { return (set(taken) & taken) == 0; }
 
-  // Moves a task between running and suspended. It must not race with end().
+  // Sets a phase that is not an outcome, such as `suspended`. This must not race with end().
   void show(FutureState phase) noexcept {
     for (Word word = load(); !exchange(word, with_phase(word, phase));) {
     }
@@ -170,29 +183,30 @@ class State {
     return FutureState::failed;
   }
 
-  // Likewise for the failure or cancellation of `source`.
+  // Copies the failure or cancellation of `source`, and returns the phase to end in.
   FutureState copy_error(const State& source) noexcept {
     error_ = source.error_;
     return source.phase();
   }
 
-  // Only once it has failed.
+  // Null unless the state has failed. Read it only after the state has ended.
   const std::exception_ptr& error() const noexcept { return error_; }
 
-  // Has `link`, a part of this state, fire once `source` has ended. That may be at once.
+  // Makes `link`, a member of this state, fire once `source` has ended, which may be at once.
   ACTIVO_DETAIL_NOINLINE void follow(Link& link, Ref<State> source, Link::Fire fire) noexcept {
     const Deferral deferral;
     const Ref<State> kept = source;  // The link may be cut before the source is unlocked.
     hold();
     follow_from_start(link, std::move(source), fire);
-    // This orders the link against a cancel or an end of this state on another thread: either that
-    // one finds the link, or the caller, looking after this returns, finds what it did.
+    // Taking the lock orders the link against a cancel or an end of this state on another thread.
+    // Either that thread finds the link, or the caller sees the cancel or the end after this
+    // function has returned.
     lock();
     unlock();
   }
 
-  // The same for a state that no other thread knows yet, and that was made with a hold for the
-  // link.
+  // Like follow(), for a state that no other thread knows yet, and that was made with a hold for
+  // the link.
   ACTIVO_DETAIL_NOINLINE void follow_from_start(Link& link, Ref<State> source,
                                                 Link::Fire fire) noexcept {
     const Deferral deferral;
@@ -200,13 +214,14 @@ class State {
     link.owner = this;
     State& from = *source;
     const bool waiting = !has_ended(from.lock(linked));
-    // The release pairs with the acquires in source_of() and take_source().
+    // The release pairs with the acquires in source_of(), hold_source_of() and take_source().
     link.source.store(source.leak(), std::memory_order_release);
     waiting ? from.links_.push(link) : context().deferred.push(link);
     from.unlock();
   }
 
-  // Stops one of this state's links from firing. Returns its source, unless it is too late.
+  // Stops one of this state's links from firing. Returns the link's source, or null if the link has
+  // fired or been cut already.
   Ref<State> cut(Link& link) noexcept {
     Ref<State> source = take_source(link);
     if (!source) return source;
@@ -217,7 +232,7 @@ class State {
     return source;
   }
 
-  // The source of one of this state's links, if it still waits for one.
+  // The source of one of this state's links, or null if the link has fired or been cut.
   Ref<State> source_of(Link& link) noexcept {
     lock();
     Ref<State> source = Ref<State>::share(link.source.load(std::memory_order_acquire));
@@ -225,7 +240,8 @@ class State {
     return source;
   }
 
-  // Likewise, with a hold in place of a handle. To drop a hold runs no destructor of the user's.
+  // Like source_of(), but the caller gets a hold in place of a handle. Dropping a hold runs none of
+  // the user's destructors, so the caller may do that under a lock.
   State* hold_source_of(Link& link) noexcept {
     lock();
     State* const source = link.source.load(std::memory_order_acquire);
@@ -234,8 +250,8 @@ class State {
     return source;
   }
 
-  // Whether `matches` is true of any state that waits for this one. It must be brief, and not
-  // throw.
+  // Whether `matches` is true of any state that waits for this one. `matches` runs under the
+  // state's lock, so it must be brief, and must not throw.
   template <class Matches>
   bool has_follower(Matches matches) noexcept {
     lock();
@@ -253,29 +269,33 @@ class State {
     return others;
   }
 
-  // Asks end() to notify this state's wait queue. Call it with that queue locked.
+  // Returns whether the state has ended. If not, end() will notify the state's WaitQueue. The
+  // caller must hold that queue's mutex.
   bool ended_or_will_notify() noexcept { return has_ended(set(slept_on)); }
 
   // The links that this state owns, by index, and null past the last.
   virtual Link* input(std::size_t /*index*/) noexcept { return nullptr; }
-  // Whether one input that ends is enough.
+  // Whether the state can end as soon as any one input has ended.
   virtual bool needs_any_input() const noexcept { return false; }
-  // Whether it may yet come to wait for a future that it does not know now.
+  // Whether the state may later wait for a future that is not yet among its inputs.
   virtual bool may_change_inputs() const noexcept { return false; }
+  // Where the state's own work runs. Null if it has no work that needs a scheduler.
   virtual Place place() const noexcept { return {}; }
+  // True for a coroutine, which refers to the arguments of the call that started it.
   virtual bool borrows_arguments() const noexcept { return false; }
-  // Claims a state that cancel() can end at once, and destroys the work it would have run.
+  // For cancel(): claims the state and destroys its work, unless that work has started. If this
+  // returns true, the caller must end the state.
   virtual bool withdraw() noexcept { return claim_to_end(); }
-  // Whether it waits for its first input even after a cancel(), and then ends as that does. A
-  // cancel() passes to no other input.
+  // Whether the state waits for its first input even after a cancel(), and then ends as that input
+  // did. A cancel() passes to no other input of such a state.
   virtual bool mirrors_input() const noexcept { return false; }
-  // Gives its own work another priority, and returns whether that changed anything.
+  // Gives the state's own work another priority, and returns whether that changed anything.
   virtual bool set_priority(Priority /*priority*/) { return false; }
   // The message that is to end this state, if there is one.
   virtual Message* message() noexcept { return nullptr; }
 
  protected:
-  // There is one handle at first.
+  // A state starts with one handle.
   explicit State(Hold hold = Hold::none) noexcept
       : word_(one_handle + (hold == Hold::one ? one_hold : 0)) {}
   virtual ~State() = default;
@@ -331,7 +351,8 @@ class State {
     if ((before & (hold_mask | handle_mask)) == count) delete this;
   }
 
-  // Held for a few instructions, and never together with another lock of this kind.
+  // The lock is held for a few instructions, and never together with another state's lock. This
+  // also sets the bits of `also`, and returns the word as it was before.
   ACTIVO_DETAIL_NOINLINE Word lock(Word also = 0) noexcept {
     for (Word word = load();; word = load()) {
       if ((word & locked) == 0 && exchange(word, word | locked | also)) return word;
@@ -374,7 +395,7 @@ class State {
     const State* const address = this;
     Word word = lock() | locked;
     Link* next = std::exchange(links_, {}).front();
-    // With a handle left, this is the last touch of the state: that handle may free it.
+    // If a handle is left, the exchange is the last use of `this`, as that handle may free it.
     const auto is_seen = [&] { return (word & handle_mask) != 0; };
     while (!exchange(word, with_phase(word & ~locked, phase) - (is_seen() ? dropped : 0))) {
     }
@@ -385,7 +406,8 @@ class State {
     }
     if ((word & slept_on) != 0) {
       WaitQueue& waiters = wait_queue_for(address);
-      { const std::lock_guard in_turn{waiters.mutex}; }  // The waiter is asleep by now, or gone.
+      // Once the mutex has been free, each waiter is asleep or has seen the outcome.
+      { const std::lock_guard in_turn{waiters.mutex}; }
       waiters.woken.notify_all();
     }
     const Deferral deferral;

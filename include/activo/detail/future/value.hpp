@@ -33,7 +33,7 @@ struct IsCopyable<std::optional<T>> : IsCopyable<T> {};
 template <class T, std::size_t N>
 struct IsCopyable<std::array<T, N>> : IsCopyable<T> {};
 
-// What stands for a T where void cannot.
+// T, or std::monostate where T is void.
 template <class T>
 using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
@@ -59,7 +59,8 @@ class Value : public State {
     }
   }
 
-  // Stores the outcome of `source`, which has ended and which the caller has a handle to.
+  // Stores the outcome of `source`, and returns the phase to end in. `source` must have ended, and
+  // the caller must have a handle to it.
   FutureState store_from(Value& source) noexcept {
     if (source.phase() != FutureState::succeeded) return copy_error(source);
     return store([&] { return source.copy_or_take(); });
@@ -67,7 +68,7 @@ class Value : public State {
 
   bool value_is_taken() noexcept { return is_taken() && original().is_taken(); }
 
-  // These three are for a state that has succeeded.
+  // read(), take() and copy_or_take() are for a state that has succeeded.
   const Stored<T>& read() {
     if (!is_taken()) return value_;
     if (original().is_taken()) throw_taken();
@@ -96,7 +97,8 @@ class Value : public State {
   explicit Value(Hold hold = Hold::none) noexcept : State(hold) {}
   ~Value() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
-  // The state that has the value. A state that only shares another's is marked as taken.
+  // The state that stores the value. That is this state, except for a run of a task that shares the
+  // value of an earlier run. Such a run is marked as taken, so that read() looks here.
   virtual Value& original() noexcept { return *this; }
 
   void destroy_value() noexcept override {
@@ -113,7 +115,8 @@ class Value : public State {
 template <class T>
 class PlainValue final : public Value<T>, public Pooled<PlainValue<T>> {};
 
-// The same, for one that only a call at `where` can end. A deadlock on it is found like any other.
+// A state that has no work of its own, and that needs a turn at `where` in order to end. The search
+// for deadlocks treats it as a call at that place.
 template <class T>
 class PlacedValue final : public Value<T>, public Pooled<PlacedValue<T>> {
  public:
@@ -124,7 +127,7 @@ class PlacedValue final : public Value<T>, public Pooled<PlacedValue<T>> {
   Place place_;
 };
 
-// Ends a state with `error`, unless it has been claimed. Returns whether it did.
+// Ends a state with `error`, unless the state has been claimed. Returns whether it ended the state.
 inline bool fail(State& state, std::exception_ptr error) noexcept {
   if (!state.claim_to_end()) return false;
   const FutureState phase = state.store_error(std::exchange(error, nullptr));

@@ -30,8 +30,8 @@ ACTIVO_DETAIL_RARE inline bool sleep_until(State& state, Clock::time_point limit
   return true;
 }
 
-// A deadlock can also form later, as when the awaited call returns a future. So this calls `look`
-// at growing intervals until the state ends.
+// Sleeps until the state ends, and calls `look` at growing intervals meanwhile. Looking once is not
+// enough, because a deadlock can form later, as when the awaited call returns a future.
 template <class Look>
 void sleep_and_look(State& state, Look look) {
   constexpr Clock::duration longest = std::chrono::seconds{1};
@@ -41,8 +41,8 @@ void sleep_and_look(State& state, Look look) {
   }
 }
 
-// Returns whether the state has ended within `span`, which may be `until_ended`. It runs none of
-// the continuations that are queued on this thread.
+// Returns whether the state has ended within `span`, which may be `until_ended`. This function runs
+// none of the continuations that are queued on this thread.
 ACTIVO_DETAIL_RARE inline bool block_on(State& state, Clock::duration span) {
   if (state.ended()) return true;
   if (Waiter* const waiter = context().waiter) {

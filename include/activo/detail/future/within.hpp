@@ -1,4 +1,4 @@
-// future.within(...): a race between some work and a timer. The one that loses is cancelled.
+// future.within(...): a race between some work and a timer. The loser is cancelled.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,8 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
     const Deferral deferral;
     made->follow(made->work_link_, std::move(work), &on_work);
     made->follow(made->timer_link_, std::move(timer), &on_timer);
-    if (made->is_claimed()) made->give_up(made->timer_link_);  // Before that link was there.
+    // The work may have ended before the timer's link existed, so that on_work() could not cut it.
+    if (made->is_claimed()) made->give_up(made->timer_link_);
     return future_of<T>(std::move(made));
   }
 
@@ -47,7 +48,7 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
   static void on_timer(Link& link, Ref<State> timer) noexcept {
     auto& self = static_cast<Within&>(*link.owner);
     if (!self.claim_to_end()) return;
-    // The work may have ended first, with its link still queued on some thread.
+    // The work may have ended in time, while its link is still queued on some thread.
     Ref<State> work = self.cut(self.work_link_);
     if (work && work->ended()) return self.end_as(std::move(work));
     if (timer->phase() != FutureState::succeeded) {

@@ -12,7 +12,8 @@
 
 namespace activo::detail {
 
-// How one argument is kept. The method gets pass(), or lend() if it is to be called again.
+// How one argument is stored. A method that runs once gets pass(), which may move the argument. A
+// periodic call gets lend(), which leaves the argument for the next tick.
 template <class Arg>
 struct Kept {
   using Passed = Arg&&;
@@ -41,7 +42,7 @@ struct Kept<std::string_view> {
   std::string text;
 };
 
-// A C string for which the method accepts a std::string.
+// A copy of a C string, for a method that accepts a std::string in its place.
 struct KeptText {
   using Passed = std::string&&;
   KeptText(std::in_place_t /*unused*/, const char* given) {
@@ -56,6 +57,8 @@ struct KeptText {
 template <class Arg>
 inline constexpr bool is_c_string = std::is_same_v<Arg, char*> || std::is_same_v<Arg, const char*>;
 
+// Decides how each argument is stored for a call of F on a T. `Bound` holds the callable and the
+// stored arguments.
 template <class T, class F, class Indices, class... Args>
 struct Binding;
 
@@ -131,7 +134,7 @@ constexpr bool check_storable() {
   return storable;
 }
 
-// Whether the call can be made. If not, exactly one assertion says why.
+// Whether the call can be made. If not, exactly one static_assert tells the user why.
 template <class T, class F, class... Args>
 constexpr bool check_call() {
   if constexpr (!check_storable<F, Args...>()) {

@@ -1,5 +1,6 @@
-// The messages that a proxy sends. Each is one block: message, future and callable together.
-// `Holder::in(target, message)` finds the user's instance in the object that has the turn.
+// The messages that a proxy sends. Each is one allocation that holds the message, the callable and
+// the state of the future, if there is one. `Holder::in(target, message)` finds the user's instance
+// inside the object that has the turn.
 #pragma once
 
 #include <atomic>
@@ -35,7 +36,7 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
     return {outcome};
   }
 
-  // With no future to race with, this is called once at most.
+  // A post has no future that could be cancelled, so this is called once at most.
   void abort(std::exception_ptr error) noexcept override {
     bound_.~Bound();
     if (error) report_unseen(error);
@@ -46,7 +47,7 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
  private:
   ~Post() {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
-  // Lives until the message is run or aborted.
+  // Destroyed when the message is run or aborted.
   union {
     Bound bound_;
   };
@@ -57,13 +58,15 @@ class CallMessage : public Message {
  public:
   Message** stand_in() noexcept final { return &stand_in_; }
 
+  // The scheduler that the call is sent to.
   Port* port = nullptr;
 
  protected:
   ~CallMessage() = default;
 
   ACTIVO_DETAIL_RARE bool set_priority_of(State& call, Priority level) {
-    // Once the call has been claimed, its object may be gone.
+    // Once the call has been claimed, its object may be destroyed at any time. So the reference is
+    // taken while no thread can claim the call.
     Ref<Target> object;
     call.while_unclaimed([&] { object = Ref<Target>::share(&target()); });
     return object && port->set_priority(*this, *object, level);
@@ -112,7 +115,7 @@ class BasicCall : public CallMessage, public Producer<R> {
   State* state() noexcept final { return this; }
   Message* message() noexcept final { return this; }
 
-  // The object may be gone, so its scheduler cannot be found through it.
+  // The object may be gone, so the scheduler comes from `port` and not from the object.
   Place place() const noexcept override { return {port, target_if_any()}; }
 
  protected:
@@ -123,7 +126,7 @@ class BasicCall : public CallMessage, public Producer<R> {
 
   void destroy_arguments() noexcept final { bound_.~Bound(); }
 
-  // Lives until the state is claimed.
+  // Destroyed by the thread that has claimed the state.
   union {
     Bound bound_;
   };

@@ -69,7 +69,7 @@ Options<Kinds, Guard> combine(Options<Kinds, Guard> options) {
   return options;
 }
 
-// Keys with one hash count as equal.
+// Only the hash of a key is kept, so keys with the same hash count as equal.
 template <class Key>
 std::size_t hash_of_key(const Key& value) {
   using Hashed = std::conditional_t<std::is_convertible_v<const Key&, std::string_view>,

@@ -12,8 +12,10 @@ namespace activo::detail {
 struct ACTIVO_DETAIL_SHARED GuardKey {
   const void* type = nullptr;    // Null stands for no guard.
   std::array<char, 24> value{};  // Room for the widest pointer to a member.
-  const void* view = nullptr;    // An instance can have one base twice, with different answers.
-  bool shared = false;           // Whether guards with this key always give the same answer.
+  // The View of the proxy, if any. An instance can have one base class twice, and the same guard
+  // may then give different answers for the two.
+  const void* view = nullptr;
+  bool shared = false;  // Whether guards with this key always give the same answer.
 
   bool operator==(const GuardKey& other) const noexcept {
     return type == other.type && value == other.value && view == other.view;
@@ -21,7 +23,7 @@ struct ACTIVO_DETAIL_SHARED GuardKey {
 
   template <class Guard>
   static GuardKey of([[maybe_unused]] const Guard& guard, const void* seen_by) noexcept {
-    static char type_marker = 0;  // Not const, so that no linker merges two.
+    static char type_marker = 0;  // Not const, so that no linker merges two markers.
     GuardKey key{&type_marker, {}, seen_by, std::is_empty_v<Guard>};
     if constexpr (std::is_pointer_v<Guard> || std::is_member_pointer_v<Guard>) {
       static_assert(sizeof(Guard) <= sizeof key.value);

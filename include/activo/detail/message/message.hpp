@@ -1,8 +1,8 @@
 // A message as the scheduler sees it, with the callable's type erased.
 //
-// Queues are singly linked, so no message can leave from the middle. One that gets a new priority
-// there stays in place as stale, and a StandIn joins the queue for it. A StandIn also carries the
-// rank of a message that has no MessageOptions to keep one in.
+// Queues are singly linked, so no message can leave from the middle. When a queued message gets a
+// new priority, it stays in place and is marked as stale, and a StandIn joins the queue for it. A
+// StandIn also carries the rank of a message that has no MessageOptions to store a rank in.
 #pragma once
 
 #include <atomic>
@@ -18,6 +18,7 @@
 
 namespace activo::detail {
 
+// What Message::run() returns.
 struct Ran {
   FutureState outcome = FutureState::pending;  // Still pending if there was nothing to run.
   bool again = false;                          // Whether the message is to be queued once more.
@@ -27,26 +28,29 @@ class Message {
  public:
   enum class Mark : std::uint8_t {
     unsent,
-    plain,    // It has no options, and is no StandIn.
-    special,  // Any other that is to run.
-    stale,    // A StandIn has taken its place.
+    plain,    // The message has no options, and is not a StandIn.
+    special,  // Any other message that is to run.
+    stale,    // A StandIn, or a worker, has taken the message's place.
   };
 
   Message(const Message&) = delete;
   Message& operator=(const Message&) = delete;
 
-  // Runs on the object's turn. Unless it asks to be queued again, it has disposed of itself.
+  // Runs the message, on its object's turn. Unless the result asks for the message to be queued
+  // again, the message has disposed of itself.
   virtual Ran run(Target& object) noexcept = 0;
-  // Unless it has ended, ends it without running: as failed, or as cancelled if `error` is null.
+  // Ends the message without running it: as failed, or as cancelled if `error` is null. This does
+  // nothing if the message has ended already.
   virtual void abort(std::exception_ptr error) noexcept = 0;
   // Gives up the scheduler's hold on a message that has ended.
   virtual void dispose() noexcept = 0;
 
   // The future of a call, or what a task or coroutine is waiting with. Null for a post.
   virtual State* state() noexcept { return nullptr; }
-  // Where a call with no options notes its StandIn, under the lock of the object's home queue.
+  // Where a call with no options records its StandIn, under the lock of the object's home queue.
   virtual Message** stand_in() noexcept { return nullptr; }
-  // Keeps the memory, or lets go of it. Each stale message keeps its original's.
+  // Takes or drops a hold on the message's memory. Each stale entry in a queue has one such hold on
+  // its original.
   virtual void keep(bool kept) noexcept { kept ? state()->hold() : state()->unhold(); }
 
   void address(Target& to, Priority level) noexcept {
@@ -61,7 +65,8 @@ class Message {
     priority = level;
   }
 
-  // For a message whose sender named no priority. The scheduler settles it as it takes the message.
+  // Marks a message whose sender named no priority. The scheduler then calls settle_priority() on
+  // the sender's thread, where the message may inherit the priority of the running call.
   void leave_priority_open() noexcept { may_inherit_ = true; }
   void settle_priority() noexcept {
     if (may_inherit_) priority = default_priority();
@@ -73,25 +78,28 @@ class Message {
   Target* target_if_any() const noexcept { return has_options_ ? &options_->target : target_; }
 
   bool is_stand_in() const noexcept { return is_stand_in_; }
-  // Itself, unless it is a StandIn.
+  // The message that this StandIn stands for, or this message if it is not a StandIn.
   Message& original() noexcept;
 
-  // Ends the message without running it, and gives up one share in it.
+  // Ends the message without running it, and then calls drop_share().
   ACTIVO_DETAIL_RARE void discard(std::exception_ptr error = nullptr) noexcept {
     abort(std::exchange(error, nullptr));
     drop_share();
   }
 
+  // Gives up one of MessageOptions::shares, and disposes of the message if that was the last. A
+  // message with no options has only one share.
   ACTIVO_DETAIL_RARE void drop_share() noexcept {
     if (has_options_) {
-      // acq_rel, with itself: the holder of the last share sees what the other did.
+      // This acq_rel pairs with itself, so the last holder sees the other holder's writes.
       if (options_->shares.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
       if (options_->guard) options_->guard->drop();
     }
     dispose();
   }
 
-  // For a message that is stale or has ended, and has left its queue. No lock may be held.
+  // Disposes of a message that is stale or has ended, and has left its queue. This may run the
+  // user's destructors, so the caller must hold no lock.
   void throw_away(bool is_stale) noexcept;
 
   MessageInfo info() const noexcept {
@@ -99,7 +107,7 @@ class Message {
     return {priority, sequence, never, 0};
   }
 
-  // For OrderedQueue: what will be read once this is the first of its run.
+  // For OrderedQueue: prefetches what it will read once this message is the first of its run.
   void prefetch_rest() const noexcept {
     prefetch(next);
     if (!has_options_) return;
@@ -107,7 +115,7 @@ class Message {
     prefetch(&options_->rank);
   }
 
-  // Under the scheduler's strategy.
+  // The rank that the scheduler's strategy gave, or zero.
   std::int64_t rank() const noexcept;
 
   ACTIVO_DETAIL_INLINE bool precedes(const Message& other, const Order& order) const noexcept {
@@ -116,7 +124,8 @@ class Message {
   }
 
   Message* next;
-  // Given when the object's home queue admits the message. In an inbox it names the sender.
+  // The number that the object's home queue gives the message on admitting it. While the message is
+  // in an inbox, this field identifies the sending thread instead.
   std::uint64_t sequence;
 
  private:
@@ -154,8 +163,9 @@ class Message {
   bool may_inherit_ = false;
 };
 
-// It is only queued. On its turn, the original runs. If that has options, they own its StandIn
-// until this goes stale. Otherwise the scheduler owns it.
+// Takes the place of another message, its original, in the ready queue. On the StandIn's turn, the
+// original runs. If the original has options, those own the StandIn until the StandIn itself
+// becomes stale. Otherwise the scheduler owns the StandIn.
 class StandIn final : public Message, public Pooled<StandIn> {
  public:
   StandIn() noexcept { is_stand_in_ = true; }
@@ -182,18 +192,19 @@ class StandIn final : public Message, public Pooled<StandIn> {
 
   void set_rank(std::int64_t value) noexcept { rank_ = value; }
 
-  std::uint16_t ranked_by = 0;  // As in MessageOptions, if there are none.
+  std::uint16_t ranked_by = 0;  // MessageOptions::ranked_by, for an original with no options.
 
  private:
   friend class Message;
 
-  // The scheduler calls these on the original.
+  // The scheduler calls these on the original, so they are here only because they are pure virtual.
   Ran run(Target& object) noexcept override { return original_->run(object); }
   void abort(std::exception_ptr error) noexcept override { original_->abort(std::move(error)); }
   void dispose() noexcept override { original_->dispose(); }
 
   Message* original_ = nullptr;
-  std::int64_t rank_ = 0;  // Its own, so that a stale message's rank never changes.
+  // A copy, so that the rank of a stale entry never changes while it is queued.
+  std::int64_t rank_ = 0;
 };
 
 inline Message& Message::original() noexcept {

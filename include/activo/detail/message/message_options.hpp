@@ -18,13 +18,14 @@ class MessageOptions;
 class Room;
 struct Lane;
 
-// One message's guard. The links are for the heap in which the message waits after a no.
+// One message's guard. The heap links are for GuardedCalls, where the message waits after its guard
+// has said no.
 class MessageGuard : public HeapLinks {
  public:
   virtual GuardKey key() const noexcept = 0;
   // Runs the user's predicate, on the object's turn.
   virtual bool allows() = 0;
-  // Destroys the user's predicate. It may be called more than once.
+  // Destroys the user's predicate. Calling this again does nothing.
   virtual void drop() noexcept {}
 
   bool is_shared = false;  // A copy of key().shared, which is quicker to read.
@@ -50,19 +51,20 @@ struct AdmissionEntry : HeapLinks {
   std::uint64_t replace_key = 0;
   bool replaces = false;
 
+  // Whether the call has a slot in `lane`, or waits for one.
   bool is_entered = false;
   Lane* lane = nullptr;
   std::uint64_t age = 0;
-  Room* room = nullptr;  // While it waits for room.
+  Room* room = nullptr;  // Set while the call waits for room.
 };
 
-// For the few messages that need any of this. It keeps MessageOptions within two cache lines. Once
-// the message is sent, it is under the lock of the object's home queue.
+// The options that few messages need. They are apart so that MessageOptions fits in two cache
+// lines. Once the message is sent, the lock of the object's home queue guards them.
 struct RareOptions final : OwnPlace, AdmissionEntry, Pooled<RareOptions> {
   explicit RareOptions(MessageOptions& of) noexcept : options(of) {}
 
   MessageOptions& options;
-  const View* view = nullptr;  // Fixed.
+  const View* view = nullptr;  // Set before sending, and never changed.
 };
 
 // The heap links and the list links are for the timer queue.
@@ -71,22 +73,23 @@ class MessageOptions : public HeapLinks {
   // Shutdown treats each kind in its own way.
   enum class Kind : std::uint8_t {
     call,
-    step,      // Of a task.
-    stretch,   // Of a coroutine.
-    periodic,  // It does not keep its object alive.
-    timer,     // It never runs: reaching its deadline is its success.
-    limit,     // The timer of within(). It lasts through a drain, as the work does.
+    step,      // A step of a task.
+    stretch,   // The part of a coroutine between two waits.
+    periodic,  // A periodic call, which does not keep its object alive.
+    timer,     // Scheduler::timer(), which succeeds when it reaches its deadline.
+    limit,     // The timer of within(), which lasts through a drain as the work does.
   };
 
   enum class Where : std::uint8_t {
     unsent,
-    waiting,  // In no list through Message::next: asleep, held by a guard, or in a pool's line.
-    parked,   // Likewise: it is due, but not the first in its object's own order.
+    waiting,  // Asleep, held by a guard, or in a pool's line, so Message::next is unused.
+    parked,   // Due, but not the first in its object's own order. Message::next is unused.
     ready,    // In the ready queue, or set aside from it.
-    taken,    // A worker has it, or has finished with it.
+    taken,    // A worker has the message, or has finished with it.
   };
 
-  // Keeps the target's memory, and with it the scheduler, for a cancel() that comes late.
+  // The options keep the target's memory, and with it the scheduler, because a cancel() may come
+  // after the object has been destroyed.
   explicit MessageOptions(Target& to) noexcept
       : target(to),
         asleep(false),
@@ -107,14 +110,14 @@ class MessageOptions : public HeapLinks {
   }
 
   Target& target;
-  Message* message = nullptr;  // Or the StandIn that has taken its place.
+  Message* message = nullptr;  // The message, or the StandIn that has taken its place.
   MessageOptions* next = nullptr;
   MessageOptions* previous = nullptr;
 
   // Set before sending.
   Clock::time_point due = at_once;  // With `never`, the message sleeps until it is nudged.
   Clock::time_point deadline = never;
-  Clock::time_point sent = at_once;  // Only while there is a trace.
+  Clock::time_point sent = at_once;  // Set only while there is a Trace.
   std::int64_t tag = 0;
   MessageGuard* guard = nullptr;
   std::unique_ptr<RareOptions> rare;
@@ -122,20 +125,22 @@ class MessageOptions : public HeapLinks {
   bool keyed = false;    // Whether these are a pool's KeyedOptions.
   bool expires = false;  // Whether the scheduler enforces the deadline.
 
-  // The scheduler has one share, and a thread that is ending the message in its place another.
+  // How many threads still use the message. The scheduler has one share. A thread that ends the
+  // message while it is queued, because it has timed out or been dropped, has a second.
   Atomic<std::uint8_t> shares{1};
 
   // Under the lock of the object's home queue.
   Where where = Where::unsent;
   // NOLINTBEGIN(modernize-use-default-member-init): C++17 allows none on a bit-field.
   bool asleep : 1;           // The message is in no queue but the timer queue.
-  bool nudged : 1;           // It skips its next sleep.
-  bool asks_anew : 1;        // Its guard is asked even if others with the same guard were refused.
-  bool ended_elsewhere : 1;  // It has expired or been dropped, and the other share ends it.
-  bool has_ended : 1;        // That, or it has been cancelled. It is only to be thrown away.
+  bool nudged : 1;           // The message skips its next sleep.
+  bool asks_anew : 1;        // The guard is asked even if its group is known to be closed.
+  bool ended_elsewhere : 1;  // It has timed out or been dropped. The second share ends it.
+  bool has_ended : 1;        // It has ended elsewhere or been cancelled, so it must not run.
   bool cut_short : 1;        // Shutdown woke it before its time, so it is to be cancelled.
   // NOLINTEND(modernize-use-default-member-init)
-  // Which of the scheduler's strategies gave `rank`. Zero once that strategy has seen it leave.
+  // The version of the scheduler's strategy that gave `rank`. It is zero again once that strategy
+  // has been told that the message has left.
   std::uint16_t ranked_by = 0;
   std::int64_t rank = 0;
 };

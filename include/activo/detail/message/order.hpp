@@ -12,8 +12,8 @@ namespace activo::detail {
 class Order {
  public:
   Order() = default;
-  // `of_one_object` is for ObjectOptions::strategy, whose ranks are kept apart from the
-  // scheduler's.
+  // `of_one_object` is true for ObjectOptions::strategy. A message stores the rank from that
+  // strategy apart from the rank that the scheduler's strategy gives.
   explicit Order(SortStrategy strategy, bool of_one_object = false)
       : strategy_(std::move(strategy)), of_one_object_(of_one_object) {
     if (strategy_.compare_ || !strategy_.held_) return;
@@ -24,13 +24,14 @@ class Order {
     }
   }
 
-  // Under the default, a new message comes first only if its priority is higher.
+  // Under the default strategy, a new message comes first only if its priority is higher.
   bool is_default() const noexcept { return !strategy_.held_; }
   // Null unless the strategy ranks.
   Ranker* ranker() const noexcept { return ranker_; }
   bool is_of_one_object() const noexcept { return of_one_object_; }
 
-  // One question is enough: the older message goes first unless the newer one beats it.
+  // Whether `a` runs before `b`. The strategy is asked only once: the older message goes first
+  // unless the strategy prefers the newer one.
   bool before(const MessageInfo& a, const MessageInfo& b, bool a_is_older) const noexcept {
     try {
       return strategy_(a_is_older ? b : a, a_is_older ? a : b) != a_is_older;

@@ -5,7 +5,7 @@
 // it may follow, which keeps the tails sorted and the runs as few as can be. A binary heap of the
 // heads yields the first node. Both ends cost O(log runs) comparisons, whatever the length.
 //
-// No step depends on the order being consistent for its memory safety.
+// An order that contradicts itself may spoil the sorting, but never the memory safety.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,7 @@ class OrderedQueue {
     append(node);
   }
 
-  // The node that comes last, if the queue is a single run. It must not be empty.
+  // The last node if the queue is a single run, and otherwise null. The queue must not be empty.
   const Node* back() const noexcept { return tail_; }
 
   // The queue must be empty, or have a back() that the node does not precede.
@@ -73,16 +73,16 @@ class OrderedQueue {
   }
 
  private:
-  // Two arrays in one: the heads are a heap, and the tails are sorted latest first. A head and
-  // the tail beside it need not belong to the same run.
+  // The table interleaves two arrays. The heads of the runs form a heap, and their tails are sorted
+  // with the latest first. So a head and the tail beside it need not belong to the same run.
   struct Ends {
     Node* head;
     Node* tail;
   };
 
-  // The Ends follow it in memory.
+  // An array of Ends follows the Table in memory.
   struct alignas(Ends) Table {
-    std::uint32_t runs;  // Zero while there are fewer than two.
+    std::uint32_t runs;  // Zero while there are fewer than two runs.
     std::uint32_t capacity;
   };
 
@@ -139,13 +139,14 @@ class OrderedQueue {
     std::uint32_t runs = table_->runs;
     Node* sinking = popped.next;
     if (!sinking) {
-      // Its run is over. Under a consistent order, that tail was the last in the table.
+      // The popped node was the tail of its run. Under a consistent order, it is the last tail in
+      // the table.
       std::uint32_t run = table_->runs = --runs;
       while (all[run].tail != &popped) --run;
       all[run].tail = all[runs].tail;
       sinking = all[runs].head;
     }
-    // With many runs, nodes leave in no order that the processor could foresee.
+    // With many runs, the processor cannot predict which node is read next.
     if (runs > kept_capacity && sinking->next) sinking->next->prefetch_rest();
     std::uint32_t hole = 0;
     for (std::uint32_t child = 1; child < runs; child = 2 * hole + 1) {
@@ -175,7 +176,7 @@ class OrderedQueue {
   }
 
   Table* table_ = nullptr;
-  Node* tail_ = nullptr;  // Null while there are several runs. Those are in the table.
+  Node* tail_ = nullptr;  // Null while there are several runs, whose ends are in the table.
   Node* head_ = nullptr;
 };
 

@@ -10,20 +10,23 @@ namespace activo::detail {
 
 class Port : public Host {
  public:
-  // Returns false, and leaves the message with the caller, once shutdown refuses it.
+  // Queues the message. If a shutdown refuses it, returns false and leaves it with the caller.
   virtual bool send(Message& message) noexcept = 0;
 
-  // The message has ended from outside, so the scheduler should let go of it soon.
+  // Tells the scheduler that the message has been cancelled, so that it is thrown away soon.
   virtual void abandon(MessageOptions& options) noexcept = 0;
 
-  // Cuts the message's sleep short, or its next one, and has its object's guards asked again.
+  // Wakes the message if it sleeps, and otherwise makes it skip its next sleep. This also has the
+  // guards of its object asked again.
   virtual void nudge(MessageOptions& options) noexcept = 0;
 
   // Gives a message that has been sent another priority, and returns whether that changed anything.
-  // The caller must keep the memory of both.
+  // The caller must keep the memory of the message and of the object alive.
   virtual bool set_priority(Message& message, Target& object, Priority priority) = 0;
 
-  // Relaxed: it only tells senders to give their messages options, which hold the time of sending.
+  // While this is true, senders give every message options, to hold the time of sending. The load
+  // is relaxed, because a sender that misses a change only adds a message to the trace or leaves it
+  // out.
   bool is_traced() const noexcept { return traced_.load(std::memory_order_relaxed); }
 
  protected:

@@ -1,8 +1,9 @@
-// Which calls one object lets wait: its capacity, dropping, replacing and waiting for room. For the
-// holder of the lock of the object's home queue. It only decides, and the work queue acts on that.
+// Decides which calls may wait for one object. This covers capacity, dropping, replacing and
+// waiting for room. The caller holds the lock of the object's home queue, and acts on the decision.
 //
-// A call is entered from its sending until it starts or ends. Meanwhile it either has a slot in its
-// lane, or waits for one. A lane that has a free slot has no waiter.
+// A call is entered from its sending until it starts or ends. Meanwhile the call either has a slot,
+// which is one unit of its lane's capacity, or waits for a slot. A lane that has a free slot has no
+// waiter.
 #pragma once
 
 #include <cstddef>
@@ -16,19 +17,22 @@
 
 namespace activo::detail {
 
-// The calls of one guard, or those with none.
+// The calls of one guard, or the calls with no guard. Each lane has the full capacity.
 struct Lane {
   GuardKey key;
+  // How many calls have a slot.
   std::size_t used = 0;
-  PairingHeap<AdmissionEntry> calls{};    // Those with a slot. Only under drop_oldest.
-  PairingHeap<AdmissionEntry> waiters{};  // The first is the next to get a slot.
+  // The calls that have a slot. It is filled only under Overflow::drop_oldest.
+  PairingHeap<AdmissionEntry> calls{};
+  PairingHeap<AdmissionEntry> waiters{};  // The top is the next call to get a slot.
 };
 
 inline MessageOptions& options_of(AdmissionEntry& entry) noexcept {
   return static_cast<RareOptions&>(entry).options;
 }
 
-// An interface, so that a program that uses none of this does not compile it.
+// Admission is an interface, so that a program with no capacity and no replace() does not compile
+// the implementation.
 class Admission {
  public:
   using Make = std::unique_ptr<Admission> (*)(const ObjectSettings&);
@@ -37,21 +41,22 @@ class Admission {
 
   struct Verdict {
     Answer answer;
-    // The caller must end these, so that they leave.
+    // The caller must end these two calls, which makes them leave().
     AdmissionEntry* replaced = nullptr;
     AdmissionEntry* dropped = nullptr;
   };
 
   virtual ~Admission() = default;
 
-  // With `room`, the call waits if its lane is full. With `overruns` it goes past the limit
-  // instead. If this throws, nothing has changed.
+  // Enters a call. If its lane is full and there is a `room`, the call waits. If `overruns` is
+  // true, the call goes past the limit instead. If this function throws, nothing has changed.
   virtual Verdict enter(AdmissionEntry& entry, Room* room, bool overruns) = 0;
-  // Returns the waiter that gets its slot, if any. That one's `room` is for the caller to clear.
+  // Takes a call out. Returns the waiter that gets the call's slot, if any. The caller must clear
+  // that waiter's `room`.
   virtual AdmissionEntry* leave(AdmissionEntry& entry) noexcept = 0;
-  // The call's priority has changed.
+  // Sorts a call again after its priority has changed.
   virtual void reorder(AdmissionEntry& entry) noexcept = 0;
-  // Gives a waiter a slot, past the limit if need be. Its `room` is for the caller to clear.
+  // Gives a waiter a slot, past the limit if need be. The caller must clear the waiter's `room`.
   virtual void admit_waiter(AdmissionEntry& entry) noexcept = 0;
 };
 
@@ -159,8 +164,11 @@ class CountedAdmission final : public Admission {
 
   const std::size_t limit_;
   const bool drops_;
-  std::forward_list<Lane> lanes_;                              // As many as the program has guards.
-  std::unordered_map<std::uint64_t, AdmissionEntry*> latest_;  // By the key of `replace`.
+  // The search is linear, because a program has few distinct guards.
+  std::forward_list<Lane> lanes_;
+  // The entered call for each key of replace().
+  std::unordered_map<std::uint64_t, AdmissionEntry*> latest_;
+  // Gives each call its age.
   std::uint64_t entered_ = 0;
 };
 

@@ -1,5 +1,5 @@
-// then(proxy, fn) and recover(proxy, fn): a call that is sent once its source has ended in the
-// right way. Any other outcome passes through.
+// then(proxy, fn) and recover(proxy, fn): a call that is sent once its source has succeeded or
+// failed, respectively. Any other outcome passes through.
 #pragma once
 
 #include <atomic>
@@ -31,7 +31,7 @@ struct BoundToValue {
 
   F fn;
   Ref<State>& source;
-  Ref<State> value;  // Dies with the callable.
+  Ref<State> value;  // Keeps the source's value alive for as long as the callable.
 };
 
 // `AnyHandle` is what a proxy or a weak proxy holds.
@@ -116,7 +116,8 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
                                                         : target.object().stopped_error());
   }
 
-  // An object that is shutting down still takes the continuations of its own calls.
+  // An object that is shutting down still takes the continuations that one of its own calls sets
+  // off.
   ACTIVO_DETAIL_RARE bool send_as_own(Object& object) noexcept {
     if (context().place.object != &object) return false;
     const Named* const outer = std::exchange(context().acts_for, &object);
@@ -125,12 +126,13 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     return accepted;
   }
 
-  // The object of a weak proxy is gone.
+  // Cancels the call, because the object of the weak proxy is gone.
   void miss(Ref<State> source) noexcept {
     source = {};
     this->abort(nullptr);
   }
 
+  // Ends with the outcome of the source, without a call on the object.
   void pass_on(Ref<State> source) noexcept {
     if (!this->claim_to_end()) return;
     this->destroy_arguments();
@@ -144,11 +146,14 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     this->end(phase);
   }
 
-  Ref<State> source_;  // For whoever has the message.
+  Ref<State> source_;  // Set before sending, and then used by the thread that has the message.
   AnyHandle target_;
-  // The source and cancel() race to swap in `taken`. Relaxed: only the winner touches `target_`.
+  // The priority to send the call with. on_source() and withdraw() race to swap in `taken`, and
+  // only the winner touches `target_`. The accesses are relaxed, because the word publishes
+  // nothing.
   Atomic<std::int64_t> unsent_priority_{static_cast<std::int64_t>(default_priority())};
-  // Relaxed: it publishes nothing, and a search for deadlocks that misses it is repeated.
+  // The accesses are relaxed: the flag publishes nothing, and a search for deadlocks that misses
+  // the change is repeated.
   Atomic<bool> has_failure_{false};
   Link link_;
 };

@@ -1,9 +1,11 @@
-// The messages of one object whose guard said no. For the holder of the object's home queue's lock.
+// The messages of one object whose guard said no. The caller holds the lock of the object's home
+// queue.
 //
 // A guard is asked only when its message's turn comes, so the answer is always fresh. Messages with
-// a shared guard wait in one group. While a group may be open, only its first message goes back to
-// the ready queue, and each that leaves sends the next, so releasing one of N does not cost N.
-// Messages with any other guard all go back whenever the object may have changed.
+// a shared guard (see GuardKey) wait in one group. When the object may have changed, only the first
+// message of a group goes back to the ready queue, and each message that leaves sends the next. So
+// releasing one of N messages does not cost N questions. Messages with any other guard all go back
+// whenever the object may have changed.
 #pragma once
 
 #include <cstddef>
@@ -32,7 +34,7 @@ class GuardedCalls {
 
   std::size_t size() const noexcept { return size_; }
 
-  // Null if memory is short. The message is then held as if its guard were not shared.
+  // Returns null if memory is short. The message is then held as if its guard were not shared.
   ACTIVO_DETAIL_NOINLINE Group* group_for(const GuardKey& key) noexcept {
     Group** link = &groups_;
     while (*link && !((*link)->key == key)) link = &(*link)->next;
@@ -52,19 +54,20 @@ class GuardedCalls {
 
   // The functions below return the messages that are to go back to the ready queue.
 
-  // The message must be held.
+  // Takes out one message, which must be held here.
   ACTIVO_DETAIL_NOINLINE Message& take(MessageGuard& guard, const Order& order) noexcept {
     std::exchange(guard.held_in, nullptr)->erase(guard, ByMessage{order});
     --size_;
     return *guard.message;
   }
 
-  // A message of the group has left for good, so the next may try. Null if none should.
+  // Call this when a message of the group has left for good. Returns the next message to ask the
+  // guard, or null if the group is closed or empty.
   Message* take_next(Group& group, const Order& order) noexcept {
     return group.closed || !group.waiting.top() ? nullptr : &take(*group.waiting.top(), order);
   }
 
-  // The object may have changed.
+  // Call this when the object may have changed.
   ACTIVO_DETAIL_NOINLINE Chain<Message> reopen(const Order& order) noexcept {
     Chain<Message> released;
     for (Group* group = groups_; group; group = group->next) {
@@ -75,7 +78,7 @@ class GuardedCalls {
     return released;
   }
 
-  // It compares no messages, so the order may have changed.
+  // This compares no messages, so it is safe to call after the order has changed.
   ACTIVO_DETAIL_RARE Chain<Message> take_all() noexcept {
     Chain<Message> released;
     for (Group* group = groups_; group; group = group->next) {
@@ -105,7 +108,7 @@ class GuardedCalls {
     });
   }
 
-  Group* groups_ = nullptr;  // As many as the program has guards.
+  Group* groups_ = nullptr;  // The search is linear, because a program has few distinct guards.
   PairingHeap<MessageGuard> unshared_;
   std::size_t size_ = 0;
 };

@@ -19,7 +19,7 @@ namespace activo::detail {
 class Handle {
  public:
   Handle() = default;
-  // Takes over a proxy count that the object has already.
+  // Takes over one count of the object's proxies, which the caller has added already.
   explicit Handle(Object& object, const View* view = nullptr) noexcept : object_(&object) {
     set_view(view);
   }
@@ -42,11 +42,11 @@ class Handle {
   Object& object() const noexcept { return *object_; }
   ObjectHost& host() const noexcept { return object_->host(); }
 
-  // Whether a call can do without options. They are needed for a View, a capacity and an object's
-  // own strategy.
+  // Whether a call can do without MessageOptions. A call needs them if the handle has a View, or if
+  // the object has a capacity or a strategy of its own.
   bool is_direct() const noexcept { return (route_ & indirect) == 0; }
-  // Only if it is direct. Having the scheduler here keeps a sender off the object's memory, which
-  // the object's worker writes.
+  // The handle must be direct. Storing the scheduler in the handle keeps a sender from reading the
+  // object's memory, which the object's worker writes.
   Port& port() const noexcept {
     return *reinterpret_cast<Port*>(route_);  // NOLINT(performance-no-int-to-ptr)
   }
@@ -64,7 +64,7 @@ class Handle {
                  : reinterpret_cast<std::uintptr_t>(static_cast<Port*>(&host()));
   }
 
-  // The name that WeakHandle has for it.
+  // Matches WeakHandle::lock(), so that ContinuationCall can use either kind of handle.
   Handle lock() && noexcept { return std::move(*this); }
 
   template <RunsOn When, class T, class R, class V, class F>
@@ -86,7 +86,7 @@ class Handle {
     return extras;
   }
 
-  // Only on the first handle, before it is shared.
+  // Call this only on an object's first handle, before that handle is shared.
   void configure(const ObjectOptions& options, PoolMembers* members = nullptr) {
     host().add_extras(extras_for(*object_, options, members));
     set_view(nullptr);
@@ -95,7 +95,7 @@ class Handle {
   Future<void> shut_down(Shutdown how) const {
     if (!object_->extras()) add_extras(*object_);
     auto destroyed = make_ref<PlacedValue<void>>(object_->place());
-    destroyed->claim_to_run();  // So that it cannot be cancelled.
+    destroyed->claim_to_run();  // A claimed state cannot be cancelled.
     return future_of(host().close(*object_, phase_for(how), std::move(destroyed)));
   }
 
@@ -113,8 +113,9 @@ class Handle {
   std::uintptr_t route_ = 0;
 };
 
-// For this_call::self(). Shared libraries that hide their symbols have a marker each for one class,
-// so equal names count too, unless the class belongs to a single file.
+// Implements this_call::self(). Shared libraries that hide their symbols each have their own marker
+// for the same class. So classes with equal names match too, unless they are in an anonymous
+// namespace.
 inline Handle handle_to_self(const void* marker, std::string_view name) {
   Object* const object = running_object();
   if (!object || object->dead) {
@@ -134,7 +135,7 @@ inline Handle handle_to_self(const void* marker, std::string_view name) {
   return Handle{*object};
 }
 
-// The same as Handle, for a weak proxy.
+// What a weak proxy is without its type. It keeps the object's memory, but not the instance.
 class WeakHandle {
  public:
   WeakHandle() = default;
@@ -144,7 +145,7 @@ class WeakHandle {
   Object* get() const noexcept { return object_.get(); }
   const View* view() const noexcept { return view_; }
   void set_view(const View* view) noexcept { view_ = view; }
-  // Options also keep the object's memory.
+  // A continuation on a weak proxy needs MessageOptions, because those keep the object's memory.
   static bool needs_options() noexcept { return true; }
 
   // Empty once the last proxy is gone.

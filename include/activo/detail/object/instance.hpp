@@ -15,7 +15,8 @@
 
 namespace activo::detail {
 
-// Cut out of the compiler's own description of this function, so that it needs no RTTI.
+// type_name() cuts a class's name out of the compiler's description of this function, so that it
+// needs no RTTI.
 template <class T>
 const char* signature_with() noexcept {
   return ACTIVO_DETAIL_SIGNATURE;
@@ -30,7 +31,7 @@ std::string_view type_name() noexcept {
 }
 
 template <class T>
-inline char class_marker_of = 0;  // Not const, so that no linker merges two.
+inline char class_marker_of = 0;  // Not const, so that no linker merges two markers.
 
 template <class T, class... Args>
 constexpr bool takes_in_braces(decltype(T{std::declval<Args>()...}) * /*preferred*/) {
@@ -54,7 +55,7 @@ struct InstanceOf {
     return reinterpret_cast<char*>(&static_cast<Object&>(object)) + offset;
   }
 
-  // These two are only for the object's turn.
+  // The two overloads of in() are only for the object's turn.
 
   static T& in(Target& object, const View* view) noexcept {
     if (view) return *static_cast<T*>(view->find(object, view->derived));
@@ -83,6 +84,7 @@ struct InstanceOf {
   }
 };
 
+// Selects the constructor of Instance that leaves the user's instance to be built later.
 struct Unbuilt {};
 
 template <class T>
@@ -117,8 +119,9 @@ inline constexpr bool is_virtual_base<
     Derived, Base,
     std::void_t<decltype(static_cast<const volatile Derived*>(std::declval<Base*>()))>> = false;
 
-// The view for a proxy to Base that is made from one to Derived with the view `derived`. It does
-// not read the instance, which may not be built yet, or be gone.
+// Returns the View for a proxy to Base that is made from a proxy to Derived, whose own view is
+// `derived`. Returns null if no view is needed. This function does not read the instance, which may
+// not be built yet, or may have been destroyed.
 template <class Base, class Derived>
 const View* view_as(Target& object, const View* derived) {
   if constexpr (!is_virtual_base<Derived, Base>) {
@@ -131,7 +134,8 @@ const View* view_as(Target& object, const View* derived) {
   };
   static const View first{find, nullptr, nullptr};
   if (!derived) return &first;
-  // One for each path through the program's classes. The release pairs with the acquire.
+  // This list has one view for each series of conversions in the program. The acq_rel exchange that
+  // adds a view pairs with the acquire load, and with itself.
   static std::atomic<const View*> others{nullptr};
   const View* newest = others.load(std::memory_order_acquire);
   for (const View* at = newest; at; at = at->next) {

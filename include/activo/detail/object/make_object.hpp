@@ -30,7 +30,8 @@ Handle make_object(ObjectHost& host, First&& options, Args&&... args) {
   return handle;
 }
 
-// An object that only gives turns or timers to the library's own messages. `Name` is for its name.
+// An object with no instance, which only gives turns or timers to the library's own messages. The
+// object is named after the class `Name`.
 template <class Name>
 class EmptyObject final : public Object {
  public:
@@ -65,7 +66,7 @@ class BuilderOf final : public Builder {
   Bound bound_;
 };
 
-// It does nothing but bring about a turn.
+// A message that does nothing. Sending one gives its object a turn.
 class EmptyMessage final : public Message, public Pooled<EmptyMessage> {
   Ran run(Target& /*object*/) noexcept override {
     dispose();
@@ -75,7 +76,8 @@ class EmptyMessage final : public Message, public Pooled<EmptyMessage> {
   void dispose() noexcept override { delete this; }
 };
 
-// Until it has extras that say so, an object counts as built. So it gets no handle before then.
+// An object counts as built until its extras say otherwise. So the handle is made only after the
+// extras have been added, or a failure in between would destroy an instance that was never built.
 template <class T>
 Handle make_unbuilt(ObjectHost& host, const ObjectOptions& options,
                     std::unique_ptr<Builder> builder) {
@@ -88,7 +90,8 @@ Handle make_unbuilt(ObjectHost& host, const ObjectOptions& options,
   Handle handle{*object.leak()};
   std::unique_ptr<MessageOptions> extra{
       handle.needs_options() ? new_plain_options(handle.object(), nullptr) : nullptr};
-  // The first message to come up has the object built. This one is there so that some message does.
+  // The scheduler builds the object before the first message whose turn comes. This message makes
+  // sure that there is such a message.
   Message& message = *new EmptyMessage;
   handle.object().extras()->build_message = &message;
   send_with(extra.release(), message, handle.object(), default_priority(), false, false);

@@ -77,7 +77,8 @@ ACTIVO_DETAIL_NOINLINE inline void apply(const OptionValues& values, const View*
   options.tag = values.tag;
 }
 
-// For a message that needs options although its sender gave none. The caller owns them.
+// Makes options for a message that needs them although its sender gave none. The caller owns the
+// result.
 ACTIVO_DETAIL_NOINLINE inline MessageOptions* new_plain_options(Object& object, const View* view) {
   std::unique_ptr<MessageOptions> options{new PlainOptions(object)};
   apply({}, view, *options);

@@ -1,12 +1,12 @@
 // An active object as the scheduler sees it.
 //
 // The user's instance is destroyed on its scheduler once no proxy and no message is left. Plain
-// messages are not counted for that: the last proxy tells the scheduler, which by then has been
-// sent all that there will be. Its own shutdown destroys the instance in the same way, without
-// waiting for the proxies.
+// messages hold no reference for that. Instead, the last proxy tells the scheduler, which by then
+// has been sent every message that there will be. An object's own shutdown destroys the instance in
+// the same way, but without waiting for the proxies.
 //
 // Each object has a home: the work queue that all its messages go through. The lock of that queue
-// guards the object's scheduling fields. To change homes takes the locks of both queues.
+// guards the object's scheduling fields. Changing the home takes the locks of both queues.
 #pragma once
 
 #include <algorithm>
@@ -28,8 +28,9 @@
 
 namespace activo::detail {
 
-// The scheduler's hook for a pool. A pool is an object that has the messages and never runs: each
-// of its turns goes to one of its members. For the holder of the lock of the pool's home queue.
+// What the scheduler knows of a pool. A pool is an object that receives the messages but never runs
+// them itself: each of its turns goes to one of its members. The caller holds the lock of the
+// pool's home queue.
 class PoolMembers {
  public:
   struct Member {
@@ -37,19 +38,21 @@ class PoolMembers {
     std::size_t index;
   };
 
-  // Any thread may call this one.
+  // Any thread may call this function, without the lock.
   virtual std::unique_ptr<MessageOptions> make_keyed(std::size_t key) = 0;
-  // A message with a key has been admitted.
+  // Puts a message with a key, which has just been admitted, at the end of that key's line.
   virtual void line_up(MessageOptions& options) noexcept = 0;
-  // Whether a message with a key must wait for an earlier one. If so, the pool keeps it.
+  // Whether a message with a key must wait for an earlier one. If so, the pool keeps the message.
   virtual bool holds_back(MessageOptions& options) noexcept = 0;
   // Returns an idle member to run the message on.
   virtual Member lend(Message& message, std::size_t worker) noexcept = 0;
-  // Returns the message that was kept for the member's last one, if any.
+  // Makes a member idle again. Returns the message that was kept waiting behind the one that the
+  // member ran, if any.
   virtual Message* take_back(std::size_t index) noexcept = 0;
-  // Likewise, for a message with a key that is thrown away without a turn.
+  // Returns the message that was kept waiting behind one that is thrown away without a turn, if
+  // any.
   virtual Message* pass_over(MessageOptions& options) noexcept = 0;
-  // Gives up the kept messages that have ended, and returns how many others it keeps.
+  // Moves the kept messages that have ended to `ended`, and returns how many others still wait.
   virtual std::size_t take_ended(Chain<Message>& ended) noexcept = 0;
 
  protected:
@@ -83,32 +86,37 @@ struct ObjectExtras {
     return !members && !own_order && !settings.inherits_priority;
   }
 
-  // For the object's turn, and then for whoever destroys it.
-  std::unique_ptr<Builder> builder;  // Until the constructor has run.
+  // Used on the object's turn, and then by the thread that destroys the object.
+  std::unique_ptr<Builder> builder;  // Null once the constructor has started.
   std::exception_ptr failure;        // What the constructor threw.
+  // Whether any call has failed with `failure`. If none has, the error handler hears of it.
   bool failure_was_told = false;
-  const Message* build_message = nullptr;  // It tells nobody of that failure.
+  // The EmptyMessage of make_unbuilt(), which does not count as such a call.
+  const Message* build_message = nullptr;
 
-  // Written under the lock of the object's home queue. Relaxed: without that lock it is only advice
-  // to a running call.
+  // Written under the lock of the object's home queue. The accesses to `phase` are relaxed, because
+  // a reader without that lock only uses it as advice to a running call.
   Atomic<Phase> phase{Phase::open};
-  Ref<Value<void>> destroyed;  // Set as the phase leaves `open`.
+  // The future of Proxy::shutdown(). It is set as the phase leaves `open`.
+  Ref<Value<void>> destroyed;
 
   // Under the lock of the object's home queue.
-  bool is_plain = true;  // Its plain messages may skip Turn.
+  bool is_plain = true;  // The object's plain messages may run without a Turn.
   bool is_unbuilt = false;
   std::unique_ptr<Admission> admission;
-  List<Room> rooms;                     // The waits for room in this object.
-  std::size_t own_waits = 0;            // How many calls that it has sent wait for room.
-  std::atomic<bool> has_warned{false};  // Any thread. It publishes nothing.
+  List<Room> rooms;           // The waits for room in this object.
+  std::size_t own_waits = 0;  // How many calls that this object has sent wait for room.
+  // Any thread may set this without the lock. It publishes nothing, so it is relaxed.
+  std::atomic<bool> has_warned{false};
   GuardedCalls guarded;
   bool guards_are_final = false;  // Nothing is left that could open a guard, so a no cancels.
   bool is_asking = false;         // A guard is being asked, and no recheck has come since.
   List<MessageOptions> timed;     // Messages that are asleep or have a deadline.
   std::size_t sleepers = 0;       // How many of those are asleep.
   std::size_t periodic = 0;       // How many of the sleepers are periodic calls.
+  // How many coroutines wait for another library: see ObjectHost::pin().
   std::size_t pins = 0;
-  // These three pace what is looked at again and again under Shutdown::finish.
+  // Under Shutdown::finish, these three space out the checks that have to be repeated.
   Clock::time_point putting_off_since = never;
   Clock::time_point next_look = at_once;
   Clock::duration look_pause{};
@@ -118,7 +126,8 @@ struct ObjectExtras {
 
 class Object : public Target, public Spaced {
  public:
-  // On the object's turn, where it is alive even if it has no proxy.
+  // Call this only on the object's turn, during which the object is alive even with no proxy. The
+  // three functions that add a proxy are relaxed, because adding one publishes nothing.
   void add_proxy_to_self() noexcept {
     if (proxies_.fetch_add(1, std::memory_order_relaxed) == 0) host().revive(*this);
   }
@@ -130,7 +139,8 @@ class Object : public Target, public Spaced {
     }
     return count != 0;
   }
-  // Returns true for the last. acq_rel, with itself: that one follows every send of the others.
+  // Returns true for the last proxy. The acq_rel pairs with itself, so that the sends through all
+  // other proxies happen before the last proxy's call of ObjectHost::orphan().
   bool drop_proxy() noexcept { return proxies_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
 
   virtual void destroy_instance() noexcept = 0;
@@ -166,14 +176,15 @@ class Object : public Target, public Spaced {
   }
   std::size_t width() const noexcept final { return width_; }
 
-  // How many messages are ready or running. Relaxed: without the home's lock it is only advice.
+  // How many of the object's messages are ready or running. The accesses are relaxed: the count
+  // changes under the home's lock, and a reader without that lock only uses it as advice.
   std::uint32_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
   void set_load(std::uint32_t count) noexcept { load_.store(count, std::memory_order_relaxed); }
 
   bool can_start() const noexcept { return running < width_; }
 
-  // The fields are in this order so that those which a worker uses for each message, from the end
-  // of `set_aside` on, are never on the cache line of the home, which senders write.
+  // The order of the fields matters. A worker uses those from the end of `set_aside` on for each
+  // message, so they must not share a cache line with Target's home, which senders write.
  private:
   Atomic<std::uint32_t> proxies_{1};
   Ref<ObjectHost::ObjectCount> count_;
@@ -183,14 +194,16 @@ class Object : public Target, public Spaced {
   Object* next = nullptr;           // In the list of objects that may be finished.
   bool listed = false;              // Whether `next` is in use.
   bool dead = false;                // The instance is destroyed, or about to be.
-  std::uint16_t sorted_by = 0;      // Which of the scheduler's strategies `set_aside` follows.
+  std::uint16_t sorted_by = 0;      // The version of the strategy that `set_aside` is sorted by.
   OrderedQueue<Message> set_aside;  // Messages whose turn came while the object was running.
   std::uint32_t mail_admitted = 0;  // Messages that were admitted from an inbox.
   std::uint16_t running = 0;
-  bool is_ending = false;     // It has no proxy, or is closed: it goes once it has no work.
-  bool refuses_mail = false;  // It is closed, and has had the mail that was in time.
-  // How many calls of orphan() are to come. The last proxy makes one, and so does the last after
-  // each revive(). They can arrive late, and in any order.
+  // The object has no proxy, or is closed. It is destroyed once it has no work.
+  bool is_ending = false;
+  // The object is closed, so messages that arrive from an inbox are too late.
+  bool refuses_mail = false;
+  // How many calls of ObjectHost::orphan() are still to come. The last proxy makes one call, and so
+  // does the last proxy after each revive(). The calls can arrive late, and in any order.
   std::uint16_t orphanings_due = 1;
 
  protected:
@@ -217,7 +230,8 @@ inline Object& object_of(const MessageOptions& options) noexcept {
   return static_cast<Object&>(options.target);
 }
 
-// The same as calling_object(). Only objects have names, and a running one is not const.
+// calling_object(), as an Object. The casts are safe, because only objects derive from Named, and a
+// running object is not const.
 inline Object* running_object() noexcept {
   return static_cast<Object*>(const_cast<Named*>(calling_object()));
 }

@@ -18,15 +18,16 @@ struct ObjectExtras;
 // What an object needs of its scheduler, besides sending. Any thread may use it.
 class ObjectHost : public Port {
  public:
-  // Objects keep their scheduler alive through one of these for each worker, so that workers which
-  // make objects do not all write to one count. While it has references, it has one to the host.
+  // Objects keep their scheduler alive through an ObjectCount. There is one for each worker, so
+  // that workers which make objects do not all write to the same count. While an ObjectCount has
+  // references, it holds one reference to the scheduler.
   class alignas(2 * cache_line) ObjectCount {
    public:
-    // Relaxed: whoever makes an object has a reference to the host.
+    // Relaxed, because the thread that makes an object has a reference to the scheduler already.
     void retain() noexcept {
       if (references_.fetch_add(1, std::memory_order_relaxed) == 0) host->retain();
     }
-    // acq_rel, with itself: the last to let go sees what the others did.
+    // This acq_rel pairs with itself, so the last thread to let go sees the other threads' writes.
     void release() noexcept {
       if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) host->release();
     }
@@ -41,36 +42,38 @@ class ObjectHost : public Port {
   // Chooses the first home of a new object.
   virtual ObjectCount& count_for_new_object() noexcept = 0;
 
-  // Returns the extras that the object has, which are others if another thread was first.
+  // Gives `extras` to their object, unless another thread has given it extras first. Returns the
+  // extras that the object then has.
   virtual ObjectExtras& add_extras(std::unique_ptr<ObjectExtras> extras) noexcept = 0;
 
-  // Has the guards asked again.
+  // Has the object's guards asked again.
   virtual void recheck(Object& object) noexcept = 0;
 
-  // The last proxy is gone.
+  // Tells the scheduler that the object's last proxy is gone.
   virtual void orphan(Object& object) noexcept = 0;
-  // On the object's turn: it had no proxy left, and has one again.
+  // Tells the scheduler, on the object's turn, that an object with no proxy has one again.
   virtual void revive(Object& object) noexcept = 0;
 
-  // Begins the shutdown of an object that has extras, or makes it stricter. Returns the future that
-  // ends after the destructor, which is `destroyed` unless there is one already.
+  // Begins the shutdown of an object that has extras, or makes that shutdown stricter. Returns the
+  // future that ends after the destructor. That is `destroyed`, unless an earlier call gave one.
   virtual Ref<Value<void>> close(Object& object, Phase phase,
                                  Ref<Value<void>> destroyed) noexcept = 0;
 
-  // Like send(), for a call that needs admission. Returns nothing once shutdown refuses it. Unless
-  // the call is accepted or waits for `room`, it stays with the caller. A caller who `blocks`
-  // offers it again with a room, if the object is full.
+  // Like send(), for a call that needs admission. Returns nothing if a shutdown refuses the call.
+  // Unless the call is accepted or waits for `room`, the caller still owns it. `blocks` says that
+  // the caller uses Overflow::block, and so offers the call again with a room if the object is
+  // full.
   virtual std::optional<Admission::Answer> offer(Message& call, Room* room, bool blocks,
                                                  Admission::Make make) = 0;
-  // Takes back a call that still waits for room, and claims the room's state. Null if it is too
-  // late.
+  // Takes back a call that still waits for room, claims the room's state, and returns the call.
+  // Returns null if the wait has been decided already.
   virtual Message* stop_waiting(Room& room, bool counts_as_refused) noexcept = 0;
   virtual bool set_waiting_priority(Room& room, Priority priority) noexcept = 0;
-  // A call that the object has sent starts or stops waiting for room elsewhere.
+  // Counts a call from `sender` that starts (`step` is 1) or stops (-1) waiting for room.
   virtual void count_wait_for_room(Object& sender, int step) noexcept = 0;
 
-  // Keeps the object alive, through shutdown too, for work that waits outside the scheduler. The
-  // object must have extras, and pin() must be called on its turn.
+  // A pin keeps the object alive, even through a shutdown, for a coroutine that waits for another
+  // library. The object must have extras, and pin() must be called on the object's turn.
   virtual void pin(Object& object) noexcept = 0;
   virtual void unpin(Object& object) noexcept = 0;
 

@@ -1,4 +1,5 @@
-// Sending a call that needs admission, as its sender sees that: it may be refused, or have to wait.
+// The sender's side of a call that needs admission. Such a call may be refused, or may have to
+// wait.
 #pragma once
 
 #include <cstdio>
@@ -14,8 +15,9 @@
 
 namespace activo::detail {
 
-// Ends a message that was not accepted, and returns false. A post's sender hears of that through
-// the returned value, so neither a future nor the error handler is told why. A null reason cancels.
+// Ends a message that was not accepted, and returns false. A call's future fails with `reason`, or
+// is cancelled if that is null. The sender of a post learns of the refusal from the returned value,
+// so the error handler is not told.
 ACTIVO_DETAIL_RARE inline bool refuse(Message& message, bool has_future,
                                       std::exception_ptr reason) noexcept {
   message.discard(has_future ? std::exchange(reason, nullptr) : nullptr);
@@ -26,7 +28,8 @@ ACTIVO_DETAIL_RARE inline bool refuse_as_stopped(Message& message, bool has_futu
   return refuse(message, has_future, has_future ? object_of(message).stopped_error() : nullptr);
 }
 
-// Only ObjectOptions and the options of a call name it, so other files do not compile it.
+// Only ObjectOptions, replace() and post_when_room() refer to this class, so a file that uses none
+// of them does not compile it.
 class Offer {
   using Answer = Admission::Answer;
 
@@ -53,7 +56,7 @@ class Offer {
     return refuse(call, has_future, std::exchange(reason, nullptr));
   }
 
-  // The same without blocking, for a post. The future ends once it has been accepted.
+  // Sends a post without blocking. The future ends once the post has been accepted.
   ACTIVO_DETAIL_NOINLINE static Future<void> send_when_room(Message& call) {
     try {
       return future_of<void>(wait_for_room(call, false, false));
@@ -64,8 +67,8 @@ class Offer {
   }
 
  private:
-  // Sends the call at once, or as soon as there is room. If this throws, the call stays with the
-  // caller.
+  // Sends the call at once, or as soon as there is room. If this function throws, the caller still
+  // owns the call.
   static Ref<Room> wait_for_room(Message& call, bool has_future, bool blocks) {
     Object& object = object_of(call);
     Object* const sender =
@@ -84,6 +87,7 @@ class Offer {
     return room;
   }
 
+  // Blocks the sender until the wait is over, and returns whether the call was accepted.
   static bool block(Room& room, Clock::time_point deadline, bool has_future) noexcept {
     ObjectHost& host = room.object().host();
     std::exception_ptr reason;
@@ -99,11 +103,13 @@ class Offer {
       room.end(FutureState::cancelled);
       return refuse(*call, has_future, std::exchange(reason, nullptr));
     }
-    sleep_until(room, never);  // Another thread has decided it, and is about to tell.
+    sleep_until(room, never);  // Another thread may have decided the wait, and be about to end it.
     return room.phase() == FutureState::succeeded;
   }
 
-  // Whoever chose to block expects to lose no call, and may well ignore what a send returns.
+  // A program that chose Overflow::block expects to lose no call, and may well ignore what a send
+  // returns. So an object's first refusal for a deadlock is printed, unless there is an error
+  // handler.
   static void warn_once(Object& object, const std::exception_ptr& error) noexcept {
     if (!is_error<Deadlock>(error) || object.host().has_error_handler()) return;
     if (object.extras()->has_warned.exchange(true, std::memory_order_relaxed)) return;
@@ -116,7 +122,7 @@ class Offer {
             "room could never end (%s)\n",
             name.c_str(), text);
       });
-    } catch (const std::bad_alloc&) {  // The call's own result still tells.
+    } catch (const std::bad_alloc&) {  // The call's own result still shows the refusal.
     }
   }
 

@@ -1,7 +1,8 @@
-// The order of an object that has a strategy of its own. For the holder of its home queue's lock.
+// The order of the messages of an object that has a strategy of its own. The caller holds the lock
+// of the object's home queue.
 //
-// Each message that is due is in this heap, until a worker takes it. Only the first may run, and
-// ReadyQueue sees to it that the first is among the scheduler's ready messages.
+// Each message that is due is in this heap until a worker takes it. Only the first message may run,
+// and ReadyQueue makes sure that the first is among the scheduler's ready messages.
 #pragma once
 
 #include <utility>
@@ -27,7 +28,7 @@ class OwnOrder {
     if (contains(place)) due_.erase(place, ByMessage{order_});
   }
 
-  // These two do nothing unless the strategy ranks, or if they are repeated.
+  // rank() and unrank() do nothing if the strategy does not rank, or if they are repeated.
 
   void rank(const Message& message) const noexcept {
     OwnPlace& place = *message.rare();

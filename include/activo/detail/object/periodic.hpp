@@ -1,8 +1,9 @@
 // proxy.every(...): one message that is sent again for each tick.
 //
-// Between ticks its state is unclaimed, so cancel() ends it at once. A tick claims it, and gives
-// the claim back unless a cancel has been requested meanwhile. A tick that returns a future lasts
-// until that has ended. The message then sleeps, and is nudged to work out its next time.
+// Between ticks the call's state is unclaimed, so cancel() ends it at once. A tick claims the
+// state, and gives the claim back unless a cancel has been requested meanwhile. A tick that returns
+// a future lasts until that future has ended. The message sleeps meanwhile, and is then woken for a
+// turn in which it only works out the time of the next tick.
 #pragma once
 
 #include <cstddef>
@@ -34,7 +35,7 @@ class PeriodicCall : public Message, public Value<void> {
   bool set_priority(Priority level) final { return host().set_priority(*this, target(), level); }
 
   bool withdraw() noexcept final {
-    request_cancel();  // First, so that a tick that is running cannot give its claim back.
+    request_cancel();  // This comes first, so that a running tick cannot give its claim back.
     if (!claim_to_end()) return false;
     destroy_arguments();
     host().abandon(*options());
@@ -73,7 +74,7 @@ class PeriodicCall : public Message, public Value<void> {
     return {phase};
   }
 
-  // Returns whether there are more to come.
+  // Returns whether more ticks are to come. If not, this ends the future.
   bool end_tick(FutureState phase) noexcept {
     if (phase == FutureState::succeeded && unclaim()) return true;
     destroy_arguments();
@@ -81,7 +82,7 @@ class PeriodicCall : public Message, public Value<void> {
     return false;
   }
 
-  // Ticks that were missed are skipped, and the rest keep their times.
+  // Schedules the next tick. Ticks that were missed are skipped, and the rest keep their times.
   Ran go_on(FutureState outcome) noexcept {
     const Clock::time_point now = host().now();
     options()->due = tick_ = later(now, period_ - (now - tick_) % period_);
@@ -99,7 +100,8 @@ class PeriodicCall : public Message, public Value<void> {
   void abort(std::exception_ptr error) noexcept final {
     request_cancel();
     if (!claim_to_end()) {
-      // Any gentler shutdown leaves the future that a tick has returned to end by itself.
+      // A tick is waiting for the future that it returned. Only a cancelling shutdown cancels that
+      // future, and any other shutdown lets it end by itself.
       if (object_of(*this).phase() == Phase::cancelling) pass_on_early_cancel(*this, link_);
       return;
     }
@@ -109,7 +111,7 @@ class PeriodicCall : public Message, public Value<void> {
 
   void dispose() noexcept final { unhold(); }
 
-  // For the object's turn.
+  // Used only on the object's turn, once the message has been sent.
   Clock::duration period_{};
   Clock::time_point tick_;  // When the latest tick was due, or the first is.
   bool was_waiting_ = false;
@@ -144,7 +146,7 @@ class Periodic final : public PeriodicCall, public Pooled<Periodic<T, Bound>> {
 
   void destroy_arguments() noexcept override { bound_.~Bound(); }
 
-  // Lives until the state is claimed for good.
+  // Destroyed just before the future ends.
   union {
     Bound bound_;
   };
@@ -171,7 +173,8 @@ Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, 
                   "activo: every uses its arguments again and again, so the method must take them "
                   "by const reference, or as copies");
     if constexpr (Binding::is_repeatable()) {
-      // The proxy itself may be moved into the message, which may then end at once.
+      // The proxy itself may be moved into the message, which may then end at once. This reference
+      // keeps the object's memory and its scheduler until the send has returned.
       const Ref<Object> kept = Ref<Object>::share(handle.get());
       std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, true);
       Ref<PeriodicCall> call = Ref<PeriodicCall>::adopt(new Periodic<T, typename Binding::Bound>(

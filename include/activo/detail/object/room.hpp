@@ -1,11 +1,11 @@
 // A call's wait for room in its object's capacity, and the future that tells of its end.
 //
-// The wait is decided under the lock of the object's home queue. Whoever decides it owes a call of
-// tell(), with no lock held, since that runs continuations.
+// The wait is decided under the lock of the object's home queue. The thread that decides it must
+// call tell() afterwards, with no lock held, because tell() runs continuations.
 //
-// If an object has sent the call, the wait is that object's work in flight. So its own drain lasts
-// until the wait is over, and still takes the continuations of the wait. That is how a pipeline can
-// be shut down stage by stage.
+// If another object has sent the call, the wait counts as unfinished work of that sender. So the
+// sender's own drain lasts until the wait is over, and still takes the continuations of the wait.
+// That is how a pipeline can be shut down stage by stage.
 #pragma once
 
 #include <atomic>
@@ -21,8 +21,8 @@ class Room final : public Value<void>, public Pooled<Room> {
  public:
   enum class Outcome { waiting, accepted, cancelled, timed_out, stopped };
 
-  // `call_has_future` says whether the call itself can show why it got no room. If there is a
-  // `sender`, it has extras.
+  // `call_has_future` says whether the call has a future that can show why it got no room. `sender`
+  // may be null. If it is not, it must have extras.
   Room(Object& object, bool call_has_future, bool blocks, Object* sender) noexcept
       : blocks_sender(blocks),
         object_(Ref<Object>::share(&object)),
@@ -43,7 +43,8 @@ class Room final : public Value<void>, public Pooled<Room> {
     return object_->host().set_waiting_priority(*this, priority);
   }
 
-  // For the sender, once the call really waits.
+  // Counts the wait as the sender's unfinished work. The sending thread calls this once the call
+  // has started to wait.
   void hold_up_sender() noexcept {
     if (!sender_) return;
     sender_->host().count_wait_for_room(*sender_, 1);
@@ -75,19 +76,20 @@ class Room final : public Value<void>, public Pooled<Room> {
   Object& object() const noexcept { return *object_; }
 
   const bool blocks_sender;
-  const Place sent_from{context().place.host,
-                        calling_object()};  // It may be gone: only compare it.
+  // The sender may be gone, so these addresses are only compared.
+  const Place sent_from{context().place.host, calling_object()};
 
   // Under the lock of the object's home queue.
   Outcome outcome = Outcome::waiting;
-  Message* call = nullptr;  // Unless it is accepted, whoever decides the wait must discard this.
+  // Unless the call is accepted, the thread that ends the wait must discard it.
+  Message* call = nullptr;
   Room* next = nullptr;
   Room* previous = nullptr;
 
  private:
-  // The sender comes here once it has counted the wait, and so does whoever ends the wait. The
-  // second gets the sender, and takes the count back. acq_rel, with itself: that one follows the
-  // counting.
+  // Two threads call this: the sender after it has counted the wait, and the thread that ends the
+  // wait. The second of them gets the sending object, and must take the count back. The acq_rel
+  // pairs with itself, so the count is taken back only after it has been added.
   Ref<Object> take_sender() noexcept {
     return first_has_come_.exchange(true, std::memory_order_acq_rel) ? sender_ : Ref<Object>{};
   }

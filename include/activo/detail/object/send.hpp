@@ -11,11 +11,13 @@
 
 namespace activo::detail {
 
-// How a message with options is handed over. It returns whether the message was accepted.
+// A function that hands a message with options to the scheduler in place of Port::send(). It
+// returns whether the message was accepted.
 using HandOver = bool (*)(Message& message, bool has_future) noexcept;
 
-// Takes over `options`, which may be null. With `owns_proxy`, the sending proxy was moved into the
-// message as an argument, so something else must keep the scheduler alive until this returns.
+// Sends a message, and takes over `options`, which may be null. `owns_proxy` says that the sending
+// proxy was moved into the message as an argument. The message may end at once and destroy that
+// proxy, so this function then keeps the scheduler alive itself.
 ACTIVO_DETAIL_NOINLINE inline bool send_with(MessageOptions* options, Message& message,
                                              Object& object, Priority priority, bool has_future,
                                              bool owns_proxy, HandOver offer = nullptr) noexcept {
@@ -46,7 +48,7 @@ template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, clas
           class... Given>
 ACTIVO_DETAIL_NOINLINE bool send_any(const Handle& handle, Options<Kinds, Guard>& options,
                                      Prepare prepare, Given&&... given) {
-  // The proxy itself may be moved into the message, so it is read first.
+  // The proxy itself may be moved into the message, so the handle is read before that.
   Object& object = handle.object();
   const Priority priority = priority_of(options);
   std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, false);
@@ -65,7 +67,8 @@ constexpr void check_call_options() {
                 "activo: suspended is for tasks, so use start, not a call");
 }
 
-// Makes a `Sent` and sends it. `prepare` sees it first. Returns whether it was accepted.
+// Makes a message of the type `Sent`, calls `prepare` with it, and sends it. Returns whether the
+// message was accepted.
 template <class T, class Sent, bool HasFuture, unsigned Kinds, class Guard, class Prepare,
           class... Given>
 ACTIVO_DETAIL_INLINE bool send(const Handle& handle, Options<Kinds, Guard>& options,
@@ -89,14 +92,15 @@ ACTIVO_DETAIL_INLINE bool send(const Handle& handle, Options<Kinds, Guard>& opti
   return send_any<T, Sent, HasFuture>(handle, options, prepare, std::forward<Given>(given)...);
 }
 
-// The message of a post, and what is done to it before it is sent.
+// The type of a post's message, and the `prepare` step for that message.
 template <class T, class Bound, class Raw = std::invoke_result_t<Bound&, T&>>
 struct Posting {
   using Sent = Post<InstanceOf<T>, Bound>;
   void operator()(Message& /*message*/, Port& /*port*/) const noexcept {}
 };
 
-// It may be a coroutine, whose arguments only a call keeps alive.
+// A method that returns a Future may be a coroutine, whose arguments must outlive its first wait.
+// Only a Call keeps them that long, so this post is a Call whose future is dropped.
 template <class T, class Bound, class U>
 struct Posting<T, Bound, Future<U>> {
   using Sent = Call<InstanceOf<T>, Future<U>, Bound>;
@@ -127,7 +131,8 @@ Future<void> post_when_room(const Handle& handle, Options<Kinds, Guard> options,
     const Priority priority = priority_of(options);
     std::unique_ptr<MessageOptions> extra = options_for<T>(handle, options, true);
     extra->need_rare();
-    // The proxy itself may be moved into the message, which may then end at once.
+    // The proxy itself may be moved into the message, which may then end at once. This reference
+    // keeps the object's memory and its scheduler until the send has returned.
     const Ref<Object> kept = Ref<Object>::share(&object);
     auto& message =
         *new typename How::Sent(std::in_place, std::forward<F>(fn), std::forward<Args>(args)...);

@@ -2,7 +2,8 @@
 //
 // The heap puts objects that are made together side by side, and they may then run on different
 // cores. So where there are several workers, a gap follows each object. With one worker an object
-// takes no extra room. A gap, unlike an aligned block, is freed in the same way in both cases.
+// takes no extra room. A gap is used in place of alignment, because operator delete then need not
+// know which of the two cases it has.
 #pragma once
 
 #include <cstddef>
@@ -34,7 +35,7 @@ struct Spaced {
     ::operator delete(memory, alignment);
   }
 
-  // For a constructor that throws.
+  // The compiler calls these two if a constructor throws.
   static void operator delete(void* memory, const Host& /*host*/) noexcept {
     operator delete(memory);
   }

@@ -18,7 +18,7 @@ struct PlaceInLine {
   MessageOptions& options;
   PlaceInLine* next = nullptr;
   bool is_behind = false;     // An earlier call with its key has not ended.
-  bool is_held_back = false;  // It is due, and in no queue but its line.
+  bool is_held_back = false;  // The call is due, and waits only in its line.
 };
 
 // For each key that has a call under way, the later calls in the order sent.
@@ -26,7 +26,8 @@ using Lines = std::map<std::size_t, Chain<PlaceInLine>>;
 
 class KeyedOptions final : public MessageOptions, public Pooled<KeyedOptions> {
  public:
-  // The sender allocates the line that it may need, so that the scheduler never has to.
+  // The sender allocates the map node for the key's line, so that the scheduler never has to
+  // allocate under its lock.
   KeyedOptions(Target& pool, std::size_t key)
       : MessageOptions(pool), spare(Lines{{key, {}}}.extract(key)) {
     keyed = true;
@@ -43,7 +44,7 @@ class PoolObject final : public Object, public PoolMembers {
   PoolObject(ObjectHost& scheduler, std::size_t count, std::string_view of) noexcept
       : Object(scheduler, count), class_name_(of) {}
 
-  // Before the pool is shared. `make()` returns a new Instance.
+  // Call this before the pool is shared. `make()` returns a new Instance.
   template <class Make>
   void add_members(Make make) {
     members_.reserve(width());
@@ -60,8 +61,9 @@ class PoolObject final : public Object, public PoolMembers {
     return static_cast<KeyedOptions&>(options);
   }
 
-  // Then each worker keeps to one member, and they need not share a list of the idle ones. A lone
-  // worker does use the list, since a nested run_for() gives it several turns at once.
+  // If this is true, each worker always uses the member with its own index, so the workers need not
+  // share a list of idle members. A scheduler with one worker does use the list, because a nested
+  // run_for() gives that worker several turns at once.
   bool has_member_for_each_worker() const noexcept { return one_for_each_; }
 
   void destroy_instance() noexcept override {
@@ -124,7 +126,8 @@ class PoolObject final : public Object, public PoolMembers {
     return kept;
   }
 
-  // The first call of the line has ended.
+  // Call this when the first call of the line has ended. Returns the next call, if that was held
+  // back.
   Message* advance(Lines::iterator line) noexcept {
     PlaceInLine* const second = line->second.pop();
     if (!second) {
@@ -135,11 +138,12 @@ class PoolObject final : public Object, public PoolMembers {
     return second->is_held_back ? second->options.message : nullptr;
   }
 
-  // On a cache line apart from the fields of Object, which each turn writes.
+  // The fields below start on a new cache line, because each turn writes the fields of Object.
   alignas(cache_line) std::string_view class_name_;
   const bool one_for_each_ = host().workers() > 1 && width() >= host().workers();
   std::vector<Object*> members_;
-  std::vector<std::size_t> idle_;         // The last to have run is next, while its cache is warm.
+  // The idle members. The member that ran last is used next, while its cache is warm.
+  std::vector<std::size_t> idle_;
   std::vector<Lines::iterator> serving_;  // For each member, the line of its message.
   Lines lines_;
 };

@@ -17,14 +17,17 @@ namespace activo::detail {
 // The waiting coroutine. Each go_away() is followed by one stay() or one come_back().
 class ForeignWaiter {
  public:
-  // Just before `frame` is suspended. It throws if the coroutine may not wait.
+  // Called just before `frame` is suspended. Throws if the coroutine may not wait.
   virtual void go_away(std::coroutine_handle<> frame) = 0;
-  // Whether the frame may simply go on where the calling thread is now.
+  // Whether the coroutine may go on directly on the calling thread.
   virtual bool belongs_here() const noexcept = 0;
+  // The coroutine goes on directly on the calling thread.
   virtual void stay() noexcept = 0;
-  // Any thread: has the frame resumed where it belongs. It may be gone when this returns.
+  // Has the coroutine resumed where it belongs. Any thread may call this. The coroutine may have
+  // been destroyed by the time this function returns.
   virtual void come_back() noexcept = 0;
-  // Whether it has been resumed away from its object, after shutdown or as a pool's method.
+  // Whether the coroutine has been resumed away from its object, which happens after a shutdown and
+  // to a pool's method. throw_cut_off() then throws the exception that unwinds the coroutine.
   virtual bool is_cut_off() const noexcept = 0;
   virtual void throw_cut_off() const = 0;
   // The ordinary wait for a future.
@@ -34,7 +37,7 @@ class ForeignWaiter {
   ~ForeignWaiter() = default;
 };
 
-// One wait. It lives in the waiting frame, and owns the relay.
+// One co_await on another library's awaitable. It lives in the waiting frame, and owns the relay.
 class ForeignWait {
  public:
   explicit ForeignWait(ForeignWaiter& waiter) noexcept : waiter_(waiter) {}
@@ -59,14 +62,16 @@ class ForeignWait {
     if (std::exchange(has_left_, false)) waiter_.stay();
   }
 
-  // The awaitable only wraps a future's awaiter, which has been given the relay. So cancelling and
-  // shutdown can reach this wait after all.
+  // Awaiter calls this if the other library's awaitable only wraps the awaiter of a Future, and has
+  // passed the relay on to it. The wait then becomes an ordinary one, which a cancel and a shutdown
+  // can reach.
   void suspend(std::coroutine_handle<> /*relay*/, Ref<State> awaited) {
     call_off();
     waiter_.suspend(frame_, std::move(awaited));
   }
 
-  // Throws if the coroutine must not go on. `discard()` then takes what the awaitable has for it.
+  // Throws if the coroutine must not go on. If the awaitable has a result for the coroutine, this
+  // first calls `discard()`, which must take that result.
   template <class Discard>
   void check(Discard discard) const {
     if (!has_left_) return;
@@ -84,7 +89,8 @@ class ForeignWait {
       explicit promise_type(ForeignWait& owner) noexcept : activo_state(&owner) {}
       promise_type(const promise_type&) = delete;
       promise_type& operator=(const promise_type&) = delete;
-      // Unless the wait itself is over, the other library has destroyed the handle.
+      // If `relay_` is still set, the other library has destroyed the handle instead of resuming
+      // it.
       ~promise_type() {
         if (std::exchange(activo_state->relay_, nullptr)) activo_state->waiter_.come_back();
       }
@@ -103,8 +109,8 @@ class ForeignWait {
     std::coroutine_handle<promise_type> handle;
   };
 
-  // A jump and no call, so that a loop over awaitables that end at once needs no more stack than it
-  // would without the relay.
+  // Resumes the waiting coroutine by symmetric transfer, so that a loop over awaitables that end at
+  // once needs no more stack than it would without the relay.
   struct JumpTo : std::suspend_always {
     explicit JumpTo(std::coroutine_handle<> target) noexcept : frame(target) {}
     std::coroutine_handle<> await_suspend(std::coroutine_handle<> /*relay*/) const noexcept {
@@ -121,7 +127,8 @@ class ForeignWait {
   };
 
 #ifdef __clang__
-  __attribute__((no_sanitize("function")))  // With it, clang 14 cannot emit an inline coroutine.
+  // Clang 14 cannot emit an inline coroutine with that check.
+  __attribute__((no_sanitize("function")))
 #endif
   static Relay
   run_relay(ForeignWait& wait) {
@@ -162,7 +169,7 @@ class ForeignAwaiter {
 
   bool await_ready() { return static_cast<bool>(inner_.await_ready()); }
 
-  // Once the other library has the handle, this may be destroyed at any time.
+  // Once the other library has the handle, this awaiter may be destroyed at any time.
   auto await_suspend(std::coroutine_handle<> frame) {
     const auto relay = wait_.begin(frame);
     try {
@@ -180,7 +187,8 @@ class ForeignAwaiter {
   }
 
   decltype(auto) await_resume() {
-    // It may hand over a lock, which has to be released.
+    // The result is taken even if the coroutine must not go on, because it may be a lock that has
+    // to be released.
     wait_.check([this] { static_cast<void>(inner_.await_resume()); });
     return inner_.await_resume();
   }

@@ -1,4 +1,4 @@
-// The two things that rouse a task from outside: its deadline, and a future that it waits for.
+// The two things that wake a task from outside: its deadline, and a future that it waits for.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +10,9 @@
 
 namespace activo::detail {
 
-// A message that is never due, so that it fails at its deadline wherever the first step waits. It
-// lives inside its task, which it keeps alive while the scheduler has it.
+// Enforces a task's deadline. A Watchdog is a message that is never due, so it times out at the
+// deadline wherever the task's first step is waiting. The task owns its Watchdog, and the Watchdog
+// keeps the task alive while the scheduler has the message.
 template <class Task>
 class Watchdog final : public Message {
  public:
@@ -45,7 +46,7 @@ class Watchdog final : public Message {
   std::shared_ptr<Task> task_;
 };
 
-// Nudges a task when a future ends. It is a state only so that it can own a link.
+// Nudges a task when a future ends. A Waker is a State only so that it can own a Link.
 template <class Task>
 class Waker final : public Value<void>, public Pooled<Waker<Task>> {
  public:

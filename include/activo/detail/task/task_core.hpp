@@ -1,16 +1,19 @@
 // The life of a task, without its types.
 //
-// A task is one message, sent again for each step. The scheduler has it until the last handle is
-// gone and nothing is left to run, or until shutdown. A task that waits, is suspended or has ended
-// sleeps until it is nudged. So the object stays alive, and shutdown finds it.
+// A task is one message, sent again for each step. The scheduler keeps the message until the last
+// handle is gone and nothing is left to run, or until a shutdown. While the task waits, is
+// suspended or has ended, the message sleeps until Port::nudge() wakes it. So the task's object
+// stays alive, and a shutdown finds the task.
 //
-// Handles never act. They write a wish under the mutex, raise `attention`, and nudge the message.
-// The task then looks at everything afresh on its turn, so a needless nudge does no harm. A step
-// with no wish pending takes no lock: it swaps `stepping` in, which fails if attention is raised.
-// The mutex carries the wishes, so the flags are relaxed, except to publish the writes of a step.
+// A handle never runs the task's code. To suspend, resume or cancel, it records the request under
+// the mutex, raises the flag `attention`, and nudges the message. The task then reads all requests
+// afresh on its turn, so a needless nudge does no harm. A step with no request pending takes no
+// lock: it swaps in the flag `stepping`, which fails if `attention` is raised. The mutex orders the
+// requests, so the flags are relaxed, except where they publish the writes of a step.
 //
-// A run is the span from start() or resume() to the end of its future. After cancel() and resume()
-// there can be several that have not ended; all but the last are cancelled and wait for the turn.
+// A run is the span from start() or resume() to the end of the future that it returned. After
+// cancel() and resume(), several runs may not have ended yet. All but the last are then cancelled,
+// and end on the task's next turn.
 #pragma once
 
 #include <atomic>
@@ -29,7 +32,7 @@ namespace activo::detail {
 
 class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
  public:
-  // For the handles. Any thread.
+  // The public functions are for the handles. Any thread may call them.
 
   void begin(Object& object, const OptionValues& given, bool starts_suspended) {
     auto steps = std::make_unique<StepOptions>(object, *this);
@@ -66,10 +69,11 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (!is_live()) return;
     suspended_ = true;
     if ((raise_attention() & stepping) == 0) runs_.back()->show(FutureState::suspended);
-    if (phase() == Phase::finishing) wake(lock);  // Or the shutdown would wait for it.
+    // Otherwise the shutdown would not notice the suspension, and would wait for the task.
+    if (phase() == Phase::finishing) wake(lock);
   }
 
-  // With `run` given, only if that is the current one.
+  // If `run` is given, this does nothing unless that is the current run.
   bool set_priority(Priority level, const State* run = nullptr) {
     Lock lock{mutex_};
     if (succeeded_ || retired_ || (run && (!is_live() || run != runs_.back().get()))) return false;
@@ -78,7 +82,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     return host().set_priority(*this, target(), level);
   }
 
-  // With `run` given, only if that is the current one.
+  // If `run` is given, this does nothing unless that is the current run.
   void cancel(const State* run = nullptr) noexcept {
     Lock lock{mutex_};
     if (!is_live() || (run && run != runs_.back().get())) return;
@@ -87,7 +91,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   }
 
   Ref<State> resume() {
-    const Ref<State> earlier = current();  // So that its outcome is destroyed outside the lock.
+    // This reference makes sure that the earlier run's outcome is destroyed outside the lock.
+    const Ref<State> earlier = current();
     Lock lock{mutex_};
     if (succeeded_) return current_;
     if (retired_ || phase() > (is_live() ? Phase::finishing : Phase::open)) {
@@ -109,7 +114,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
 
   void nudge() const noexcept { host().nudge(*options()); }
 
-  // The last handle is gone.
+  // Called when the last handle is gone.
   void abandon() noexcept {
     const Ref<State> last = current();
     Lock lock{mutex_};
@@ -119,7 +124,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (!is_live()) wake(lock);
   }
 
-  // The deadline has passed. Fails the first run unless a step has begun.
+  // Called when the deadline has passed. Fails the first run, unless a step has begun.
   void expire() noexcept {
     Lock lock{mutex_};
     if (!std::exchange(may_expire_, false) || (raise_attention() & stepping) != 0) return;
@@ -135,7 +140,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   TaskCore() = default;
   ~TaskCore() = default;
 
-  // The typed side. All but make_run are called on the object's turn, without the mutex.
+  // TypedTask and GuardedTask implement these. All but make_run() and guard_key() are called
+  // without the mutex, and on the object's turn unless the scheduler has refused the task.
   virtual Ref<State> make_run() = 0;
   virtual GuardKey guard_key() const noexcept = 0;
   virtual bool allow_invoke() = 0;
@@ -143,14 +149,16 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   virtual void failed(const std::exception_ptr& error) noexcept = 0;
   virtual void cancelled() noexcept = 0;
   virtual void drop_servant() noexcept = 0;
-  // No step will run again. The handlers go, since they may hold the task's own handle.
+  // Called when no step will run again. The handlers must go, because they may hold a handle to the
+  // task, which would keep it alive for ever.
   virtual void drop_handlers() noexcept = 0;
   // Ends each run with the result of the last invoke().
   virtual void succeed(Runs runs) noexcept = 0;
 
   Lock locked() const { return Lock{mutex_}; }
 
-  // Our handle goes first, so that a failure counts as unseen if it was the last.
+  // The task's own handle is dropped before the run ends. If that was the last handle, a failure
+  // then goes to the error handler.
   static void end_run(Ref<State> run, FutureState phase) noexcept {
     State& state = *run;
     state.hold();
@@ -189,7 +197,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
 
   Phase phase() const noexcept { return object_of(*this).phase(); }
 
-  // For the scheduler, while the message sleeps.
+  // What the task waits for, or null. The scheduler asks only while the message sleeps.
   State* state() noexcept final { return is_paused_ ? nullptr : waker_.get(); }
 
   void keep(bool kept) noexcept final {
@@ -206,11 +214,13 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     end_run(std::move(run), phase);
   }
 
-  // Under the mutex.
+  // The caller of the functions below holds the mutex.
 
+  // Whether there is a run that has neither ended nor been cancelled.
   bool is_live() const noexcept { return runs_.size() > cancelled_; }
 
-  // The acquire pairs with the release that ends a step: who sees `suspended` sees its writes.
+  // Returns the earlier flags. The acquire pairs with the release that ends a step in run(), so a
+  // thread that sees the state `suspended` also sees the last step's writes.
   std::uint8_t raise_attention() noexcept {
     return flags_.fetch_or(attention, std::memory_order_acquire);
   }
@@ -244,9 +254,10 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     return run;
   }
 
-  // On the object's turn.
+  // The functions below run on the object's turn.
 
-  // The message's guard. It also says yes when there is something else to do than a step.
+  // The message's guard. It also says yes when the turn is needed for something other than a step,
+  // such as ending a cancelled run. `may_step_` tells the two cases apart.
   bool wants_turn() noexcept {
     may_step_ = false;
     is_stopping_ = phase() >= Phase::draining;
@@ -290,7 +301,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     }
   }
 
-  // With no handle left the servant dies here, on the turn and before its object.
+  // If no handle is left, the servant is destroyed here: on the turn, and before its object.
   void dispose() noexcept final {
     const auto last = std::move(self_);
     Lock lock{mutex_};
@@ -299,7 +310,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     drop_servant();
   }
 
-  // Acts on the wishes, and says when the message is next due. Returns whether that is now.
+  // Acts on the handles' requests, and sets when the message is next due. Returns whether a step
+  // may run now.
   bool attend() noexcept {
     Lock lock{mutex_};
     for (; cancelled_ > 0; lock.lock()) {
@@ -405,21 +417,21 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   Retry retry_;
   std::unique_ptr<Watchdog<TaskCore>> watchdog_;
 
-  // For the object's turn.
-  std::shared_ptr<TaskCore> self_;  // The scheduler's share.
+  // Used only on the object's turn.
+  std::shared_ptr<TaskCore> self_;  // Keeps the task alive while the scheduler has the message.
   State* running_ = nullptr;        // The oldest run, once it has had a step.
   Ref<Waker<TaskCore>> waker_;
   Clock::time_point not_before_ = at_once;
   std::exception_ptr guard_error_;
-  bool waiting_ = false;    // For `waker_` or `not_before_`.
-  bool is_paused_ = false;  // It was suspended when it last looked.
+  bool waiting_ = false;    // Whether the task waits for `waker_` or `not_before_`.
+  bool is_paused_ = false;  // Whether attend() last found the task suspended.
   bool is_stopping_ = false;
   bool may_step_ = false;
   bool finished_ = false;
 
   mutable Mutex mutex_;        // Guards the rest.
-  Runs runs_;                  // Those that have not ended, oldest first.
-  std::size_t cancelled_ = 0;  // How many of them are cancelled.
+  Runs runs_;                  // The runs that have not ended, oldest first.
+  std::size_t cancelled_ = 0;  // How many of those runs are cancelled.
   Ref<State> current_;         // The newest run, ended or not, while there are handles.
   bool suspended_ = false;
   bool may_expire_ = false;
@@ -427,7 +439,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   bool abandoned_ = false;
   bool retired_ = false;  // The scheduler has given the message up, or refused it.
   std::size_t stale_messages_ = 0;
-  std::shared_ptr<TaskCore> kept_;  // While there are any of those.
+  std::shared_ptr<TaskCore> kept_;  // Keeps the task alive while a queue has stale entries for it.
 };
 
 }  // namespace activo::detail

@@ -19,14 +19,15 @@ class TaskMeter final : public StepContext {
  public:
   using Handler = std::function<void(Progress)>;
 
-  // Any thread.
+  // Any thread may call the functions from here to close().
 
   Progress progress() const {
     const std::lock_guard lock{mutex_};
     return progress_;
   }
 
-  // A copy of the message's, which only its queue may read. It publishes nothing, so it is relaxed.
+  // A copy of the message's priority, which may be read only under its queue's lock. The copy
+  // publishes nothing, so the accesses are relaxed.
   Priority priority() const noexcept override { return priority_.load(std::memory_order_relaxed); }
   void note_priority(Priority level) noexcept { priority_.store(level, std::memory_order_relaxed); }
 
@@ -36,7 +37,7 @@ class TaskMeter final : public StepContext {
     if (!closed_) handler_.swap(shared);
   }
 
-  // Drops the handler, and any later one.
+  // Drops the handler, and makes on_progress() drop any later handler.
   void close() noexcept {
     std::shared_ptr<Handler> last;
     const std::lock_guard lock{mutex_};
@@ -44,7 +45,7 @@ class TaskMeter final : public StepContext {
     last.swap(handler_);
   }
 
-  // On the object's turn.
+  // The remaining functions run on the object's turn.
 
   void report(std::uint64_t done, std::uint64_t total) override {
     has_reported_ = true;
@@ -65,7 +66,8 @@ class TaskMeter final : public StepContext {
     if (!has_reported_) failures_ = 0;
   }
 
-  // Returns the wait before the next attempt, if one is left.
+  // Returns the wait before the next attempt, or nothing if no attempt is left. With `repeatable`,
+  // the jitter does not depend on the clock, so that a simulation gives the same result each time.
   std::optional<Clock::duration> count_failure(const Retry& retry, bool repeatable) noexcept {
     if (++failures_ >= retry.attempts) return std::nullopt;
     return repeatable ? backoff(retry.first_delay, failures_, failures_)

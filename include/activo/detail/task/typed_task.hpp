@@ -30,7 +30,7 @@ class Run final : public Value<Result>, public Pooled<Run<Result>> {
     return task && task->set_priority(level, this);
   }
 
-  // Makes this a second name for the value of `first`, which has succeeded.
+  // Makes this run share the value of the run `first`, which has succeeded.
   void share_value_of(Value<Result>& first) noexcept {
     original_ = Ref<Value<Result>>::share(&first);
     this->mark_taken();
@@ -151,7 +151,7 @@ class GuardedTask final : public TypedTask<Result, Partial> {
   GuardKey key_;
 };
 
-// What all handles of one task share. The object is let go last.
+// What all handles of one task share. `object` is declared first, so that it outlives the task.
 template <class Result, class Partial>
 struct TaskOwner {
   TaskOwner() = default;
@@ -161,7 +161,8 @@ struct TaskOwner {
     if (task) task->abandon();
   }
 
-  // A servant may own the handle of the next task, and so on.
+  // A servant may own the handle of another task, and so on. tear_down() bounds the stack that
+  // destroying such a chain needs.
   static std::shared_ptr<TaskOwner> make() {
     return {new TaskOwner, [](TaskOwner* owner) { tear_down<destroy>(*owner); }};
   }
