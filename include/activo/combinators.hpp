@@ -1,5 +1,5 @@
-// Futures of several futures. Cancelling one passes up to each input that has no other
-// continuation; in no other case is an input cancelled.
+// Futures of several futures. Cancelling such a future also cancels each input that has no other
+// continuation. In no other case is an input cancelled.
 #pragma once
 
 #include <atomic>
@@ -33,10 +33,11 @@ class Join : public Value<R> {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       this->follow(links_[i], std::move(inputs[i]), fire);
     }
-    if (this->ended()) cut_all();  // It ended on another thread, before all links were there.
+    // The state may have ended on another thread before all its links existed.
+    if (this->ended()) cut_all();
   }
 
-  // Cuts the links that are left, so that an input that lives long gathers none.
+  // Ends the state and cuts the remaining links, so that a long-lived input does not pile them up.
   void finish(FutureState phase) noexcept {
     this->end(phase);
     cut_all();
@@ -88,16 +89,17 @@ class All final : public Join<R>, public Pooled<All<R, Gather>> {
   }
 
   void count_down() noexcept {
-    // acq_rel: the last to arrive sees the values that the others saw.
+    // This acq_rel pairs with itself, so the last thread to arrive sees the value of every input.
     if (left_.fetch_sub(1, std::memory_order_acq_rel) != 1 || !this->claim_to_end()) return;
     const FutureState phase = this->store([&] { return gather_(inputs_); });
     inputs_.clear();
     this->end(phase);
   }
 
-  Inputs inputs_;  // For whoever has the claim.
+  Inputs inputs_;  // Used only by the thread that has claimed the state.
   Gather gather_;
-  Atomic<std::size_t> left_;  // One more than the inputs, until all are attached.
+  // The inputs that have yet to succeed, plus one until all are attached.
+  Atomic<std::size_t> left_;
 };
 
 class Any final : public Join<std::size_t>, public Pooled<Any> {
@@ -143,8 +145,9 @@ Stored<T> value_of(const Ref<State>& input) {
 
 }  // namespace detail
 
-/// The values in the order given, as a Future<std::vector<T>>, or a Future<void>. It fails or is
-/// cancelled as soon as one input is. Values that cannot be copied are taken.
+/// Returns a Future<std::vector<T>> of the values in the order given, or a Future<void>. That
+/// future fails or is cancelled as soon as one input does, and the other inputs run on. Values that
+/// cannot be copied are taken from their futures.
 template <class T>
 auto when_all(std::vector<Future<T>> futures) {
   const auto gather = []([[maybe_unused]] const detail::Inputs& inputs) {
@@ -159,7 +162,8 @@ auto when_all(std::vector<Future<T>> futures) {
   return detail::All<R, decltype(gather)>::make(detail::inputs_of(futures), gather);
 }
 
-/// Likewise, as a tuple. A Future<void> gives a std::monostate.
+/// The same for futures of different types, with a tuple as the result. A Future<void> gives a
+/// std::monostate.
 template <class... Ts>
 Future<std::tuple<detail::Stored<Ts>...>> when_all(Future<Ts>... futures) {
   using R = std::tuple<detail::Stored<Ts>...>;
@@ -170,7 +174,8 @@ Future<std::tuple<detail::Stored<Ts>...>> when_all(Future<Ts>... futures) {
   return detail::All<R, decltype(gather)>::make(detail::inputs_of(futures...), gather);
 }
 
-/// The index of the first future to end, in whichever way. There must be at least one.
+/// Returns the index of the first future to end, in whichever way. Throws std::invalid_argument if
+/// there are no futures.
 template <class T>
 Future<std::size_t> when_any(std::vector<Future<T>> futures) {
   return detail::Any::make(detail::inputs_of(futures));

@@ -1,8 +1,8 @@
 // C++20: a function that returns a Future can be a coroutine, and can co_await other futures.
 //
-// It starts at once. One that starts inside a call on an object has that object as its home: it
-// resumes on that object's turn whatever it awaits, and the object's other calls run at each
-// co_await. Any other resumes where the awaited work ends.
+// A coroutine starts at once. If it starts inside a call on an object, that object is its home: the
+// coroutine resumes on the object's turn whatever it awaits, and the object's other calls may run
+// at each co_await. A coroutine with no home resumes on the thread where the awaited work ends.
 #pragma once
 
 #include <coroutine>
@@ -18,16 +18,18 @@
 
 namespace activo::detail {
 
-// After shutdown no scheduler keeps an object's coroutines apart as they unwind, so this does.
+// After a shutdown, no scheduler is left to keep an object's coroutines from running at the same
+// time. They hold this mutex instead while they unwind.
 ACTIVO_DETAIL_SHARED inline std::recursive_mutex& unwinding_after_shutdown() noexcept {
   static std::recursive_mutex mutex;
   return mutex;
 }
 
-// A coroutine's future, and the message that resumes it. It has MessageOptions if it has a home.
-// While it waits for a future, that message sleeps as a task's does, so the object
-// stays alive and shutdown finds it. A wait for another library cannot be cut short, so then the
-// coroutine pins its object instead, and the message is sent when that wait is over.
+// A coroutine's future, and the message that resumes the coroutine. The message has MessageOptions
+// if the coroutine has a home. While the coroutine waits for a future, the message sleeps as a
+// task's does, so the object stays alive and a shutdown finds the coroutine. A wait for another
+// library cannot be cut short. So the coroutine then pins its object instead, and the message is
+// sent when that wait is over.
 template <class T>
 class Coroutine final : public Value<T>,
                         public Message,
@@ -42,13 +44,14 @@ class Coroutine final : public Value<T>,
   State* state() noexcept override { return this; }
   Place place() const noexcept override { return options() ? object().place() : Place{}; }
 
-  // Once this has linked up, the frame may be resumed and destroyed at any time.
+  // Once follow() has been called, the frame may be resumed and destroyed at any time. The first
+  // hold keeps this state until the function returns.
   void suspend(std::coroutine_handle<> frame, Ref<State> awaited) override {
     prepare_to_wait(frame, never);
     if (pool_member_) throw_for_pool();
     this->hold();
     if (options()) {
-      this->hold();  // The queue's.
+      this->hold();  // This hold is the scheduler's.
       if (!object().host().send(*this)) {
         this->unhold();
         this->unhold();
@@ -105,7 +108,7 @@ class Coroutine final : public Value<T>,
   void come_back() noexcept override {
     if (!options()) return resume_as_guest();
     this->hold();
-    this->hold();  // The queue's.
+    this->hold();  // This hold is the scheduler's.
     if (!object().host().send_until_stopped(*this)) {
       const std::lock_guard in_turn{unwinding_after_shutdown()};
       stopped_ = true;
@@ -151,7 +154,8 @@ class Coroutine final : public Value<T>,
     return {outcome};
   }
 
-  // Shutdown. The co_await throws Cancelled, unless its future has ended.
+  // Called for a shutdown, or if the object's constructor has thrown. The co_await then throws: see
+  // Awaiter::await_resume().
   void abort(std::exception_ptr /*error*/) noexcept override {
     stopped_ = true;
     this->cut(link_);
@@ -162,7 +166,8 @@ class Coroutine final : public Value<T>,
 
   Link link_;
   std::coroutine_handle<> frame_;
-  const Object* pool_member_ = nullptr;  // Where it started, if in a pool. It is only compared.
+  // The pool that the coroutine started in, if any. Its address is only compared.
+  const Object* pool_member_ = nullptr;
   bool first_wait_ = true;
   bool stopped_ = false;
 };
@@ -182,12 +187,13 @@ struct Awaiter {
   }
 
   U await_resume() {
-    // A constructor has started this coroutine and then thrown, so there is no instance to go on
+    // If a constructor has started this coroutine and then thrown, there is no instance to go on
     // with.
     if (const Object* const home = running_object();
         home && home->extras() && home->extras()->failure) {
       std::rethrow_exception(home->extras()->failure);
     }
+    // Only a shutdown resumes a coroutine before the future has ended.
     if (!future.ready()) throw Cancelled{};
     return std::move(future).get();
   }
@@ -202,7 +208,7 @@ inline constexpr bool is_own_awaiter<Awaiter<U>> = true;
 
 template <class T>
 struct CoroutineBase {
-  // The frame and the promise's handle go before the future ends.
+  // Destroys the frame, and with it the promise's handle, before the future ends.
   struct Finish : std::suspend_always {
     template <class Promise>
     void await_suspend(std::coroutine_handle<Promise> frame) const noexcept {
@@ -228,7 +234,8 @@ struct CoroutineBase {
     } else if constexpr (requires(AwaiterOf<Awaitable> awaiter) { awaiter.await_ready(); }) {
       return ForeignAwaiter<Awaitable>{std::forward<Awaitable>(awaitable), *activo_state};
     } else {
-      // Its operator co_await is outside its namespace, where only the coroutine itself can see it.
+      // The awaitable's operator co_await is outside the awaitable's namespace, so only lookup from
+      // the coroutine itself can find that operator.
       return std::forward<Awaitable>(awaitable);
     }
   }

@@ -20,7 +20,7 @@ class ACTIVO_DETAIL_SHARED Cancelled : public Error {
   Cancelled() : Error("activo: the work was cancelled") {}
 };
 
-/// The deadline passed before the work could start.
+/// The deadline passed before the work could start, or the work outlasted Future::within().
 class ACTIVO_DETAIL_SHARED Timeout : public Error {
  public:
   using Error::Error;
@@ -41,7 +41,7 @@ class ACTIVO_DETAIL_SHARED QueueFull : public Error {
   QueueFull() : Error("activo: the queue is full") {}
 };
 
-/// The scheduler has been shut down.
+/// The scheduler or the object has been shut down, or the object of a weak proxy is gone.
 class ACTIVO_DETAIL_SHARED Stopped : public Error {
  public:
   using Error::Error;

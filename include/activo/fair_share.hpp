@@ -17,17 +17,21 @@ namespace activo {
 /// Highest priority first. Within a priority, the tags that have work take turns in proportion to
 /// their weights, and each tag's messages run oldest first. An idle tag saves up no credit, and
 /// costs no memory.
+///
+/// A FairShare is for one thread at a time. Each scheduler, object or MessageQueue that is given
+/// one works on its own copy, so set the weights first.
 class FairShare {
  public:
-  /// A weight is at least 1, which is the default.
+  /// Sets a tag's weight, which must be at least 1. The default is 1.
   FairShare& weight(std::int64_t tag, int weight) {
     if (weight < 1) throw std::invalid_argument("activo::FairShare: a weight must be at least 1");
     weights_[tag] = weight;
     return *this;
   }
 
-  // This is self-clocked fair queueing. A rank is a point in virtual time. Each message lies
-  // 1/weight of a round after its tag's last, or after the message that started last if that is
+  // The functions below are the strategy's interface, which the scheduler calls. The algorithm is
+  // self-clocked fair queueing, and a rank is a point in virtual time. Each message lies 1/weight
+  // of a round after its tag's previous message, or after the message that started last if that is
   // later.
 
   std::int64_t rank(const MessageInfo& info) {
@@ -99,15 +103,17 @@ class FairShare {
 
     std::int64_t weight_;
     std::int64_t remainder_ = 0;  // What the last division by the weight left over.
-    std::vector<Turn> turns_;     // By rising rank. The last has a message.
-    std::size_t first_ = 0;       // The first that has one.
+    std::vector<Turn> turns_;     // Sorted by rank. The last turn always has a message.
+    std::size_t first_ = 0;       // The index of the first turn that has a message.
     std::size_t messages_ = 0;
-    // Earlier turns whose messages were cancelled. So many new messages share the last turn, or a
-    // flood that is dropped would push its tag ever further back.
+    // How many earlier messages were cancelled without using their turn. That many new messages
+    // share the tag's last turn. Otherwise a flood of calls that are dropped would push the tag
+    // ever further back.
     std::size_t unused_ = 0;
   };
 
-  // Each priority has a time of its own, so that an urgent message does not move the others'.
+  // Each priority has its own virtual time, so that an urgent message does not move the time of the
+  // other priorities.
   struct Level {
     std::int64_t now = 0;
     std::unordered_map<std::int64_t, Busy> busy;

@@ -26,7 +26,8 @@ class Scheduler;
 
 namespace detail {
 
-// What a continuation can run on. Classes that derive from a proxy count as that proxy.
+// These overloads find the class behind a proxy, a weak proxy or a pool. A class that derives from
+// one of those counts as its base.
 template <class T>
 T* object_type(const Proxy<T>* /*target*/);
 template <class T>
@@ -47,8 +48,15 @@ constexpr bool check_target() {
 
 }  // namespace detail
 
-/// A copyable handle to an outcome. Any thread may use it, and it ends exactly once. Dropping it
-/// neither blocks nor cancels. A default-made or moved-from one throws std::logic_error when used.
+/// A copyable handle to the outcome of some work. The future ends exactly once, and dropping a
+/// handle neither blocks nor cancels. A default-made or moved-from Future throws std::logic_error
+/// when used.
+///
+/// Any thread may call any member, also at the same time as other threads, with two exceptions. A
+/// handle must not be assigned, moved from or destroyed while another thread uses that same handle.
+/// And the value must not be taken while another thread reads it.
+///
+/// To co_await a Future, or to return one from a coroutine, include <activo/coroutine.hpp>.
 template <class T>
 class Future {
   static_assert(!std::is_reference_v<T>, "activo: a Future holds a value, never a reference");
@@ -57,35 +65,37 @@ class Future {
  public:
   Future() = default;
 
-  /// False if it is default-made or moved-from.
+  /// False if the handle is default-made or moved-from.
   explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
   FutureState state() const { return checked().phase(); }
   bool ready() const { return checked().ended(); }
 
-  /// What get() would throw. Null if it has succeeded, or has not ended.
+  /// What get() would throw. Null if the future has succeeded, or has not ended.
   std::exception_ptr error() const {
     const FutureState phase = state();
     if (phase == FutureState::cancelled) return detail::make_error<Cancelled>();
     return phase == FutureState::failed ? impl_->error() : nullptr;
   }
 
-  /// Throws Deadlock, as get() and take() do, if it finds that the wait could never end.
+  /// Blocks until the future has ended. Like get() and take(), this throws Deadlock if it finds
+  /// that the wait could never end.
   void wait() const {
     if (!ready()) detail::wait_for(*impl_, detail::until_ended);
   }
 
-  /// Returns whether it has ended.
+  /// Blocks for at most `span`, and returns whether the future has ended.
   template <class Rep, class Period>
   bool wait_for(std::chrono::duration<Rep, Period> span) const {
     return detail::wait_for(checked(), detail::saturate(span));
   }
 
-  /// Waits, and returns the value or throws the failure or Cancelled. The reference is good while
+  /// Waits, and returns the value or throws the failure or Cancelled. The reference is valid while
   /// a handle lives and nobody takes the value.
   Reference get() const& { return static_cast<Reference>(succeeded().read()); }
 
-  /// Returns a copy, unless this is the last handle or the value cannot be copied: then it takes.
+  /// Waits, and returns a copy of the value. If this is the last handle, or if the value cannot be
+  /// copied, the value is moved out as by take().
   T get() && {
     if constexpr (std::is_void_v<T>) {
       succeeded().read();
@@ -98,20 +108,23 @@ class Future {
   /// std::logic_error on every handle.
   T take() const { return static_cast<T>(succeeded().take()); }
 
-  /// Returns true if the work had not started: it never will, and the state is `cancelled`. For
-  /// work that is running it raises this_call::cancellation_requested(), and returns false. It
-  /// passes up to a future that has no other continuation.
+  /// Returns true if the work had not started: it never will, and the state is `cancelled`. If the
+  /// work is running, this raises this_call::cancellation_requested() and returns false. The cancel
+  /// also passes up to the future that this one continues from, unless that has another
+  /// continuation.
   bool cancel() const { return detail::cancel(checked()); }
 
-  /// For a call that has not started, which keeps its age, or for a task's later steps. It passes
-  /// up as cancel() does. Returns whether it changed anything.
+  /// Changes the priority of a call that has not started, which keeps its age, or of the later
+  /// steps of a task or ticks of a periodic call. The change passes up a chain as cancel() does.
+  /// Returns whether any priority changed.
   bool set_priority(Priority priority) const {
     check();
     return detail::set_priority(impl_, priority);
   }
 
-  /// The same outcome, or else Timeout after `span` on the scheduler's clock, and then the work is
-  /// cancelled. Needs <activo/scheduler.hpp>.
+  /// Returns a future with the same outcome as this one. If this future has not ended after `span`
+  /// on the scheduler's clock, the returned future fails with Timeout, and the work is cancelled
+  /// unless it has another continuation. Needs <activo/scheduler.hpp>.
   template <class Duration>
   Future within(Scheduler& scheduler, const Duration& span) const;
 
@@ -122,7 +135,7 @@ class Future {
     return {};
   }
 
-  /// Runs `fn(value)` on the thread that ends this future, or here if it has ended. Failure and
+  /// Runs `fn(value)` on the thread that ends this future, or at once if it has ended. Failure and
   /// cancellation skip `fn`, and pass to the future that is returned.
   template <class F>
   auto then(F fn) const {
@@ -145,13 +158,14 @@ class Future {
     return then_on<Object>(handle_of(proxy), std::move(fn));
   }
 
-  /// The same, without keeping the object alive. If it is gone by then, the result is cancelled.
+  /// The same, without keeping the object alive. If the object is gone or shut down by then, the
+  /// returned future is cancelled.
   template <class Object, class F>
   auto then(const WeakProxy<Object>& weak, F fn) const {
     return then_on<Object>(handle_of(weak), std::move(fn));
   }
 
-  /// The same, on whichever instance is free.
+  /// The same, on whichever instance of the pool is free.
   template <class Object, class F>
   auto then(const Pool<Object>& pool, F fn) const {
     return then_on<Object>(handle_of(pool), std::move(fn));
@@ -164,8 +178,8 @@ class Future {
                   "continuation, and return its future");
   }
 
-  /// On failure, runs `fn(std::exception_ptr)` for a value in its place. A value and cancellation
-  /// pass through.
+  /// If this future fails, runs `fn(std::exception_ptr)`, which returns a value or a future to take
+  /// the failure's place. A value and cancellation pass through.
   template <class F>
   Future recover(F fn) const {
     constexpr bool gives_future = std::is_invocable_r_v<Future, F&, std::exception_ptr>;
@@ -295,9 +309,11 @@ class Future {
   detail::Ref<detail::Value<T>> impl_;
 };
 
-/// Ends a future by hand. Move-only; any thread may use it. The first outcome wins: the setters
-/// return false if the future has ended or been cancelled. Destroying it first fails the future
-/// with BrokenPromise.
+/// Ends a future by hand. The first outcome wins: the setters return false if the future has ended
+/// or been cancelled. Destroying a promise that has no outcome fails the future with BrokenPromise.
+///
+/// A Promise is move-only. Any thread may call its members, also at the same time as other threads,
+/// but it must not be assigned, moved from or destroyed meanwhile.
 template <class T>
 class Promise {
  public:
@@ -314,7 +330,8 @@ class Promise {
       impl_->end(FutureState::cancelled);  // Nobody waits, so nothing is broken.
       return;
     }
-    // The handle goes first, so that the error's last copy dies with the futures.
+    // The promise's handle is dropped before the future ends, so that the last copy of the error is
+    // destroyed with the futures and not on this thread.
     detail::State& state = *impl_;
     const FutureState phase = state.store_error(detail::make_error<BrokenPromise>());
     state.hold();
@@ -324,7 +341,8 @@ class Promise {
 
   Future<T> future() const { return detail::future_of(detail::Access::inside(*this)); }
 
-  /// Takes no argument for a Promise<void>. A copy or move that throws fails the future.
+  /// Takes no argument for a Promise<void>. If copying or moving the value throws, the future fails
+  /// with that exception.
   template <class U = detail::Stored<T>>
   bool set_value(U&& value) const {
     static_assert(std::is_convertible_v<U, detail::Stored<T>>,

@@ -12,6 +12,7 @@ using Clock = std::chrono::steady_clock;
 /// Higher runs first. Values between and beyond the named ones are fine: `Priority{7}`.
 enum class Priority : int { lowest = -200, low = -100, normal = 0, high = 100, highest = 200 };
 
+/// The facts about one message that a strategy may order it by.
 struct MessageInfo {
   Priority priority = Priority::normal;
   std::uint64_t sequence = 0;                               ///< Grows in the order of sending.

@@ -12,8 +12,9 @@
 
 namespace activo {
 
-/// Values in the order of a strategy. Ties go to the lower `sequence`, then to the earlier push.
-/// A strategy that ranks hears of each pop as a start. For one thread at a time.
+/// A queue of values in the order of a strategy. Ties go to the lower `sequence`, and then to the
+/// earlier push. A strategy that ranks is told of each pop through its `started`. Only one thread
+/// at a time may use a MessageQueue.
 template <class T>
 class MessageQueue {
  public:
@@ -34,7 +35,7 @@ class MessageQueue {
   /// Removes the first value, if there is one.
   std::optional<T> pop() {
     if (empty()) return std::nullopt;
-    // Declared first, so that a move that throws leaves the value in the queue.
+    // The value is moved before the node is removed, so a move that throws leaves it in the queue.
     std::optional<T> value{std::in_place, std::move(queue_.front().value)};
     const std::unique_ptr<Node> node{&queue_.pop(order_)};
     if (order_.ranker()) order_.ranker()->left(node->info, node->rank, true);
@@ -57,7 +58,7 @@ class MessageQueue {
     return std::nullopt;
   }
 
-  /// Sorts what waits again.
+  /// Changes the strategy, and sorts the values in the queue again.
   void set_strategy(SortStrategy strategy) {
     order_ = detail::Order{std::move(strategy)};
     detail::Chain<Node> all = detail::sorted(

@@ -18,8 +18,9 @@
 
 namespace activo {
 
-/// Runs only while `guard(const T&)` is true. It is asked on the object's turn, and must have no
-/// side effects. Calls that share a member function or a captureless callable cost one question.
+/// The call runs only while `guard(const T&)` is true. The guard is asked on the object's turn, and
+/// must have no side effects. If several waiting calls have the same member function or captureless
+/// callable as their guard, one no holds them all.
 template <class Guard>
 detail::Options<detail::has_guard, Guard> when(Guard guard) {
   if constexpr (std::is_pointer_v<Guard> || std::is_member_pointer_v<Guard>) {
@@ -28,7 +29,7 @@ detail::Options<detail::has_guard, Guard> when(Guard guard) {
   return {{}, std::move(guard)};
 }
 
-/// Does not start before `delay` has passed.
+/// The call does not start before `delay` has passed.
 template <class Rep, class Period>
 detail::Options<detail::has_delay> after(std::chrono::duration<Rep, Period> delay) noexcept {
   detail::Options<detail::has_delay> option;
@@ -36,7 +37,7 @@ detail::Options<detail::has_delay> after(std::chrono::duration<Rep, Period> dela
   return option;
 }
 
-/// Fails with Timeout unless it starts within `span` of being sent.
+/// The call fails with Timeout unless it starts within `span` of being sent.
 template <class Rep, class Period>
 detail::Options<detail::has_deadline> timeout(std::chrono::duration<Rep, Period> span) noexcept {
   detail::Options<detail::has_deadline> option;
@@ -44,7 +45,7 @@ detail::Options<detail::has_deadline> timeout(std::chrono::duration<Rep, Period>
   return option;
 }
 
-/// Fails with Timeout unless it starts before `time`.
+/// The call fails with Timeout unless it starts before `time`.
 template <class Duration>
 detail::Options<detail::has_deadline> deadline(
     std::chrono::time_point<Clock, Duration> time) noexcept {
@@ -60,9 +61,10 @@ inline detail::Options<detail::has_tag> tag(std::int64_t number) noexcept {
   return option;
 }
 
-/// For tasks: repeats a step that threw, `attempts` times in all. The wait starts at `first_delay`
-/// and doubles up to a minute, with up to half as much again of jitter. The count resets when
-/// report() passes its highest `done` so far or, in a task that never reports, on a good step.
+/// For tasks: repeats a step that threw, up to `attempts` times in all. The wait starts at
+/// `first_delay` and doubles up to a minute, and jitter adds up to half as much again. The count
+/// resets when report() passes its highest `done` so far. In a task that never reports, the count
+/// resets after each step that does not throw.
 template <class Rep, class Period>
 detail::Options<detail::has_retry> retry(int attempts,
                                          std::chrono::duration<Rep, Period> first_delay) {
@@ -75,8 +77,9 @@ detail::Options<detail::has_retry> retry(int attempts,
 /// For tasks: starts suspended, so that handlers can be attached before the first step.
 inline constexpr detail::Options<detail::has_suspended> suspended{};
 
-/// The latest wins: a call on this object with the same key that has not started is cancelled. A
-/// key is text, or of any type that std::hash takes. Keys with one hash count as equal.
+/// The latest call wins: an earlier call on this object with the same key is cancelled, unless it
+/// has started. A key is text, or of any type that std::hash takes. Keys with the same hash count
+/// as equal.
 template <class Key>
 detail::Options<detail::has_replace> replace(const Key& key) {
   detail::Options<detail::has_replace> option;
@@ -85,7 +88,7 @@ detail::Options<detail::has_replace> replace(const Key& key) {
 }
 
 /// Bundles a Priority and any of the options above, as the first argument of call, post or start.
-/// Of two of one kind, the later wins.
+/// If two options are of the same kind, the later one wins.
 template <class... Given>
 auto with(Given... given) {
   constexpr bool fits = ((std::is_same_v<Given, Priority> || detail::is_options<Given>)&&...);
@@ -101,10 +104,10 @@ auto with(Given... given) {
 
 /// What happens to a call that finds its object's queue at capacity.
 enum class Overflow {
-  reject,  ///< It fails with QueueFull.
+  reject,  ///< The call fails with QueueFull.
   block,   ///< The sender waits for room, or gets Stopped, Deadlock or the call's own Timeout.
-  /// The oldest waiting call of the lowest priority is cancelled. If all that wait have a higher
-  /// priority than the new call, that one is.
+  /// The oldest waiting call of the lowest priority is cancelled. If all waiting calls have a
+  /// higher priority than the new call, the new call is cancelled instead.
   drop_oldest,
 };
 
@@ -125,17 +128,19 @@ struct ObjectSettings {
 };
 }  // namespace detail
 
-/// Settings for one object, given to make_active after the scheduler.
+/// Settings for one object, given to make_active after the scheduler. The object takes a copy.
+/// Several threads may pass the same ObjectOptions at once, as long as none changes it.
 class ObjectOptions {
  public:
-  /// Shown in error messages. The default is the name of the class.
+  /// The name in error messages. The default is the name of the class.
   ObjectOptions& name(std::string text) {
     impl_.name = std::move(text);
     return *this;
   }
 
-  /// Limits the calls that wait. Unguarded calls and those of each guard are counted apart, so
-  /// that held calls cannot lock out the one that would release them. The default is no limit.
+  /// Limits how many calls may wait. Unguarded calls and the calls of each guard are counted apart,
+  /// so that calls held by a guard cannot lock out the call that would release them. The default is
+  /// no limit.
   ObjectOptions& capacity(std::size_t calls, Overflow overflow = Overflow::reject) {
     if (calls == 0) {
       throw std::invalid_argument("activo::ObjectOptions::capacity: it must be at least 1");
@@ -151,7 +156,8 @@ class ObjectOptions {
     return *this;
   }
 
-  /// What this object's calls set going without naming a priority takes the running call's.
+  /// Work that one of this object's calls starts without naming a priority takes that call's
+  /// priority.
   ObjectOptions& inherit_priority() noexcept {
     impl_.inherits_priority = true;
     return *this;

@@ -13,7 +13,7 @@
 namespace activo {
 
 /// For pools: calls with equal keys run one at a time, in the order sent, whatever their priority.
-/// A key is text, or of any type that std::hash takes. Keys with one hash count as equal.
+/// A key is text, or of any type that std::hash takes. Keys with the same hash count as equal.
 template <class Key>
 detail::Options<detail::has_key> key(const Key& value) {
   detail::Options<detail::has_key> option;
@@ -21,9 +21,12 @@ detail::Options<detail::has_key> key(const Key& value) {
   return option;
 }
 
-/// A cheap, copyable handle that any thread may use. Each call runs on an instance that is free,
-/// and each instance runs one call at a time. Calls and lifetime are as with a Proxy, less the
-/// guards.
+/// A cheap, copyable handle to several instances of T. Each call runs on an instance that is free,
+/// and each instance runs one call at a time. Calls and lifetime are as with a Proxy, except that a
+/// pool takes no guards.
+///
+/// Any thread may call any member, also at the same time as other threads. A handle must not be
+/// assigned, moved from or destroyed while another thread uses that same handle.
 template <class T>
 class Pool {
  public:
@@ -64,7 +67,7 @@ class Pool {
         std::forward<Args>(args)...);
   }
 
-  /// Each tick runs on one instance.
+  /// As Proxy::every. Each tick runs on one instance.
   template <class Period, class... Args>
   Future<void> every(const Period& period, Args&&... args) const {
     check();
@@ -80,7 +83,7 @@ class Pool {
     }
   }
 
-  /// The future ends after all instances have been destroyed.
+  /// As Proxy::shutdown. The future ends after all instances have been destroyed.
   Future<void> shutdown(Shutdown how = Shutdown::drain) const {
     check();
     return impl_.shut_down(how);
@@ -123,7 +126,8 @@ void fill_pool(Handle& handle, const ObjectOptions& options, Args&... args) {
 }  // namespace detail
 
 /// `make_pool<T>(scheduler, count, [ObjectOptions,] args...)` builds from 1 to 4,096 instances on
-/// this thread, each from the same `args`. No more run at once than the scheduler has workers.
+/// this thread, each from the same `args`. No more instances run at once than the scheduler has
+/// workers.
 template <class T, class... Args>
 Pool<T> make_pool(Scheduler& scheduler, std::size_t count, Args&&... args) {
   constexpr std::size_t most = 4096;

@@ -47,7 +47,8 @@ Options<Kinds & ~has_key, Guard> without_key(Options<Kinds, Guard>&& options) {
   return {options.values, std::move(options.guard)};
 }
 
-// A named method may hide `call` itself.
+// ACTIVO_METHOD calls through the base class, because the derived class may declare a method that
+// hides `call`.
 template <class T>
 const Proxy<T>& base_of(const Proxy<T>& proxy) noexcept {
   return proxy;
@@ -62,7 +63,7 @@ template <class Derived, class Base>
 using IfConverts = std::enable_if_t<std::conjunction_v<std::negation<std::is_same<Derived, Base>>,
                                                        std::is_convertible<Derived*, Base*>>>;
 
-// The body of a named method.
+// The body of a method that ACTIVO_METHOD declares.
 template <class P, class Defaults, class F, class... Args>
 auto call_named(const P& proxy, Defaults defaults, F fn, Args&&... args) {
   return proxy.call(std::move(defaults), fn, std::forward<Args>(args)...);
@@ -77,8 +78,11 @@ auto call_named(const P& proxy, Defaults defaults, F fn, First&& options, Args&&
 
 }  // namespace detail
 
-/// A cheap, copyable handle to an active T. Any thread may use it. A default-made or moved-from
-/// one throws std::logic_error when used.
+/// A cheap, copyable handle to an active T. A default-made or moved-from Proxy throws
+/// std::logic_error when used.
+///
+/// Any thread may call any member, also at the same time as other threads. A proxy must not be
+/// assigned, moved from or destroyed while another thread uses that same proxy.
 ///
 /// Dropping the last proxy never blocks. Accepted calls and tasks still run, calls whose guard can
 /// no longer open are cancelled, and then the object is destroyed on its scheduler.
@@ -87,11 +91,11 @@ class Proxy {
  public:
   Proxy() = default;
 
-  /// From a proxy to a derived class.
+  /// Converts a proxy to a derived class into a proxy to its base class T.
   template <class Derived, class = detail::IfConverts<Derived, T>>
   Proxy(Proxy<Derived> derived) : impl_(detail::as_base<T, Derived>(std::move(derived.impl_))) {}
 
-  /// False if it is default-made or moved-from.
+  /// False if the proxy is default-made or moved-from.
   explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
   /// `call([with(...),] method_or_callable, args...)` returns a Future of the result.
@@ -109,7 +113,7 @@ class Proxy {
         std::forward<Args>(args)...);
   }
 
-  /// Like call, with no future. Returns whether it was accepted. A later failure goes to the
+  /// Like call, with no future. Returns whether the call was accepted. A later failure goes to the
   /// scheduler's error handler.
   template <class... Args>
   bool post(Args&&... args) const {
@@ -122,8 +126,9 @@ class Proxy {
         std::forward<Args>(args)...);
   }
 
-  /// Like post, but if the object is at its capacity the call waits for room, holding no thread.
-  /// The future ends once it has been accepted. Waiters get room by priority, then age.
+  /// Like post, but if the object is at its capacity, the call waits for room without holding a
+  /// thread. The future ends once the call has been accepted, which is before the call runs.
+  /// Waiting calls get room by priority, and then by age.
   template <class... Args>
   Future<void> post_when_room(Args&&... args) const {
     check();
@@ -135,9 +140,10 @@ class Proxy {
         std::forward<Args>(args)...);
   }
 
-  /// `every(period, [with(...),] fn, args...)` calls `fn` once each period, from one period on.
-  /// Ticks that were missed are skipped. It stops when its future is cancelled, when `fn` throws,
-  /// which fails the future, and when the last proxy is gone.
+  /// `every(period, [with(...),] fn, args...)` calls `fn` once each period, starting one period
+  /// from now. Ticks that were missed are skipped. The ticks stop when the returned future is
+  /// cancelled, when `fn` throws, which fails that future, and when the last proxy is gone or the
+  /// object is shut down.
   template <class Period, class... Args>
   Future<void> every(const Period& period, Args&&... args) const {
     check();
@@ -154,15 +160,16 @@ class Proxy {
     }
   }
 
-  /// What Scheduler::shutdown does, for this object alone and without blocking. Later calls fail
-  /// with Stopped. The future ends after the destructor has run, however many proxies remain.
+  /// Does what Scheduler::shutdown does, for this object alone and without blocking. Later calls
+  /// fail with Stopped. The future ends after the destructor has run, however many proxies remain.
   Future<void> shutdown(Shutdown how = Shutdown::drain) const {
     check();
     return impl_.shut_down(how);
   }
 
   /// `start([with(...),] step)` returns a Task that calls `Step<...> step(T&, StepContext&)` until
-  /// it is done. The object's other calls run between the steps. Needs <activo/task.hpp>.
+  /// a step returns done(). The object's other calls run between the steps. Needs
+  /// <activo/task.hpp>.
   template <class... Args>
   auto start(Args&&... args) const {
     check();
@@ -211,18 +218,18 @@ bool operator!=(const Proxy<A>& a, const Proxy<B>& b) noexcept {
   return !(a == b);
 }
 
-/// Refers to an active object without keeping it alive. Any thread may use it.
+/// Refers to an active object without keeping it alive. The rules for threads are those of a Proxy.
 template <class T>
 class WeakProxy {
  public:
   WeakProxy() = default;
 
-  /// From a weak proxy to a derived class.
+  /// Converts a weak proxy to a derived class into a weak proxy to its base class T.
   template <class Derived, class = detail::IfConverts<Derived, T>>
   WeakProxy(WeakProxy<Derived> derived)
       : impl_(detail::as_base<T, Derived>(std::move(derived.impl_))) {}
 
-  /// Empty once the last proxy and the last Task handle are gone.
+  /// Returns a proxy, or nothing once the last proxy and the last Task handle are gone.
   std::optional<Proxy<T>> lock() const noexcept {
     detail::Handle handle = impl_.lock();
     if (!handle) return std::nullopt;
@@ -272,8 +279,9 @@ Proxy<T> make_active(Scheduler& scheduler, Args&&... args) {
       detail::make_object<T>(*detail::Access::inside(scheduler), std::forward<Args>(args)...));
 }
 
-/// Like make_active, but it returns at once, and the constructor runs on the scheduler, before any
-/// call. Its arguments are kept as a call's are. If it throws, the object's calls fail with that.
+/// Like make_active, but returns at once. The constructor runs on the scheduler, before any call.
+/// Its arguments are stored as a call's are. If the constructor throws, the object's calls fail
+/// with that exception.
 template <class T, class... Args>
 Proxy<T> make_active_async(Scheduler& scheduler, Args&&... args) {
   detail::ObjectHost& host = *detail::Access::inside(scheduler);
@@ -287,9 +295,9 @@ Proxy<T> make_active_async(Scheduler& scheduler, Args&&... args) {
 
 namespace this_call {
 
-/// A proxy to the object whose call, step or asynchronous constructor is running, also when no
-/// other proxy is left. Anywhere else, or if that object's class is not T, it throws
-/// std::logic_error.
+/// Returns a proxy to the object whose call, step or asynchronous constructor is running, even if
+/// no other proxy is left. Throws std::logic_error anywhere else, or if that object's class is not
+/// T.
 template <class T>
 Proxy<T> self() {
   return detail::Access::wrap<Proxy<T>>(detail::handle_to_self(
@@ -306,8 +314,9 @@ struct std::hash<activo::Proxy<T>> {
   }
 };
 
-/// In a class derived from Proxy<T>, WeakProxy<T> or Pool<T>: a method `name([with(...),] args...)`
-/// that calls T's method of that name and returns its future. Overloads and default arguments work.
+/// Declares a method `name([with(...),] args...)` that calls T's method of that name and returns
+/// its future. Use it in a class derived from Proxy<T>, WeakProxy<T> or Pool<T>. Overloads and
+/// default arguments work.
 #define ACTIVO_METHOD(name) ACTIVO_METHOD_WITH(name, ::activo::with())
 
 /// The same with default options, as in with(...). A call's own options win over these.

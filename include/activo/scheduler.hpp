@@ -27,15 +27,19 @@ inline constexpr struct Manual {
 /// Scheduler{simulated} is manual, on a virtual clock. Waiting for a future drives it.
 inline constexpr struct Simulated {
 } simulated;
-/// For run_for: it also drives inside one of the scheduler's own calls.
+/// run_for(budget, nested) also drives the scheduler from inside one of the scheduler's own calls.
 inline constexpr struct Nested {
 } nested;
 
-/// Serves any number of objects, each one message at a time. Any thread may use it. Proxies,
-/// futures and tasks may outlive it.
+/// Runs the messages of any number of objects, one message at a time for each object. Proxies,
+/// futures and tasks may outlive their scheduler.
 ///
-/// With one worker, the strategy's order is exact across all objects. With several it is exact
-/// within an object, and no worker starts a message while a higher priority waits for one.
+/// Any thread may call any member, also at the same time as other threads, except for the
+/// destructor. A manual or simulated scheduler is driven by one thread at a time.
+///
+/// With one worker, the strategy's order is exact across all objects. With several workers, the
+/// order is exact within an object, and no worker starts a message while one of a higher priority
+/// waits for a worker.
 class Scheduler {
  public:
   /// `workers` is 1 to 4,096.
@@ -62,19 +66,19 @@ class Scheduler {
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
 
-  /// Drains, unless a shutdown has begun. On one of its own workers it returns at once, and the
-  /// workers finish alone.
+  /// Drains, unless a shutdown has begun. On one of the scheduler's own workers, the destructor
+  /// returns at once, and the workers finish alone.
   ~Scheduler() { shutdown(impl_->is_stopping() ? Shutdown::finish : Shutdown::drain); }
 
-  /// Also sorts what waits again.
+  /// Changes the strategy, and sorts the waiting messages again.
   void set_strategy(SortStrategy strategy) { impl_->set_order(detail::Order{std::move(strategy)}); }
 
   /// Lets running messages finish, and starts no more until resume(). Sending still works.
   void suspend() noexcept { impl_->set_suspended(true); }
   void resume() noexcept { impl_->set_suspended(false); }
 
-  /// Returns once nothing runs or can run now. Timers, closed guards and suspended work do not
-  /// hold it up. Throws Deadlock on one of this scheduler's workers.
+  /// Returns once nothing runs or can run now. It does not wait for timers, closed guards or
+  /// suspended work. Throws Deadlock on one of this scheduler's workers.
   void wait_idle() {
     if (impl_->is_own_worker()) {
       const detail::Named* const object = detail::context().place.object;
@@ -86,8 +90,8 @@ class Scheduler {
     impl_->wait_idle();
   }
 
-  /// Gives every future an outcome, and waits for the workers unless it is called by one. Later
-  /// calls fail with Stopped, and post returns false.
+  /// Gives every future an outcome, and waits for the workers unless one of them is the caller.
+  /// Later calls fail with Stopped, and post returns false.
   ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
     if (!impl_->is_own_worker()) detail::NestedWait::run_all();
     impl_->stop(detail::Handle::phase_for(how));
@@ -95,8 +99,8 @@ class Scheduler {
   }
 
   /// `handler` gets the failures that nobody can see: those of post, and of calls whose futures
-  /// were all dropped first. It runs on a worker, on several at once if there are several. The
-  /// default, which an empty handler restores, prints one line to stderr.
+  /// were all dropped first. The handler runs on a worker, and may run on several workers at once.
+  /// The default handler, which an empty `handler` restores, prints one line to stderr.
   void on_error(std::function<void(std::exception_ptr)> handler) {
     impl_->set_error_handler(std::move(handler));
   }
@@ -104,7 +108,8 @@ class Scheduler {
   /// The time on this scheduler's clock.
   Clock::time_point now() const noexcept { return impl_->now(); }
 
-  /// Succeeds after `span`, as soon as a worker is free. A shutdown cancels it.
+  /// Returns a future that succeeds after `span`, as soon as a worker is free. A shutdown cancels
+  /// it.
   template <class Duration>
   Future<void> timer(const Duration& span) {
     return detail::future_of(detail::Timer::start(*impl_, detail::checked_span(span),
@@ -113,8 +118,8 @@ class Scheduler {
 
   SchedulerStats stats() const noexcept { return impl_->stats(); }
 
-  // The rest is for a manual or simulated scheduler, and throws std::logic_error on any other. One
-  // thread drives it. Inside one of its own calls, driving does nothing unless it is `nested`.
+  // The functions below are for a manual or simulated scheduler, and throw std::logic_error on any
+  // other. Inside one of the scheduler's own calls, driving does nothing unless `nested` is passed.
 
   /// Runs the first message that can run now, and returns whether there was one.
   bool run_one() { return manual_driver().run(1, detail::endless) > 0; }
@@ -125,19 +130,21 @@ class Scheduler {
     return manual_driver().run(~std::size_t{0}, detail::saturate(budget));
   }
 
-  /// The same. Inside one of this scheduler's own calls, as under a modal dialog, it runs the other
-  /// objects. Once it has been used, on_wake also comes while a call is running.
+  /// The same, but this overload also works inside one of this scheduler's own calls, as under a
+  /// modal dialog. It then runs the other objects. Once this overload has been used, the on_wake
+  /// callback is also called while a call is running.
   template <class Rep, class Period>
   std::size_t run_for(std::chrono::duration<Rep, Period> budget, Nested /*kind*/) {
     return manual_driver().run(~std::size_t{0}, detail::saturate(budget), true);
   }
 
-  /// `callback` says that it is time to drive: work has become runnable, or some is left after
-  /// driving, or the next timer has moved earlier. It comes from any thread. It should only wake
-  /// the loop. Replacing it, and shutdown, wait for the calls of it that other threads are in.
+  /// `callback` is called when it is time to drive the scheduler: work has become runnable, or some
+  /// is left after driving, or the next timer has moved earlier. Any thread may call the callback,
+  /// so it should only wake the application's loop. on_wake() and shutdown() wait for the calls of
+  /// the old callback that are running on other threads.
   void on_wake(std::function<void()> callback) { manual_driver().on_wake(std::move(callback)); }
 
-  /// When the next delay or deadline is due. Ask after driving.
+  /// When the next delay or deadline is due, if there is one. Ask after driving.
   std::optional<Clock::time_point> next_timer() { return manual_driver().next_timer(); }
 
   /// Simulated only: runs what is ready, and moves the clock on by `span`, stopping at each timer.
@@ -171,7 +178,7 @@ class Scheduler {
   void check() const noexcept {}
 
   detail::Ref<detail::Driver> impl_;
-  detail::ManualDriver* manual_ = nullptr;  // The same, if it has no threads.
+  detail::ManualDriver* manual_ = nullptr;  // `impl_`, if the scheduler has no threads.
 };
 
 template <class T>

@@ -18,7 +18,8 @@ struct Progress {
   std::uint64_t total = 0;
 };
 
-/// A step's way to its task. Good only during that step.
+/// What a step can ask of its task. A StepContext is valid only during that step, for one thread at
+/// a time. cancellation_requested() works only on the thread that runs the step.
 class StepContext {
  public:
   StepContext(const StepContext&) = delete;
@@ -30,7 +31,7 @@ class StepContext {
   /// The task's priority, as it was started with or as set_priority() has changed it.
   virtual Priority priority() const noexcept { return Priority::normal; }
 
-  /// Whether the task has been asked to cancel. A long step may look, and throw Cancelled.
+  /// Whether the task has been asked to cancel. A long step may check this, and throw Cancelled.
   bool cancellation_requested() const noexcept { return this_call::cancellation_requested(); }
 
  protected:
@@ -40,7 +41,7 @@ class StepContext {
 
 namespace detail {
 
-// What a step says, less its values.
+// What a step returns, without the result and the intermediate result.
 struct Verdict {
   bool done = false;
   Clock::duration delay{};
@@ -92,10 +93,10 @@ class Step {
   std::optional<detail::Stored<Result>> result_;
 };
 
-/// There is more to do. The next step is a new message.
+/// Another step is to follow, as a new message.
 inline detail::Verdict more() noexcept { return {}; }
 
-/// Likewise, with an intermediate result for Task::take_partials().
+/// Another step is to follow, and `partial` goes to Task::take_partials() or Task::on_partial().
 template <class Partial>
 detail::MoreWith<Partial> more(Partial partial) {
   return {std::move(partial)};
@@ -113,6 +114,7 @@ detail::Verdict more_when(const Future<T>& future) {
   return {false, {}, detail::Access::inside(future)};
 }
 
+/// The task succeeds with `result`.
 template <class Result>
 detail::DoneWith<Result> done(Result result) {
   return {std::move(result)};
@@ -120,29 +122,32 @@ detail::DoneWith<Result> done(Result result) {
 
 inline detail::DoneWith<std::monostate> done() noexcept { return {}; }
 
-/// Fails the task at once. Unlike an exception, this is not retried.
+/// Fails the task at once. Unlike an exception from a step, this failure is not retried.
 inline detail::Verdict fail(std::exception_ptr error) {
   if (!error) throw std::invalid_argument("activo::fail: the error is null");
   return {false, {}, {}, std::move(error)};
 }
 
-/// A long piece of work, cut into steps. Its methods run one at a time, on the scheduler. It keeps
-/// its state through a cancel or a failure, so that Task::resume() can go on from there.
+/// A long piece of work, cut into steps. A servant keeps its state through a cancel or a failure,
+/// so that Task::resume() can go on from there.
+///
+/// The scheduler calls a servant's methods one at a time, though not always on the same thread.
+/// Each call sees all that the call before it wrote, so the servant needs no lock of its own.
 template <class Result, class Partial = void>
 class Servant {
  public:
   virtual ~Servant() = default;
 
-  /// The guard, asked before each step. After a no, it is asked again on Task::recheck().
+  /// The guard, which is asked before each step. After a no, Task::recheck() has it asked again.
   virtual bool allow_invoke() const { return true; }
 
   /// One short piece of the work. It may throw.
   virtual Step<Result, Partial> invoke(StepContext& step) = 0;
 
-  /// A step or the guard failed, and no retry is left. The future ends after this returns.
+  /// Called when a step or the guard has failed and no retry is left, before the future ends.
   virtual void failed(std::exception_ptr) noexcept {}  // NOLINT(performance-*): theirs to keep.
 
-  /// The task was cancelled. The future ends after this returns.
+  /// Called when the task has been cancelled, before the future ends.
   virtual void cancelled() noexcept {}
 };
 

@@ -57,19 +57,20 @@ class PriorityWithAging {
   int rate_ = 1;
 };
 
-/// Holds a strategy of either kind. Copies share it.
+/// Holds a strategy of either kind: one that compares, or one that ranks. Copies of a SortStrategy
+/// share the strategy, and any thread may copy one.
 ///
-/// One that compares is a callable `bool(const MessageInfo& a, const MessageInfo& b)` that says
-/// whether `a` runs before `b`. Ties run oldest first. It may be called from several threads at
-/// once, and its answer for a pair must not change.
+/// A strategy that compares is a callable `bool(const MessageInfo& a, const MessageInfo& b)` that
+/// says whether `a` runs before `b`. Ties run oldest first. The callable may be called from several
+/// threads at once, and its answer for a pair must not change.
 ///
-/// One that ranks has `std::int64_t rank(const MessageInfo&)`, and perhaps
-/// `void started(const MessageInfo&, std::int64_t rank)`. Priority comes first, then the lowest
-/// rank, then age. `rank` is asked once for a message, in the order of sending. The two are never
-/// called at the same time, so the strategy may keep state with no lock.
+/// A strategy that ranks has `std::int64_t rank(const MessageInfo&)`, and perhaps `void
+/// started(const MessageInfo&, std::int64_t rank)`. Priority comes first, then the lowest rank,
+/// then age. `rank` is asked once for a message, in the order of sending. The two functions are
+/// never called at the same time, so the strategy may keep state with no lock.
 ///
-/// Both kinds run under the scheduler's lock, and must not use the scheduler. One that throws or
-/// contradicts itself may spoil the order, but loses no message.
+/// Both kinds run under the scheduler's lock, and must not use the scheduler. A strategy that
+/// throws or contradicts itself may spoil the order, but no message is lost.
 class SortStrategy {
  public:
   SortStrategy(PriorityAndFIFO /*the default*/ = {}) noexcept {}
@@ -104,7 +105,7 @@ class SortStrategy {
  private:
   friend class detail::Order;
 
-  // The callable, or else a Ranker. Null for the default, which the scheduler has inline.
+  // The callable, or else a Ranker. Null for the default strategy, which the scheduler inlines.
   std::shared_ptr<void> held_;
   bool (*compare_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;
 };

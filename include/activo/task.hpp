@@ -14,35 +14,40 @@
 
 namespace activo {
 
-/// A copyable handle to a task. Any thread may use it, also the task's own steps. It keeps the
-/// servant and its object alive. A default-made or moved-from one throws std::logic_error.
+/// A copyable handle to a task, which keeps the servant and its object alive. A default-made or
+/// moved-from Task throws std::logic_error when used.
 ///
-/// With its last handle gone a task runs on. It is cancelled if it is suspended, or if its guard
-/// is closed and no proxy or message remains that could open it.
+/// Any thread may call any member, also at the same time as other threads, and so may the task's
+/// own steps. A handle must not be assigned, moved from or destroyed while another thread uses that
+/// same handle.
+///
+/// A task runs on after its last handle is gone. But the task is then cancelled if it is suspended,
+/// or if its guard is closed and no proxy or message remains that could open the guard.
 template <class Result, class Partial = void>
 class Task {
  public:
   Task() = default;
 
-  /// False if it is default-made or moved-from.
+  /// False if the handle is default-made or moved-from.
   explicit operator bool() const noexcept { return static_cast<bool>(owner_); }
 
-  /// The outcome of the current run. Its cancel() cancels the task, and returns false.
+  /// The future of the task's current run. Its cancel() cancels the task, and returns false.
   Future<Result> future() const { return typed(task().current()); }
 
   Progress progress() const { return task().meter().progress(); }
 
-  /// `handler` runs inside each later report(), on the task's turn. It replaces the one before.
-  /// What it throws goes to the scheduler's error handler.
+  /// `handler` runs inside each later report(), on the task's turn, and replaces the earlier
+  /// handler. What the handler throws goes to the scheduler's error handler.
   void on_progress(std::function<void(Progress)> handler) const {
     task().meter().on_progress(std::move(handler));
   }
 
-  /// The intermediate results since the last take, in order. They pile up until taken.
+  /// Returns the intermediate results since the last call, in order. They pile up until taken.
   std::vector<detail::Stored<Partial>> take_partials() const { return task().take_partials(); }
 
-  /// `handler` gets each later intermediate result on the task's turn, in place of take_partials().
-  /// It replaces the one before. What it throws goes to the scheduler's error handler.
+  /// `handler` gets each later intermediate result on the task's turn, in place of take_partials(),
+  /// and replaces the earlier handler. What the handler throws goes to the scheduler's error
+  /// handler.
   template <class Handler>
   void on_partial(Handler handler) const {
     using Stored = typename detail::TypedTask<Result, Partial>::PartialHandler;
@@ -53,19 +58,19 @@ class Task {
     if constexpr (fits) task().on_partial(std::move(handler));
   }
 
-  /// For all later steps. Returns whether it changed anything.
+  /// Sets the priority of all later steps. Returns whether the priority changed.
   bool set_priority(Priority priority) const { return task().set_priority(priority); }
 
-  /// No step starts after the current one. Once that has returned, the state is `suspended`.
+  /// No step starts after the current one. Once that step has returned, the state is `suspended`.
   void suspend() const { task().suspend(); }
 
   /// No step starts after the current one, and any wait is dropped. The servant's cancelled()
   /// runs, and then the future ends. If the current step returns `done`, the task succeeds.
   void cancel() const { task().cancel(); }
 
-  /// Continues a suspended task. Continues a cancelled or failed one from the servant's own state,
-  /// under a new future. For a running or succeeded task it only returns the current future. After
-  /// shutdown, an unfinished task gives a future that has failed with Stopped.
+  /// Continues a suspended task. A cancelled or failed task continues from the servant's own state,
+  /// under a new future. For a task that is running or has succeeded, this only returns the current
+  /// future. After a shutdown, an unfinished task gives a future that has failed with Stopped.
   Future<Result> resume() const { return typed(task().resume()); }
 
   /// Has the guards asked again, after something outside has changed.
@@ -127,7 +132,7 @@ struct FunctionServant {
 
 template <class T, class F, class Result, class Partial>
 struct FunctionServant<T, F, Step<Result, Partial>> final : Servant<Result, Partial> {
-  // The instance is found anew each time, since it may not be built yet.
+  // Finds the instance anew each time, because it may not be built yet when the task starts.
   struct Subject {
     T& operator()() const noexcept { return InstanceOf<T>::in(object, view); }
     Object& object;

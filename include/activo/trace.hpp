@@ -15,8 +15,9 @@
 
 namespace activo {
 
-/// While it lives, it records the wait and the run of each message that is sent, and keeps the
-/// newest `capacity` of them. A scheduler has one trace at a time. Any thread may use it.
+/// While a Trace lives, it records the wait and the run of each message that is sent, and keeps the
+/// newest `capacity` of them. A scheduler has one Trace at a time. Any thread may call write(),
+/// also while the scheduler is running.
 class Trace {
  public:
   explicit Trace(Scheduler& scheduler, std::size_t capacity = 100'000)
@@ -32,8 +33,8 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
   ~Trace() { driver_->stop_tracing(); }
 
-  /// As JSON. Each run is a slice on its worker's track, named after its object, and each wait is
-  /// on a track of its own.
+  /// Writes the trace as JSON. Each run is a slice on its worker's track, named after its object,
+  /// and each wait is on a track of its own.
   void write(std::ostream& out) const {
     constexpr std::array outcomes{"pending",   "running", "suspended",
                                   "succeeded", "failed",  "cancelled"};
@@ -91,7 +92,7 @@ class Trace {
     std::deque<Entry> entries_;
   };
 
-  // From integers, so that no locale has a say.
+  // Formats a time from integers, so that the locale cannot change the decimal point.
   static std::string micros(Clock::duration span) {
     const auto nanos = std::chrono::nanoseconds{detail::saturate(span)}.count();
     return std::to_string(nanos / 1000) + '.' + std::to_string(1000 + nanos % 1000).substr(1);
