@@ -366,8 +366,6 @@ class Promise {
  private:
   friend struct detail::Access;
 
-  explicit Promise(detail::Ref<detail::Value<T>> state) noexcept : impl_(std::move(state)) {}
-
   void check() const {
     if (!impl_) detail::throw_misuse("activo::Promise: it has been moved from");
   }
