@@ -278,3 +278,41 @@ TEST_CASE_METHOD(Limited, "replace tells keys apart by all their 64 bits") {
   log.post(with(replace("user139200")), &Log::add, 4);
   CHECK(run_all(log) == Ints{1, 2, 3, 4});
 }
+
+TEST_CASE("a continuation of one wait for room may wait for another that ends with it") {
+  const bool objects_send = GENERATE(false, true);
+  Scheduler scheduler;
+  Scheduler elsewhere;
+  elsewhere.suspend();
+  const auto sink = make_active<Log>(elsewhere, ObjectOptions{}.capacity(1));
+  sink.post(&Log::add, 1);
+  const auto send = [&] {
+    Future<void> room;
+    const auto post = [&](int&) { room = sink.post_when_room(&Log::add, 2); };
+    if (!objects_send) return sink.post_when_room(&Log::add, 2);
+    make_active<int>(scheduler).call(post).get();
+    return room;
+  };
+  const Future<void> first = send();
+  const Future<void> second = send();
+  bool second_has_ended = false;
+  const auto seen = first.finally([&] { second_has_ended = second.ready(); });
+  sink.shutdown();
+  CHECK(seen.ready());
+  CHECK(second_has_ended);
+}
+
+TEST_CASE("a scheduler's shutdown ends an object's drain that waits for room elsewhere") {
+  const Shutdown how = GENERATE(Shutdown::finish, Shutdown::drain, Shutdown::cancel);
+  Scheduler scheduler;
+  Scheduler elsewhere;
+  elsewhere.suspend();
+  const auto sink = make_active<Log>(elsewhere, ObjectOptions{}.capacity(1));
+  sink.post(&Log::add, 1);
+  const auto sender = make_active<int>(scheduler);
+  sender.post([&](int&) { sink.post_when_room(&Log::add, 2); });
+  const auto gone = sender.shutdown();
+  scheduler.wait_idle();
+  scheduler.shutdown(how);
+  CHECK(gone.ready());
+}

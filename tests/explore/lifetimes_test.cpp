@@ -263,3 +263,20 @@ TEST_CASE("explored: a periodic call whose ticks return futures ends, however it
     return ticking.state() == FutureState::cancelled && books.destroyed == 1 && !books.ran_too_late;
   });
 }
+
+TEST_CASE("explored: a step knows the priority that it ran with, when two threads have set it") {
+  explore(300, [](std::uint64_t) {
+    Scheduler scheduler;
+    scheduler.suspend();
+    const auto number = make_active<int>(scheduler);
+    number.post([](int& n) { n = 1; });
+    const auto task = number.start([](int& n, StepContext& step) -> Step<bool> {
+      return done((n == 0) == (step.priority() == Priority::high));
+    });
+    const detail::Thread other{[&] { task.set_priority(Priority::high); }};
+    task.set_priority(Priority::low);
+    other.join();
+    scheduler.resume();
+    return task.future().get();
+  });
+}

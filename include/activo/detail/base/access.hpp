@@ -13,11 +13,6 @@ struct Access {
   }
 
   template <class Handle>
-  static bool is_empty(const Handle& handle) noexcept {
-    return !handle.impl_;
-  }
-
-  template <class Handle>
   static const auto& peek(const Handle& handle) noexcept {
     return handle.impl_;
   }

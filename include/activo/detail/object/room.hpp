@@ -1,7 +1,7 @@
 // A call's wait for room in its object's capacity, and the future that tells of its end.
 //
 // The wait is decided under the lock of the object's home queue. The thread that decides it must
-// call tell() afterwards, with no lock held, because tell() runs continuations.
+// call tell_all() afterwards, with no lock held, because that runs continuations.
 //
 // If another object has sent the call, the wait counts as unfinished work of that sender. So the
 // sender's own drain lasts until the wait is over, and still takes the continuations of the wait.
@@ -59,18 +59,21 @@ class Room final : public Value<void>, public Pooled<Room> {
     publish();
   }
 
-  // Ends the future of a wait that has been decided, and gives up the work queue's hold. The
-  // sender's count goes down only after the future has ended and its continuations have run.
-  // Otherwise the sender's drain could finish before those continuations reach the sender.
-  ACTIVO_DETAIL_RARE void tell() noexcept {
-    if (!sender_) return publish(), unhold();
-    const Named* const outer = std::exchange(context().acts_for, sender_.get());
-    publish();
-    const Ref<Object> sender = take_sender();
-    if (sender) Deferral::run_deferred();
-    context().acts_for = outer;
-    if (sender) sender->host().count_wait_for_room(*sender, -1);
-    unhold();
+  // Ends the futures of waits that have been decided, and gives up the work queue's holds. All the
+  // futures end before any continuation runs, since a continuation may wait for another of them.
+  ACTIVO_DETAIL_RARE static void tell_all(Chain<Room> rooms) noexcept {
+    const Deferral deferral;
+    Chain<Room> with_senders;
+    while (Room* const room = rooms.pop()) {
+      if (room->sender_) {
+        room->publish_for_sender();
+        with_senders.push(*room);
+      } else {
+        room->publish();
+        room->unhold();
+      }
+    }
+    while (Room* const room = with_senders.pop()) room->release_sender();
   }
 
   Object& object() const noexcept { return *object_; }
@@ -103,8 +106,27 @@ class Room final : public Value<void>, public Pooled<Room> {
     end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled);
   }
 
+  // Ends the future, and keeps its continuations for release_sender(). A Deferral must exist.
+  void publish_for_sender() noexcept {
+    const Chain<Link> others = std::exchange(context().deferred, {});
+    publish();
+    continuations_ = std::exchange(context().deferred, others);
+  }
+
+  // Runs the continuations as the sender's own work. The sender's count goes down only after that.
+  // Otherwise the sender's drain could finish before those continuations reach the sender.
+  void release_sender() noexcept {
+    Deferral::run_deferred();
+    const Named* const outer = std::exchange(context().acts_for, sender_.get());
+    while (!continuations_.empty()) Deferral::run_first(continuations_);
+    context().acts_for = outer;
+    if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
+    unhold();
+  }
+
   const Ref<Object> object_;
   const Ref<Object> sender_;
+  Chain<Link> continuations_;
   const bool call_has_future_;
   Atomic<bool> first_has_come_{false};
 };

@@ -77,6 +77,17 @@ class Closing {
     return cut(queue, extras, [](MessageOptions&) { return true; });
   }
 
+  // The scheduler is about to stop, so an object's own shutdown cannot go on waiting for room on
+  // another scheduler. Returns false if the object's shutdown has no such wait. Relaxed: the phase
+  // is written only under the queue's lock.
+  ACTIVO_DETAIL_RARE static bool leave_own_waits(WorkQueue& queue, ObjectExtras& extras) noexcept {
+    const Phase phase = extras.phase.load(std::memory_order_relaxed);
+    if (extras.own_waits == 0 || phase == Phase::open || phase == Phase::cancelling) return false;
+    extras.phase.store(Phase::cancelling, std::memory_order_relaxed);
+    queue.lifetimes.reconsider(extras.object);
+    return true;
+  }
+
   // Returns an object for the caller to destroy, or null. The inbox must have been emptied since
   // the last reconsider(), so that no message is overlooked.
   static Object* take_finished(WorkQueue& queue) noexcept {

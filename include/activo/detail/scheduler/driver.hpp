@@ -326,7 +326,7 @@ class Driver : public ObjectHost {
   }
 
   static void tell_all(Chain<Room> rooms) noexcept {
-    while (Room* const room = rooms.pop()) room->tell();
+    if (!rooms.empty()) Room::tell_all(rooms);
   }
 
   FixedArray<ObjectCount> counts_;

@@ -12,7 +12,8 @@
 //      Closing::give_up() has cancelled something. Otherwise go back to step 1, with `draining`.
 //   5. Nothing can open a guard any more. So the guards of the held calls are asked a last time,
 //      and the calls that they refuse are cancelled. If no call is held, the timers of within() are
-//      cancelled. In both cases, go back to step 3.
+//      cancelled. If there are none, an object's own shutdown stops waiting for room on another
+//      scheduler. In each case, go back to step 3.
 //   6. Once those are gone too, advance() closes the inboxes. If a sender that missed step 1 has
 //      pushed a message meanwhile, advance() admits the message and goes back to step 3.
 //   7. The scheduler has stopped. The workers drop the error handler and end. After that, an object
@@ -59,7 +60,8 @@ class ShutdownSteps {
       return !goes_on(queues, host) && !for_idle_objects(queues, Closing::give_up);
     }
     if (for_idle_objects(queues, Closing::ask_guards_finally) ||
-        for_idle_objects(queues, Closing::cut_all) || running > 0) {
+        for_idle_objects(queues, Closing::cut_all) ||
+        for_idle_objects(queues, Closing::leave_own_waits) || running > 0) {
       return false;
     }
     stopped_ = true;

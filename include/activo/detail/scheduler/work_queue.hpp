@@ -46,7 +46,7 @@ class WorkQueue {
   ReadyQueue ready;
   TimerQueue timers;
   Lifetimes lifetimes;
-  // The waits for room that have been decided, and whose Room::tell() is still to be called outside
+  // The waits for room that have been decided, and whose futures have yet to be ended outside
   // the lock. The queue has a hold on each.
   Chain<Room> rooms_to_tell;
   // Messages that reached the inbox after their object was closed. Each sender takes its own

@@ -79,7 +79,14 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (succeeded_ || retired_ || (run && (!is_live() || run != runs_.back().get()))) return false;
     meter_.note_priority(level);
     lock.unlock();
-    return host().set_priority(*this, target(), level);
+    const bool changes = host().set_priority(*this, target(), level);
+    // Another thread may have noted a later priority, and reached the scheduler first. The queue's
+    // lock then makes that note visible here.
+    while (meter_.priority() != level) {
+      level = meter_.priority();
+      host().set_priority(*this, target(), level);
+    }
+    return changes;
   }
 
   // If `run` is given, this does nothing unless that is the current run.
