@@ -46,12 +46,16 @@ get_directory_property(examples DIRECTORY examples BUILDSYSTEM_TARGETS)
 activo_lint_as_one(lint_tools activo_upload tool_parts activo-upload activo-jobs activo-queue fuzz
                    after_macros)
 activo_lint_as_one(lint_core core_tests library_tests first_library second_library stress harness)
-activo_lint_as_one(lint_systems system_tests fault_tests released_0.1.0_queues)
+activo_lint_as_one(lint_systems system_tests fault_tests released_0.1.0_queues
+                   released_0.2.0_queues)
 activo_lint_as_one(lint_qt qt_tests qt_uploader)
 activo_lint_as_one(lint_explorer explore_tests)
 activo_lint_as_one(lint_sharing sharing_tests)
-activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines resource_tests)
+activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines
+                   released_0.2.0_coroutines resource_tests)
 target_compile_features(lint_coroutines PRIVATE cxx_std_20)
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)
 activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user
-                         package_uploader released_0.1.0_core released_0.1.0_writer static_lifetime)
+                         package_uploader released_0.1.0_core released_0.1.0_writer
+                         released_0.2.0_core released_0.2.0_upload released_0.2.0_writer
+                         static_lifetime)
