@@ -16,15 +16,18 @@ struct LowestTag {
 // The same order. It writes down each rank that it gives, and the rank of each message that starts.
 struct WatchedLowestTag {
   std::int64_t rank(const activo::MessageInfo& info) {
+    ++waiting;
     *ranked += static_cast<char>('0' + info.tag);
     return info.tag;
   }
   void started(const activo::MessageInfo& /*info*/, std::int64_t given) {
+    EXPECT(waiting-- > 0);
     *begun += static_cast<char>('0' + given);
   }
 
   std::string* ranked;
   std::string* begun;
+  int waiting = 0;
 };
 
 inline void check_ranking() {

@@ -45,7 +45,7 @@ unprivileged() {
   if ((EUID == 0)); then setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; else "$@"; fi
 }
 
-# In the past, so that what lasts hours has run out on any machine, and what lasts a century has not.
+# In the past, so that what lasts hours has run out, and what lasts a century has not.
 in_2020=(env TZ=UTC faketime -m --exclude-monotonic '2020-01-01 00:00:00')
 
 # The writer of 0.1.0 leaves messages in every state, here in the format of 0.2.0.
@@ -72,7 +72,8 @@ done
 
 # The server listens only on a socket in its own folder.
 mkdir -m 777 pg
-unprivileged "$postgres_bin/initdb" --no-sync --auth=trust --username=app --locale=C pg/data >/dev/null
+unprivileged "$postgres_bin/initdb" --no-sync --auth=trust --username=app --locale=C pg/data \
+  >/dev/null
 unprivileged "${in_2020[@]}" "$postgres_bin/postgres" -D pg/data -k "$work/pg" -h '' 2>pg.log &
 database="host=$work/pg user=app dbname=postgres"
 wait_until "$postgres_bin/pg_isready" -q -d "$database"
@@ -90,10 +91,10 @@ chmod 640 source.txt photos/first.txt photos/sub/second.txt
 
 # The first file of the tree has under 100 bytes.
 has_synced() { grep -qsE '"offset":[0-9]{3}' "$state"/*.json; }
-state=file
+state='file'
 stop_when has_synced "$upload" --state-dir file --limit-rate 500 source.txt dest
 mv dest/.activo-*.part file/
-state=tree
+state='tree'
 stop_when has_synced "$upload" --state-dir tree --limit-rate 500 -r photos dest
 mv dest/photos/sub/.activo-*.part tree/
 
