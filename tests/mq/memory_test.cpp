@@ -493,3 +493,41 @@ TEST_CASE("mq: a partition that is reached late brings back no removed queue") {
   CHECK_THROWS_AS(stale.send(for_partition(1, "a")), mq::QueueGone);
   CHECK(tally(mq::PartitionedBroker{{first, late}}.open("q")) == "0/0/0/0");
 }
+
+// A second thread ends the handler's call while this thread keeps asking, as the dispatcher does.
+TEST_CASE("mq: a handler that has returned has not ended before its work has") {
+  for (int round = 0; round < 200; ++round) {
+    const Promise<mq::detail::Work> call;
+    const Promise<void> work;
+    mq::detail::HandlerRun run{call.future()};
+    std::atomic<bool> has_returned{false};
+    std::thread handler{[&] {
+      call.set_value(mq::detail::work_of(work.future()));
+      has_returned = true;
+    }};
+    run.watch([] {});
+    bool ended_early = false;
+    while (!has_returned) ended_early = ended_early || run.has_ended();
+    handler.join();
+    REQUIRE_FALSE((ended_early || run.has_ended()));
+    work.set_value();
+    const Clock::time_point after_the_end = Clock::now();
+    REQUIRE((run.has_ended() && run.end_time() <= after_the_end && !run.error()));
+  }
+}
+
+TEST_CASE("mq: a cancel that comes while the handler runs reaches the work that it returns") {
+  const mq::Queue queue = in_memory()->open("q", {1h, 1});
+  queue.send(mq::Message{"job"});
+  const Promise<void> work;
+  const auto handler = [&](mq::Delivery&) {
+    eventually(this_call::cancellation_requested);
+    return work.future();
+  };
+  mq::detail::checks::Reports reports;
+  mq::ProcessorOptions options = reports.options(1);
+  options.handler_timeout = 100ms;
+  const mq::Processor processor{queue, handler, options};
+  CHECK(eventually([&] { return reports.of("job") == "d1!"; }));
+  work.set_value();
+}

@@ -120,7 +120,7 @@ class Dispatcher {
   }
 
   static auto ringer(const Proxy<Dispatcher>& self) {
-    return [self](std::size_t) { self.post(with(Priority::highest), &Dispatcher::ring); };
+    return [self] { self.post(with(Priority::highest), &Dispatcher::ring); };
   }
 
   Clock::duration lock_duration() const { return receiver_->store().options().lock_duration; }
@@ -144,19 +144,23 @@ class Dispatcher {
     const Clock::time_point cancel_at = controls_->cancel_at;
     const Millis limit = bounded(options_.handler_timeout);
     Clock::time_point next = never;
+    const auto on_end = ringer(self);
     for (Job& job : jobs_) {
-      if (!job.ended && job.has_finished(ringer(self)))
+      if (job.is_judged) continue;
+      job.run.watch(on_end);  // In case claim() has run out of memory before it could.
+      if (job.run.has_ended()) {
         settler_.judge(job, !controls_->may_start());
-      if (job.ended) continue;
-      if (limit.count() > 0 && !job.is_cancelled) {
+        continue;
+      }
+      if (limit.count() > 0 && !job.run.is_cancelled()) {
         if (now >= job.claimed + limit) settler_.time_out(job);
         next = (std::min)(next, job.claimed + limit);
       }
-      if (job.is_timed_out && !job.is_over && !job.held->settled && now >= job.lock_end())
+      if (job.run.is_timed_out() && !job.is_over && !job.held->settled && now >= job.lock_end())
         settler_.lose(job);
       if (now < cancel_at) continue;
       has_cancelled_ = true;
-      job.cancel();
+      job.run.cancel();
       if (now >= cancel_at + grace) settler_.give_back(job);
     }
     if (now < cancel_at) return (std::min)(next, cancel_at);
@@ -192,7 +196,7 @@ class Dispatcher {
       if (has_given_back_) has_cancelled_ = true;
     }
     if (error) settler_.report(error);
-    jobs_.remove_if([](const Job& job) { return job.ended && !job.verdict; });
+    jobs_.remove_if([](const Job& job) { return job.is_judged && !job.verdict; });
     unsettled_ = 0;
     Clock::time_point next = never;
     for (const Job& job : jobs_) {
@@ -207,7 +211,7 @@ class Dispatcher {
     if (job.verdict) return retry_at_;
     // Its handler is settling it, which may yet fail.
     if (job.held->settled) return now + renewal_interval(job.lock_duration) / 2;
-    if (job.is_timed_out) return job.lock_end();
+    if (job.run.is_timed_out()) return job.lock_end();
     return job.failures > 0 ? retry_at_ : job.next_renewal();
   }
 
@@ -225,7 +229,7 @@ class Dispatcher {
       start(added.emplace_back(std::make_shared<LockedMessage>(receiver_, std::move(claim)), now,
                                lock));
       jobs_.splice(jobs_.end(), added);
-      when_any(jobs_.back().call).then(ringer(self));
+      jobs_.back().run.watch(ringer(self));
     }
     if (busy() < reach) return now;
     const Clock::duration limit = bounded(options_.handler_timeout);
@@ -234,12 +238,12 @@ class Dispatcher {
 
   void start(Job& job) {
     const auto slot = make_active<Slot>(scheduler_, ObjectOptions{}.name(controls_->name));
-    job.call = slot.call([controls = controls_, &job](Slot&) {
+    job.run = HandlerRun{slot.call([controls = controls_, &job](Slot&) {
       if (!controls->may_start()) throw Cancelled{};
       controls->note_own_thread();
       job.started = true;
       return controls->handler(job.delivery);
-    });
+    })};
   }
 
   Scheduler& scheduler_;

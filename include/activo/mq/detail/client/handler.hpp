@@ -16,19 +16,25 @@ namespace activo::mq::detail {
 
 // What a handler has returned. It is empty if that was nothing.
 struct Work {
-  Future<std::size_t> ended{};  // Only once the work can no longer use the delivery.
+  Future<Clock::time_point> end{};  // Succeeds once the work can no longer use the delivery.
   std::function<std::exception_ptr()> error{};
   std::function<void()> cancel{};
 };
+
+// A future that succeeds, with the time, when `future` ends in any way.
+template <class T>
+Future<Clock::time_point> end_of(const Future<T>& future) {
+  return when_any(future).then([](std::size_t) { return Clock::now(); });
+}
 
 // Through a continuation, a cancel reaches the work only if nobody else waits for it. That ends the
 // continuation at once, so only then is the work itself watched.
 template <class T>
 Work work_of(const Future<T>& future) {
   const auto error = [future] { return future.error(); };
-  if (future.ready()) return {when_any(future), error, [] {}};
+  if (future.ready()) return {end_of(future), error, [] {}};
   const Future<void> own = future.then([](const auto&... /*value*/) {});
-  return {when_any(own).then([future](std::size_t) { return when_any(future); }), error,
+  return {when_any(own).then([future](std::size_t) { return end_of(future); }), error,
           [own] { own.cancel(); }};
 }
 
@@ -36,7 +42,7 @@ Work work_of(const Future<T>& future) {
 template <class Result, class Partial>
 Work work_of(const Task<Result, Partial>& task) {
   const Future<Result> run = task.future();
-  return {when_any(run), [run] { return run.error(); }, [task] { task.cancel(); }};
+  return {end_of(run), [run] { return run.error(); }, [task] { task.cancel(); }};
 }
 
 template <class R, class = void>

@@ -18,20 +18,20 @@ class Settler {
 
   // The job's work has ended.
   void judge(Job& job, bool is_paused) const {
-    job.ended = true;
-    const std::exception_ptr error = job.error_of_work();
+    job.is_judged = true;
+    const std::exception_ptr error = job.run.error();
     // A shutdown that cancels the others' work refuses that of a handler which had only just begun.
     const bool is_cancelled =
         error && (is_error<Cancelled>(error) || (is_paused && is_error<Stopped>(error)));
     if (error && !is_cancelled) report(error);
     if (job.is_over || job.verdict) return;
-    job.took = Clock::now() - job.claimed;
-    if (!job.is_timed_out || !is_cancelled) job.error = error;
+    job.took = job.run.end_time() - job.claimed;
+    if (!job.run.is_timed_out() || !is_cancelled) job.error = error;
     if (Access::is_empty(job.delivery)) {
       job.is_over = true;  // The handler has kept it, to settle it later.
     } else if (job.held->settled.exchange(true)) {
       end_as_handler_did(job);
-    } else if (is_cancelled && !job.is_timed_out && (!job.started || is_paused)) {
+    } else if (is_cancelled && !job.run.is_timed_out() && (!job.started || is_paused)) {
       job.verdict = Change{job.held->claim.lock, Action::release};
     } else if (error || !options_.auto_complete || job.held->in_transaction) {
       // After complete_in, this finds no lock if the transaction has committed.
@@ -44,17 +44,16 @@ class Settler {
   void time_out(Job& job) const {
     job.error = std::make_exception_ptr(
         Timeout{"activo::mq::Processor: a handler has run past the handler_timeout"});
-    job.is_timed_out = true;
-    job.cancel();
+    job.run.cancel(HandlerRun::CancelReason::timeout);
     report(job.error);
   }
 
   // Its work still runs, and the processor waits no longer.
   void give_back(Job& job) const {
-    if (job.ended || job.is_over || job.held->settled.exchange(true)) return;
+    if (job.is_judged || job.is_over || job.held->settled.exchange(true)) return;
     job.took = Clock::now() - job.claimed;
-    job.verdict = job.is_timed_out ? Change{job.held->claim.lock, Action::abandon}
-                                   : Change{job.held->claim.lock, Action::release};
+    job.verdict = job.run.is_timed_out() ? Change{job.held->claim.lock, Action::abandon}
+                                         : Change{job.held->claim.lock, Action::release};
   }
 
   // What the store has said to the job's verdict or renewal. It was asked at `asked`.
@@ -81,8 +80,8 @@ class Settler {
   }
 
   void lose(Job& job) const {
-    job.cancel();
-    if (!job.is_timed_out) report(std::make_exception_ptr(LockLost{}));
+    job.run.cancel();
+    if (!job.run.is_timed_out()) report(std::make_exception_ptr(LockLost{}));
     end(job, Outcome::lock_lost);
   }
 
@@ -136,7 +135,7 @@ class Settler {
   }
 
   void end(Job& job, Outcome outcome) const {
-    if (!job.ended) job.took = Clock::now() - job.claimed;
+    if (!job.is_judged) job.took = Clock::now() - job.claimed;
     job.is_over = true;
     job.verdict.reset();
     if (!options_.on_settled) return;
