@@ -531,3 +531,21 @@ TEST_CASE("mq: a cancel that comes while the handler runs reaches the work that 
   CHECK(eventually([&] { return reports.of("job") == "d1!"; }));
   work.set_value();
 }
+
+TEST_CASE("mq: the wait for a slow claim is no part of the handler_timeout") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q", {1h, 1});
+  queue.send(mq::Message{});
+  const Promise<Clock::time_point> claimed;
+  const Promise<Clock::time_point> timed_out;
+  broker.faults->before_claim = [&] {
+    claimed.future().wait_for(60ms);  // Only the first claim is slow.
+    claimed.set_value(Clock::now());
+  };
+  mq::ProcessorOptions options;
+  options.handler_timeout = 50ms;
+  options.on_error = [&](const std::exception_ptr&) { timed_out.set_value(Clock::now()); };
+  const Promise<void> work;
+  const mq::Processor processor{queue, [&](mq::Delivery&) { return work.future(); }, options};
+  CHECK(timed_out.future().get() - claimed.future().get() >= 50ms);
+}

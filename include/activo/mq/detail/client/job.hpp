@@ -22,7 +22,7 @@ struct Job {
   Job(const std::shared_ptr<LockedMessage>& message, Clock::time_point asked, Clock::duration lock)
       : held(message),
         delivery(Access::wrap<Delivery>(message)),
-        claimed(asked),
+        claimed(Clock::now()),
         renewed(asked),
         lock_duration(lock) {}
 
