@@ -549,3 +549,16 @@ TEST_CASE("mq: the wait for a slow claim is no part of the handler_timeout") {
   const mq::Processor processor{queue, [&](mq::Delivery&) { return work.future(); }, options};
   CHECK(timed_out.future().get() - claimed.future().get() >= 50ms);
 }
+
+// The locks last an hour, and stop() must not try to settle for that long.
+TEST_CASE("mq: a processor gives up the messages of a queue that has been removed") {
+  const auto broker = GENERATE(false, true)
+                          ? std::make_shared<mq::PartitionedBroker>(Brokers{in_memory()})
+                          : in_memory();
+  const mq::Queue queue = broker->open("q", {1h});
+  queue.send(mq::Message{"job"});
+  mq::detail::checks::Reports reports;
+  const mq::Processor processor{queue, [&](mq::Delivery&) { broker->remove("q"); },
+                                reports.options(1)};
+  CHECK(eventually([&] { return reports.of("job") == "l1"; }));
+}

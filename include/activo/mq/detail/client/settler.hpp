@@ -74,7 +74,8 @@ class Settler {
     } else if (change.error && is_error<InOpenTransaction>(change.error)) {
       // Its work may yet commit, however late. Once that has ended, nobody waits for it for ever.
       if (job.verdict && Clock::now() >= job.lock_end()) end(job, Outcome::lock_lost);
-    } else if (!change.error || Clock::now() >= job.lock_end()) {
+    } else if (!change.error || is_error<QueueGone>(change.error) ||
+               Clock::now() >= job.lock_end()) {
       lose(job);
     }
   }
