@@ -562,3 +562,23 @@ TEST_CASE("mq: a processor gives up the messages of a queue that has been remove
                                 reports.options(1)};
   CHECK(eventually([&] { return reports.of("job") == "l1"; }));
 }
+
+// Each call could cost a time-out, during which no other lock would be renewed.
+TEST_CASE("mq: a processor makes no call to give back a message whose lock it has lost") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q", {300ms, 1});
+  queue.send(std::vector<mq::Message>(10));
+  broker.faults->refuses_renewals = true;
+  std::atomic<int> abandons{0};
+  broker.faults->before_change = [&](mq::Store::Action action) {
+    abandons += action == mq::Store::Action::abandon ? 1 : 0;
+  };
+  const std::array<Promise<void>, 10> works;
+  std::atomic<std::size_t> next{0};
+  mq::detail::checks::Reports reports;
+  mq::Processor processor{queue, [&](mq::Delivery&) { return works.at(next++).future(); },
+                          reports.options(10)};
+  CHECK(eventually([&] { return reports.lost_locks == 10; }));
+  processor.stop();
+  CHECK(abandons == 0);
+}

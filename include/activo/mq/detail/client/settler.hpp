@@ -24,6 +24,8 @@ class Settler {
     const bool is_cancelled =
         error && (is_error<Cancelled>(error) || (is_paused && is_error<Stopped>(error)));
     if (error && !is_cancelled) report(error);
+    // Otherwise the message's destructor would call the store to abandon it, once for each job.
+    if (job.is_over && !Access::is_empty(job.delivery)) job.held->settled = true;
     if (job.is_over || job.verdict) return;
     job.took = job.run.end_time() - job.claimed;
     if (!job.run.is_timed_out() || !is_cancelled) job.error = error;
