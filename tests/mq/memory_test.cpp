@@ -582,3 +582,18 @@ TEST_CASE("mq: a processor makes no call to give back a message whose lock it ha
   processor.stop();
   CHECK(abandons == 0);
 }
+
+TEST_CASE("mq: timed-out work that stop_for takes the message from leaves its error") {
+  const mq::Queue queue = in_memory()->open("q", {1h, 1});
+  queue.send(mq::Message{});
+  const Promise<void> release;
+  mq::detail::checks::Reports reports;
+  mq::ProcessorOptions options = reports.options(1);
+  options.handler_timeout = 100ms;
+  mq::Processor processor{queue, [&](mq::Delivery&) { release.future().wait(); }, options};
+  CHECK(eventually([&] { return reports.timeouts == 1; }));
+  processor.stop_for(0s);
+  release.set_value();
+  processor.stop();
+  CHECK(contains(queue.dead_letters(1).at(0).last_error, "handler_timeout"));
+}

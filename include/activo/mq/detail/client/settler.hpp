@@ -54,8 +54,9 @@ class Settler {
   void give_back(Job& job) const {
     if (job.is_judged || job.is_over || job.held->settled.exchange(true)) return;
     job.took = Clock::now() - job.claimed;
-    job.verdict = job.run.is_timed_out() ? Change{job.held->claim.lock, Action::abandon}
-                                         : Change{job.held->claim.lock, Action::release};
+    job.verdict = job.run.is_timed_out()
+                      ? Change{job.held->claim.lock, Action::abandon, error_text(job)}
+                      : Change{job.held->claim.lock, Action::release};
   }
 
   // What the store has said to the job's verdict or renewal. It was asked at `asked`.
@@ -107,10 +108,16 @@ class Settler {
     return Clock::now() < job.lock_end() ? Outcome::completed : Outcome::lock_lost;
   }
 
-  Change retry(const Job& job) const {
-    std::optional<Millis> delay = backoff(options_.retry_delay, job.held->claim.delivery_count);
+  // What is stored as the message's last error.
+  static std::string error_text(const Job& job) {
     std::string cause = job.held->in_transaction ? not_committed : "";
     if (job.error) with_text_of(job.error, [&](const char* text) { cause = shortened(text); });
+    return cause;
+  }
+
+  Change retry(const Job& job) const {
+    std::optional<Millis> delay = backoff(options_.retry_delay, job.held->claim.delivery_count);
+    std::string cause = error_text(job);
     try {
       if (job.error && options_.retry_policy)
         delay = options_.retry_policy(job.delivery, job.error);
