@@ -61,7 +61,7 @@ class Processor {
     Clock::time_point known = controls_->cancel_at;
     while (wanted < known && !controls_->cancel_at.compare_exchange_weak(known, wanted)) {
     }
-    set(controls_->stopping, true);
+    wake_dispatcher();
     // The broker may be slow to take messages back, and the caller has only so long.
     const Future<bool> stopped = controls_->stopped.future();
     return !controls_->is_own_thread() &&
@@ -85,8 +85,10 @@ class Processor {
 
   void set(std::atomic<bool>& flag, bool value) {
     flag = value;
-    dispatcher_.post(with(Priority::highest), &detail::Dispatcher::ring);
+    wake_dispatcher();
   }
+
+  void wake_dispatcher() { dispatcher_.post(with(Priority::highest), &detail::Dispatcher::ring); }
 
   std::shared_ptr<detail::Controls> controls_ = std::make_shared<detail::Controls>();
   Scheduler scheduler_;
