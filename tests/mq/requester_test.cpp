@@ -1,11 +1,11 @@
-// Requests that are made from the continuation of another.
+// What the continuation of a request may do: make another request, or destroy the requester.
 #include "conform.hpp"
 
 namespace {
 
 struct Requests {
   Future<mq::Message> ask(const std::string& body, Clock::duration limit = 1h) {
-    return requester.request(mq::Message{body}, limit);
+    return requester->request(mq::Message{body}, limit);
   }
 
   // Nothing is answered before the test has attached its continuations.
@@ -19,7 +19,7 @@ struct Requests {
 
   mq::MemoryBroker broker;
   mq::Queue questions = broker.open("questions");
-  mq::Requester requester{questions, broker.open("answers")};
+  std::optional<mq::Requester> requester{std::in_place, questions, broker.open("answers")};
 };
 
 }  // namespace
@@ -61,4 +61,23 @@ TEST_CASE_METHOD(Requests, "mq: a continuation that returns its request gets the
   answer_next();
   answer_next();
   CHECK(second.get().body == "a!!");
+}
+
+TEST_CASE_METHOD(Requests, "mq: a reply that has arrived outlasts the requester") {
+  const Gate gate;
+  const auto destroyed = ask("a").then([&](const mq::Message&) { gate.pass(), requester.reset(); });
+  const auto answered = ask("b");
+  const auto unanswered = ask("c");
+  answer_next();
+  gate.wait_entered();
+  answer_next();
+  const mq::Queue answers = broker.open("answers");
+  CHECK(eventually([&] {
+    const mq::Counts counts = answers.counts();
+    return counts.ready + counts.locked == 0;
+  }));
+  gate.open();
+  destroyed.get();
+  CHECK(answered.get().body == "b!");
+  CHECK_THROWS_AS(unanswered.get(), Cancelled);
 }

@@ -25,7 +25,10 @@ class Requester {
         reply_to_(replies.name()),
         processor_(detail::without_signals([&] {
           const auto pass_on = [waiting = waiting_](Delivery& reply) {
-            waiting.post(&Waiting::answer, reply.message());
+            // The call holds a proxy, because the request's future is cancelled if none is left.
+            waiting.post([waiting, message = reply.message()](Waiting& object) mutable {
+              object.answer(std::move(message));
+            });
           };
           return Processor{replies, pass_on, ProcessorOptions{replies_at_once}};
         })) {}
