@@ -257,3 +257,16 @@ TEST_CASE_METHOD(WithUser,
   while (auto delivery = queue.receive(0s)) user.complete(broker, *delivery);
   CHECK(user.run("SELECT count(*) <= 65 AND sum(part) = 0 FROM activo_lengths") == "t");
 }
+
+TEST_CASE_METHOD(WithUser, "postgres: complete_in slows the completion of no other message") {
+  const mq::Queue queue = broker.open("q");
+  queue.send(std::vector<mq::Message>(6));
+  std::vector<mq::Delivery> first = queue.receive(5, 0s);
+  user.run("BEGIN");
+  user.complete(broker, first.at(2));
+  CHECK(contains(thrown_by([&] { queue.complete(first); }), "still open"));
+  user.run("COMMIT");
+  CHECK(mq::detail::checks::tally(queue) == "1/0/0/0");
+  user.run("DROP FUNCTION activo_lock_row");  // Only the way that goes row by row calls it.
+  CHECK_NOTHROW(queue.receive(0s).value().complete());
+}

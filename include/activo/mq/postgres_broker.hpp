@@ -56,10 +56,11 @@ class PostgresBroker final : public Broker {
   void complete_in(PGconn* connection, Delivery& delivery) {
     detail::LockedMessage& held = *detail::Access::inside(delivery);
     detail::PostgresStore& store = store_of(*held.receiver);
-    // A user's transaction cannot write that the receiver keeps this session.
-    held.receiver->note_session_of(held.claim.message);
-    held.receiver->keep_sessions();
-    held.complete_in_transaction([&] { return store.complete_in(connection, held.claim.lock); });
+    held.complete_in_transaction([&] {
+      // The user's transaction must not lock the row that says the receiver keeps its sessions.
+      held.receiver->keep_sessions();
+      return store.complete_in(connection, held.claim.lock, held.record_in_store);
+    });
   }
 
  private:

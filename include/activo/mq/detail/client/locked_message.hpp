@@ -87,6 +87,8 @@ class LockedMessage {
   std::atomic<bool> in_transaction{false};
   // For a store on which abandoning would wait for that transaction, which may be this thread's.
   std::function<void()> abandon_unless_busy;
+  // What a PostgreSQL store remembers of complete_in. `receiver` keeps that store alive.
+  std::shared_ptr<void> record_in_store;
 };
 
 }  // namespace activo::mq::detail

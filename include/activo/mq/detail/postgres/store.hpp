@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
@@ -18,6 +17,7 @@
 #include "activo/mq/detail/client/receiver.hpp"
 #include "activo/mq/detail/client/runs.hpp"
 #include "activo/mq/detail/client/stage.hpp"
+#include "activo/mq/detail/postgres/completions.hpp"
 #include "activo/mq/detail/postgres/listener.hpp"
 #include "activo/mq/detail/postgres/queue.hpp"
 #include "activo/mq/detail/postgres/transactions.hpp"
@@ -100,20 +100,28 @@ class PostgresStore final : public ManagedStore {
   }
 
   void send_in(PGconn* connection, const Message& m) {
-    const std::int64_t result = call_in(
-        connection, "activo_send_in($1, $2, $3, $4, $5, $6, $7, $8)", wire::of(priority_of(m)),
-        m.session, m.id, wire::of(delay_of(m)), wire::of(life_of(m)), encode_head(m), m.body);
+    const std::int64_t result =
+        call_in(connection, "activo_send_in($1, $2, $3, $4, $5, $6, $7, $8)",
+                wire::of(priority_of(m)), m.session, m.id, wire::of(delay_of(m)),
+                wire::of(life_of(m)), encode_head(m), m.body)
+            .number(0, 0);
     if (result == -1) throw_full(fresh_options(*this));
     if (result != -2) return;
     check_body(m, fresh_options(*this));
     require(false, "the body is larger than the queue's max_body_size");
   }
 
-  // Returns whether the lock was still held.
-  bool complete_in(PGconn* connection, Lock lock) {
-    has_transactions_ = true;
-    return call_in(connection, "activo_complete_in($1, $2, $3)", wire::of(lock.message),
-                   wire::of(lock.token)) > 0;
+  // Returns whether the lock was still held. The delivery keeps `record` for as long as it lives.
+  bool complete_in(PGconn* connection, Lock lock, std::shared_ptr<void>& record) {
+    if (!record) record = std::make_shared<TransactionalCompletions::Record>(completions_, lock);
+    // With no transaction open, this call commits before its id is known. An earlier transaction's
+    // rollback must not be taken for the outcome meanwhile.
+    const std::int64_t earlier = completions_.exchange(lock, 0);
+    const Rows rows = call_in(connection, "activo_complete_in($1, $2, $3), txid_current()",
+                              wire::of(lock.message), wire::of(lock.token));
+    const bool was_held = rows.number(0, 0) > 0;
+    completions_.exchange(lock, was_held ? rows.number(0, 1) : earlier);
+    return was_held;
   }
 
   Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
@@ -135,10 +143,16 @@ class PostgresStore final : public ManagedStore {
     Numbers firsts;
     Numbers lasts;
     bool only_completes = true;
-    for_each_run(changes, continues_run, [&](auto first, auto end) {
+    // The server deletes a run of completions with one statement. That statement would wait for an
+    // open transaction that has completed one of the messages, so such a message joins no run.
+    const auto in_transactions = completions_.among(changes);
+    const auto may_join_run = [&](const Change& c) { return in_transactions.count(&c) == 0; };
+    const auto follows = [&](const Change& a, const Change& b) {
+      return continues_run(a, b) && may_join_run(a) && may_join_run(b);
+    };
+    for_each_run(changes, follows, [&](auto first, auto end) {
       only_completes = only_completes && first->action == Action::complete;
-      // The quick way would wait for a transaction that has completed the message too.
-      if (first->action != Action::complete || has_transactions_) return;
+      if (first->action != Action::complete || !may_join_run(*first)) return;
       firsts.push_back(first - changes.begin() + 1);
       lasts.push_back(end - changes.begin());
     });
@@ -277,10 +291,10 @@ class PostgresStore final : public ManagedStore {
 
   // The user's search_path may be another than ours.
   template <class... Values>
-  std::int64_t call_in(PGconn* connection, const char* function, const Values&... values) {
-    const std::int64_t result = call_on(connection, "SELECT " + schema_ + '.' + function,
-                                        {wire::of(queue_.identity), values...});
-    if (result != -3) return result;
+  Rows call_in(PGconn* connection, const char* function, const Values&... values) {
+    Rows rows = call_on(connection, "SELECT " + schema_ + '.' + function,
+                        {wire::of(queue_.identity), values...});
+    if (rows.number(0, 0) != -3) return rows;
     queue_.refresh();
     throw BrokerError{describe(
         "the connection is to another database, or its transaction is older than the queue")};
@@ -379,7 +393,7 @@ class PostgresStore final : public ManagedStore {
   const std::shared_ptr<PostgresServer> server_;
   const std::string schema_;  // Quoted.
   PostgresQueue queue_;
-  std::atomic<bool> has_transactions_{false};  // complete_in has been used.
+  TransactionalCompletions completions_;
 };
 
 }  // namespace activo::mq::detail

@@ -134,15 +134,15 @@ CREATE FUNCTION activo_enqueue(queue text, body text, id text DEFAULT NULL,
 $$;
 )";
 
-// Returns the one number that `sql` selects. It waits as the user's own statements do.
-inline std::int64_t call_on(PGconn* connection, const std::string& sql,
-                            const std::vector<std::string>& values) {
+// Runs `sql` on the user's connection, with no time-out but that of the user's own statements.
+inline Rows call_on(PGconn* connection, const std::string& sql,
+                    const std::vector<std::string>& values) {
   require(connection != nullptr, "the connection is null");
   const bool commits = PQtransactionStatus(connection) == PQTRANS_IDLE;
   const wire::Parameters given{values};
-  const Rows rows{PQexecParams(connection, sql.c_str(), given.count(), nullptr, given.starts.data(),
-                               given.sizes.data(), given.formats.data(), 1)};
-  if (PQresultStatus(rows.get()) == PGRES_TUPLES_OK) return rows.number(0, 0);
+  Rows rows{PQexecParams(connection, sql.c_str(), given.count(), nullptr, given.starts.data(),
+                         given.sizes.data(), given.formats.data(), 1)};
+  if (PQresultStatus(rows.get()) == PGRES_TUPLES_OK) return rows;
   const char* const code = PQresultErrorField(rows.get(), PG_DIAG_SQLSTATE);
   if (code && PQstatus(connection) == CONNECTION_OK) {
     throw BrokerError{describe(PQresultErrorField(rows.get(), PG_DIAG_MESSAGE_PRIMARY)) +
