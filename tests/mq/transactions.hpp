@@ -17,6 +17,7 @@ class Transactions {
     check_completing();
     check_sessions();
     check_a_processor();
+    check_a_removal_after_a_rollback();
   }
 
   // Each job adds its own number, so a lost job cannot make up for one that counts twice.
@@ -168,6 +169,27 @@ class Transactions {
     processor.stop();
     CHECK(reports.of("job") == "a1!c2");
     CHECK((reports.lost_locks == 0 && reports.failures == 1 && !cancelled));
+  }
+
+  // The message is gone in every case, but only a commit has completed it.
+  void check_a_removal_after_a_rollback() {
+    const mq::Queue queue = broker_->open("removal");
+    queue.send({{"removed", "id"}, {"purged"}, {"settled"}, {"committed"}});
+    const auto handler = [&](mq::Delivery& job) {
+      const std::string& body = job.message().body;
+      user_.run("BEGIN");
+      user_.complete(*broker_, job);
+      user_.run("ROLLBACK");
+      if (body == "committed") user_.complete(*broker_, job);
+      if (body == "removed") queue.remove(queue.find("id").value().number);
+      queue.purge(mq::State::locked);
+      if (body == "settled") thrown_by([&] { job.complete(); });
+    };
+    mq::detail::checks::Reports reports;
+    mq::Processor processor{queue, handler, reports.options(1)};
+    CHECK(eventually([&] { return !reports.of("committed").empty(); }));
+    CHECK(reports.of("removed") + reports.of("purged") + reports.of("settled") == "l1l1l1");
+    CHECK(reports.of("committed") == "c1");
   }
 
   std::string place_;

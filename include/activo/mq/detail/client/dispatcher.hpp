@@ -185,6 +185,7 @@ class Dispatcher {
     std::exception_ptr error;
     int failures = 0;
     for (std::size_t i = 0; i < changes.size(); ++i) {
+      changed[i]->held->note_answer(changes[i]);
       settler_.record(*changed[i], changes[i], now, (std::min)(before, lock_duration()));
       if (changes[i].error && !is_error<InOpenTransaction>(changes[i].error))
         error = changes[i].error;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "activo/mq/detail/client/receiver.hpp"
+#include "activo/mq/detail/client/report.hpp"
 
 namespace activo::mq::detail {
 
@@ -50,6 +51,14 @@ class LockedMessage {
     }
   }
 
+  // Must see each change of this message that has been to the store. It turns GoneWithoutCommit
+  // into an ordinary lost lock.
+  void note_answer(Change& change) noexcept {
+    if (!change.error || !is_error<GoneWithoutCommit>(change.error)) return;
+    change.error = nullptr;
+    in_transaction = false;
+  }
+
   // Changes all that it can, in one transaction. Then it throws the broker's error, after which it
   // may be tried again, or else LockLost.
   static void apply_to(const std::vector<LockedMessage*>& all, Receiver& through, Action action,
@@ -66,6 +75,7 @@ class LockedMessage {
     through.change(changes);
     std::exception_ptr error;
     for (std::size_t i = 0; i < changes.size(); ++i) {
+      unsettled[i]->note_answer(changes[i]);
       if (changes[i].applied && !changes[i].error) unsettled[i]->last_applied = action;
       if (!changes[i].error) continue;
       error = changes[i].error;

@@ -30,6 +30,10 @@ class InOpenTransaction : public BrokerError {
             "activo::mq: the delivery has been completed in a transaction that is still open") {}
 };
 
+// A store's answer to a change whose message is gone, if the store knows that no complete_in has
+// committed for it. LockedMessage::note_answer takes it away again, so no user sees it.
+class GoneWithoutCommit : public LockLost {};
+
 inline bool settles(Action action) noexcept {
   return action != Action::renew && action != Action::checkpoint;
 }

@@ -172,6 +172,7 @@ class PostgresStore final : public ManagedStore {
       change.applied = made.number(i, 0) > 0;
       if (!change.applied) change.error = std::make_exception_ptr(InOpenTransaction{});
     }
+    if (!in_transactions.empty()) mark_rolled_back(changes);
     const auto gives_back = [](const Change& c) {
       return c.applied && (c.action == Action::abandon || c.action == Action::release);
     };
@@ -298,6 +299,30 @@ class PostgresStore final : public ManagedStore {
     queue_.refresh();
     throw BrokerError{describe(
         "the connection is to another database, or its transaction is older than the queue")};
+  }
+
+  // Of the changes that have found no lock, marks those whose complete_in was rolled back. The ids
+  // are read after the changes were made, since the user may have begun another transaction.
+  void mark_rolled_back(std::vector<Change>& changes) {
+    Numbers positions;
+    Numbers transactions;
+    for (const auto& [change, transaction] : completions_.among(changes)) {
+      if (change->applied || change->error || transaction == 0) continue;
+      positions.push_back(change - changes.data());
+      transactions.push_back(transaction);
+    }
+    if (positions.empty()) return;
+    try {
+      const Rows rows = server_->pool->run(R"(
+        SELECT place FROM unnest($1::int8[], $2::int8[]) u(place, id)
+        WHERE txid_status(id) = 'aborted')",
+                                           {wire::array(positions), wire::array(transactions)});
+      for (int i = 0; i < rows.size(); ++i) {
+        changes.at(static_cast<std::size_t>(rows.number(i, 0))).error =
+            std::make_exception_ptr(GoneWithoutCommit{});
+      }
+    } catch (const BrokerError&) {  // The changes have been made, so the call must not fail.
+    }
   }
 
   // Adds to `damaged` what will set aside the claimed rows that cannot be decoded.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <iterator>
 #include <optional>
 #include <set>
@@ -17,6 +18,7 @@
 #include <vector>
 
 #include "activo/mq/detail/client/limits.hpp"
+#include "activo/mq/detail/client/receiver.hpp"
 #include "activo/mq/detail/client/runs.hpp"
 #include "activo/mq/detail/table/row.hpp"
 #include "activo/mq/store.hpp"
@@ -82,9 +84,11 @@ class QueueRules {
     table_.drop_receiver(receiver);
   }
 
+  // For Queue::remove and Queue::purge. The holder of a locked message could take its absence for
+  // the commit of a complete_in, so a marker stays until the lock would have ended.
   void remove(const Row& row) {
-    table_.erase(row);
-    if (row.stage != Stage::dead) leave(row);
+    if (row.stage == Stage::locked) table_.keep_receiver(removal_marker(row.number), row.due);
+    erase(row);
   }
 
   bool requeue(std::int64_t number) {
@@ -118,6 +122,14 @@ class QueueRules {
  private:
   std::int64_t lock_end() const { return now_ + options_.lock_duration.count(); }
   std::int64_t next_multiple(std::int64_t period) const { return (now_ / period + 1) * period; }
+
+  // The marker is stored as a receiver, because those expire by themselves. Real ones are positive.
+  static std::int64_t removal_marker(std::int64_t number) { return -number; }
+
+  void erase(const Row& row) {
+    table_.erase(row);
+    if (row.stage != Stage::dead) leave(row);
+  }
 
   // Takes up to `max` rows, and returns how many. Those that are damaged are buried.
   std::size_t claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
@@ -193,8 +205,10 @@ class QueueRules {
     table_.update(row);
   }
 
-  bool try_to_apply(const Store::Change& change) {
+  bool try_to_apply(Store::Change& change) {
     std::optional<Row> row = table_.find(change.lock.message);
+    if (!row && table_.is_kept(removal_marker(change.lock.message)))
+      change.error = std::make_exception_ptr(GoneWithoutCommit{});
     const bool is_held =
         row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
     if (is_held) apply(change, *row);
@@ -206,7 +220,7 @@ class QueueRules {
     if (change.delay.count() > 0) row.start = now_ + change.delay.count();
     switch (change.action) {
       case Store::Action::complete:
-        return remove(row);
+        return erase(row);
       case Store::Action::abandon:
         return fail(row, change.text);
       case Store::Action::release:
