@@ -270,3 +270,17 @@ TEST_CASE_METHOD(WithUser, "postgres: complete_in slows the completion of no oth
   user.run("DROP FUNCTION activo_lock_row");  // Only the way that goes row by row calls it.
   CHECK_NOTHROW(queue.receive(0s).value().complete());
 }
+
+TEST_CASE_METHOD(WithUser, "postgres: a message that has expired leaves room for a schedule's") {
+  const auto set_clock = [&](const std::string& millis) {
+    user.run("CREATE OR REPLACE FUNCTION activo_now() RETURNS int8 LANGUAGE sql AS 'SELECT " +
+             millis + "::int8'");
+  };
+  const mq::Queue queue = broker.open("q", {60s, 10, 1});
+  set_clock("1");
+  queue.send({"stale", {}, {}, {}, {}, {}, {}, 0s, 1s});
+  queue.send_every("hourly", 1h, {"tick"});
+  set_clock("3600000");
+  queue.counts();
+  CHECK(mq::detail::checks::drain(queue) == "tick");
+}

@@ -227,6 +227,10 @@ BEGIN
   FOR s IN SELECT * FROM activo_schedules WHERE queue = c.id AND next <= t
            ORDER BY next LIMIT 1000 FOR UPDATE SKIP LOCKED
   LOOP
+    -- A message that has expired leaves room, so the schedule waits until that has been done.
+    CONTINUE WHEN c.max_length > 0 AND NOT activo_has_room(c, 1) AND EXISTS (
+      SELECT FROM activo_messages WHERE queue = c.id AND stage - 1 <> 0 AND due <= t
+        AND expires <= t);
     UPDATE activo_schedules SET next = (t / period + 1) * period
       WHERE name = s.name AND queue + 0 = c.id;
     PERFORM activo_add(c, false, ARRAY[s.priority], ARRAY[s.session], ARRAY[s.id], ARRAY[s.delay],
