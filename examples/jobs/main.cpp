@@ -130,11 +130,10 @@ int run(int argc, char** argv) {
   to_count.add_flag("--json", json, "As one line of JSON");
   const CLI::App& to_list = *app.add_subcommand("dead", "List the jobs that kept failing");
   app.add_subcommand("retry", "Queue those jobs again");
-  const auto parse = [&] {
-    app.parse(argc, argv);
+  const auto take_paths = [&] {
     if (to_add) tool::take_paths(to_add.remaining(), adding);
   };
-  if (const auto code = queue_tool::exit_code_of_parsing(app, parse)) return *code;
+  if (const auto code = queue_tool::exit_code_of_parsing(app, argc, argv, take_paths)) return *code;
 
   QueueFiles own;
   if (to_work) {

@@ -206,8 +206,7 @@ class CommandLine {
 
 int run(int argc, char** argv) {
   CommandLine line;
-  if (const auto code = exit_code_of_parsing(line.app, [&] { line.app.parse(argc, argv); }))
-    return *code;
+  if (const auto code = exit_code_of_parsing(line.app, argc, argv)) return *code;
   // A name or an option that is refused must not leave a new file behind.
   if (line.request.create) mq::MemoryBroker{}.open(line.request.queue, line.request.changed({}));
   const mq::SqliteOptions options{line.request.shared, !line.request.create};

@@ -168,6 +168,9 @@ TEST_CASE_METHOD(QueueTool, "queue tool: bad input is named") {
                              {"send", "q", "x", "--delay", "nan"},
                              {"send", "q", "x", "--delay", "5m"},
                              {"send", "q", "x", "--property", "k"},
+                             {"send", "q", "--id", "--delay", "5"},
+                             {"send", "q", "x", "--session", "--delay=5"},
+                             {"set", "q", "--label", "--create"},
                              {"send", "q", "two", "words"}}) {
     CAPTURE(wrong);
     CHECK(tool(wrong).code == 2);
@@ -178,4 +181,6 @@ TEST_CASE_METHOD(QueueTool, "queue tool: bad input is named") {
   CHECK_OUTCOME(tool({"peek", "q", "--id", "none"}), 1, "no message has that id");
   CHECK(!contains(tool({"list", "postgresql://app:hidden@127.0.0.1/app"}).err, "hidden"));
   CHECK(queue.counts().ready == 0);
+  CHECK_OUTCOME(tool({"send", "q", "--id=--delay", "--", "--id"}), 0, "");
+  CHECK(queue.find("--delay").value().message.body == "--id");
 }
