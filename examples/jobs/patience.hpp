@@ -1,4 +1,5 @@
-// How long a worker waits for a destination that is away. Any thread may use it.
+// Tracks how long each job has waited for a destination that cannot be reached. Any thread may use
+// it.
 #pragma once
 
 #include <algorithm>
@@ -19,8 +20,9 @@ class Patience {
 
   Patience(Seconds limit, Seconds longest_delay) : limit_(limit), longest_delay_(longest_delay) {}
 
-  // The job could not be done now. Returns when to try it again, or nothing if it has waited long
-  // enough. The delay is half of the time that it has waited, so the tries thin out.
+  // Notes that the job could not be done. Returns the delay before its next try, or nothing if the
+  // job has waited long enough. The delay is half of the time that the job has waited so far, so
+  // the tries become rarer.
   std::optional<Seconds> delay_for(const mq::Message& job, bool without_limit) {
     const activo::Clock::time_point now = activo::Clock::now();
     const std::lock_guard lock{mutex_};
@@ -48,7 +50,8 @@ class Patience {
     activo::Clock::time_point last;
   };
 
-  // Those that have not come back here for long have been done by other workers.
+  // Forgets the jobs that this worker has not seen for a long time, since other workers have
+  // presumably done them.
   void forget_others(activo::Clock::time_point now) {
     const Seconds stale = limit_ + 10 * longest_delay_;
     if (now - last_sweep_ < stale) return;

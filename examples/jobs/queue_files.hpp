@@ -1,7 +1,8 @@
 // The files of the SQLite queues that this process has open.
 //
-// Closing any descriptor for one of them drops all the locks that SQLite holds on it here, and then
-// other processes take the queue for unused. So no job may open one, not even to read it.
+// Closing any descriptor for one of these files drops all the locks that SQLite holds on it in this
+// process. Other processes then assume that nobody is using the queue, and may delete its log. So
+// no job may open one of the files, not even to read it.
 #pragma once
 
 #include <filesystem>

@@ -18,7 +18,8 @@ namespace {
 
 using Cause = upload::Failure::Cause;
 
-constexpr std::chrono::hours longest_asked{24};  // Of a server's Retry-After.
+// The longest Retry-After of a server that is obeyed.
+constexpr std::chrono::hours longest_asked{24};
 
 // The checkpoint travels with the message, to whichever worker gets it next.
 void save_checkpoint(mq::Delivery& delivery, const std::string& state) try {
@@ -30,7 +31,7 @@ void save_checkpoint(mq::Delivery& delivery, const std::string& state) try {
   throw upload::Failure{Cause::transient, error.what()};
 }
 
-// Returns whether it could be written.
+// Returns whether the line could be written.
 bool print(std::ostream& stream, const std::string& line) {
   static std::mutex mutex;
   const std::lock_guard lock{mutex};
@@ -41,14 +42,15 @@ void complain(const std::string& text) {
   print(std::cerr, "activo-jobs: " + tool::printable(text));
 }
 
-// Nothing else keeps the address that a server gave the file.
+// Prints where the file went. The address that a server gave the file is recorded nowhere else, so
+// it goes to stderr if stdout fails.
 void announce(const Job& job, const upload::Receipt& receipt) {
   if (receipt.was_there) complain(job.file + ": " + tool::was_there_note);
   if (print(std::cout, receipt.location)) return;
   complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
 }
 
-// Throws a better error, if a flag would help.
+// If a command-line flag would help with the error, throws an error whose text names that flag.
 void add_advice(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
@@ -75,7 +77,8 @@ class Uploads {
     const Job job = Job::from(delivery.message());
     own_.check(job);
     const activo::Future<upload::Receipt> run = launch(job, delivery).future();
-    // Unlike then(), this never ends before the task, which uses the delivery.
+    // Unlike then(), finally() never ends before the task does, even when it is cancelled. That
+    // matters because the task uses the delivery.
     return run.finally([this, job, run, &delivery] {
       if (!run.error()) return announce(job, run.get());
       defer_if_worth_it(job, delivery, run.error());
@@ -83,7 +86,8 @@ class Uploads {
     });
   }
 
-  // A job that is added again, or retried, gets new patience.
+  // Forgets how long a finished job has waited, so that its wait starts from zero if it is added or
+  // retried.
   void note(const mq::Settlement& end) {
     using Outcome = mq::Settlement::Outcome;
     if (end.outcome == Outcome::completed || end.outcome == Outcome::dead_lettered)
@@ -105,7 +109,7 @@ class Uploads {
     return uploader_.start(job.file, job.destination, std::move(options));
   }
 
-  // A token may have been replaced since the last job.
+  // Reads the header files again, since a token in one may have been replaced since the last job.
   std::function<std::vector<upload::Header>()> fresh_headers() {
     const std::lock_guard lock{mutex_};
     for (tool::HeaderSource& source : headers_) {
@@ -118,7 +122,8 @@ class Uploads {
     return tool::headers_of(headers_);
   }
 
-  // What is not the job's fault does not count as a try. The processor reports the error.
+  // Defers the job if its destination is away or busy, so that the failure does not count as a
+  // delivery. The processor reports the error.
   void defer_if_worth_it(const Job& job, mq::Delivery& delivery, const std::exception_ptr& error) {
     std::error_code ignored;
     bool is_away = !tool::is_address(job.destination) &&
@@ -128,13 +133,14 @@ class Uploads {
     try {
       std::rethrow_exception(error);
     } catch (const activo::Error&) {
-      return;  // It was cancelled, or the queue has failed.
+      return;  // The upload was cancelled, or the queue has failed.
     } catch (const upload::Failure& failure) {
       is_busy = failure.cause() == Cause::busy;
       is_away = is_away || failure.cause() == Cause::transient ||
                 (failure.cause() == Cause::unauthorized && has_header_file_);
       asked = failure.retry_after();
-    } catch (const std::exception&) {  // It depends on whether the folder is there.
+      // Any other error is deferred only if the destination folder is missing.
+    } catch (const std::exception&) {
     }
     // A queue that allows one delivery has been set up never to try again.
     is_away = is_away && queue_.options().max_deliveries > 1;
@@ -153,7 +159,7 @@ class Uploads {
 
   const mq::Queue& queue_;
   const QueueFiles& own_;
-  const bool has_header_file_;  // Then a token that has expired may yet be replaced.
+  const bool has_header_file_;  // If so, a token that has expired may still be replaced.
   const upload::Options transfer_;
   std::mutex mutex_;  // Guards `headers_`.
   std::vector<tool::HeaderSource> headers_;
@@ -162,7 +168,8 @@ class Uploads {
   upload::Uploader uploader_;
 };
 
-// The processor does not report one partition that is gone, so this does, through `gone`.
+// The processor does not report a single partition that has been removed, so this function does, by
+// failing `gone`.
 bool is_empty(const mq::Queue& queue, const activo::Promise<void>& gone) {
   try {
     const mq::Counts counts = queue.counts();

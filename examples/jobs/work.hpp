@@ -18,11 +18,11 @@ struct WorkOptions {
   std::size_t min_workers = 1;
   std::size_t max_workers = 4;
   bool until_empty = false;
-  double patience = 3600;  // In seconds, as is the next.
+  double patience = 3600;  // This and longest_delay are in seconds.
   double longest_delay = 60;
 };
 
-// Returns the exit code. Throws QueueGone, as no job could ever come.
+// Returns the exit code. Throws QueueGone if the queue is removed, since no more jobs can come.
 int work(const activo::mq::Queue& queue, const QueueFiles& own, const WorkOptions& options,
          const tool::Signals& signals);
 

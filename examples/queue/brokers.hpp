@@ -1,5 +1,5 @@
-// The --broker option, and the rest of a command line that may hold a password. Both activo-queue
-// and activo-jobs use it.
+// The --broker option, and parsing a command line without printing a password that it may hold.
+// Both activo-queue and activo-jobs use this file.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +23,8 @@ inline void add_broker_option(CLI::App& app, std::vector<std::string>& places) {
       ->allow_extra_args(false);
 }
 
-// Also "host=db password=...", which must not become the name of a file.
+// A server is a URI, or a string like "host=db password=...", which must not become the name of a
+// file.
 inline bool is_server(const std::string& place) {
   const std::size_t key_end = place.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
   return (key_end < place.size() && place[key_end] == '=') ||
@@ -79,7 +80,7 @@ inline std::optional<int> exit_code_of_parsing(
     check();
     return std::nullopt;
   } catch (const CLI::ExtrasError&) {
-    // CLI11 would repeat them all, and one may hold a password.
+    // CLI11 would print all the extra arguments, and one of them may hold a password.
     const std::string first = app.remaining(true).at(0);
     app.exit(CLI::ValidationError{first.rfind('-', 0) == 0
                                       ? "there is no option " + first.substr(0, first.find('=')) +

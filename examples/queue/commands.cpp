@@ -40,7 +40,8 @@ void confirm(const Request& request, const std::string& question) {
     throw std::runtime_error{"nothing was changed; answer y, or give --yes"};
 }
 
-// A stream, so that a pipe works too. It stops just past `limit`, so an endless one ends.
+// Reads the file as a stream, so that a pipe works too. It stops just past `limit`, so that endless
+// input is an error and not a hang.
 std::string read_body(const std::string& path, std::size_t limit) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> own{
       path == "-" ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose};
@@ -57,7 +58,8 @@ std::string read_body(const std::string& path, std::size_t limit) {
   return body;
 }
 
-// It goes on past a number that is not there, and fails at the end.
+// Calls `change` for each of the request's numbers. It goes on past a number that no message has,
+// and throws at the end.
 void for_each_number(const Request& request, const char* done, const char* kind,
                      const std::function<bool(std::int64_t)>& change) {
   std::string missing;
@@ -119,7 +121,7 @@ void peek(mq::Broker& broker, const Request& request) {
     if (!found) throw std::runtime_error{"no message has that id"};
     return print_entries({*found}, request.form);
   }
-  // One that changes its state meanwhile is shown once.
+  // A message that changes its state between the calls is shown only once.
   std::map<std::int64_t, mq::Entry> by_number;
   for (const auto& [name, state] : states) {
     if (request.state && state != *request.state) continue;
@@ -167,7 +169,8 @@ void set(mq::Broker& broker, const Request& request) {
 }
 
 void delete_queue(mq::Broker& broker, const Request& request) {
-  // With --yes it does not open the queue, so it can finish a removal from partitions.
+  // With --yes the queue is not opened. That lets the command finish a removal from partitions that
+  // has failed half-way.
   if (!request.yes) {
     const mq::Counts c = existing(broker, request.queue).counts();
     confirm(request, "Delete the queue '" + request.queue + "' with its messages (" +

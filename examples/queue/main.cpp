@@ -18,7 +18,8 @@
 namespace queue_tool {
 namespace {
 
-// CLI11 would read "010" as eight, and so remove another message than was meant.
+// Reads a decimal number. CLI11 would read "010" as octal, and so remove another message than was
+// meant.
 template <class Number>
 Number number_in(const std::string& what, const std::string& text, Number least,
                  Number most = std::numeric_limits<Number>::max()) {

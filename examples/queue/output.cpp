@@ -49,7 +49,7 @@ void print_table(const std::vector<Line>& lines) {
   }
 }
 
-// In ASCII, so that no control character of Unicode's reaches a terminal either.
+// The JSON is escaped to ASCII, so that no Unicode control character reaches a terminal.
 void print_json(const Json& value) { std::cout << value.dump(-1, ' ', true) << '\n'; }
 
 void put_bytes(Json& object, const std::string& name, const std::string& bytes) {

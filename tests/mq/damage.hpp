@@ -48,7 +48,7 @@ inline void check_that_damage_holds_up_nothing(mq::Broker& broker, const SetHead
   queue.send({{"a"}, {"b"}, {"c"}});
   CHECK(complete_all(queue, 9) == "abc");
 
-  // One that is damaged stays dead, until its head has been mended.
+  // A damaged message stays dead until its head has been mended.
   CHECK(queue.requeue_dead_letters() == 1);
   queue.receive(0s)->dead_letter("mine");
   set_head("dies", "x");

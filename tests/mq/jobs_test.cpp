@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Jobs, "jobs: waiting for a worker that is frozen mid-file is no
   Process frozen{jobs({"work", "--limit-rate", "32k"})};
   REQUIRE(eventually([&] { return is_under_way(); }));
   {
-    // Not inside a transaction, where it would hold up the whole queue.
+    // The worker must not be frozen inside a transaction, where it would hold up the whole queue.
     const mq::detail::FileLock gate{scratch / "jobs.db-gate"};
     const mq::detail::FileLock turn{scratch / "jobs.db-turn"};
     const std::scoped_lock<const mq::detail::FileLock> at_gate{gate};

@@ -11,7 +11,7 @@
 
 class ShakyLink {
  public:
-  // It rests for `pause` after each 64 KiB at most.
+  // The link sleeps for `pause` after each piece that it forwards. A piece has at most 64 KiB.
   explicit ShakyLink(int target, std::chrono::milliseconds pause = {})
       : target_(target), pause_(pause) {
     listen(listener_, SOMAXCONN);
@@ -28,7 +28,7 @@ class ShakyLink {
 
   std::string address() const { return Postgres::address_at("127.0.0.1:" + std::to_string(port_)); }
 
-  // Both affect only the connections that there are now.
+  // cut() and stall() affect only the connections that are open at the time.
   void cut() {
     const std::lock_guard lock{mutex_};
     for (const End& end : ends_) close(end.from);

@@ -1,4 +1,5 @@
-// Messages flow through four worker processes while a test does harm. Then their log is checked.
+// Sends messages through four worker processes while a test injects faults, and then checks the
+// workers' log.
 #pragma once
 
 #include <array>
@@ -43,7 +44,7 @@ class Load {
 
   std::uintmax_t log_size() const { return fs::exists(log_) ? fs::file_size(log_) : 0; }
 
-  // Their wall clocks disagree, where the broker has its own.
+  // On PostgreSQL, the workers get wrong wall clocks, since only the server's clock should count.
   void start_workers() {
     int error = -10;
     for (auto& worker : workers_) {
@@ -138,7 +139,7 @@ inline void check_that_a_deadly_message_ends_dead(const std::string& place) {
   CHECK(!queue.receive(0s));
 }
 
-// Each has a connection of its own, as another process would.
+// Each thread has a broker and connection of its own, as another process would.
 inline void check_that_all_can_open_at_once(const std::string& place) {
   std::atomic<int> sent{0};
   std::array<std::string, 6> errors;
@@ -167,7 +168,7 @@ inline void check_that_others_follow_changes(const std::string& place) {
   CHECK_THROWS_AS(queue.send(mq::Message{"large"}), std::invalid_argument);
   queue.receive(0s)->abandon();
   CHECK(queue.counts().dead == 1);
-  // However many set a schedule up, its times are those of one.
+  // A schedule that several brokers set up still sends only one message in each period.
   const auto start = Clock::now();
   for (int i = 0; i < 6; ++i) {
     for (const mq::Queue& each : {queue, other}) each.send_every("often", 40ms, {});

@@ -16,7 +16,8 @@ void conform(mq::Broker& broker, bool partitioned) {
 
 namespace {
 
-// A user's broker. It plays an outage, and locks that are lost although they are renewed.
+// A broker as a user would write it. It can simulate an outage, and locks that are lost although
+// they are renewed.
 class Faulty final : public mq::Broker {
  public:
   struct Faults {
@@ -85,7 +86,7 @@ std::shared_ptr<mq::Broker> in_memory() { return std::make_shared<mq::MemoryBrok
 using mq::detail::checks::in_session;
 using mq::detail::checks::tally;
 
-// A message that goes to that one of two partitions.
+// A message that goes to partition `index` of two.
 mq::Message for_partition(std::uint64_t index, const std::string& body) {
   mq::Message message{body, body};
   while (mq::detail::stable_hash(message.id) % 2 != index) message.id += 'x';
@@ -154,7 +155,8 @@ TEST_CASE("mq: a handler may stop its processor, and keep its delivery") {
   CHECK(tally(queue) == "1/1/0/0");
   delivery->complete();
   delivery.reset();
-  CHECK(queue.receive(0s));  // The session went with the last of its receiver.
+  // The session was freed when the last owner of its receiver was destroyed.
+  CHECK(queue.receive(0s));
 }
 
 TEST_CASE("mq: work that a shutdown refuses after a pause goes back uncounted") {
@@ -245,8 +247,8 @@ TEST_CASE("mq: a lock is still renewed after the handler's own settle has failed
   broker.faults->before_change = [&](mq::Store::Action action) {
     if (action == mq::Store::Action::renew) renewed.set_value();
     if (action != mq::Store::Action::dead_letter) return;
-    // The processor looks at its locks while this one seems settled. One that is already waiting
-    // to renew cannot look again.
+    // Makes the processor take a step while the message seems settled. A processor that is already
+    // waiting to renew cannot take a step, so the wait has a limit.
     const auto limit = Clock::now() + 100ms;
     const int before = claims;
     processor->resume();

@@ -1,4 +1,5 @@
-// Random operations on a queue and on a list that plays one. No time passes: delays are an hour.
+// Applies random operations both to a queue and to a simple list that models it, and compares the
+// two. No delay ends during a run, since each is an hour.
 #pragma once
 
 #include <map>
@@ -34,7 +35,7 @@ class QueueModel {
  private:
   struct Item {
     mq::Message message;
-    mq::State state;  // If it is not behind another.
+    mq::State state;  // The state that the message has when it is first in its session.
     int deliveries = 0;
   };
   using Items = std::vector<Item>;

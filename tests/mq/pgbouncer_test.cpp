@@ -1,4 +1,4 @@
-// Through a pooler that gives each transaction another session.
+// The broker behind a pooler that gives each transaction another server session.
 #include "support/pgbouncer.hpp"
 
 #include "load.hpp"

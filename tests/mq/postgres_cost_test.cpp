@@ -1,5 +1,5 @@
-// How much the server has to read and write, which is counted and not timed, and slow or idle
-// links.
+// How many rows the server reads and writes, which is counted instead of timed. Also slow and idle
+// connections.
 #include <activo/mq/conformance.hpp>
 
 #include "brokers.hpp"
@@ -9,8 +9,8 @@
 namespace {
 
 struct Counting {
-  // Runs `work(queue)` on a broker of its own, and returns what `sql` counts of that. A session
-  // reports its counts as it ends.
+  // Runs `work(queue)` on a separate broker, and returns what the query `sql` counts for that work.
+  // A server process reports its statistics when its connection closes.
   template <class Work>
   long counted(const std::string& sql, Work work) const {
     const auto total = [&] {
@@ -38,7 +38,7 @@ const char* const rows_read =
 }  // namespace
 
 TEST_CASE_METHOD(Counting, "postgres: no plan depends on the statistics") {
-  // They show an empty table, or else one in which all messages are alike.
+  // The statistics show an empty table, or else a table in which all messages are alike.
   const bool analyzed_when_empty = GENERATE(false, true);
   open();
   if (analyzed_when_empty) server.ask("VACUUM ANALYZE", "app");
@@ -132,7 +132,8 @@ TEST_CASE_METHOD(Counting, "postgres: a connection that died idle is replaced un
   SECTION("dropped on the way, in silence") {
     const mq::Queue queue = broker_at(link.address())->open("q");
     link.stall();
-    std::this_thread::sleep_for(5100ms);  // Only one that has been idle so long is tried first.
+    // Only a connection that has been idle this long is checked before use.
+    std::this_thread::sleep_for(5100ms);
     queue.send(std::vector<mq::Message>(3));
   }
   CHECK(open().counts().ready == 3);

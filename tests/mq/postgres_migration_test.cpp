@@ -19,7 +19,7 @@ struct OldDatabase {
   mq::PostgresBroker broker{server.address()};
 };
 
-// As 0.1.0 calls them.
+// Calls of the server's functions, as release 0.1.0 makes them.
 const char* const old_send =
     "SELECT activo_send(1, true, '{0}', '{\"\"}', '{\"\"}', '{0}', '{0}', '{1:01:01:00:0:0:0:}', "
     "'{old}')";
@@ -56,7 +56,8 @@ TEST_CASE_METHOD(OldDatabase,
 
 TEST_CASE_METHOD(OldDatabase,
                  "postgres: a migration that is killed half-way leaves the tables as they were") {
-  // Its last step, after all the tables have been changed, has to wait for this.
+  // The migration's last step, which comes after all the tables have been changed, has to wait for
+  // this transaction.
   const UserConnection obstacle{server.address()};
   obstacle.run(
       "BEGIN; CREATE FUNCTION activo_enqueue_version() RETURNS int LANGUAGE sql AS 'SELECT 0'");
@@ -112,7 +113,7 @@ TEST_CASE_METHOD(OldDatabase,
           "app") == "app");
   released::check_stored_queues(worker);
 
-  // This one never sends.
+  // This role never sends.
   const mq::Queue queue =
       mq::PostgresBroker{"postgresql://reader:secret@" + server.host() + "/app"}.open("lapsed");
   broker.open("lapsed").send(released::sample("new", 0, "session"));

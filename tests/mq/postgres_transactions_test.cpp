@@ -5,7 +5,7 @@
 namespace {
 
 struct WithUser {
-  // The SQL block of the page that begins with these words.
+  // The SQL block in docs/postgres.md that begins with these words.
   static std::string documented(const std::string& words) {
     const std::string page = read_file(ACTIVO_DOCS "/postgres.md");
     const std::size_t start = page.find("```sql\n" + words);
@@ -34,7 +34,7 @@ TEST_CASE("postgres: a balance is exact when its workers are killed at random") 
   Transactions{server.address()}.check_that_a_balance_is_exact();
 }
 
-// A wait for a lock would end in a BrokerError.
+// If any call waited for the transaction, it would end in a BrokerError.
 TEST_CASE_METHOD(WithUser, "postgres: an open transaction holds up no consumer of other messages") {
   using mq::detail::checks::in_session;
   const mq::Queue queue = broker.open("q", {60s, 10, 1000});
@@ -164,7 +164,7 @@ TEST_CASE_METHOD(WithUser, "postgres: a producer needs only the grants in the do
   CHECK(queue.find("kept"));
 }
 
-// With one connection, whoever kept it while waiting would make the others fail.
+// The broker has one connection, so a waiter that kept it would make the other calls fail.
 TEST_CASE_METHOD(WithUser, "postgres: those who wait for an open transaction hold up nobody") {
   mq::PostgresBroker narrow{server.address(), {1, 100s}};
   const mq::Queue queue = narrow.open("q");

@@ -73,7 +73,8 @@ TEST_CASE_METHOD(OpenOnDisk,
   for (const char* ending : {"", "-shm"})
     close(open((file + ending).c_str(), O_RDONLY | O_CLOEXEC));
   const Words jobs{ACTIVO_JOBS, "--broker", file};
-  REQUIRE(Process{jobs + Words{"status"}}.wait().code == 0);  // It takes itself for the last.
+  // The tool believes that it has the last connection, and deletes the log as it closes.
+  REQUIRE(Process{jobs + Words{"status"}}.wait().code == 0);
   CHECK_THROWS_AS(queue->send(mq::Message{"lost"}), mq::QueueGone);
 
   // A killed process leaves a new log, which the stale connection must not delete as it closes.

@@ -23,7 +23,7 @@ class Transactions {
   // Each job adds its own number, so a lost job cannot make up for one that counts twice.
   void check_that_a_balance_is_exact() {
 #ifdef ACTIVO_SANITIZED
-    constexpr int jobs = 4000;  // Each takes several times as long.
+    constexpr int jobs = 4000;  // Each job takes several times as long with a sanitizer.
 #else
     constexpr int jobs = 20'000;
 #endif
@@ -82,7 +82,7 @@ class Transactions {
     CHECK(queue.find("id").value().message.priority == Priority::high);
   }
 
-  // None of them spoils the transaction.
+  // A send that is refused leaves the transaction usable.
   void check_refusals() {
     const mq::Queue queue = broker_->open("refusals", {60s, 10, 1, 5});
     const mq::Queue gone = broker_->open("gone");
@@ -114,7 +114,8 @@ class Transactions {
       user_.run(end);
     }
     CHECK_THROWS_AS(delivery->complete(), mq::LockLost);
-    // Dropping it gives it back after a rollback, and does not wait for a commit that is to come.
+    // Dropping the delivery gives the message back after a rollback. Before a commit, dropping it
+    // does not wait for the transaction.
     delivery = queue.receive(0s);
     user_.run("BEGIN");
     user_.complete(*broker_, *delivery);
@@ -151,7 +152,8 @@ class Transactions {
     CHECK(drain(queue) == "bcd");
   }
 
-  // It must neither complete what was rolled back, nor take a commit for a lost lock.
+  // A processor must neither complete a message that was rolled back, nor take a commit for a lost
+  // lock.
   void check_a_processor() {
     const mq::Queue queue = broker_->open("processor", {1500ms});
     queue.send(mq::Message{"job"});

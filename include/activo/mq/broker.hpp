@@ -32,7 +32,7 @@ class Broker {
     return queue_of(name, store(name, detail::checked(options)));
   }
 
-  /// Creates nothing.
+  /// Opens the queue if it exists, and never creates it.
   std::optional<Queue> open_existing(const std::string& name) {
     detail::check_name(name);
     std::shared_ptr<Store> found = existing_store(name);
@@ -40,7 +40,8 @@ class Broker {
     return queue_of(name, std::move(found));
   }
 
-  /// The names of the queues, sorted. Those that are partitions of another broker's are left out.
+  /// The names of the queues, sorted. Queues that are partitions of a PartitionedBroker's queue are
+  /// left out.
   std::vector<std::string> queues() {
     const std::set<std::string> all = store_names();
     std::vector<std::string> names;
@@ -60,9 +61,10 @@ class Broker {
   }
 
  protected:
-  /// This and the three below are called one at a time. This is called once for each name until it
-  /// succeeds, and again after the queue has been removed. The store must stay usable after the
-  /// broker is gone. Names may also hold '#', and be up to 160 long.
+  /// Opens the queue, and creates it if it is missing. The library calls this once for each name
+  /// until it succeeds, and again after the queue has been removed. The store must stay usable
+  /// after the broker is gone. Names may also hold '#', and be up to 160 characters long. No two
+  /// calls of this and the three virtuals below run at the same time.
   virtual std::shared_ptr<Store> open_store(const std::string& name,
                                             const QueueOptions& options) = 0;
 
@@ -71,7 +73,8 @@ class Broker {
     throw Unsupported{};
   }
   virtual std::set<std::string> stored_queue_names() { throw Unsupported{}; }
-  /// Returns whether it was there. Its stores must throw QueueGone from then on.
+  /// Deletes the queue, and returns whether it was there. The queue's stores must throw QueueGone
+  /// from then on.
   virtual bool remove_stored_queue(const std::string& /*name*/) { throw Unsupported{}; }
 
  private:
@@ -88,7 +91,8 @@ class Broker {
   std::shared_ptr<Store> store(const std::string& name, const QueueOptions& options) {
     try {
       forget_if_gone(name);
-    } catch (const BrokerError&) {  // A queue that is open already stays so through an outage.
+      // A queue that this broker has opened before can be opened during an outage.
+    } catch (const BrokerError&) {
     }
     return remembered(name, [&] { return open_store(name, options); });
   }

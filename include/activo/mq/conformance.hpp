@@ -24,7 +24,7 @@ struct ConformanceCheck {
 
 namespace detail {
 
-// These fail on Unsupported too.
+// The same checks as conformance_checks(), except that Unsupported makes a check fail.
 inline std::vector<ConformanceCheck> strict_checks() {
   namespace c = detail::checks;
   return {
@@ -67,8 +67,8 @@ inline std::vector<ConformanceCheck> strict_checks() {
 
 }  // namespace detail
 
-/// A check ends, and passes, where the broker throws Unsupported. Later releases may add checks of
-/// what is promised already.
+/// A check passes as soon as the broker throws Unsupported. Later releases may add checks, but only
+/// of behaviour that is promised already.
 inline std::vector<ConformanceCheck> conformance_checks() {
   std::vector<ConformanceCheck> checks = detail::strict_checks();
   for (ConformanceCheck& check : checks) {

@@ -12,34 +12,37 @@
 
 namespace activo::mq {
 
-/// A message that is locked to this receiver for the queue's lock duration. Move-only, and for one
-/// thread at a time. Dropping it unsettled abandons it.
+/// A message that is locked to this receiver for the queue's lock duration. A Delivery is
+/// move-only, and for one thread at a time. Destroying a Delivery that has not been settled
+/// abandons its message.
 ///
-/// Once the lock has expired or it has been settled, all that would change it throws LockLost.
+/// Once the lock has expired or the message has been settled, every member that would change the
+/// message throws LockLost.
 class Delivery {
  public:
   Delivery(Delivery&&) noexcept = default;
   Delivery& operator=(Delivery&&) noexcept = default;
 
   const Message& message() const { return held().claim.message; }
-  /// 1 the first time.
+  /// How often the message has been delivered. The first delivery counts as 1.
   int delivery_count() const { return held().claim.delivery_count; }
   /// What this or an earlier holder last saved. Empty if none did.
   const std::string& checkpoint() const { return held().claim.checkpoint; }
 
   void complete() { held().apply(detail::Action::complete); }
 
-  /// Gives it back, or dead-letters it if that was its last delivery.
+  /// Gives the message back, or dead-letters it if this was its last delivery.
   void abandon() { held().apply(detail::Action::abandon); }
   template <class Rep, class Period>
   void abandon(std::chrono::duration<Rep, Period> delay) {
     held().apply(detail::Action::abandon, {}, detail::bounded(delay));
   }
 
-  /// Gives it back after `delay`, with this delivery not counted.
+  /// Gives the message back after `delay`, with this delivery not counted.
   template <class Rep, class Period>
   void defer(std::chrono::duration<Rep, Period> delay) {
-    detail::managed(held().receiver->store());  // Any other store would ignore the delay.
+    // Throws for a plain Store, which would ignore the delay.
+    detail::managed(held().receiver->store());
     held().apply(detail::Action::release, {}, detail::bounded(delay));
   }
 

@@ -12,7 +12,8 @@
 
 namespace activo::mq {
 
-/// Nothing outlasts the process. All else is as with the durable brokers.
+/// The queues are lost when the process ends. Otherwise they behave as the durable brokers' queues
+/// do.
 class MemoryBroker final : public Broker {
  private:
   using MemoryStore = detail::TableStore<detail::MemoryTable>;

@@ -19,27 +19,30 @@ struct Message {
   std::string id{};  ///< A second message with this id, within the queue's window, is dropped.
   std::map<std::string, std::string> properties{};
   Priority priority = Priority::normal;
-  std::string session{};  ///< Those of one session go in order, one at a time, to one receiver.
+  /// The messages of one session go to one receiver, in order and one at a time.
+  std::string session{};
   std::string reply_to{};
   std::string correlation_id{};
   std::chrono::milliseconds delay{0};
-  /// From the send. A message that still waits by then is dead-lettered. Zero is for ever.
+  /// Counts from the send. A message that is still waiting at that time is dead-lettered. Zero
+  /// means no limit.
   std::chrono::milliseconds time_to_live{0};
 };
 
-/// Stored when the queue is created. A later open gets the stored ones, whatever it asks for, and
-/// only Queue::set_options changes them.
+/// The options are stored when the queue is created. A later open gets the stored options, whatever
+/// it asks for, and only Queue::set_options changes them.
 struct QueueOptions {
   std::chrono::milliseconds lock_duration{60'000};
   int max_deliveries = 10;
-  std::size_t max_length = 0;  ///< Of all but dead letters. Zero is no limit.
-  std::size_t max_body_size = std::size_t{1024} * 1024;  ///< Also of a checkpoint.
+  /// The most messages, not counting dead letters. Zero means no limit.
+  std::size_t max_length = 0;
+  std::size_t max_body_size = std::size_t{1024} * 1024;  ///< Also limits a checkpoint.
   std::chrono::milliseconds duplicate_window{600'000};   ///< Zero turns detection off.
   std::string label{};                                   ///< Any text, kept with the queue.
 };
 
 struct Counts {
-  std::size_t ready = 0;  ///< With those that wait behind another of their session.
+  std::size_t ready = 0;  ///< Includes the messages that wait behind another of their session.
   std::size_t locked = 0;
   std::size_t scheduled = 0;
   std::size_t dead = 0;
@@ -65,7 +68,8 @@ struct Entry {
   Message message{};
   int delivery_count = 0;
   std::string checkpoint{};
-  std::string reason{};  ///< Why it is dead, or `damaged` in any state.
+  /// Why the message is dead. A damaged message has `damaged` here in any state.
+  std::string reason{};
   std::string last_error{};
 };
 
@@ -83,14 +87,14 @@ class ACTIVO_DETAIL_SHARED LockLost : public Error {
   LockLost() : Error("activo::mq: the lock has expired, or the delivery has been settled") {}
 };
 
-/// The broker could not do it, and nothing was changed.
+/// The broker could not do the operation, and nothing was changed.
 class ACTIVO_DETAIL_SHARED BrokerError : public Error {
  public:
   using Error::Error;
 };
 
-/// The connection or the disk failed on the way, so it may or may not have been done. A message
-/// with an id can be sent again without a duplicate.
+/// The connection or the disk failed on the way, so the operation may or may not have been done. A
+/// message with an id can be sent again without a duplicate.
 class ACTIVO_DETAIL_SHARED OutcomeUnknown : public BrokerError {
  public:
   using BrokerError::BrokerError;
@@ -103,7 +107,7 @@ class ACTIVO_DETAIL_SHARED QueueGone : public BrokerError {
   using BrokerError::BrokerError;
 };
 
-/// This kind of broker cannot do that.
+/// This kind of broker does not have the operation.
 class ACTIVO_DETAIL_SHARED Unsupported : public BrokerError {
  public:
   using BrokerError::BrokerError;

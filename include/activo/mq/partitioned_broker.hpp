@@ -14,9 +14,9 @@
 
 namespace activo::mq {
 
-/// A message goes to the partition of its session, or else of its id. Others are spread, and skip
-/// a partition that is down. Priority and age, the length limit, all-or-nothing batches and the
-/// order of dead letters hold only within a partition.
+/// A message goes to the partition that its session hashes to, or else its id. Messages with
+/// neither are spread over the partitions that are up. Priority and age, the length limit,
+/// all-or-nothing batches and the order of dead letters hold only within a partition.
 ///
 /// Every process must give the same brokers in the same order. Opening a queue with another list
 /// throws std::invalid_argument.
@@ -41,7 +41,8 @@ class PartitionedBroker final : public Broker {
         });
   }
 
-  // It needs all the partitions, so that a wrong list creates nothing.
+  // Every partition is checked before the queue is opened, so that a wrong list of brokers creates
+  // nothing.
   std::shared_ptr<Store> open_stored_queue(const std::string& name) override {
     const Found found = look_for(name);
     if (!found.store) return nullptr;
@@ -62,7 +63,8 @@ class PartitionedBroker final : public Broker {
     return names;
   }
 
-  // The seals go last, so that a removal which failed half-way can be told from a wrong list.
+  // The seals (see partition/label.hpp) are removed last, so that a removal which failed half-way
+  // can be told from a wrong list of brokers.
   bool remove_stored_queue(const std::string& name) override {
     const Found found = look_for(name);
     if (found.store && found.is_sealed && found.unsealed)
@@ -77,13 +79,13 @@ class PartitionedBroker final : public Broker {
   }
 
   struct Found {
-    std::shared_ptr<Store> store;         // Of any partition.
-    std::optional<std::size_t> lacking;   // A partition that does not have it.
-    std::optional<std::size_t> unsealed;  // One that does not have its seal.
+    std::shared_ptr<Store> store;         // The queue on any one partition that has it.
+    std::optional<std::size_t> lacking;   // A partition that does not have the queue.
+    std::optional<std::size_t> unsealed;  // A partition that does not have the seal.
     bool is_sealed = false;
   };
 
-  // Throws if a partition has the queue for another list.
+  // Throws if a partition has a queue of this name that belongs to another list of brokers.
   Found look_for(const std::string& name) {
     Found found;
     std::string seal;

@@ -16,18 +16,20 @@
 namespace activo::mq {
 
 struct PostgresOptions {
-  /// Shared by all threads. One more listens for news.
+  /// The connections are shared by all threads. One more connection listens for notifications.
   std::size_t max_connections = 4;
-  /// The longest wait for a free connection, for each host to connect, and in silence. Up to an
-  /// hour. Keep it below a third of the lock duration, so that a renewal can be tried again.
+  /// The longest wait for a free connection, for each host to connect, and for the next byte of an
+  /// answer. Up to an hour. Keep it below a third of the lock duration, so that a renewal can be
+  /// tried again.
   std::chrono::milliseconds timeout{10'000};
-  /// How often an idle receiver looks for itself, in case a notification was lost.
+  /// How often an idle receiver asks the server for messages, in case a notification was lost.
   std::chrono::milliseconds poll_interval{2000};
 };
 
-/// It connects on first use, and then migrates the tables of an earlier release. The first open()
-/// creates them. A lost connection is made again by the next call. The call that lost it throws
-/// OutcomeUnknown. A queue whose tables have been dropped or replaced throws QueueGone.
+/// The broker connects on first use, and then migrates any tables of an earlier release. The first
+/// open() creates the tables if they are missing. A call that loses its connection throws
+/// OutcomeUnknown, and the next call connects again. A queue whose tables have been dropped or
+/// replaced throws QueueGone.
 class PostgresBroker final : public Broker {
  public:
   /// `address` is any libpq connection string or URI. No error repeats its password.
@@ -43,16 +45,17 @@ class PostgresBroker final : public Broker {
         std::make_shared<detail::PostgresPool>(address_, options.max_connections, options.timeout);
   }
 
-  /// Sends inside the transaction that is open on `connection`, which is the caller's own to this
-  /// database. It throws as Queue::send does. The transaction can then go on, unless the server
-  /// itself has failed the statement, which is a plain BrokerError.
+  /// Sends inside the transaction that is open on `connection`, which is the caller's own
+  /// connection to this database. It throws as Queue::send does, and the transaction can then go
+  /// on. The exception is a statement that the server itself fails: that aborts the transaction,
+  /// and throws a plain BrokerError.
   void send_in(PGconn* connection, const Queue& queue, Message message) {
     detail::check(message);
     store_of(*detail::Access::inside(queue)).send_in(connection, message);
   }
 
-  /// Completes it inside that transaction. Throws LockLost, and then the caller must roll back.
-  /// After a rollback, the delivery still holds its message.
+  /// Completes the delivery inside the transaction that is open on `connection`. If this throws
+  /// LockLost, the caller must roll back. After a rollback, the delivery still holds its message.
   void complete_in(PGconn* connection, Delivery& delivery) {
     detail::LockedMessage& held = *detail::Access::inside(delivery);
     detail::PostgresStore& store = store_of(*held.receiver);
@@ -93,7 +96,8 @@ class PostgresBroker final : public Broker {
     return detail::make_store<detail::PostgresStore>(kind, server_, schema.name, name, row);
   }
 
-  // It reads first, since a role that only uses the queue may not insert.
+  // This looks for the queue before inserting it, since a role that only uses the queue may lack
+  // the right to insert.
   std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
     const auto number = [](auto value) {
       return detail::wire::of(static_cast<std::int64_t>(value));

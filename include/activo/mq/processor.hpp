@@ -13,12 +13,14 @@
 
 namespace activo::mq {
 
-/// Starts at once. Any thread may use it, also its handlers, but those must not destroy it.
+/// A processor starts when it is constructed. Any thread may use it. So may its handlers, but they
+/// must not destroy it.
 ///
 /// `handler(Delivery&)` runs on the processor's own workers, on several at once if the options say
-/// so. It returns nothing, a Future or a Task. The message is settled when that has ended, and the
-/// Delivery is good until then. A failure abandons it, with a back-off. Locks are renewed
-/// meanwhile, and if one is lost the work is cancelled.
+/// so. The handler returns nothing, a Future or a Task. The message is settled when the handler and
+/// what it returned have ended, and the Delivery is valid until then. A failure abandons the
+/// message, with a back-off. Locks are renewed meanwhile, and if a lock is lost, that message's
+/// work is cancelled.
 class Processor {
  public:
   template <class Handler>
@@ -38,22 +40,24 @@ class Processor {
   Processor& operator=(const Processor&) = delete;
   ~Processor() { stop(); }
 
-  /// Claims no more. Running handlers finish. Messages that have not started, and those whose work
-  /// ends as cancelled or with Stopped from now on, go back with no delivery counted.
+  /// Stops claiming messages, and lets running handlers finish. Messages whose handler has not
+  /// started, and those whose work ends as cancelled or with Stopped during the pause, go back with
+  /// no delivery counted.
   void pause() { set(controls_->paused, true); }
   void resume() { set(controls_->paused, false); }
 
-  /// Pauses for good. Waits until all is settled, unless a handler or on_error calls it. Work that
-  /// a handler has handed on must not call it, as it would wait for itself.
+  /// Pauses for good, and waits until every message is settled. It does not wait when a handler or
+  /// a callback in the options calls it. Work that a handler has handed on must not call it, as
+  /// that work would wait for itself.
   void stop() {
     set(controls_->stopping, true);
     if (!controls_->is_own_thread()) task_.future().wait();
   }
 
-  /// As stop(), but what still runs after `limit` is cancelled, and goes back with no delivery
-  /// counted. Work that ignores that loses its message 200 ms later, and only stop() and the
-  /// destructor wait for it. Returns whether all had finished, and false where stop() does not
-  /// wait.
+  /// As stop(), but work that still runs after `limit` is cancelled, and its message goes back with
+  /// no delivery counted. Work that ignores the cancellation loses its message 200 ms later, and
+  /// only stop() and the destructor wait for that work. Returns whether all work had finished in
+  /// time. Where stop() would not wait, it returns false at once.
   template <class Rep, class Period>
   bool stop_for(std::chrono::duration<Rep, Period> limit) {
     controls_->stopping = true;  // First, so that what is cancelled counts as given back.
@@ -62,13 +66,14 @@ class Processor {
     while (wanted < known && !controls_->cancel_at.compare_exchange_weak(known, wanted)) {
     }
     wake_dispatcher();
-    // The broker may be slow to take messages back, and the caller has only so long.
+    // The broker may be slow to take messages back. The caller has a deadline, so the broker gets
+    // only five seconds more.
     const Future<bool> stopped = controls_->stopped.future();
     return !controls_->is_own_thread() &&
            stopped.wait_for(detail::bounded(limit) + std::chrono::seconds{5}) && stopped.get();
   }
 
-  /// How many messages it now handles at once at most.
+  /// The current limit on how many messages the processor handles at once.
   std::size_t concurrency() const noexcept { return controls_->concurrency; }
 
  private:

@@ -25,24 +25,25 @@ class Queue {
  public:
   const std::string& name() const { return receiver().name(); }
 
-  /// Reads them from the store, or gives those last seen if that fails. What the reference shows
-  /// never changes.
+  /// Reads the options from the store, or gives those last seen if that fails. The referenced
+  /// object never changes, so call this again to see later changes.
   const QueueOptions& options() const { return detail::fresh_options(store()); }
 
-  /// Every process follows from its next call on. What is stored or locked already stays as it is.
+  /// Replaces the options. Every process uses them from its next call on. Messages and locks that
+  /// exist already stay as they are.
   void set_options(const QueueOptions& options) const {
     managed().set_options(detail::checked(options));
     store().notify();
   }
 
-  /// Once it returns, the message is stored. Throws QueueFull at the length limit.
+  /// Once this returns, the message is stored. Throws QueueFull at the length limit.
   void send(Message message) const {
     std::vector<Message> one;
     one.push_back(std::move(message));
     send(std::move(one));
   }
 
-  /// All or nothing.
+  /// Stores all of the messages, or none.
   void send(std::vector<Message> messages) const {
     if (messages.empty()) return;
     for (Message& message : messages) detail::check(message, store());
@@ -75,7 +76,8 @@ class Queue {
     return std::move(found.front());
   }
 
-  /// Returns as soon as there is one, with up to `max` (10,000 at most), and one of a session.
+  /// Returns as soon as there is a message, with up to `max` messages (10,000 at most). No two of
+  /// them are of the same session.
   template <class Rep, class Period>
   std::vector<Delivery> receive(std::size_t max, std::chrono::duration<Rep, Period> wait) const {
     detail::require(max > 0, "receive needs a max of at least 1");
@@ -101,29 +103,32 @@ class Queue {
 
   Counts counts() const { return store().counts(); }
 
-  /// Up to `max` of them, oldest first. They stay where they are.
+  /// Returns up to `max` dead letters, oldest first. They stay in the queue.
   std::vector<DeadLetter> dead_letters(std::size_t max) const {
     return store().dead_letters((std::min)(max, detail::any_count));
   }
 
-  /// Sends them again, at the back and past any length limit, with their checkpoints but with no
-  /// deliveries counted, no delay and no time to live. Returns how many. Damaged ones stay.
+  /// Sends the dead letters again, to the back of the queue and regardless of its length limit.
+  /// They keep their checkpoints, but have no deliveries counted, no delay and no time to live.
+  /// Damaged messages stay dead. Returns how many were sent.
   std::size_t requeue_dead_letters() const { return with_news(store().requeue_dead_letters()); }
 
-  /// Up to `max` messages in that state, by rising number from beyond `after`. It locks none.
+  /// Returns up to `max` messages in `state` whose numbers are above `after`, by rising number. It
+  /// locks no message.
   std::vector<Entry> peek(State state, std::size_t max, std::int64_t after = 0) const {
     return managed().peek(known(state), (std::min)(max, detail::any_count),
                           (std::max)(after, std::int64_t{0}));
   }
 
-  /// The message with that id, in any state. Of several, the newest.
+  /// The message with this id, in any state. If several have the id, the newest.
   std::optional<Entry> find(const std::string& id) const { return managed().find(id); }
 
-  /// In any state. Its holder gets LockLost. Returns whether it was there.
+  /// Removes the message, in any state, and returns whether it was there. A receiver that holds the
+  /// message gets LockLost.
   bool remove(std::int64_t number) const { return with_news(managed().remove(number)); }
 
-  /// As requeue_dead_letters(), for one. It gets a new number. Returns false if there is no such
-  /// dead letter, or if it is damaged.
+  /// As requeue_dead_letters(), for one dead letter, which gets a new number. Returns false if
+  /// there is no such dead letter, or if it is damaged.
   bool requeue(std::int64_t number) const { return with_news(managed().requeue(number)); }
 
   /// Removes the messages that are in that state now, and returns how many.
@@ -148,7 +153,8 @@ class Queue {
     return state;
   }
 
-  // For the result of a change that may have made a message ready.
+  // Wakes this process's receivers after a change that may have made a message ready, and passes
+  // the change's result through.
   template <class Result>
   Result with_news(Result result) const {
     store().notify();

@@ -12,12 +12,13 @@
 
 namespace activo::mq {
 
-/// Any thread may use it. Whoever serves a request sends a message with the same `correlation_id`
-/// to the queue that `reply_to` names. Each requester needs a reply queue of its own, since it
-/// drops the replies that it does not wait for.
+/// Sends requests, and gives each a future for its reply. Any thread may use it. The server of a
+/// request sends a message with the same `correlation_id` to the queue that `reply_to` names. Each
+/// requester needs a reply queue of its own, since it drops the replies that it does not wait for.
 ///
-/// One thread of its own ends all its futures, and so runs their continuations. A continuation that
-/// waits there for another of its requests gets Deadlock: return that request's future instead.
+/// One thread of the requester ends all its futures, and so runs their continuations. A
+/// continuation that waits there for another of the requester's futures gets Deadlock: return that
+/// future instead.
 class Requester {
  public:
   Requester(Queue requests, const Queue& replies)
@@ -33,9 +34,9 @@ class Requester {
           return Processor{replies, pass_on, ProcessorOptions{replies_at_once}};
         })) {}
 
-  /// Sends it now, and throws as Queue::send does. The future fails with Timeout if no reply comes
-  /// in time, and is cancelled if the requester is destroyed first. A request with no time to live
-  /// gets the time-out as one.
+  /// Sends the request at once, and throws as Queue::send does. The future fails with Timeout if no
+  /// reply comes within `limit`, and is cancelled if the requester is destroyed first. A request
+  /// with no time to live gets `limit` as its time to live.
   template <class Rep, class Period>
   Future<Message> request(Message message, std::chrono::duration<Rep, Period> limit) {
     const detail::Millis span = (std::max)(detail::bounded(limit), detail::Millis{1});
@@ -44,10 +45,12 @@ class Requester {
     message.correlation_id = id;
     if (message.time_to_live.count() == 0) message.time_to_live = span;
     Promise<Message> promise;
-    // The future is a call on `waiting_`, so a wait that holds that object up is diagnosed.
+    // The future ends in a call on `waiting_`. So the scheduler can tell that a continuation which
+    // blocks that object while it waits for the future is a deadlock.
     Future<Message> reply =
         promise.future().then(waiting_.weak(), [](Waiting&, Message&& m) { return std::move(m); });
-    // The timer starts on the object's turn, so that it cannot come before the entry.
+    // The timer is started inside this call, so that it cannot fire before the request has been
+    // recorded.
     waiting_.post([id, span, promise = std::move(promise)](Waiting& waiting) mutable {
       const Proxy<Waiting> self = this_call::self<Waiting>();
       waiting.expect(id, std::move(promise), self.call(with(after(span)), &Waiting::give_up, id));
@@ -64,6 +67,7 @@ class Requester {
  private:
   static constexpr std::size_t replies_at_once = 8;
 
+  // The active object that holds the requests which have no reply yet.
   class Waiting {
    public:
     Waiting() = default;

@@ -17,12 +17,14 @@ struct SqliteOptions {
   /// The file may be the application's own database. The tables are all named activo_*, and its
   /// user_version, application_id and journal mode are left alone.
   bool shared = false;
-  /// Throws BrokerError, and creates nothing, unless the file holds activo's tables already.
+  /// If true, the constructor throws BrokerError, and creates nothing, unless the file holds
+  /// activo's tables already.
   bool must_exist = false;
 };
 
-/// Whatever has returned is on disk. The file must be on a local file system. Do not carry a broker
-/// or its queues across fork(). If the file is removed or replaced, its queues throw QueueGone.
+/// A change is on disk once its call has returned. The file must be on a local file system. Do not
+/// carry a broker or its queues across fork(). If the file is removed or replaced, its queues throw
+/// QueueGone.
 class SqliteBroker final : public Broker {
  public:
   /// Creates the file if it is missing, and migrates one from an earlier release. Throws
@@ -31,8 +33,8 @@ class SqliteBroker final : public Broker {
       : database_(std::make_shared<detail::SqliteDatabase>(file.string(), options.shared,
                                                            options.must_exist)) {}
 
-  /// Sends inside the transaction that is open on `connection`, which is the caller's own to this
-  /// file. It throws as Queue::send does, and the transaction can then go on.
+  /// Sends inside the transaction that is open on `connection`, which is the caller's own
+  /// connection to this file. It throws as Queue::send does, and the transaction can then go on.
   void send_in(sqlite3* connection, const Queue& queue, Message message) {
     detail::SqliteQueue& stored = source_of(*detail::Access::inside(queue));
     detail::check(message);
@@ -44,8 +46,8 @@ class SqliteBroker final : public Broker {
     if (!fits) detail::throw_full(stored.options());
   }
 
-  /// Completes it inside that transaction. Throws LockLost, and then the caller must roll back.
-  /// After a rollback, the delivery still holds its message.
+  /// Completes the delivery inside the transaction that is open on `connection`. If this throws
+  /// LockLost, the caller must roll back. After a rollback, the delivery still holds its message.
   void complete_in(sqlite3* connection, Delivery& delivery) {
     detail::LockedMessage& held = *detail::Access::inside(delivery);
     detail::SqliteQueue& stored = source_of(*held.receiver);
@@ -77,7 +79,7 @@ class SqliteBroker final : public Broker {
   }
 
   std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
-    for (;;) {  // Another process may remove it at once.
+    for (;;) {  // Another process may remove the queue as soon as it has been created.
       if (std::shared_ptr<Store> found = stored(name)) return found;
       database_->transact([&](detail::SqliteConnection& connection) {
         connection.run("UPDATE activo_format SET last_number = last_number + 1");

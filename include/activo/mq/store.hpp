@@ -22,13 +22,14 @@ namespace detail {
 struct Access;
 }
 
-/// Any thread may call any member. Each is one transaction, on the store's own clock, and has
-/// lasted once it returns. Arguments have been checked. Receivers and tokens are random, positive
-/// and unique. Later releases add only virtuals that have defaults.
+/// Any thread may call any member. Each call is one transaction, uses the store's own clock, and is
+/// durable once it returns. The library has checked the arguments. The numbers that identify
+/// receivers and the tokens of locks are random, positive and unique. Later releases add only
+/// virtuals that have defaults.
 class Store {
  public:
   struct Lock {
-    std::int64_t message = 0;  ///< The store's own number for it, from 0 to below 2^55.
+    std::int64_t message = 0;  ///< The store's own number for the message, from 0 to below 2^55.
     std::int64_t token = 0;
   };
 
@@ -41,15 +42,20 @@ class Store {
 
   struct Claims {
     std::vector<Claim> claims{};
-    /// If there are none: how long until there may be one that notify() will not tell of.
+    /// If `claims` is empty: how long the receiver may sleep before a message could become ready
+    /// without a call of notify().
     std::chrono::milliseconds look_again{1000};
   };
 
   /// The PostgreSQL functions rely on these numbers.
   enum class Action {
     complete,
-    abandon,  ///< Back after `delay`, or dead if out of deliveries. `text` is the error, if any.
-    release,  ///< Back uncounted, after `delay`, which only a ManagedStore is given.
+    /// Gives the message back after `delay`, or dead-letters it if this was its last delivery.
+    /// `text` is the error, if any.
+    abandon,
+    /// Gives the message back after `delay`, with this delivery not counted. Only a ManagedStore
+    /// gets a delay other than zero.
+    release,
     dead_letter,  ///< `text` is the reason.
     renew,
     checkpoint,  ///< `text` is the checkpoint.
@@ -60,9 +66,10 @@ class Store {
     Action action = Action::complete;
     std::string text{};
     std::chrono::milliseconds delay{0};
-    bool applied = false;        ///< The store sets it, if the lock was still held.
+    bool applied = false;        ///< The store sets this if the lock was still held.
     std::exception_ptr error{};  ///< For a store that fails some changes and not others.
-    std::string last_error{};    ///< For a dead letter, if it is known. A store may ignore it.
+    /// The error that led to a dead_letter, if it is known. A store may ignore it.
+    std::string last_error{};
   };
 
   Store() = default;
@@ -70,33 +77,37 @@ class Store {
   Store& operator=(const Store&) = delete;
   virtual ~Store() = default;
 
-  /// As last seen in the store. It must be quick, and the reference must last as long as the store.
+  /// The options as last read from the store. This must be quick, and the reference must last as
+  /// long as the store.
   virtual const QueueOptions& options() const = 0;
-  /// All or nothing. Drops duplicates, and throws QueueFull past the length limit.
+  /// Stores all of the messages, or none. Drops duplicates, and throws QueueFull past the length
+  /// limit.
   virtual void send(const std::vector<Message>& messages) = 0;
   /// Locks up to `max` messages with `token`, and counts a delivery for each.
   virtual Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) = 0;
   virtual void change(std::vector<Change>& changes) = 0;
-  /// A session's next message is kept for its receiver for one lock duration. This starts that time
-  /// anew for all of the receiver's sessions, or ends it.
+  /// A session's next message is reserved for the session's receiver for one lock duration. If
+  /// `keep` is true, this restarts that time for all of the receiver's sessions. If false, it frees
+  /// them.
   virtual void hold_sessions(std::int64_t receiver, bool keep) = 0;
   virtual Counts counts() = 0;
   /// Oldest first.
   virtual std::vector<DeadLetter> dead_letters(std::size_t max) = 0;
-  /// Returns how many.
+  /// Returns how many were sent again.
   virtual std::size_t requeue_dead_letters() = 0;
 
   /// Null unless this is a ManagedStore.
   virtual ManagedStore* as_managed_store() noexcept { return nullptr; }
 
-  /// Wakes this process's receivers. The library calls it for what they do themselves, so a store
-  /// needs it only for what other processes do.
+  /// Wakes this process's receivers. The library calls this after this process's own changes, so a
+  /// store needs to call it only for changes by other processes.
   void notify() noexcept {
     const std::lock_guard lock{mutex_};
     for (const std::function<void()>& listener : listeners_) listener();
   }
 
-  /// While it lives, `listener` runs inside each notify(). It must be quick, and must not throw.
+  /// While a Subscription lives, `listener` runs inside each notify(). The listener must be quick,
+  /// and must not throw.
   class Subscription {
    public:
     Subscription(Store& store, std::function<void()> listener) : store_(store) {
@@ -120,9 +131,9 @@ class Store {
   std::list<std::function<void()>> listeners_;
 };
 
-/// A store that can also be looked into and changed, and that knows a `release` with a delay. Queue
-/// says what each member does. These are not members of Store, where they could clash with the
-/// names in a store that was written without them.
+/// A store that also supports administration, and a `release` with a delay. Each member does what
+/// the member of Queue with the same name does. They are not members of Store, because there they
+/// could clash with the names in a user's class that derives from Store.
 class ManagedStore : public Store {
  public:
   ManagedStore* as_managed_store() noexcept final { return this; }
@@ -130,14 +141,14 @@ class ManagedStore : public Store {
   /// Brings options() up to date. Throws QueueGone if the queue has been removed.
   virtual void refresh() {}
   virtual void set_options(const QueueOptions& /*options*/) { throw Unsupported{}; }
-  /// An entry's number is the one in its Lock.
+  /// An entry's number is the same as Lock::message.
   virtual std::vector<Entry> peek(State /*state*/, std::size_t /*max*/, std::int64_t /*after*/) {
     throw Unsupported{};
   }
   virtual std::optional<Entry> find(const std::string& /*id*/) { throw Unsupported{}; }
   virtual bool remove(std::int64_t /*number*/) { throw Unsupported{}; }
   virtual bool requeue(std::int64_t /*number*/) { throw Unsupported{}; }
-  /// It may take several transactions.
+  /// A purge may take several transactions.
   virtual std::size_t purge(State /*state*/) { throw Unsupported{}; }
   virtual void send_every(const std::string& /*name*/, std::chrono::milliseconds /*period*/,
                           const Message& /*message*/) {
@@ -147,7 +158,9 @@ class ManagedStore : public Store {
 
  private:
   friend struct detail::Access;
-  const char* made_by_ = "";  // By this a built-in broker knows its stores, also without RTTI.
+  // Names the built-in broker that made this store, so that send_in and complete_in can check its
+  // type without RTTI.
+  const char* made_by_ = "";
 };
 
 }  // namespace activo::mq

@@ -16,7 +16,8 @@ inline auto fields_of(const QueueOptions& o) {
                   o.duplicate_window, o.label);
 }
 
-// Store::options() hands out references, so each set of options is kept until the store goes.
+// Store::options() hands out references, so each distinct set of options is kept until the store is
+// destroyed.
 class CurrentOptions {
  public:
   explicit CurrentOptions(const QueueOptions& first) { set(first); }

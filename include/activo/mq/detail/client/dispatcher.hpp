@@ -1,6 +1,7 @@
-// The heart of a processor: an active object with a task whose every step settles what has ended,
-// renews locks and claims for the free workers, each in one transaction. Handlers are calls on
-// objects of their own, and the scheduler has one more worker than they can fill.
+// The active object that runs a Processor. Each step of its task settles the work that has ended
+// and renews locks, in one transaction, and then claims messages for the free workers. Each handler
+// runs as a call on an object of its own. The scheduler has one more worker than the handlers can
+// fill, so the dispatcher can always run.
 #pragma once
 
 #include <algorithm>
@@ -27,8 +28,9 @@ class Controls {
  public:
   bool may_start() const noexcept { return !paused && !stopping; }
 
-  // The scheduler's workers are known by their threads once they have run a handler or a step. A
-  // coroutine may go on on another, and is known by its object's name.
+  // stop() must not wait on one of the processor's own workers. A worker's thread is recorded when
+  // it first runs a handler or a step. A coroutine may resume on a worker that has run neither, so
+  // the handlers' objects also have a unique name by which they are recognised.
   void note_own_thread() {
     const std::lock_guard lock{mutex_};
     threads_.insert(std::this_thread::get_id());
@@ -43,7 +45,7 @@ class Controls {
   Handler handler;
   std::atomic<bool> paused{false};
   std::atomic<bool> stopping{false};
-  std::atomic<Clock::time_point> cancel_at{never};  // Set by stop_for().
+  std::atomic<Clock::time_point> cancel_at{never};  // When stop_for() wants running work cancelled.
   Promise<bool> stopped;                            // What stop_for() returns.
   std::atomic<std::size_t> concurrency{0};
 
@@ -63,7 +65,7 @@ class Dispatcher {
         scaler_(controls_->concurrency, options_.max_concurrent_calls,
                 bounded(options_.scale_down_after), Clock::now()) {}
 
-  // Ends the task's wait.
+  // Wakes the task, so that it takes its next step.
   void ring() const {
     if (alarm_) alarm_.cancel();
   }
@@ -106,9 +108,11 @@ class Dispatcher {
   // How long work that stop_for() has cancelled has to save its checkpoint and end.
   static constexpr Clock::duration grace = std::chrono::milliseconds{200};
 
+  // The object that one handler runs on. It has no state.
   struct Slot {};
 
-  // It runs on any thread, while the subscription lives.
+  // Returns the listener for the store's notifications. The listener runs on any thread, while the
+  // subscription lives.
   std::function<void()> waker(WeakProxy<Dispatcher> self) {
     return [this, self = std::move(self)] {
       try {
@@ -119,6 +123,7 @@ class Dispatcher {
     };
   }
 
+  // Returns a function that wakes the task from any thread.
   static auto ringer(const Proxy<Dispatcher>& self) {
     return [self] { self.post(with(Priority::highest), &Dispatcher::ring); };
   }
@@ -131,14 +136,17 @@ class Dispatcher {
                {backoff(Millis{50}, failures), renewal_interval(lock_duration()), longest_retry});
   }
 
-  // A job that cannot be settled frees its worker, as its partition may be the only one down. Only
-  // so many do, or a store that claims but never settles would have its whole queue run twice.
+  // How many jobs count against the limit on concurrent calls. A job that cannot be settled does
+  // not count, because its partition may be the only one that is down. At most max_concurrent_calls
+  // jobs are left out in this way. Otherwise a store that can claim but not settle would have its
+  // whole queue run twice.
   std::size_t busy() const {
     return jobs_.size() - (std::min)(unsettled_, options_.max_concurrent_calls);
   }
 
-  // Judges the work that has ended, and cancels that which has run too long. This and the next two
-  // return when they must run again at the latest.
+  // Decides what becomes of the messages whose work has ended, and cancels work that has run too
+  // long. This function, settle_and_renew() and claim() each return the latest time at which they
+  // must run again.
   Clock::time_point watch(const Proxy<Dispatcher>& self) {
     const Clock::time_point now = Clock::now();
     const Clock::time_point cancel_at = controls_->cancel_at;
@@ -174,7 +182,7 @@ class Dispatcher {
     std::vector<Change> changes;
     std::vector<Job*> changed;
     for (Job& job : jobs_) {
-      // Those that are half due go along, so that renewals share commits.
+      // A lock is renewed early if half of its interval has passed, so that renewals share commits.
       const bool renews = job.needs_renewal() && now - job.renewed >= job.next_renewal() - now;
       if ((!job.verdict && !renews) || (job.failures > 0 && now < retry_at_)) continue;
       changes.push_back(job.verdict.value_or(Change{job.held->claim.lock, Action::renew}));
@@ -192,7 +200,7 @@ class Dispatcher {
       failures = (std::max)(failures, changed[i]->failures);
     }
     if (failures > 0) {
-      // A newcomer does not put off those who wait already.
+      // A job's first failure must not postpone the retry of the jobs that are waiting already.
       if (now >= retry_at_) retry_at_ = retry_time(failures);
       if (has_given_back_) has_cancelled_ = true;
     }
@@ -210,7 +218,7 @@ class Dispatcher {
   Clock::time_point next_look_at(const Job& job, Clock::time_point now) const {
     if (job.is_over) return never;
     if (job.verdict) return retry_at_;
-    // Its handler is settling it, which may yet fail.
+    // The handler has begun to settle the message. If that fails, the lock must be renewed again.
     if (job.held->settled) return now + renewal_interval(job.lock_duration) / 2;
     if (job.run.is_timed_out()) return job.lock_end();
     return job.failures > 0 ? retry_at_ : job.next_renewal();
@@ -223,7 +231,7 @@ class Dispatcher {
     const Clock::duration before = lock_duration();
     Store::Claims found = receiver_->claim(reach - busy());
     if (found.claims.empty()) return now + bounded(found.look_again);
-    // The queue's options may have changed during the call, and either may be this lock's.
+    // The queue's lock duration may have changed during the claim, so the shorter one is assumed.
     const Clock::duration lock = (std::min)(before, lock_duration());
     for (Store::Claim& claim : found.claims) {
       std::list<Job> added;
@@ -256,11 +264,11 @@ class Dispatcher {
   std::list<Job> jobs_;
   Future<void> alarm_;            // What the task waits for. Cancelling it wakes the task.
   std::size_t unsettled_ = 0;     // Jobs whose verdict the store has not taken.
-  Clock::time_point retry_at_{};  // Of the jobs with failures.
+  Clock::time_point retry_at_{};  // When the changes that the store has failed are tried again.
   int failed_steps_ = 0;
-  bool has_cancelled_ = false;      // Not all had finished in the time that stop_for() gave.
-  bool has_given_back_ = false;     // That time and the grace are over.
-  std::atomic<bool> woken_{false};  // A ring() is on its way.
+  bool has_cancelled_ = false;      // Some work had not finished in the time that stop_for() gave.
+  bool has_given_back_ = false;     // That time and `grace` have both passed.
+  std::atomic<bool> woken_{false};  // A call of ring() has been posted.
   std::optional<Store::Subscription> subscription_;
 };
 

@@ -14,7 +14,7 @@
 
 namespace activo::mq::detail {
 
-// What a handler has returned. It is empty if that was nothing.
+// The future or task that a handler has returned. All members are empty if it returned nothing.
 struct Work {
   Future<Clock::time_point> end{};  // Succeeds once the work can no longer use the delivery.
   std::function<std::exception_ptr()> error{};
@@ -27,8 +27,10 @@ Future<Clock::time_point> end_of(const Future<T>& future) {
   return when_any(future).then([](std::size_t) { return Clock::now(); });
 }
 
-// Through a continuation, a cancel reaches the work only if nobody else waits for it. That ends the
-// continuation at once, so only then is the work itself watched.
+// The processor cancels a continuation of its own instead of `future`, because the cancel then
+// passes up to `future` only if nobody else waits for it. A cancelled continuation ends at once,
+// while the work may go on. So when the continuation has ended, the processor still waits for
+// `future` itself.
 template <class T>
 Work work_of(const Future<T>& future) {
   const auto error = [future] { return future.error(); };

@@ -1,8 +1,9 @@
-// All of a message but its body, as the bytes that the databases store. This is a stored format.
+// The head of a message: everything but its body, as the bytes that the databases store. This is a
+// stored format.
 //
-// It is a row of fields, each its length in decimal, a colon and its bytes: priority, delay and
-// time to live in decimal, then id, session, reply_to, correlation_id, and each property's key and
-// value.
+// A head is a sequence of fields. Each field is its length in decimal, a colon, and its bytes. The
+// fields are the priority, the delay and the time to live, in decimal; then id, session, reply_to
+// and correlation_id; then each property's key and value.
 #pragma once
 
 #include <charconv>
@@ -15,7 +16,8 @@
 
 namespace activo::mq::detail {
 
-// That of a message which has only a body. Many have, so it is neither built nor parsed.
+// The head of a message that has only a body. This case is common, so it is recognised without
+// being built or parsed.
 inline constexpr std::string_view plain_head = "1:01:01:00:0:0:0:";
 
 inline bool has_plain_head(const Message& m) noexcept {

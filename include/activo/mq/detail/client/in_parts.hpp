@@ -8,8 +8,9 @@
 
 namespace activo::mq::detail {
 
-// `work(count)` adds to `count` as it goes, and that is returned. A plain BrokerError says that
-// nothing was changed, which is no longer so once a part is done.
+// Runs `work(count)`, which adds to `count` as it makes changes, and returns the count. A plain
+// BrokerError promises that nothing was changed, so an error after the first change becomes
+// OutcomeUnknown.
 template <class Work>
 std::size_t in_parts(const char* what, Work work) {
   std::size_t count = 0;

@@ -12,8 +12,8 @@
 
 namespace activo::mq::detail {
 
-// A lock is renewed after a third of its time. A renewal is also how a processor learns that a
-// message has been removed, so it comes at least this often.
+// A lock is renewed after a third of its duration. A renewal is also how a processor learns that a
+// message has been removed, so renewals are at most five seconds apart.
 inline Clock::duration renewal_interval(Clock::duration lock_duration) {
   return std::min<Clock::duration>(lock_duration / 3, std::chrono::seconds{5});
 }
@@ -33,20 +33,25 @@ struct Job {
   Clock::time_point lock_end() const { return renewed + lock_duration; }
 
   std::shared_ptr<LockedMessage> held;
-  Delivery delivery;     // The handler's, until its work has ended.
-  bool started = false;  // Also the handler's, until its call has ended.
+  Delivery delivery;     // The handler may use this until its work has ended.
+  bool started = false;  // The handler's thread sets this, so read it only once the run has ended.
   HandlerRun run;
 
   const Clock::time_point claimed;
-  Clock::time_point renewed;      // Just before the store was asked, so the lock lasts longer.
-  Clock::duration lock_duration;  // Of this lock, as the queue's may have changed since.
+  // Taken just before the store was asked for the lock, so the real lock ends no earlier than
+  // lock_end().
+  Clock::time_point renewed;
+  // The duration of this lock. The queue's option may have changed since.
+  Clock::duration lock_duration;
   Clock::duration took{};
   std::exception_ptr error;
-  std::optional<Change> verdict;  // What the store has yet to be told.
-  int failures = 0;               // Of the store, in a row.
+  // The settlement that has been decided, until the store has accepted it.
+  std::optional<Change> verdict;
+  int failures = 0;  // How many changes of this job in a row the store has failed.
 
   bool is_judged = false;  // The Settler has seen the end of the work.
-  bool is_over = false;    // The message is no longer ours: it is settled, or its lock is lost.
+  // The message is settled, its lock is lost, or the handler has taken the Delivery.
+  bool is_over = false;
 };
 
 }  // namespace activo::mq::detail

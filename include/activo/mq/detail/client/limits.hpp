@@ -21,13 +21,15 @@ inline constexpr std::size_t longest_key = 1024;
 inline constexpr std::size_t longest_text = 4096;
 inline constexpr std::size_t largest_head = std::size_t{64} * 1024;
 inline constexpr std::size_t largest_body = std::size_t{256} * 1024 * 1024;
-inline constexpr std::size_t largest_batch = 10'000;                      // Of one claim.
-inline constexpr std::size_t any_count = ~std::size_t{0} / 4;             // Fits a signed number.
-inline constexpr std::string_view partition_label = "activo partition ";  // How such labels begin.
+inline constexpr std::size_t largest_batch = 10'000;  // The most messages in one claim.
+// Stands for "no limit", and fits a signed number.
+inline constexpr std::size_t any_count = ~std::size_t{0} / 4;
+// The label of a queue that is a partition begins with this.
+inline constexpr std::string_view partition_label = "activo partition ";
 // Each partition of the queue NAME has an empty queue beside it, named NAME and then this.
 inline constexpr const char* seal_suffix = "#partitions";
 
-// Positive, and with room to count up.
+// The number is positive, and so far below the maximum that it can be counted up from.
 inline std::int64_t random_number() {
   std::random_device source;
   return static_cast<std::int64_t>((std::uint64_t{source()} << 32U | source()) >> 2U) + 1;
@@ -82,7 +84,8 @@ inline void check_body(const Message& message, const QueueOptions& options) {
   check_size("the body", message.body.size(), options.max_body_size);
 }
 
-// All but the size of its body, whose limit is the queue's.
+// Checks everything but the size of the body, whose limit depends on the queue. It also clamps the
+// durations.
 inline void check(Message& message) {
   check_size("the id", message.id.size(), longest_key);
   check_size("the session", message.session.size(), longest_key);

@@ -1,4 +1,4 @@
-// What is behind a Delivery.
+// The state behind a Delivery, which a processor's Job shares.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 
 namespace activo::mq::detail {
 
-// It is abandoned with its last owner, unless it has been settled.
+// The destructor abandons the message, unless it has been settled.
 class LockedMessage {
  public:
   LockedMessage(std::shared_ptr<Receiver> from, Store::Claim claimed) noexcept
@@ -36,7 +36,8 @@ class LockedMessage {
     apply_to({this}, *receiver, action, text, delay);
   }
 
-  // `complete()` does it inside the user's transaction, and returns whether the lock was held.
+  // `complete()` completes the message inside the user's transaction, and returns whether the lock
+  // was held.
   template <class Complete>
   void complete_in_transaction(Complete complete) {
     if (settled) throw LockLost{};
@@ -59,8 +60,9 @@ class LockedMessage {
     in_transaction = false;
   }
 
-  // Changes all that it can, in one transaction. Then it throws the broker's error, after which it
-  // may be tried again, or else LockLost.
+  // Applies the action to every message whose lock is held, in one transaction. If the broker has
+  // failed a change, this throws the broker's error, and the call may be made again. Otherwise it
+  // throws LockLost if any lock was lost.
   static void apply_to(const std::vector<LockedMessage*>& all, Receiver& through, Action action,
                        std::string_view text = {}, Millis delay = {}) {
     std::vector<LockedMessage*> unsettled;
@@ -92,10 +94,12 @@ class LockedMessage {
   // Set before the store is told, so that a renewal which then fails is not taken for a loss.
   std::atomic<bool> settled{false};
   std::atomic<Action> last_applied{Action::renew};
-  // It has been completed inside the user's transaction. Nobody tells us whether that
-  // commits, so it stays unsettled: a change that then finds no lock shows that it did.
+  // The message has been completed inside the user's transaction. activo is not told whether that
+  // transaction commits, so the message stays unsettled. A later change that finds no lock shows
+  // that it did commit, unless the store answers GoneWithoutCommit.
   std::atomic<bool> in_transaction{false};
-  // For a store on which abandoning would wait for that transaction, which may be this thread's.
+  // If set, the destructor calls this instead of abandoning in the usual way. On SQLite the usual
+  // way would wait for the user's transaction, which this very thread may have open.
   std::function<void()> abandon_unless_busy;
   // What a PostgreSQL store remembers of complete_in. `receiver` keeps that store alive.
   std::shared_ptr<void> record_in_store;

@@ -21,7 +21,8 @@ auto without_signals(Start start) {
   } mask;
   sigset_t blocked;
   sigfillset(&blocked);
-  // These come from the thread's own faults. Blocked, they would skip the program's crash handler.
+  // These signals come from the thread's own faults. If they were blocked, the program's crash
+  // handler would not run.
   for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP}) {
     sigdelset(&blocked, fault);
   }

@@ -1,5 +1,6 @@
-// What the copies of one Queue and their deliveries share: all that is written once above a Store.
-// Any thread may use it.
+// The state that the copies of one Queue and their deliveries share. It does what is the same for
+// every Store: it batches changes, and keeps or frees the receiver's sessions. Any thread may use
+// it.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ namespace activo::mq::detail {
 using Action = Store::Action;
 using Change = Store::Change;
 
-// A change cannot be made until the transaction of a complete_in has ended.
+// The error of a change that cannot be made until the transaction of a complete_in has ended.
 class InOpenTransaction : public BrokerError {
  public:
   InOpenTransaction()
@@ -48,12 +49,13 @@ inline ManagedStore& managed(Store& store) {
 inline const QueueOptions& fresh_options(Store& store) {
   try {
     if (ManagedStore* const changeable = store.as_managed_store()) changeable->refresh();
-  } catch (const BrokerError&) {  // The next real call reports it.
+  } catch (const BrokerError&) {  // The next operation on the queue reports the error.
   }
   return store.options();
 }
 
-// Another process may have raised the limit, so it is read again before a refusal.
+// Another process may have raised the limit, so the options are read again before a body is
+// refused.
 inline void check_body_size(const char* what, std::size_t size, Store& store) {
   if (size > store.options().max_body_size)
     check_size(what, size, fresh_options(store).max_body_size);
@@ -74,7 +76,7 @@ class Receiver {
   ~Receiver() {
     try {
       leave_sessions();
-    } catch (...) {  // They come free by themselves after one lock duration.
+    } catch (...) {  // The sessions come free by themselves after one lock duration.
     }
   }
 
@@ -92,7 +94,8 @@ class Receiver {
     if (!message.session.empty()) has_sessions_ = true;
   }
 
-  // Fills in each change's outcome. Changes that threads make meanwhile share the next commit.
+  // Makes the changes, and fills in the outcome of each. While one thread commits, the changes of
+  // other threads gather and share the next commit.
   void change(std::vector<Change>& changes) {
     if (changes.empty()) return;
     std::unique_lock lock{mutex_};
@@ -117,7 +120,8 @@ class Receiver {
               changes.begin());
   }
 
-  // Whatever a receiver does shows that it lives. The store is told a few times in a lock duration.
+  // Tells the store that this receiver is alive and keeps its sessions. Every claim and change
+  // calls this, but the store is told at most four times in a lock duration.
   void keep_sessions() {
     if (!has_sessions_) return;
     const Clock::time_point now = Clock::now();

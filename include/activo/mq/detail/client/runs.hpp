@@ -1,5 +1,5 @@
-// A batch is usually one run of consecutive numbers, which a database changes far sooner as a range
-// than row by row.
+// Splits a batch into runs of messages with consecutive numbers. A batch is usually a single run,
+// and a database changes a range much faster than the same rows one by one.
 #pragma once
 
 #include "activo/mq/store.hpp"

@@ -23,8 +23,8 @@ class Scaler {
 
   std::size_t limit() const noexcept { return limit_; }
 
-  // How many it may have after the next claim. Now and then that is twice the limit, and the limit
-  // follows only if the messages were there.
+  // How many messages the processor may hold after the next claim. Once in each growth_interval
+  // this is twice the limit, and the limit rises only if the claim finds that many messages.
   std::size_t reach(Clock::time_point now) const noexcept {
     return now - last_growth_ >= growth_interval ? (std::min)(limit_ * 2, most_) : limit_;
   }

@@ -16,11 +16,12 @@ class Settler {
  public:
   explicit Settler(const ProcessorOptions& options) noexcept : options_(options) {}
 
-  // The job's work has ended.
+  // Decides the job's verdict, which is how its message will be settled. The job's work has ended.
   void judge(Job& job, bool is_paused) const {
     job.is_judged = true;
     const std::exception_ptr error = job.run.error();
-    // A shutdown that cancels the others' work refuses that of a handler which had only just begun.
+    // A user may pause the processor and then shut down the scheduler that does the work. A handler
+    // that had only just begun then gets Stopped, which counts as cancelled too.
     const bool is_cancelled =
         error && (is_error<Cancelled>(error) || (is_paused && is_error<Stopped>(error)));
     if (error && !is_cancelled) report(error);
@@ -30,13 +31,13 @@ class Settler {
     job.took = job.run.end_time() - job.claimed;
     if (!job.run.is_timed_out() || !is_cancelled) job.error = error;
     if (Access::is_empty(job.delivery)) {
-      job.is_over = true;  // The handler has kept it, to settle it later.
+      job.is_over = true;  // The handler has taken the Delivery, to settle it later.
     } else if (job.held->settled.exchange(true)) {
       end_as_handler_did(job);
     } else if (is_cancelled && !job.run.is_timed_out() && (!job.started || is_paused)) {
       job.verdict = Change{job.held->claim.lock, Action::release};
     } else if (error || !options_.auto_complete || job.held->in_transaction) {
-      // After complete_in, this finds no lock if the transaction has committed.
+      // After complete_in, the abandon finds no lock if the transaction has committed.
       job.verdict = retry(job);
     } else {
       job.verdict = Change{job.held->claim.lock, Action::complete};
@@ -50,7 +51,7 @@ class Settler {
     report(job.error);
   }
 
-  // Its work still runs, and the processor waits no longer.
+  // Gives the message back while its work still runs, because stop_for() waits no longer.
   void give_back(Job& job) const {
     if (job.is_judged || job.is_over || job.held->settled.exchange(true)) return;
     job.took = Clock::now() - job.claimed;
@@ -59,7 +60,7 @@ class Settler {
                       : Change{job.held->claim.lock, Action::release};
   }
 
-  // What the store has said to the job's verdict or renewal. It was asked at `asked`.
+  // Acts on the store's answer to the job's verdict or renewal. The store was asked at `asked`.
   void record(Job& job, const Change& change, Clock::time_point asked,
               Clock::duration lock_duration) const {
     job.failures = change.error ? job.failures + 1 : 0;
@@ -71,11 +72,12 @@ class Settler {
         report(job.error = std::make_exception_ptr(Error{not_committed}));
       end(job, outcome_of(job, change.action));
     } else if (!job.verdict && !job.needs_renewal()) {
-      return;  // Its handler has settled it meanwhile.
+      return;  // The handler has settled the message meanwhile.
     } else if (!change.error && job.held->in_transaction) {
       end(job, outcome_of_transaction(job));
     } else if (change.error && is_error<InOpenTransaction>(change.error)) {
-      // Its work may yet commit, however late. Once that has ended, nobody waits for it for ever.
+      // Running work may still commit, however late. Once the work has ended, the processor waits
+      // for the open transaction only until the lock runs out.
       if (job.verdict && Clock::now() >= job.lock_end()) end(job, Outcome::lock_lost);
     } else if (!change.error || is_error<QueueGone>(change.error) ||
                Clock::now() >= job.lock_end()) {
@@ -103,7 +105,8 @@ class Settler {
   static constexpr const char* not_committed =
       "activo::mq::Processor: the transaction of a complete_in was not committed";
 
-  // For a message that was completed in a transaction, and has then been found gone.
+  // The outcome for a message that complete_in was called for, and that has then been found gone.
+  // If the lock has run out, another worker may have taken the message instead.
   static Outcome outcome_of_transaction(const Job& job) {
     return Clock::now() < job.lock_end() ? Outcome::completed : Outcome::lock_lost;
   }

@@ -8,8 +8,8 @@
 
 namespace activo::mq::detail {
 
-// The databases store these numbers. Only one message of a session is ready, locked or scheduled.
-// The rest are `behind` it.
+// The databases store these numbers. Only one message of a session is ready, locked or scheduled,
+// and is then said to be "in play". The session's other messages are `behind` it.
 enum class Stage { ready = 0, locked = 1, scheduled = 2, behind = 3, dead = 4 };
 
 constexpr State state_of(Stage stage) noexcept {

@@ -14,7 +14,8 @@ using Millis = std::chrono::milliseconds;
 inline constexpr Millis century = std::chrono::hours{24 * 365 * 100};
 inline constexpr Clock::time_point never = (Clock::time_point::max)();
 
-// From zero to a century, so that no store's arithmetic can overflow. NaN is zero.
+// Clamps `span` to between zero and a century, so that no store's arithmetic can overflow. NaN
+// becomes zero.
 template <class Rep, class Period>
 Millis bounded(std::chrono::duration<Rep, Period> span) noexcept {
   const std::chrono::duration<double, std::milli> wide = span;
@@ -22,8 +23,9 @@ Millis bounded(std::chrono::duration<Rep, Period> span) noexcept {
   return wide >= century ? century : std::chrono::ceil<Millis>(span);
 }
 
-// After `failures` in a row: `first`, doubled each time up to a minute, and up to half as much
-// again, so that those who failed together do not return together.
+// The wait after `failures` in a row. It starts at `first`, and doubles each time up to a minute.
+// Up to half as much again is added at random, so that clients which failed together do not all
+// retry together.
 inline Millis backoff(Millis first, int failures) noexcept {
   const Millis longest = std::max<Millis>(bounded(first), std::chrono::minutes{1});
   const int doublings = std::clamp(failures - 1, 0, 16);

@@ -12,8 +12,8 @@
 
 namespace activo::mq::detail::checks {
 
-// Pages through a state, and returns the bodies in a row. Partitions number in another order than
-// that of sending, so they are sorted.
+// Pages through the messages in a state, and returns their bodies joined together. The bodies are
+// sorted, because partitions do not number messages in the order of sending.
 inline std::string bodies_in(const Queue& queue, State state) {
   std::string bodies;
   std::int64_t last = 0;
@@ -63,7 +63,7 @@ inline void peeking(Broker& broker) {
   queue.send(Message{"no id"});
   ACTIVO_DETAIL_EXPECT(!other.find("l") && !other.find("") && !fresh_queue(broker).find("a"));
   ACTIVO_DETAIL_EXPECT(bodies_in(queue, State::ready).find('e') != std::string::npos);
-  // It sees what time has done, though nobody has received since.
+  // find() sees that a delay has ended, although nobody has received since.
   const Queue repeats = fresh_queue(broker, QueueOptions{60s, 10, 0, 10, 0s});
   repeats.send({Message{"old", "id"}, Message{"new", "id", {}, {}, {}, {}, {}, 10ms}});
   ACTIVO_DETAIL_EXPECT(eventually([&] { return repeats.find("id")->state == State::ready; }));
@@ -106,7 +106,8 @@ inline void requeuing_and_purging(Broker& broker) {
                        again.reason.empty());
   ACTIVO_DETAIL_EXPECT(again.delivery_count == 0 && again.checkpoint == "half" &&
                        again.message.body.size() == 100'000);
-  // The second of a session counts as ready, though it is scheduled once the first has gone.
+  // A delayed message that is second in its session counts as ready. It becomes scheduled only once
+  // the first has gone.
   Message delayed = in_session("delays", "x");
   delayed.delay = 1h;
   queue.send({delayed, delayed, in_session("more", "y"), delayed});
@@ -129,7 +130,7 @@ inline void changing_options(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(now.duplicate_window == 0s && now.label == "new\nlabel" &&
                        before.max_body_size == 4);
   send("8 bytes.");
-  // What was there before the limit counts towards it.
+  // Messages that were sent before the limit was set count towards it.
   ACTIVO_DETAIL_EXPECT(throws<QueueFull>([&] { send("c"); }));
   next(queue).abandon();
   send("c");
@@ -161,7 +162,8 @@ inline void listing_and_deleting(Broker& broker) {
                        waiting.wait_for(patience / 2) == std::future_status::ready);
   ACTIVO_DETAIL_EXPECT(throws<QueueGone>([&] { waiting.get(); }));
   ACTIVO_DETAIL_EXPECT(broker.remove(name) && listed(name) == 0 && !broker.open_existing(name));
-  // A new queue of that name has nothing of the old one, and is nothing to its handles.
+  // A queue that is created under the same name has no messages or ids of the removed queue, whose
+  // handles keep failing.
   const Queue reborn = broker.open(name);
   reborn.send(Message{"again", "a"});
   ACTIVO_DETAIL_EXPECT(throws<QueueGone>([&] { queue.send(Message{}); }));
@@ -184,7 +186,8 @@ inline void deferring(Broker& broker) {
 
 inline void age_after_a_delay(Broker& broker) {
   const Queue queue = fresh_queue(broker);
-  queue.peek(State::ready, 1);  // An older store need not keep this promise.
+  // A store without administration need not keep this promise. Its Unsupported ends the check here.
+  queue.peek(State::ready, 1);
   Message delayed;
   delayed.delay = 300ms;
   const auto start = Clock::now();

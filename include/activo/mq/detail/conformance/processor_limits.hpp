@@ -80,7 +80,8 @@ inline void retry_policies(Broker& broker) {
   for (const DeadLetter& letter : queue.dead_letters(9)) {
     if (letter.message.body != "never") continue;
     ACTIVO_DETAIL_EXPECT(letter.reason == reason_not_retried);
-    queue.peek(State::dead, 1);  // An older store does not keep the error.
+    // A store without administration need not keep the error. Its Unsupported ends the check here.
+    queue.peek(State::dead, 1);
     ACTIVO_DETAIL_EXPECT(letter.last_error == "no good");
   }
 }
@@ -160,7 +161,7 @@ inline void removing_under_a_processor(Broker& broker) {
                        tally(queue) == "0/0/0/0");
 }
 
-// Its lock was taken for the old duration, and must be renewed by that.
+// A lock that was taken before the lock duration grew must be renewed within the old duration.
 inline void lengthening_locks(Broker& broker) {
   const Queue queue = fresh_queue(broker, 1500ms);
   queue.set_options(queue.options());

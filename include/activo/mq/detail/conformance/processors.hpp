@@ -1,4 +1,5 @@
-// Conformance: the processor and the requester, which are written once but lean on every broker.
+// Conformance: the processor and the requester. Their code is the same for all brokers, but depends
+// on each broker's behaviour.
 #pragma once
 
 #include <atomic>
@@ -111,7 +112,7 @@ inline void scaling(Broker& broker) {
                        eventually([&] { return processor.concurrency() == 1; }));
 }
 
-// It falls to what is in use, while that work goes on and keeps its locks.
+// The concurrency falls to the number of running handlers, which go on and keep their locks.
 inline void scaling_down_at_work(Broker& broker) {
   const Queue queue = fresh_queue(broker);
   const Promise<void> burst;

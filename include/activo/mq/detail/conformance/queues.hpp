@@ -110,7 +110,8 @@ inline void waking(Broker& broker) {
       std::async(std::launch::async, [other = broker.open(queue.name())] { return next(other); });
   ACTIVO_DETAIL_EXPECT(!queue.receive(20ms));
   queue.send(Message{"a"});
-  // A receiver that nobody wakes still finds it when its own patience ends.
+  // The wait is shorter than the receiver's own, at whose end even a receiver that was never woken
+  // would find the message.
   ACTIVO_DETAIL_EXPECT(waiting.wait_for(patience / 2) == std::future_status::ready);
   ACTIVO_DETAIL_EXPECT(waiting.get().message().body == "a");
 }
@@ -124,12 +125,13 @@ inline void expiry(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(throws<LockLost>([&] { first.save_checkpoint("stale"); }));
   ACTIVO_DETAIL_EXPECT(throws<LockLost>([&] { first.renew(); }));
   ACTIVO_DETAIL_EXPECT(throws<LockLost>([&] { first.complete(); }));
-  std::this_thread::sleep_for(110ms);  // Nobody has looked since, and it is lost all the same.
+  // The lock is lost, although no call has touched the queue since it expired.
+  std::this_thread::sleep_for(110ms);
   ACTIVO_DETAIL_EXPECT(throws<LockLost>([&] { second.complete(); }));
   const DeadLetter letter = queue.dead_letters(9).at(0);
   ACTIVO_DETAIL_EXPECT(letter.reason == reason_max_deliveries && letter.delivery_count == 2);
   ACTIVO_DETAIL_EXPECT(!letter.last_error.empty() && tally(queue) == "0/0/0/1");
-  // Back in the queue, where nobody has taken it yet.
+  // The lock is also lost if the message is back in the queue and nobody has taken it yet.
   const Queue brief = fresh_queue(broker, 1ms);
   Message mortal;
   mortal.time_to_live = 1h;

@@ -34,10 +34,10 @@ inline void session_owner(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(!second.receive(0s));
   next(*first).abandon();
   ACTIVO_DETAIL_EXPECT(!second.receive(0s) && drain(*first) == "b");
-  // It was empty, so anyone may have it.
+  // The session was empty, so any receiver may take it.
   second.send(in_session("s", "c"));
   ACTIVO_DETAIL_EXPECT(drain(second) == "c");
-  // It stays when its first message expires.
+  // The session stays with its receiver when its first message expires.
   second.send(in_session("s", "d"));
   std::optional<Delivery> held = next(*first);
   Message mortal = in_session("s", "expires");

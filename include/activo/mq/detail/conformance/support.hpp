@@ -17,7 +17,7 @@ namespace activo::mq::detail::checks {
 
 using namespace std::chrono_literals;
 
-// For what must happen. Nothing that passes waits this long.
+// The longest wait for something that must happen. A check that passes never waits this long.
 inline constexpr std::chrono::seconds patience{30};
 
 inline void expect(bool holds, const char* text, const char* file, int line) {
@@ -68,7 +68,7 @@ inline std::vector<Message> numbered(int count) {
   return messages;
 }
 
-// Completes all that is ready, and returns the bodies in a row.
+// Completes every ready message, and returns their bodies joined together.
 inline std::string drain(const Queue& queue) {
   std::string bodies;
   while (std::optional<Delivery> delivery = queue.receive(0s)) {
@@ -78,7 +78,7 @@ inline std::string drain(const Queue& queue) {
   return bodies;
 }
 
-// As in "ready/locked/scheduled/dead".
+// The queue's counts, in the form "ready/locked/scheduled/dead".
 inline std::string tally(const Queue& queue) {
   const Counts c = queue.counts();
   return std::to_string(c.ready) + '/' + std::to_string(c.locked) + '/' +

@@ -1,9 +1,10 @@
-// How a partition remembers its list. This is a stored format.
+// How a partition records the list of brokers that it belongs to. This is a stored format.
 //
-// Its label is "activo partition I of N IDENTITY", a line break, and the user's label. IDENTITY is
-// random. Once all partitions have been reached, each also gets an empty queue "NAME#partitions"
-// whose label, the seal, is a hash of all their labels. So a list that is longer, shorter or in
-// another order, or that has a stranger or a fresh server in it, disagrees with something stored.
+// A partition's label is "activo partition I of N IDENTITY", a line break, and the user's label.
+// IDENTITY is random. Once all partitions have been reached, each also gets an empty queue
+// "NAME#partitions". That queue's label, called the seal, is a hash of all the partitions' labels.
+// So a list that is longer, shorter or in another order, or that includes another list's partition
+// or an empty server, disagrees with something stored.
 //
 // Once the user's label has been changed, the hash can no longer be worked out. The first line then
 // ends with " sealed SEAL", and every partition must have that seal already.
@@ -28,7 +29,7 @@ inline std::uint64_t stable_hash(std::string_view bytes) noexcept {
 
 inline constexpr std::string_view sealed_word = " sealed ";
 
-// How the label of that partition begins.
+// The start of the label of partition `index` of `count`.
 inline std::string place_label(std::size_t index, std::size_t count) {
   return std::string{partition_label} + std::to_string(index + 1) + " of " + std::to_string(count) +
          ' ';
@@ -41,7 +42,7 @@ inline std::string users_part(const std::string& label) {
   return label.substr(label.find('\n') + 1);
 }
 
-// Empty unless the label has been changed.
+// The seal that is written in the label. Empty unless the user's label has been changed.
 inline std::string seal_in(const std::string& label) {
   const std::string line = first_line(label);
   const std::size_t word = line.find(sealed_word);

@@ -1,5 +1,5 @@
-// One partition of a queue: opened when it can first be reached, and given a rest when it fails.
-// Any thread may use it.
+// One partition of a queue. It is opened when it can first be reached, and is avoided for a while
+// after each failure. Any thread may use it.
 #pragma once
 
 #include <algorithm>
@@ -19,13 +19,14 @@ namespace activo::mq::detail {
 
 class Partition {
  public:
-  // `whole` is told of this partition's news, and `follow` of its options when they change.
+  // The partition's notifications are passed on to `whole`. `follow` is called with the partition's
+  // options whenever they change.
   Partition(std::function<std::shared_ptr<Store>()> open, Store& whole,
             std::function<void(const QueueOptions&)> follow)
       : open_(std::move(open)), whole_(whole), follow_(std::move(follow)) {}
 
-  // Returns `work(store)`. If it is `avoidable`, a partition that has just failed is not tried, and
-  // its last error is thrown again, though never as OutcomeUnknown.
+  // Returns `work(store)`. If `avoidable` is true and the partition has just failed, the partition
+  // is not tried. Its last error is thrown again instead, though never as OutcomeUnknown.
   template <class Work>
   auto use(bool avoidable, Work work) {
     const Clock::time_point start = Clock::now();
@@ -54,7 +55,8 @@ class Partition {
   static constexpr Millis rest{500};
 
  private:
-  // A stalled one is slow to fail, and must not take up most of a receiver's time.
+  // A stalled partition is slow to fail. The rest grows with that time, so that the partition
+  // cannot take up most of a receiver's time.
   void rest_after(const BrokerError& error, Clock::time_point start, bool is_gone) {
     const std::lock_guard lock{health_};
     failure_ = error.what();
@@ -68,7 +70,7 @@ class Partition {
       try {
         store_ = open_();
       } catch (const OutcomeUnknown& error) {
-        throw BrokerError{error.what()};  // No message was involved.
+        throw BrokerError{error.what()};  // No message can have been changed.
       }
       options_ = &store_->options();
       news_.emplace(*store_, [this] { whole_.notify(); });
@@ -79,7 +81,7 @@ class Partition {
   const std::function<std::shared_ptr<Store>()> open_;
   Store& whole_;
   const std::function<void(const QueueOptions&)> follow_;
-  std::atomic<const QueueOptions*> options_{nullptr};  // The last that it has shown.
+  std::atomic<const QueueOptions*> options_{nullptr};  // The options that the store last reported.
 
   std::mutex opening_;
   std::shared_ptr<Store> store_;

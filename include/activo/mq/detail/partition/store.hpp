@@ -27,8 +27,8 @@ inline constexpr std::size_t most_partitions = 64;
 
 class PartitionedStore final : public ManagedStore {
  public:
-  // Opens a queue of that name on the partition with that index. With no options it creates none,
-  // and may return null.
+  // Opens the named queue on the partition with the given index. If the options are null, it
+  // creates no queue, and returns null for a missing one.
   using Open =
       std::function<std::shared_ptr<Store>(std::size_t, const std::string&, const QueueOptions*)>;
 
@@ -52,7 +52,7 @@ class PartitionedStore final : public ManagedStore {
         0);
   }
 
-  // All are reached before any is changed, which also seals the list.
+  // Every partition is opened before any is changed. Opening the last one also sets `seal_`.
   void set_options(const QueueOptions& options) override {
     on_all("change", [](ManagedStore& store) { return store.refresh(), 0U; });
     std::unique_lock lock{joining_};
@@ -65,7 +65,8 @@ class PartitionedStore final : public ManagedStore {
     });
   }
 
-  // Messages with no key stay with their batch, so that it is all or nothing wherever it can be.
+  // A message's key is its session, or else its id. A message with no key goes with the first keyed
+  // message of its batch, so that the batch stays in one transaction where possible.
   void send(const std::vector<Message>& messages) override {
     const auto first_keyed = std::find_if(messages.begin(), messages.end(), has_key);
     if (first_keyed == messages.end()) return send_anywhere(messages);
@@ -102,7 +103,8 @@ class PartitionedStore final : public ManagedStore {
       if (!on_those_that_are_up(take, next_claim_++))
         all.look_again = (std::min)(all.look_again, Partition::rest);
     } catch (...) {
-      // These are locked and counted already. A claim that begins elsewhere will report the error.
+      // Messages that were claimed are locked and counted already, so they are returned. A later
+      // claim that begins at another partition will report the error.
       if (all.claims.empty()) throw;
     }
     return all;
@@ -173,7 +175,8 @@ class PartitionedStore final : public ManagedStore {
     return all;
   }
 
-  // A message with a session is not in the partition of its id, so the others are asked next.
+  // The partition that the id hashes to is asked first. A message with a session may be in any
+  // other.
   std::optional<Entry> find(const std::string& id) override {
     for (std::size_t tried = 0; tried < partitions_.size(); ++tried) {
       const std::size_t i = (home_of(id) + tried) % partitions_.size();
@@ -193,7 +196,9 @@ class PartitionedStore final : public ManagedStore {
     return on_all("purge", [&](ManagedStore& store) { return store.purge(state); });
   }
 
-  // A schedule is kept where its session is, if it has one. So it may have been elsewhere before.
+  // A schedule is stored in the partition of its message's session, or else of its name. The
+  // schedule that it replaces may have had another session, so it is cancelled on the other
+  // partitions.
   void send_every(const std::string& name, Millis period, const Message& message) override {
     const std::size_t home = home_of(message.session.empty() ? name : message.session);
     std::size_t index = 0;
@@ -211,7 +216,7 @@ class PartitionedStore final : public ManagedStore {
  private:
   static constexpr std::int64_t span = most_partitions;
 
-  // A message's number here, from its number in a partition.
+  // A message's number in the whole queue, from its number in the partition `index`.
   static std::int64_t number_of(std::int64_t own, std::size_t index) {
     return own * span + static_cast<std::int64_t>(index);
   }
@@ -237,7 +242,8 @@ class PartitionedStore final : public ManagedStore {
     });
   }
 
-  // Any other store would ignore the delay of a release, so each of those fails alone.
+  // A store that is not a ManagedStore would ignore the delay of a release. On such a store each
+  // deferral fails with Unsupported, and the other changes are made.
   static void change_on(Store& store, std::vector<Change>& changes) {
     const auto defers = [](const Change& c) {
       return c.action == Action::release && c.delay.count() > 0;
@@ -276,15 +282,15 @@ class PartitionedStore final : public ManagedStore {
             true, [&](Store& store) { return store.send(messages), true; });
         return;
       } catch (const OutcomeUnknown&) {
-        throw;  // Sending it elsewhere too could make a duplicate.
+        throw;  // Sending the batch to another partition too could make duplicates.
       } catch (const Error&) {
         if (tried == partitions_.size()) throw;
       }
     }
   }
 
-  // Calls `work(index, store)` until it returns false. Returns whether none was down, and throws
-  // if all were.
+  // Calls `work(index, store)` for each partition that is up, from `start` on, until it returns
+  // false. Returns true if no partition was down, and throws if all were.
   template <class Work>
   bool on_those_that_are_up(Work work, std::size_t start) {
     std::size_t down = 0;
@@ -299,15 +305,16 @@ class PartitionedStore final : public ManagedStore {
     return down == 0;
   }
 
-  // Opens one partition, and checks that it belongs here.
+  // Opens one partition, and checks that it belongs at this place in the list.
   std::shared_ptr<Store> join(std::size_t index) {
     const std::lock_guard lock{joining_};
-    // One that is reached late must not bring back a queue that has been removed meanwhile.
+    // A partition that is reached late must not create the queue again if the queue has been
+    // removed meanwhile.
     try {
       if (first_ && first_->as_managed_store()) first_->as_managed_store()->refresh();
     } catch (const QueueGone&) {
       throw;
-    } catch (const BrokerError&) {  // That one is down now, which must not hold up this one.
+    } catch (const BrokerError&) {  // The first partition is down, which must not hold up this one.
     }
     const std::string place = place_label(index, labels_.size());
     QueueOptions wanted = options();
@@ -339,8 +346,9 @@ class PartitionedStore final : public ManagedStore {
 
   const std::string name_;
   const Open open_;
-  CurrentOptions options_;  // Those of the first partition reached, or the last that has changed.
-  std::mutex joining_;      // Guards the next three.
+  // The options of the first partition that was reached, or of the last whose options have changed.
+  CurrentOptions options_;
+  std::mutex joining_;  // Guards the next three.
   std::string seal_;
   std::vector<std::string> labels_;
   std::shared_ptr<Store> first_;  // The first partition that was reached.

@@ -5,7 +5,8 @@
 namespace activo::mq::detail {
 
 inline constexpr const char* postgres_administration = R"(
--- The messages in one stage, by rising number. Being STABLE, it sees what its caller sees.
+-- The numbers of the messages in one stage, rising. The function is STABLE so that it uses its
+-- caller's snapshot.
 CREATE FUNCTION activo_numbers(q int8, s int2, after int8, most int8) RETURNS SETOF int8
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -65,7 +66,8 @@ BEGIN
 END $$;
 
 -- Removes those of the messages that are in one of the stages, and returns how many. For a single
--- one it waits to see whether a user's transaction completes it, before it holds any session.
+-- message, it first waits for any user's transaction that has completed the message. That wait
+-- comes before any session is locked, so that it holds up no consumer.
 CREATE FUNCTION activo_remove_some(who int8, known int8, patience int8, numbers int8[],
   stages int8[]) RETURNS int8 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
@@ -128,7 +130,8 @@ BEGIN
   RETURN activo_enter(who, known, patience);
 END $$;
 
--- The values are in the order of the columns. `toggles` says that the length limit goes on or off.
+-- `v` holds the numeric options, in the order of their columns. `toggles` says that the length
+-- limit goes on or off.
 CREATE FUNCTION activo_set_options(who int8, known int8, patience int8, toggles bool, v int8[],
   new_label bytea) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE c activo_queues;
@@ -161,7 +164,7 @@ BEGIN
   DELETE FROM activo_queues WHERE id = c.id;
 END $$;
 
--- The same schedule, set up again, keeps its next time.
+-- A schedule that is set up again with the same period keeps its next time.
 CREATE FUNCTION activo_send_every(who int8, known int8, patience int8, its_name bytea, span int8,
   priority int8, delay int8, life int8, session bytea, id bytea, head bytea, body bytea)
 RETURNS void LANGUAGE plpgsql AS $$

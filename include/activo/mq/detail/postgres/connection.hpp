@@ -28,7 +28,7 @@ inline std::string describe(const char* cause) {
 }
 
 // The server rolled the call back to break a deadlock, or had closed the idle connection before the
-// call came. So it can simply be made again.
+// call came. The call did nothing, so it can simply be made again.
 class TryAgain : public BrokerError {
  public:
   using BrokerError::BrokerError;
@@ -46,8 +46,8 @@ class OptionsChanged : public BrokerError {
   using BrokerError::BrokerError;
 };
 
-// libpq repeats the parts of a connection string that it cannot make sense of. A stray '@' or '/'
-// puts a password among them, as does a wrong separator or an empty value before it. So such a
+// libpq's errors repeat the parts of a connection string that it cannot make sense of. A stray '@'
+// or '/', a wrong separator or an empty value can put the password into such a part. So such a
 // string is refused here, without being shown.
 inline void check_address(const std::string& address) {
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> parts{
@@ -76,7 +76,7 @@ class PostgresConnection {
   PostgresConnection(const std::string& address, Millis timeout) : timeout_(timeout) {
     const std::string seconds =
         std::to_string(std::chrono::ceil<std::chrono::seconds>(timeout).count());
-    // The address comes last, so that it can overrule the rest.
+    // The address comes last, so that its settings override these defaults.
     const std::array<const char*, 5> keys{"connect_timeout", "target_session_attrs",
                                           "fallback_application_name", "dbname", nullptr};
     const std::array<const char*, 5> values{seconds.c_str(), "read-write", "activo",
@@ -87,19 +87,20 @@ class PostgresConnection {
     }
     PQsetNoticeProcessor(
         get(), [](void*, const char*) {}, nullptr);
-    // A pooler makes up the process id that it gives its clients.
+    // A pooler gives its clients a made-up process id, so a mismatch reveals the pooler.
     const Rows facts = call(R"(
       SELECT pg_backend_pid(), current_setting('transaction_isolation') = 'read committed')",
                             {});
     is_direct_ = facts.number(0, 0) == PQbackendPID(get());
     needs_begin_ = !is_direct_ && facts.number(0, 1) == 0;
     if (!is_direct_) return;
-    // A server that cannot send a claim's rows must not keep them locked. It is no limit on a
-    // statement, which may take long over a slow link.
+    // With tcp_user_timeout, a server that cannot send a claim's rows gives up, and does not keep
+    // them locked. Unlike statement_timeout, it lets a statement take long over a slow link.
     script("SET default_transaction_isolation = 'read committed'; SET tcp_user_timeout = " +
            std::to_string(timeout.count()));
-    // With glibc, a server's process gives its heap back to the system after each call and takes it
-    // again for the next, which costs a tenth of a claim. One large block, once freed, ends that.
+    // With glibc, the server's process gives its heap back to the system after each call and takes
+    // it again for the next, which costs a tenth of a claim's time. Freeing one large block raises
+    // glibc's threshold for giving memory back, which stops that.
     script("SELECT length(repeat('.', 1000000))");
   }
 
@@ -109,13 +110,15 @@ class PostgresConnection {
   // outlasts a transaction is used then: no setting, no prepared statement and no LISTEN.
   bool is_direct() const noexcept { return is_direct_; }
 
-  // Reads what has come. It notices a connection that the server has closed, after its last words.
+  // Reads pending input, and returns false if the server has closed the connection. It reads twice,
+  // because the server sends an error message before it closes.
   bool is_usable() noexcept {
     for (int reads = 0; reads < 2 && !broken_; ++reads) broken_ = PQconsumeInput(get()) != 1;
     return !broken_;
   }
 
-  // One that has been idle for long is also tried, as a router may have dropped it in silence.
+  // As is_usable(), but a connection that has been idle for long must also answer a query, since a
+  // router may have dropped it silently.
   bool is_alive() {
     try {
       if (is_usable() && Clock::now() - last_answer_ > longest_trusted_rest) script("SELECT");
@@ -196,12 +199,14 @@ class PostgresConnection {
       await(POLLIN | POLLOUT);
     }
     if (unsent < 0) lose(PQerrorMessage(get()));
-    // The commit comes after the rows, so only the last word counts.
+    // The commit comes after the rows and may still fail, so all results are read before any is
+    // trusted.
     for (Rows last;;) {
       while (PQisBusy(get()) != 0) await(POLLIN);
       Rows next{PQgetResult(get())};
       if (!next.get()) return checked(std::move(last));
-      if (!last.get() && code_of(next) == "57P05") {  // Its idle_session_timeout came first.
+      // The server's idle_session_timeout came first.
+      if (!last.get() && code_of(next) == "57P05") {
         broken_ = true;
         throw TryAgain{text_of(next)};
       }

@@ -7,8 +7,9 @@
 namespace activo::mq::detail {
 
 inline constexpr const char* postgres_deliveries = R"(
--- Returns the queue with the identity `who`. The client relies on the options that it has read, so
--- this fails if they are no longer those. `patience` bounds each wait for a lock, in milliseconds.
+-- Returns the queue with the identity `who`. `known` is the revision of the options that the client
+-- has read and relies on, so this fails if the revision is another. `patience` bounds each wait for
+-- a lock, in milliseconds.
 CREATE FUNCTION activo_enter(who int8, known int8, patience int8) RETURNS activo_queues
 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues; unused text := set_config('lock_timeout', patience::text, true);
@@ -29,7 +30,8 @@ BEGIN
                     lives, heads, bodies);
 END $$;
 
--- With nothing to claim, the one row has the number 0, and then the time until something is due.
+-- If there is nothing to claim, this returns one row whose o_number is 0 and whose o_count is the
+-- time until something is due.
 CREATE FUNCTION activo_claim(who int8, known int8, patience int8, taker int8, new_token int8,
   most int8)
 RETURNS TABLE (o_number int8, o_count int8, o_head bytea, o_body bytea, o_checkpoint bytea)
@@ -84,10 +86,11 @@ BEGIN
   RETURN NEXT;
 END $$;
 
--- Returns the positions of the changes that were made, and as negative numbers those whose holder
--- has completed them in a transaction that is still open. The actions are Store::Action's numbers.
--- If all are completions, the four arrays from `actions` on may be empty. `firsts` and `lasts` are
--- the positions of runs of completions with one token and consecutive numbers.
+-- Returns the positions of the changes that were made. A negative position is that of a change
+-- whose message its holder has completed in a transaction that is still open. The actions are the
+-- numbers of Store::Action. If all changes are completions, the four arrays from `actions` on may
+-- be empty. `firsts` and `lasts` give the positions of the runs of completions that have one token
+-- and consecutive numbers.
 CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
   firsts int8[], lasts int8[], actions int8[], delays int8[], texts bytea[], errors bytea[])
 RETURNS SETOF int8 LANGUAGE plpgsql AS $$

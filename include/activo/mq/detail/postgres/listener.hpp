@@ -1,8 +1,10 @@
-// Carries "this queue has news" between processes, on a thread and a connection of its own.
+// Tells other processes that a queue may have a message ready, and hears the same from them. It
+// uses NOTIFY and LISTEN, on a thread and a connection of its own.
 //
-// NOTIFY inside a transaction makes all such commits queue up for one lock. So it is sent from here
-// afterwards, and once for all that happened meanwhile. One that is lost costs only a slow poll.
-// Through a pooler, it sends news but hears none.
+// All transactions that contain a NOTIFY wait for one lock when they commit. So the broker's own
+// transactions contain none: this thread notifies afterwards, once for everything that happened
+// meanwhile. A lost notification only delays a receiver until its next poll. Through a pooler,
+// notifications are sent but not received.
 #pragma once
 
 #include <fcntl.h>
@@ -30,7 +32,7 @@ class PostgresListener {
   PostgresListener(const PostgresListener&) = delete;
   PostgresListener& operator=(const PostgresListener&) = delete;
 
-  // Sends what has been announced, if it is connected.
+  // Sends the pending announcements first, if the listener is connected.
   ~PostgresListener() {
     std::unique_lock lock{mutex_};
     stopping_ = true;
@@ -39,7 +41,7 @@ class PostgresListener {
     thread_.join();
   }
 
-  // Any thread may call these three.
+  // Any thread may call watch(), forget() and announce().
   void watch(std::int64_t queue, Store& store) {
     const std::lock_guard lock{mutex_};
     stores_[&store] = std::to_string(queue);
@@ -59,6 +61,7 @@ class PostgresListener {
  private:
   static constexpr Millis gathering_time{10};
 
+  // A pipe through which other threads wake the listener's thread from poll().
   class Bell {
    public:
     Bell() {
@@ -77,7 +80,8 @@ class PostgresListener {
 
     void ring() const noexcept { [[maybe_unused]] const auto written = ::write(ends_[1], "", 1); }
 
-    // Returns false if the time ran out. A negative `socket` is none.
+    // Waits for ring() or for input on `socket`, which is ignored if negative. Returns false if the
+    // time ran out.
     bool wait(int socket, Millis limit) const noexcept {
       std::array<pollfd, 2> inputs{{{ends_[0], POLLIN, 0}, {socket, POLLIN, 0}}};
       const int ready = ::poll(inputs.data(), inputs.size(), static_cast<int>(limit.count()));
@@ -112,7 +116,7 @@ class PostgresListener {
   }
 
   void serve(PostgresConnection& connection) {
-    wake(nullptr);  // There may have been news while nobody listened.
+    wake(nullptr);  // Notifications may have been missed while there was no connection.
     for (;;) {
       std::unique_lock lock{mutex_};
       const std::set<std::int64_t> news = std::exchange(news_, {});
@@ -131,12 +135,12 @@ class PostgresListener {
       if (!news.empty()) {
         std::this_thread::sleep_for(gathering_time);
       } else if (!bell_.wait(PQsocket(connection.get()), timeout_)) {
-        connection.script("SELECT");  // Silence may be a dead link.
+        connection.script("SELECT");  // Checks the connection, since a dead one is silent too.
       }
     }
   }
 
-  // Null wakes all.
+  // Wakes the receivers of the queue with this number, or of every queue if `queue` is null.
   void wake(const char* queue) {
     const std::lock_guard lock{mutex_};
     for (const auto& [store, number] : stores_) {

@@ -28,7 +28,7 @@ class PostgresPool {
   }
 
   Millis timeout() const noexcept { return timeout_; }
-  // Of the latest connection.
+  // Whether the latest connection goes straight to the server, with no pooler.
   bool is_direct() const noexcept { return is_direct_; }
 
   // Returns `work(connection)`, which must be one transaction.
@@ -99,7 +99,8 @@ class PostgresPool {
     std::unique_ptr<PostgresConnection> connection;
   };
 
-  // They took the same road as one that has failed, and each could cost a time-out to find out.
+  // Closes the idle connections after one has failed. They are probably broken too, and each could
+  // cost a time-out to find that out.
   void drop_idle() {
     const std::lock_guard lock{mutex_};
     idle_.clear();

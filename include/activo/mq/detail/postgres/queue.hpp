@@ -1,5 +1,5 @@
-// One queue on a server: which it is, its options, and calling a function on it. Any thread may
-// use it.
+// One queue on a PostgreSQL server: its identity, its options, and a way to call the server's
+// functions for it. Any thread may use it.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,8 @@ namespace activo::mq::detail {
 
 class PostgresQueue {
  public:
-  // One try of an operation, for the options of one revision.
+  // Calls a server function on the assumption that the queue's options have a certain revision. If
+  // they have another, the call throws OptionsChanged.
   class Call {
    public:
     Call(const PostgresQueue& queue, std::int64_t revision, const QueueOptions& known) noexcept
@@ -26,12 +27,14 @@ class PostgresQueue {
     // $1 to $3 are the arguments of activo_enter(), and `values` follow.
     template <class... Values>
     Rows operator()(const char* sql, Values... values) const {
-      // A wait for a lock must fail before the server's silence does, which leaves it unknown.
+      // A wait for a lock must end before the connection's time-out does, because a time-out leaves
+      // the outcome unknown.
       const Millis patience = queue_.pool_->timeout() * 3 / 4 + Millis{1};
       std::vector<std::string> all{wire::of(queue_.identity), wire::of(revision_),
                                    wire::of(std::int64_t{patience.count()})};
       (all.push_back(std::move(values)), ...);
-      // It waits for a user's transaction here, where it holds neither a lock nor a connection.
+      // The server gives up on a user's transaction quickly. The long wait is in this loop, which
+      // holds neither a lock nor a connection while it sleeps.
       for (const Clock::time_point limit = Clock::now() + patience;;
            std::this_thread::sleep_for(Millis{100})) {
         try {
@@ -49,7 +52,7 @@ class PostgresQueue {
     std::int64_t revision_;
   };
 
-  // No row if there is no such queue. Otherwise the constructor takes it.
+  // Returns the row that the constructor needs, or no row if there is no such queue.
   static Rows row_named(PostgresPool& pool, const std::string& name) {
     return pool.run(R"(SELECT id, identity, revision, lock_duration, max_deliveries, max_length,
                        max_body_size, duplicate_window, label FROM activo_queues WHERE name = $1)",
@@ -83,7 +86,7 @@ class PostgresQueue {
       lock.unlock();
       try {
         return work(call);
-      } catch (const OptionsChanged&) {  // Or the queue has gone, which the refresh tells.
+      } catch (const OptionsChanged&) {  // If the queue has been removed, refresh() throws.
       }
     }
   }

@@ -1,8 +1,10 @@
-// The rules of QueueRules as functions on the server, for the operations to call. They are part of
-// the stored format. Throughout, `c` is the queue's row, `m` a message's and `t` the time.
+// The rules of QueueRules (see table/queue_rules.hpp) as functions on the server, which the
+// functions in deliveries.hpp, administration.hpp and transactions.hpp call. They are part of the
+// stored format. Throughout, `c` is the queue's row, `m` a message's row and `t` the time. A stage
+// is a number of enum Stage, and a message is "in play" if it is ready, locked or scheduled.
 //
-// Many calls run at once. They take turns through advisory locks, whose keys count on from the
-// queue's identity:
+// Many calls run at once. They take turns through advisory locks. A lock's key is the queue's
+// identity plus one of these offsets:
 //
 //   0 to 63  Sessions. Whoever puts a session's message in play or takes it away holds its lock, so
 //            exactly one is in play. They are taken in order, and are few, so that no batch can
@@ -13,9 +15,10 @@
 //   66       The broker's own sends to a queue with a length limit.
 //   67 on    One for each message number, held by a user's transaction that has completed it.
 //
-// A user's transaction may stay open for long, so it holds nothing that a consumer waits for. What
-// it sends to a session is `behind` and due at once, and what it completes in one gets stage 5.
-// activo_do_due() sees either after the commit, and puts the session in order.
+// A user's transaction may stay open for long, so it takes no lock that a consumer waits for, and
+// cannot put a session in order itself. A message that it sends to a session is stored as `behind`
+// and due at once. A session's message that it completes gets stage 5. After the commit,
+// activo_do_due() finds either kind and puts the session's oldest message in play.
 #pragma once
 
 namespace activo::mq::detail {
@@ -35,8 +38,9 @@ BEGIN
   END LOOP;
 END $$;
 
--- Comes before a wait for a user's transaction, and returns the lock_timeout to restore. A long
--- wait would hold up others, so it fails soon, and the client calls again after a rest.
+-- Shortens lock_timeout before a wait for a user's transaction, and returns the value to restore. A
+-- long wait would hold up other calls, so the wait fails soon, and the client calls again after a
+-- pause.
 CREATE FUNCTION activo_be_brief() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE usual text := current_setting('lock_timeout');
 BEGIN
@@ -58,8 +62,8 @@ BEGIN
   RETURN m;
 END $$;
 
--- Adds to any part that is free. A transaction with an old snapshot could fail on that, so it
--- makes a new part.
+-- Changes the queue's length, in any row of activo_lengths that is not locked. In a transaction
+-- with an old snapshot that update could fail, so such a transaction inserts a row instead.
 CREATE FUNCTION activo_add_length(c activo_queues, change int8) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   IF c.max_length = 0 OR change = 0 THEN RETURN; END IF;
@@ -94,7 +98,8 @@ BEGIN
     ON CONFLICT (receiver, queue) DO UPDATE SET until = greatest(r.until, excluded.until);
 END $$;
 
--- Stores a message as ready or scheduled. The lock keeps its owner from being dropped meanwhile.
+-- Stores a message as ready or scheduled. The lock on the receiver's row keeps the message's owner
+-- from being dropped meanwhile.
 CREATE FUNCTION activo_offer(c activo_queues, m activo_messages, t int8) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -109,7 +114,7 @@ BEGIN
   WHERE number = m.number;
 END $$;
 
--- Puts the oldest message of a session in play, unless one is.
+-- Puts the oldest message of a session in play, unless the session has a message in play already.
 CREATE FUNCTION activo_promote(c activo_queues, s bytea, heir int8, t int8) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE m activo_messages;
@@ -122,8 +127,8 @@ BEGIN
   END IF;
 END $$;
 
--- Takes a message out of the queue: to the dead with a reason, or else for good. This and the next
--- return the change in length, which their callers add up.
+-- Dead-letters a message with the reason `why`, or deletes it if `why` is null. This function and
+-- activo_fail return the change in the queue's length, which their callers add up.
 CREATE FUNCTION activo_take_out(c activo_queues, m activo_messages, why bytea, t int8) RETURNS int8
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -156,9 +161,9 @@ BEGIN
     LIMIT most FOR UPDATE SKIP LOCKED));
 END $$;
 
--- Stores messages, and returns how many were no duplicates, or -1 if those do not fit. `alone` says
--- that the transaction ends with this call. Only then, and only for a role that may change
--- messages, does it put sessions in order itself.
+-- Stores messages, and returns how many were not duplicates, or -1 if those would exceed the length
+-- limit. `alone` says that the transaction ends with this call. Only then, and only if the role may
+-- update messages, does this function put the first message of each session in play.
 CREATE FUNCTION activo_add(c activo_queues, alone bool, priorities int8[], sessions bytea[],
   ids bytea[], delays int8[], lives int8[], heads bytea[], bodies bytea[]) RETURNS int8
 LANGUAGE plpgsql AS $$
@@ -238,8 +243,8 @@ BEGIN
   END LOOP;
 END $$;
 
--- Does what is due, a bounded amount at a time, and skips what others have locked. Returns whether
--- it changed any message.
+-- Handles the receivers, schedules and messages that are due, a bounded number at a time, and skips
+-- rows that others have locked. Returns whether it changed any message.
 CREATE FUNCTION activo_do_due(c activo_queues) RETURNS bool LANGUAGE plpgsql AS $$
 DECLARE t int8 := activo_now(); m activo_messages; d record; change int8 := 0; moved bool := false;
 BEGIN

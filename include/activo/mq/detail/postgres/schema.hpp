@@ -14,8 +14,8 @@
 
 namespace activo::mq::detail {
 
-// The functions that clients call carry the planner's settings, since a pooler keeps no session's.
-// Those for users' connections also carry their schema.
+// Attaches the planner's settings to the functions that clients call, since a pooler keeps no
+// session's settings. The functions that run on users' connections also get a fixed search_path.
 inline constexpr const char* postgres_settings = R"(
 DO $$
 DECLARE f record;
@@ -36,7 +36,7 @@ END $$;
 )";
 
 struct PostgresSchema {
-  std::string name;          // The first of the search_path, quoted.
+  std::string name;          // The first schema of the search_path, quoted.
   std::int64_t version = 0;  // Zero if it has no tables.
 };
 
@@ -56,8 +56,9 @@ inline PostgresSchema first_schema(PostgresConnection& connection) {
   return {first.text(0, 0), version};
 }
 
-// Tables in a later schema of the search_path may be another application's, or this one's from
-// before the first schema was there. Neither sharing nor hiding them is safe without being told.
+// Tables in a later schema of the search_path may be another application's. They may also be this
+// application's, from before the first schema existed. Neither using nor ignoring them is safe, so
+// the user must choose.
 inline void refuse_if_in_later_schema(PostgresConnection& connection, const std::string& queue) {
   const Rows schemas = connection.run(R"(
     SELECT quote_ident(nspname), quote_ident(current_schema())
@@ -77,7 +78,8 @@ inline void refuse_if_in_later_schema(PostgresConnection& connection, const std:
                     " alone. In a connection string, that is options=-csearch_path=NAME"};
 }
 
-// One transaction. The lock makes those who start at once take turns.
+// Creates or migrates the tables in one transaction. The advisory lock makes processes that start
+// together take turns.
 inline void make_or_migrate(PostgresConnection& connection) {
   connection.script(R"(
     BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
@@ -85,7 +87,8 @@ inline void make_or_migrate(PostgresConnection& connection) {
     SELECT pg_advisory_xact_lock(1633907830, 0))");
   const std::int64_t version = first_schema(connection).version;
   if (version == 1) {
-    // What it makes must belong to the owner of the rest, even if a superuser comes first.
+    // What the migration creates must belong to the owner of the existing tables, even if a
+    // superuser runs it.
     const Rows owner = connection.run(R"(
       SELECT relowner::regrole::text, pg_has_role(relowner, 'MEMBER') FROM pg_class
       WHERE oid = 'activo_messages'::regclass)");
@@ -108,13 +111,14 @@ inline void make_or_migrate(PostgresConnection& connection) {
   connection.script("COMMIT");
 }
 
-// Leaves the tables in today's format, if they are there or `may_create` is true.
+// Migrates the tables if they have an older format, or creates them if they are missing and
+// `may_create` is true.
 inline PostgresSchema prepare_schema(PostgresConnection& connection, const std::string& queue,
                                      bool may_create) {
   PostgresSchema schema = first_schema(connection);
   if (schema.version == 0) refuse_if_in_later_schema(connection, queue);
   if (schema.version == postgres_format || (schema.version == 0 && !may_create)) return schema;
-  // A migration is silent for as long as it takes.
+  // The server sends nothing during a migration, so the usual time-out would end a long one.
   if (schema.version > 0) connection.use_once_with(std::chrono::hours{1});
   make_or_migrate(connection);
   schema.version = postgres_format;

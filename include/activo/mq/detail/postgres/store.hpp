@@ -36,7 +36,8 @@ struct PostgresServer {
         listener(address, pool->timeout()),
         vacuum(pool) {}
 
-  // No notification comes through a pooler.
+  // How long an idle receiver may sleep. No notification comes through a pooler, so the receiver
+  // polls more often there.
   Millis look_again() const {
     return pool->is_direct() ? poll_interval : (std::min)(poll_interval, Millis{100});
   }
@@ -83,7 +84,8 @@ class PostgresStore final : public ManagedStore {
     queue_.with_options([&](const Call& call) {
       for (const Message& message : messages) check_body(message, call.options);
       if (plain && call.options.max_length == 0) {
-        // No plan of this can be bad, so it saves the call of a function.
+        // The planner cannot choose a bad plan for this statement, so it needs no function with
+        // planner settings, which would cost time.
         call(R"(INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
                 SELECT (SELECT (activo_enter($1, $2, $3)).id), (SELECT activo_now()), 0, '',
                        unnest($4::int8[]), unnest($5::bytea[]), unnest($6::bytea[]))",
@@ -132,7 +134,8 @@ class PostgresStore final : public ManagedStore {
       try {
         change(damaged);
       } catch (const BrokerError&) {
-        // The good ones are locked and counted already. The others return when their locks expire.
+        // The good messages are locked and counted already, so they are returned. The damaged ones
+        // come back when their locks expire.
         if (found.claims.empty()) throw;
       }
       if (!found.claims.empty()) return found;
@@ -212,13 +215,14 @@ class PostgresStore final : public ManagedStore {
     return is_possible(number) && remove_some({number}, {0, 1, 2, 3, 4}) > 0;
   }
 
-  // The newest go first, so that no message changes its state because the one before it in its
-  // session has gone.
+  // The newest messages go first, because removing the first message of a session would change the
+  // state of the next.
   std::size_t purge(State state) override {
     std::vector<Numbers> slices = slices_of(state);
     return in_parts("purge", [&](std::size_t& count) {
       for (; !slices.empty(); slices.pop_back()) {
-        // The dead are in no session, and a requeue locks them oldest first.
+        // Dead letters are in no session. They go oldest first within a slice, the order in which a
+        // requeue locks them, so that the two cannot deadlock.
         if (state != State::dead) std::reverse(slices.back().begin(), slices.back().end());
         count += remove_some(slices.back(), stages_of(state));
       }
@@ -229,7 +233,7 @@ class PostgresStore final : public ManagedStore {
     return is_possible(number) && requeue_some({number}) > 0;
   }
 
-  // Those that die meanwhile may stay dead.
+  // Messages that are dead-lettered during this call may stay dead.
   std::size_t requeue_dead_letters() override {
     const std::vector<Numbers> slices = slices_of(State::dead);
     return in_parts("requeue", [&](std::size_t& count) {
@@ -251,7 +255,8 @@ class PostgresStore final : public ManagedStore {
     return queue_.run("SELECT activo_cancel_every($1, $2, $3, $4)", name).number(0, 0) != 0;
   }
 
-  // Returns whether it was still there. What would be refused is refused before a message goes.
+  // Returns whether the queue was still there. The first call is a rehearsal, so that a missing
+  // right or an open transaction fails the deletion before any message is purged.
   bool delete_queue() {
     const char* const sql = "SELECT activo_delete_queue($1, $2, $3, $4)";
     try {
@@ -270,7 +275,8 @@ class PostgresStore final : public ManagedStore {
   static std::int64_t delay_of(const Message& m) { return m.delay.count(); }
   static std::int64_t life_of(const Message& m) { return m.time_to_live.count(); }
 
-  // Any other number would overflow the key of its lock, or be that of another lock.
+  // Whether a message could have this number. Any other number would overflow the key of the
+  // message's advisory lock, or give the key of another lock.
   static bool is_possible(std::int64_t number) { return number > 0 && number >> 55U == 0; }
 
   static Numbers stages_of(State state) {
@@ -290,7 +296,8 @@ class PostgresStore final : public ManagedStore {
 
   void announce() { server_->listener.announce(queue_.number); }
 
-  // The user's search_path may be another than ours.
+  // Calls a function on the user's connection. The name is qualified with the schema, because the
+  // user's search_path may differ from the broker's.
   template <class... Values>
   Rows call_in(PGconn* connection, const char* function, const Values&... values) {
     Rows rows = call_on(connection, "SELECT " + schema_ + '.' + function,
@@ -325,7 +332,8 @@ class PostgresStore final : public ManagedStore {
     }
   }
 
-  // Adds to `damaged` what will set aside the claimed rows that cannot be decoded.
+  // Makes one claim. For each claimed row that cannot be decoded, it adds to `damaged` a change
+  // that will dead-letter the row.
   Claims claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
                      std::vector<Change>& damaged) {
     const Rows rows =
@@ -364,7 +372,8 @@ class PostgresStore final : public ManagedStore {
                       wire::of(static_cast<std::int64_t>(max)));
   }
 
-  // All the messages in a state, in slices so small that no call on one outlasts the time-out.
+  // The numbers of all the messages in a state, in slices that are small enough for one call to
+  // handle within the time-out.
   std::vector<Numbers> slices_of(State state) {
     constexpr std::size_t page_size = 5000;
     constexpr std::size_t most_messages = 500;
@@ -416,7 +425,7 @@ class PostgresStore final : public ManagedStore {
   }
 
   const std::shared_ptr<PostgresServer> server_;
-  const std::string schema_;  // Quoted.
+  const std::string schema_;  // Quoted as an SQL identifier.
   PostgresQueue queue_;
   TransactionalCompletions completions_;
 };

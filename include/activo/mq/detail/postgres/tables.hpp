@@ -1,7 +1,8 @@
 // The tables on a PostgreSQL server, and how format 1 becomes format 2. This is a stored format.
 //
-// The columns of activo_messages are those of Row, with null for no time and no session. There is
-// one more stage, 5: completed in a user's transaction, and still the front of its session.
+// The columns of activo_messages are the fields of Row (see table/row.hpp), with null for no time
+// and no session. There is one more stage, 5, for a message that a user's transaction has completed
+// and that has yet to make way for the next of its session.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@ namespace activo::mq::detail {
 
 inline constexpr std::int64_t postgres_format = 2;
 
-// The tables need these first.
+// The functions that must exist before the tables are created.
 inline constexpr const char* postgres_basics = R"(
 CREATE OR REPLACE FUNCTION activo_now() RETURNS int8 LANGUAGE sql AS
   $$ SELECT (date_part('epoch', clock_timestamp()) * 1000)::int8 $$;
@@ -20,8 +21,8 @@ CREATE FUNCTION activo_random() RETURNS int8 LANGUAGE sql AS $$
     ::bit(60)::int8 $$;
 )";
 
-// A queue's `identity` tells it from one that has its number in another database or at another
-// time. Its `revision` changes with its options.
+// A queue's `identity` is random, and tells it from a queue that has the same number in another
+// database, or in this database after it was made again. Its `revision` changes with its options.
 inline constexpr const char* postgres_new_tables = R"(
 CREATE TABLE activo_format (version int8 NOT NULL);
 INSERT INTO activo_format VALUES (2);
@@ -47,7 +48,8 @@ CREATE TABLE activo_seen (
 CREATE INDEX activo_until ON activo_seen (queue, until);
 )";
 
-// A limited queue's length is the sum of its parts, so that nobody waits to change it.
+// The length of a queue with a length limit is the sum of its rows in activo_lengths. Each
+// transaction changes a row that is not locked, so none waits to change the length.
 inline constexpr const char* postgres_side_tables = R"(
 CREATE TABLE activo_lengths (
   number int8 GENERATED ALWAYS AS IDENTITY, queue int8 NOT NULL, part int8 NOT NULL,
@@ -64,10 +66,13 @@ CREATE TABLE activo_schedules (
 CREATE INDEX activo_schedule_next ON activo_schedules (queue, next);
 )";
 
-// A queue's size changes faster than its statistics, so each query must have only one index that it
-// can use. The conditions see to that, and so does "+ 0", which no other index has. It is also how
-// a query by number keeps away from these indexes. Plain ready messages are in the order of their
-// numbers in activo_ready, and activo_listed has all the others that are not locked.
+// A queue's size changes faster than the planner's statistics, so each query must have only one
+// index that it can use. The indexes' conditions see to that. So does arithmetic such as "+ 0",
+// because the planner uses an index only for an expression that is written exactly as in the index.
+// A query by number uses "+ 0" on the other columns to avoid these indexes.
+//
+// activo_ready lists by number the ready messages that have no priority or owner, and activo_listed
+// lists all others that are not locked.
 inline constexpr const char* postgres_indexes = R"(
 CREATE INDEX activo_ready ON activo_messages (queue, owner, priority DESC, (number + 0))
   WHERE stage = 0;
@@ -80,10 +85,11 @@ CREATE INDEX activo_session ON activo_messages (queue, session, (stage = 3), num
 CREATE INDEX activo_id ON activo_messages (queue, id, (number + 0)) WHERE id <> '';
 )";
 
-// A worker of 0.1.0 may still run. Its functions stay, and only fail. A call of its that waited for
-// the lock goes on with the old text, which then fails on the new `id` column.
+// A worker of 0.1.0 may still be running. The functions that it calls are replaced by functions
+// that only raise an error. A call that was already waiting for the lock goes on with the old
+// function's code, and fails on the added `id` column.
 //
-// Whoever owns or may use the messages' table owns or may use the new tables too.
+// The added tables get the same owner as activo_messages, and grants to match.
 inline constexpr const char* postgres_from_format_1 = R"(
 LOCK TABLE activo_messages, activo_seen, activo_queues;
 UPDATE activo_format SET version = 2;

@@ -1,7 +1,8 @@
 // What runs inside a user's own transaction: the server's functions, which are part of the stored
 // format, and the call of one on the user's connection.
 //
-// activo_enqueue is public. A later format may give it more optional arguments, and nothing else.
+// activo_enqueue is a public interface. A later format may add optional arguments to it, and must
+// change nothing else about it.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,8 @@
 namespace activo::mq::detail {
 
 inline constexpr const char* postgres_transactions = R"(
--- The queue with that identity, or null. It stays as it is until the transaction ends.
+-- Returns the queue with this identity, or null. Until the transaction ends, the queue cannot be
+-- deleted, and its length limit cannot be turned on or off.
 CREATE FUNCTION activo_join(identity_of int8) RETURNS activo_queues LANGUAGE plpgsql AS $$
 DECLARE c activo_queues; changer int8;
 BEGIN
@@ -44,7 +46,7 @@ BEGIN
   RETURN added;
 END $$;
 
--- Returns 1, or 0 if the lock has been lost, or -3 as above.
+-- Returns 1, or 0 if the lock has been lost, or -3 if the queue has gone.
 CREATE FUNCTION activo_complete_in(who int8, n int8, its_token int8) RETURNS int8
 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_join(who); t int8 := activo_now(); in_session bool;
@@ -125,7 +127,7 @@ BEGIN
   RETURN result > 0;
 END $$;
 
--- A literal chooses this one, so its backslashes stay as they are.
+-- A string literal resolves to this overload, so its backslashes are not read as bytea escapes.
 CREATE FUNCTION activo_enqueue(queue text, body text, id text DEFAULT NULL,
   session text DEFAULT NULL, priority int DEFAULT 0, delay_ms int8 DEFAULT 0,
   properties jsonb DEFAULT NULL) RETURNS bool LANGUAGE sql AS $$

@@ -1,5 +1,6 @@
-// Vacuums the messages after so many have gone through. Each claim has to pass the index entries of
-// those that have not been vacuumed, and autovacuum looks only once a minute by default.
+// Vacuums the table of messages after every 20,000 claimed messages. Each claim has to skip the
+// index entries of the dead rows that have not been vacuumed, and by default autovacuum looks only
+// once a minute.
 #pragma once
 
 #include <atomic>
@@ -17,7 +18,7 @@ class PostgresVacuum {
   explicit PostgresVacuum(std::shared_ptr<PostgresPool> pool)
       : sweeper_(make_active<Sweeper>(thread_, ObjectOptions{}.capacity(1), std::move(pool))) {}
 
-  // Any thread.
+  // Counts claimed messages. Any thread may call this.
   void count(std::size_t claims) {
     constexpr std::size_t interval = 20'000;
     const std::size_t before = claimed_.fetch_add(claims, std::memory_order_relaxed);
@@ -26,13 +27,13 @@ class PostgresVacuum {
 
  private:
   struct Sweeper {
-    // It takes a tenth of the time at most, however large the table is.
+    // Vacuuming takes at most a tenth of the time, however large the table is.
     void sweep() {
       const Clock::time_point start = Clock::now();
       if (start < rests_until) return;
       try {
         pool->use([](PostgresConnection& c) { c.script("VACUUM (SKIP_LOCKED) activo_messages"); });
-      } catch (const BrokerError&) {  // Autovacuum will see to it.
+      } catch (const BrokerError&) {  // Autovacuum will do the work later.
       }
       rests_until = start + 10 * (Clock::now() - start);
     }

@@ -58,7 +58,7 @@ std::string array(const Numbers& numbers) {
   return array(numbers, [](std::int64_t number) { return number; });
 }
 
-// The values as libpq takes them. They must outlive this.
+// A statement's values in the form that libpq takes. The strings must outlive this object.
 struct Parameters {
   explicit Parameters(const std::vector<std::string>& values) : formats(values.size(), 1) {
     constexpr std::size_t largest_call = std::size_t{1000} * 1000 * 1000;
@@ -86,7 +86,7 @@ class Rows {
   PGresult* get() const noexcept { return result_.get(); }
   int size() const noexcept { return PQntuples(get()); }
 
-  // A null is empty, or zero.
+  // An SQL null reads as an empty string, or as zero.
   std::string_view bytes(int row, int column) const noexcept {
     return {PQgetvalue(get(), row, column),
             static_cast<std::size_t>(PQgetlength(get(), row, column))};

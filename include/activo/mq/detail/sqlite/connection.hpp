@@ -17,7 +17,7 @@ namespace activo::mq::detail {
 
 class SqliteConnection {
  public:
-  // One run of a prepared statement. What is bound must outlive it.
+  // One execution of a prepared statement. The bound values must outlive the Query.
   class Query {
    public:
     template <class... Values>
@@ -34,7 +34,7 @@ class SqliteConnection {
     // Returns whether there is a row.
     bool next() { return connection_.check(sqlite3_step(statement_.get())) == SQLITE_ROW; }
 
-    // A null is zero, or empty.
+    // An SQL null reads as zero, or as an empty string.
     std::int64_t number(int column) const { return sqlite3_column_int64(statement_.get(), column); }
 
     std::string_view bytes(int column) const {
@@ -81,7 +81,7 @@ class SqliteConnection {
     check(sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr));
   }
 
-  // For undoing, where the first error is the one to report.
+  // Ignores errors. It is for rolling back, where the original error is the one to report.
   void try_script(const char* sql) const noexcept {
     sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr);
   }

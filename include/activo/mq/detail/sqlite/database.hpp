@@ -18,13 +18,14 @@ namespace activo::mq::detail {
 
 class SqliteDatabase {
  public:
-  // How long it waits for a program that does not take turns with us.
+  // How long the broker waits for SQLite's write lock. Only a connection that does not use the
+  // Turnstile, such as the user's, can make it wait.
   static constexpr Millis usual_patience{30'000};
 
   SqliteDatabase(const std::string& path, bool may_share, bool must_exist) {
     if (path.empty() || path.find('\0') != std::string::npos)
       SqliteConnection{nullptr, path}.fail("the path is not valid");
-    // With a folder in front, SQLite takes no name for ":memory:" or a URI.
+    // With a folder in front, SQLite cannot take the path for ":memory:" or a URI.
     const std::string plain = path.front() == '/' ? path : "./" + path;
     sqlite3* opened = nullptr;
     const int flags =
@@ -33,10 +34,12 @@ class SqliteDatabase {
     handle_.reset(opened);
     connection_ = std::make_unique<SqliteConnection>(opened, path);
     connection_->check(result);
-    // Else SQLite would prepare a query on a partial index again for each value that is bound.
+    // Without this setting, SQLite would prepare a query on a partial index again for each value
+    // that is bound.
     sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
     sqlite3_busy_handler(opened, on_busy, this);
-    // Before anything is made beside a file that is not ours.
+    // The file is inspected first, so that no lock file or log is created beside a file that is
+    // refused.
     const SqliteContents found = inspect(*connection_, may_share);
     if (must_exist && found.version == 0) connection_->fail("it holds none of activo's queues");
     set_up(found, may_share);
@@ -45,16 +48,17 @@ class SqliteDatabase {
   SqliteDatabase(const SqliteDatabase&) = delete;
   SqliteDatabase& operator=(const SqliteDatabase&) = delete;
 
-  // Closing may checkpoint, so it takes a turn too.
+  // Closing may write the log into the file, so it takes the Turnstile as any write does.
   ~SqliteDatabase() {
     connection_.reset();
     try {
       const std::lock_guard turn{*turns_};
-      // A stale log must not be written into the file, nor its successor be deleted.
+      // If a file has been replaced, closing must neither write the stale log into the database nor
+      // delete the log that has replaced it.
       if (lost_file())
         sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
       handle_.reset();
-    } catch (const BrokerError&) {  // It closes all the same.
+    } catch (const BrokerError&) {  // The handle's destructor closes the connection anyway.
     }
   }
 
@@ -103,7 +107,8 @@ class SqliteDatabase {
     connection_->script(
         "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864");
     if (!found.is_ready()) {
-      // Another process may have done it while this one waited for its turn.
+      // The file is inspected again, as another process may have set it up while this one waited
+      // for its turn.
       transact([&](SqliteConnection& own) { make_ready(own, inspect(own, may_share)); });
     }
     const std::lock_guard turn{*turns_};
@@ -113,8 +118,8 @@ class SqliteDatabase {
     files_ = {{file, false}, {file + "-wal", true}, {file + "-shm", true}};
   }
 
-  // The turn is given up while an application has the write lock. That application may need to
-  // read through this broker before it commits.
+  // Begins a transaction. The Turnstile is released between tries while an application has the
+  // write lock, because that application may need to read through this broker before it commits.
   std::unique_lock<Turnstile> begin(Millis patience) {
     for (const Clock::time_point limit = Clock::now() + patience;;) {
       std::unique_lock turn{*turns_};
@@ -133,8 +138,9 @@ class SqliteDatabase {
     }
   }
 
-  // The last write to the log is what commits. So after any later failure, as of the sync, the
-  // transaction is in the log, and the next process to recover that may find it.
+  // The last write to the log is what commits a transaction. If anything fails after that write,
+  // such as the sync, the next process to recover the log may find the transaction, so the outcome
+  // is unknown.
   void commit() {
     try {
       connection_->run("COMMIT");
@@ -145,8 +151,9 @@ class SqliteDatabase {
     }
   }
 
-  // SQLite would go on writing to such a file, where no other process will ever look. The log also
-  // goes when this process has lost its locks, by closing a descriptor of its own for the database.
+  // Returns a file that has been removed or replaced, or null. SQLite would go on writing to such a
+  // file, where no other process will ever look. Another process also deletes the log if this
+  // process has lost its locks, which happens when it closes any other descriptor for the database.
   const FileIdentity* lost_file() const noexcept {
     for (const FileIdentity& file : files_) {
       if (file.is_gone()) return &file;

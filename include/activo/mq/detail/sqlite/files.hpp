@@ -1,5 +1,5 @@
-// The files beside and behind an SQLite connection: taking turns with other processes through
-// them, and noticing that they have been replaced.
+// Two uses of the file system by an SQLite broker: lock files, through which processes take turns,
+// and noticing that the database's files have been replaced.
 #pragma once
 
 #include <fcntl.h>
@@ -47,9 +47,12 @@ class FileLock {
   int file_;
 };
 
-// Writers take turns through a lock of ours. SQLite's busy handler polls, which can starve a lock
-// renewal, and up to 3.51.2 a write that meets another connection's checkpoint can corrupt the
-// file. Who waits for the turn holds the gate, so the last holder cannot slip in ahead.
+// A fair lock through which the brokers of all processes take turns to write. SQLite's own busy
+// handler polls, which can starve a lock renewal. Also, up to SQLite 3.51.2, a write that meets
+// another connection's checkpoint can corrupt the file.
+//
+// A waiter holds `gate_` while it waits for `turn_`, so the last holder of `turn_` cannot take it
+// again ahead of the waiter.
 class Turnstile {
  public:
   explicit Turnstile(const std::string& path) : gate_(path + "-gate"), turn_(path + "-turn") {}
@@ -68,14 +71,14 @@ class Turnstile {
   }
 
  private:
-  std::mutex line_;  // The gate among this connection's threads.
+  std::mutex line_;  // Does for this process's threads what `gate_` does for processes.
   std::mutex mutex_;
   FileLock gate_;
   FileLock turn_;
 };
 
-// Which file a path named when this was made. The file must be kept open, so that the system gives
-// its number to no other.
+// Remembers which file a path named when this object was made. The caller must keep the file open,
+// so that the system does not give its inode number to another file.
 class FileIdentity {
  public:
   FileIdentity(std::string path, bool may_be_empty)
@@ -83,7 +86,8 @@ class FileIdentity {
 
   const std::string& path() const noexcept { return path_; }
 
-  // Any other failure to look proves nothing, as when the process has given up its privileges.
+  // Only a missing or different file counts as gone. Other errors prove nothing: the process may
+  // have given up its privileges, for example.
   bool is_gone() const noexcept {
     if (!first_) return false;
     const std::optional<Facts> now = look();

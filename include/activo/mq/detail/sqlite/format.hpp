@@ -18,15 +18,18 @@ inline constexpr std::int64_t sqlite_application_id = 0x61637476;  // "actv"
 // SQLite writes a row whole when its size changes, so a larger body is kept in a row of its own.
 inline constexpr std::size_t largest_inline_body = 2000;
 
-// A row that is not due has this time, and one that has no token yet has 1 << 62. They take as many
-// bytes as real ones, so that a claim changes a row where it is.
+// A row that is never due stores this time, and a row that has no token yet stores 1 << 62. Both
+// take as many bytes as real values, so a claim does not change the row's size, and SQLite can
+// update the row in place.
 inline constexpr std::int64_t never_due = -(std::int64_t{1} << 40U);
 
 // Times are milliseconds since 1970, where 0 is none. See Row for the columns of activo_messages.
 //
-// `last_number` numbers both messages and queues, as SQLite itself would use a number again.
-// `identity` is random, and tells a queue from one that has its number in a restored backup.
-// `revision` is random too, and changes with the options. `large_body` is 0 or in activo_bodies.
+// `last_number` numbers both messages and queues, because SQLite's own row ids can be used again.
+// `identity` is random, and tells a queue from another that has the same number in a restored
+// backup. `revision` is random too, and changes with the options. `large_body` is 0, or the number
+// of the body's row in activo_bodies. A negative `receiver` marks a message that was removed while
+// it was locked (see QueueRules::remove).
 inline constexpr const char* sqlite_tables = R"(
   CREATE TABLE activo_format (
     version INTEGER NOT NULL, shared INTEGER NOT NULL, last_number INTEGER NOT NULL);
@@ -51,9 +54,9 @@ inline constexpr const char* sqlite_tables = R"(
     queue INTEGER NOT NULL, name BLOB NOT NULL, period INTEGER NOT NULL, next INTEGER NOT NULL,
     head BLOB NOT NULL, body BLOB NOT NULL))";
 
-// A plain message is only ever in the first or the second. Every index ends with the row's number,
-// so activo_ready lists plain messages by number, and activo_listed does that for all the others
-// that are not locked.
+// A message that has nothing but a body is only ever in activo_ready or activo_locked, which keeps
+// it cheap. Every index ends with the row's number. So activo_ready lists by number the ready
+// messages that have no priority or owner, and activo_listed lists all others that are not locked.
 inline constexpr const char* sqlite_indexes = R"(
   CREATE INDEX activo_ready ON activo_messages (queue, owner, priority DESC) WHERE stage = 0;
   CREATE INDEX activo_locked ON activo_messages (queue, due) WHERE stage = 1;
@@ -68,8 +71,9 @@ inline constexpr const char* sqlite_indexes = R"(
   CREATE UNIQUE INDEX activo_schedule_name ON activo_schedules (queue, name);
   CREATE INDEX activo_schedule_next ON activo_schedules (queue, next))";
 
-// In format 1, no time was the largest number, and a ready row was due when its owner lost it.
-// The views are for a worker of 0.1.0 that still runs: its next statement fails with their text.
+// Format 1 stored "no time" as the largest number, and a ready row's `due` was the time at which
+// its owner lost the session. The views are for a worker of 0.1.0 that still runs: its next
+// statement fails with an error that quotes the explanation in the view.
 inline constexpr const char* sqlite_from_format_1 = R"(
   INSERT INTO activo_queues SELECT id, random(), random(), length, name, lock_duration,
     max_deliveries, max_length, max_body_size, duplicate_window, label FROM queues;
@@ -98,7 +102,7 @@ struct SqliteContents {
   std::int64_t version = 0;  // Zero if it has no queues.
   bool is_empty = false;
   bool is_shared = false;
-  bool is_marked = false;  // With our application_id.
+  bool is_marked = false;  // The file has activo's application_id.
 
   bool is_ready() const noexcept { return version == sqlite_format && (is_shared || is_marked); }
 };

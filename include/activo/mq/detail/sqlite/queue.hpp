@@ -20,7 +20,7 @@ class SqliteQueue {
   using Table = SqliteTable;
   static constexpr Millis poll_interval{50};
 
-  // Its options are the defaults until the first table_on().
+  // The queue's options are the defaults until the first call of table_on().
   SqliteQueue(std::shared_ptr<SqliteDatabase> database, std::string name, std::int64_t number,
               std::int64_t identity)
       : database_(std::move(database)),
@@ -39,11 +39,13 @@ class SqliteQueue {
     database_->transact([&](SqliteConnection& connection) { use(connection, work); }, patience);
   }
 
-  // All of `work(table)` or none, inside the transaction that is open on the user's connection.
+  // Calls `work(table)` in a savepoint of the transaction that is open on the user's connection, so
+  // that a failure changes nothing.
   template <class Work>
   void transact_in(sqlite3* handle, Work work) {
     require(handle != nullptr, "the connection is null");
-    // Its statements are not kept, as they would stop the user from closing the connection.
+    // Prepared statements are not kept after this call, as they would stop the user from closing
+    // the connection.
     const char* const file = sqlite3_db_filename(handle, "main");
     SqliteConnection connection{handle,
                                 "your connection to '" + std::string{file ? file : ""} + "'"};

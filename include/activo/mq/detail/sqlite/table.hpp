@@ -87,7 +87,8 @@ class SqliteTable {
     return number;
   }
 
-  // Most of a statement's time goes to opening the indexes, so it takes ten rows where it can.
+  // Most of a statement's time goes to opening the indexes, so one statement inserts ten rows where
+  // possible.
   void insert_alike(const Row& row, const Message* const* messages, std::size_t count) {
     constexpr std::size_t ten = 10;
     for (const Message* const* const end = messages + count; messages != end;) {
@@ -244,7 +245,8 @@ class SqliteTable {
                       queue_, id);
   }
 
-  // Rows are sent in the order of their numbers, so each search ends at the first with no delay.
+  // Rows are numbered in the order of sending, so each search can stop after the first row that had
+  // no delay.
   std::int64_t ready_since() {
     std::int64_t since = now_;
     for (const char* const sql : {"SELECT sent, start " ACTIVO_DETAIL_READY
@@ -400,12 +402,13 @@ class SqliteTable {
   SqliteConnection& db_;
   const std::int64_t queue_;
   const QueueOptions& options_;
-  // The wall clock, since times must outlast a reboot. All who share the file share the machine.
+  // This is the wall clock, since stored times must outlast a reboot. All processes that share the
+  // file are on one machine, and so have the same clock.
   const std::int64_t now_ =
       std::chrono::floor<Millis>(std::chrono::system_clock::now().time_since_epoch()).count();
   std::int64_t length_;
   const std::int64_t stored_length_;
-  std::int64_t last_number_ = 0;  // Zero until this transaction takes one.
+  std::int64_t last_number_ = 0;  // Zero until this transaction has numbered a row.
 };
 
 }  // namespace activo::mq::detail

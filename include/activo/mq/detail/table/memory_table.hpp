@@ -1,4 +1,5 @@
-// One queue's rows in ordered containers. It is also the reference for what a table does.
+// One queue's rows in ordered containers. Its comments also document the interface that QueueRules
+// needs of any table.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +29,8 @@ class MemoryTable {
 
   explicit MemoryTable(const QueueOptions& options) : options_(options) {}
 
-  // Any thread may call these four. Only `work` may call the rest.
+  // Any thread may call options(), refresh(), transact() and delete_queue(). The other members may
+  // be called only inside transact().
   const QueueOptions& options() const noexcept { return options_.get(); }
   void refresh() {
     transact([](MemoryTable&) {});
@@ -70,7 +72,7 @@ class MemoryTable {
   std::size_t length() const { return static_cast<std::size_t>(length_); }
   void add_length(std::int64_t change) { length_ += change; }
 
-  // The earliest time of a row, a receiver or a schedule.
+  // The earliest time at which a row, a receiver or a schedule is due.
   std::int64_t next_due() const {
     return (std::min)(
         {first_time(indexes_.due), first_time(indexes_.receivers), first_time(indexes_.schedules)});
@@ -78,7 +80,7 @@ class MemoryTable {
 
   // Rows.
 
-  // Returns its number.
+  // Returns the number that the row gets.
   std::int64_t insert(Row row, const Message& message) {
     const std::int64_t number = row.number = ++last_number_;
     undo_.rows.push_back({number, std::nullopt, {}});
@@ -90,7 +92,8 @@ class MemoryTable {
     for (std::size_t i = 0; i < count; ++i) insert(row, *messages[i]);
   }
 
-  // It counts a delivery. A row in a session becomes the receiver's.
+  // Locks the rows, and counts a delivery for each. The receiver becomes the owner of the rows that
+  // are in a session.
   void lock(Run run, std::int64_t receiver, std::int64_t token, std::int64_t until) {
     for (std::int64_t number = run.first; number <= run.last; ++number) {
       Row row = rows_.at(number).row;
@@ -103,8 +106,8 @@ class MemoryTable {
     }
   }
 
-  // A table may erase a whole run at once, if all of it is still locked with that token and is in
-  // no session. It returns whether it did. Here that would gain nothing.
+  // A table may erase a whole run at once, if all of its rows are still locked with `token` and are
+  // in no session. Returns whether it did. In memory that would gain nothing.
   bool erase_if_simple(Run /*run*/, std::int64_t /*token*/) { return false; }
 
   void update(const Row& row) {
@@ -143,12 +146,12 @@ class MemoryTable {
 
   WholeRow whole(std::int64_t number) const { return rows_.at(number); }
 
-  // The message, whose body need not be filled in. None if it is damaged.
+  // The row's message, whose body need not be filled in. Empty if the message is damaged.
   std::optional<Message> head(std::int64_t number) const {
     return rows_.at(number).content.message;
   }
 
-  // Highest priority first, then oldest.
+  // The ready rows of `owner`, where zero is no owner: highest priority first, then oldest.
   std::vector<Candidate> first_ready(std::int64_t owner, std::size_t max) const {
     std::vector<Candidate> found;
     for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
@@ -160,7 +163,7 @@ class MemoryTable {
     return found;
   }
 
-  // Rising, from beyond `after`.
+  // The numbers of the rows in `stage` that are above `after`, in rising order.
   std::vector<std::int64_t> numbers(Stage stage, std::int64_t after, std::size_t max) const {
     std::vector<std::int64_t> found;
     for (auto it = of(stage).upper_bound(after); it != of(stage).end() && found.size() < max; ++it)
@@ -180,7 +183,7 @@ class MemoryTable {
     return found ? find(head->second) : std::nullopt;
   }
 
-  // Zero if there is none.
+  // The number of the newest row with this id, or zero.
   std::int64_t newest_with_id(const std::string& id) const {
     auto it = indexes_.ids.upper_bound({id, no_time});
     return it != indexes_.ids.begin() && (--it)->first == id ? it->second : 0;
@@ -196,7 +199,7 @@ class MemoryTable {
     return found != seen_.end() && found->second > now_;
   }
 
-  // Only after forget_expired_ids(), and for an id that it has not seen.
+  // Call this only after forget_expired_ids(), and only if has_seen(id) is false.
   void remember(const std::string& id, std::int64_t until) {
     undo_.ids.push_back(id);
     seen_.emplace(id, until);
@@ -250,7 +253,7 @@ class MemoryTable {
     return schedule(indexes_.schedules.begin()->second);
   }
 
-  // All that can fail comes first, so this needs no undoing.
+  // Every allocation comes before the first change, so this never needs undoing.
   void put_schedule(const Schedule& schedule) {
     std::map<std::string, Schedule> added{{schedule.name, schedule}};
     ByTime<std::string> indexed{{schedule.next, schedule.name}};
@@ -281,7 +284,7 @@ class MemoryTable {
   using Rank = std::tuple<std::int64_t, std::int64_t, std::int64_t>;  // Owner, -priority, number.
   using Rows = std::unordered_map<std::int64_t, WholeRow>;
 
-  // All of these follow from the other members, so an undo builds them anew.
+  // The indexes can be derived from the other members, so roll_back() simply rebuilds them.
   struct Indexes {
     std::array<std::set<std::int64_t>, 5> stages;
     std::set<Rank> ready;
@@ -304,11 +307,12 @@ class MemoryTable {
     std::int64_t length = 0;
     std::vector<Before> rows{};
     std::vector<std::string> ids{};
-    std::map<std::int64_t, std::int64_t> receivers{};  // Those that were dropped.
+    std::map<std::int64_t, std::int64_t> receivers{};  // The receivers that were dropped.
     std::map<std::string, std::int64_t> ticks{};
   };
 
-  // It needs memory itself, so it is left to the next transaction, and can be run again.
+  // Undoes a transaction that ran out of memory. Undoing needs memory too, so the next transaction
+  // does it, and it can be run again if it fails.
   void roll_back() {
     length_ = undo_.length;
     for (const std::string& id : undo_.ids) seen_.erase(id);

@@ -1,8 +1,10 @@
-// The rules of a queue, written once for a table that one thread has at a time: in memory, or in
-// SQLite. MemoryTable says what a table does. A QueueRules lasts for one transaction.
+// The rules of a queue, written once for the two tables that one thread uses at a time: MemoryTable
+// and SqliteTable. MemoryTable documents the members that a table must have. A QueueRules object
+// lasts for one transaction.
 //
-// Time changes nothing by itself. Each row, receiver and schedule has one time at which it is due,
-// and catch_up() deals with those, so a claim reads only what is due and what it takes.
+// No thread watches the clock. Each row, receiver and schedule stores the next time at which it is
+// due, and catch_up() handles those whose time has come. So a claim reads only the rows that are
+// due and the rows that it takes.
 #pragma once
 
 #include <algorithm>
@@ -30,8 +32,8 @@ class QueueRules {
  public:
   explicit QueueRules(Table& table) : table_(table), options_(table.options()), now_(table.now()) {}
 
-  // Returns false if they do not fit. It does not throw then, so that what it has caught up with
-  // is committed.
+  // Returns false if the messages would exceed the length limit. It does not throw then, because
+  // that would roll back the work of catch_up().
   bool send(const std::vector<Message>& messages) {
     const std::int64_t window = options_.duplicate_window.count();
     std::vector<const Message*> fresh;
@@ -57,7 +59,7 @@ class QueueRules {
 
   std::vector<Store::Claim> claim(std::int64_t receiver, std::int64_t token, std::size_t max) {
     std::vector<Store::Claim> claims;
-    // A damaged row may have hidden good ones.
+    // If all the rows that were taken were damaged, there may be good rows behind them.
     while (claim_first(receiver, token, max, claims) > 0 && claims.empty()) {
     }
     return claims;
@@ -73,12 +75,14 @@ class QueueRules {
     });
   }
 
-  // One write, however many sessions the receiver has.
+  // Keeps the receiver's sessions for another lock duration. This is one write, however many
+  // sessions the receiver has.
   void keep_sessions(std::int64_t receiver) {
     if (std::exchange(kept_, receiver) != receiver) table_.keep_receiver(receiver, lock_end());
   }
 
-  // Its scheduled messages are freed as they come due.
+  // Frees the receiver's ready messages for other receivers. offer() frees its scheduled messages
+  // as they come due.
   void free_sessions(std::int64_t receiver) {
     table_.free_ready_rows(receiver);
     table_.drop_receiver(receiver);
@@ -102,7 +106,7 @@ class QueueRules {
     return true;
   }
 
-  // The same schedule, set up again, keeps its next time.
+  // A schedule that is set up again with the same period keeps its next time.
   void send_every(const std::string& name, std::int64_t period, const Message& message) {
     check_body(message, options_);
     const std::optional<Schedule> old = table_.schedule(name);
@@ -110,7 +114,7 @@ class QueueRules {
     table_.put_schedule({name, period, next, {message}});
   }
 
-  // Does all that is due, and returns when the next thing is.
+  // Handles every receiver, row and schedule that is due, and returns when the next one will be.
   std::int64_t catch_up() {
     if (const std::int64_t next = table_.next_due(); next > now_) return next;
     while (const std::optional<std::int64_t> silent = table_.due_receiver()) free_sessions(*silent);
@@ -131,7 +135,8 @@ class QueueRules {
     if (row.stage != Stage::dead) leave(row);
   }
 
-  // Takes up to `max` rows, and returns how many. Those that are damaged are buried.
+  // Takes up to `max` rows, and returns how many. Damaged rows count too, but are dead-lettered
+  // instead of being added to `claims`.
   std::size_t claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
                           std::vector<Store::Claim>& claims) {
     std::vector<Candidate> found = table_.first_ready(0, max);
@@ -162,7 +167,7 @@ class QueueRules {
     return found.size();
   }
 
-  // The length is kept only where it is limited.
+  // The table tracks the queue's length only if there is a length limit.
   void count_length(std::int64_t change) {
     if (options_.max_length > 0) table_.add_length(change);
   }
@@ -171,7 +176,7 @@ class QueueRules {
     return options_.max_length == 0 || table_.length() + count <= options_.max_length;
   }
 
-  // Whether their rows differ only in their numbers.
+  // Whether the rows of the two messages would differ only in their numbers.
   static bool are_alike(const Message* a, const Message* b) {
     return a->session.empty() && b->session.empty() && a->priority == b->priority &&
            a->delay == b->delay && a->time_to_live == b->time_to_live;
@@ -193,12 +198,14 @@ class QueueRules {
     return row;
   }
 
+  // Makes the row ready, or scheduled if its delay has not ended.
   void put_in_play(Row& row) const {
     row.stage = row.start > now_ ? Stage::scheduled : Stage::ready;
     row.due = (std::min)(row.expires, row.start > now_ ? row.start : no_time);
   }
 
-  // A ready row has an owner only while that receiver is kept, or nothing would ever free it.
+  // Stores the row as ready or scheduled. The row keeps its owner only while the table has that
+  // receiver, since the receiver's expiry is what frees the row later.
   void offer(Row& row) {
     if (row.owner != 0 && row.owner != kept_ && !table_.is_kept(row.owner)) row.owner = 0;
     put_in_play(row);
@@ -243,7 +250,8 @@ class QueueRules {
     offer(row);
   }
 
-  // A dead row is in no session. Its message still names one, for a requeue.
+  // Dead-letters the row. A dead row is in no session, but its message still names the session,
+  // which a requeue needs.
   void bury(const Row& row, const std::string& reason) {
     Row dead;
     dead.number = row.number;
@@ -254,7 +262,8 @@ class QueueRules {
     leave(row);
   }
 
-  // `row` is gone from the queue. The next of its session takes its place, and its owner.
+  // Accounts for a row that has been erased or dead-lettered. The next message of its session takes
+  // over its place and its owner.
   void leave(const Row& row) {
     count_length(-1);
     if (row.session.empty() || row.stage == Stage::behind) return;
@@ -264,6 +273,7 @@ class QueueRules {
     }
   }
 
+  // Handles a row whose lock, time to live or delay has ended.
   void move_on(Row& row) {
     if (row.stage == Stage::locked) {
       row.owner = 0;
@@ -275,6 +285,7 @@ class QueueRules {
     }
   }
 
+  // Sends the message of a schedule that is due.
   void tick(const Schedule& schedule) {
     table_.postpone_schedule(schedule.name, next_multiple(schedule.period));
     if (!has_room(1)) return;

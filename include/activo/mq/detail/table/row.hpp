@@ -18,13 +18,13 @@ struct Row {
   Stage stage = Stage::ready;
   int priority = 0;
   std::string session;
-  std::int64_t owner = 0;  // The receiver that has its session, if any.
+  std::int64_t owner = 0;  // The receiver that keeps the message's session, or zero.
   std::int64_t token = 0;
   int deliveries = 0;
   std::int64_t sent = 0;
-  std::int64_t start = 0;  // The end of its last delay, if it has had one.
+  std::int64_t start = 0;  // The end of the message's last delay, or zero.
   std::int64_t expires = no_time;
-  std::int64_t due = no_time;  // When time next does something to it.
+  std::int64_t due = no_time;  // When the row's lock, delay or time to live next ends.
 };
 
 struct Content {

@@ -115,8 +115,9 @@ class TableStore final : public ManagedStore {
     });
   }
 
-  // In slices, so that others can renew their locks meanwhile. The newest go first, so that no
-  // message changes its state because the one before it in its session has gone.
+  // A purge takes several transactions, so that other receivers can renew their locks in between.
+  // The newest messages go first, because removing the first message of a session would change the
+  // state of the next.
   std::size_t purge(State state) override {
     std::vector<std::int64_t> left =
         up_to_date([&](auto& table) { return numbers_in(table, state, 0, any_count); });
@@ -137,7 +138,7 @@ class TableStore final : public ManagedStore {
   }
 
  private:
-  // Returns `work(table)`, once all that is due has been done.
+  // Handles everything that is due, and then returns `work(table)`, in one transaction.
   template <class Work>
   auto up_to_date(Work work) {
     std::invoke_result_t<Work, typename Source::Table&> result{};
