@@ -1,5 +1,6 @@
-// What the continuation of a request may do: make another request, or destroy the requester.
+// The requester: continuations that make requests, its destruction, and a send that fails.
 #include "conform.hpp"
+#include "support/stderr.hpp"
 
 namespace {
 
@@ -80,4 +81,13 @@ TEST_CASE_METHOD(Requests, "mq: a reply that has arrived outlasts the requester"
   destroyed.get();
   CHECK(answered.get().body == "b!");
   CHECK_THROWS_AS(unanswered.get(), Cancelled);
+}
+
+TEST_CASE_METHOD(Requests, "mq: a request that cannot be sent only throws, and prints nothing") {
+  const Gate gate;
+  ask("a").then([&](const mq::Message&) { gate.pass(); });
+  answer_next();
+  gate.wait_entered();  // The requester's thread acts only after the future has been dropped.
+  CHECK_THROWS_AS(ask(std::string(2'000'000, 'x')), std::invalid_argument);
+  CHECK(stderr_of([&] { gate.open(), requester.reset(); }).empty());
 }

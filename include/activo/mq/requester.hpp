@@ -58,7 +58,7 @@ class Requester {
     try {
       requests_.send(std::move(message));
     } catch (...) {
-      waiting_.post(&Waiting::give_up, id);
+      waiting_.post(&Waiting::forget, id);
       throw;
     }
     return reply;
@@ -90,6 +90,11 @@ class Requester {
         request->set_error(
             std::make_exception_ptr(Timeout{"activo::mq::Requester: no reply in time"}));
       }
+    }
+
+    // Nobody has the future of a request that could not be sent, so an error would be printed.
+    void forget(const std::string& id) {
+      if (const auto request = take(id)) request->future().cancel();
     }
 
    private:
