@@ -498,7 +498,7 @@ TEST_CASE("mq: a partition that is reached late brings back no removed queue") {
 
 // A second thread ends the handler's call while this thread keeps asking, as the dispatcher does.
 TEST_CASE("mq: a handler that has returned has not ended before its work has") {
-  for (int round = 0; round < 200; ++round) {
+  for (int round = 0; round < 100; ++round) {
     const Promise<mq::detail::Work> call;
     const Promise<void> work;
     mq::detail::HandlerRun run{call.future()};

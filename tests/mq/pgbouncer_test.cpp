@@ -17,9 +17,11 @@ TEST_CASE(
   const Postgres server;
   const PgBouncer pooler{server, 1};
   const char* const state =
-      R"(SELECT (SELECT string_agg(name || setting, ',') FROM pg_settings WHERE name <> 'application_name'
+      R"(SELECT (SELECT string_agg(name || setting, ',') FROM pg_settings
+      WHERE name <> 'application_name'
       AND name NOT LIKE 'plpgsql.%') || (SELECT count(*) FROM pg_prepared_statements) ||
-    (SELECT count(*) FROM pg_listening_channels()) || (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'))";
+    (SELECT count(*) FROM pg_listening_channels()) ||
+    (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'))";
   const UserConnection other{pooler.address()};
   const std::string before = other.run(state);
   const mq::Queue queue = mq::PostgresBroker{pooler.address(), {4, 10s, 1h}}.open("q");

@@ -32,7 +32,8 @@ struct Counting {
 };
 
 const char* const rows_read =
-    R"(SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid)
+    R"(SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i
+                              WHERE i.relid = t.relid)
   FROM pg_stat_user_tables t WHERE relname = 'activo_messages')";
 
 }  // namespace
@@ -76,7 +77,8 @@ TEST_CASE_METHOD(Counting,
                  "postgres: keeping sessions and a length takes one write for each call") {
   open({60s, 10, 9999});
   const char* const writes = R"(SELECT sum(n_tup_upd) FILTER (WHERE relname = 'activo_messages') +
-    1000000 * sum(n_tup_ins + n_tup_upd) FILTER (WHERE relname <> 'activo_messages') FROM pg_stat_user_tables)";
+    1000000 * sum(n_tup_ins + n_tup_upd) FILTER (WHERE relname <> 'activo_messages')
+    FROM pg_stat_user_tables)";
   const long count = counted(writes, [](const mq::Queue& queue) {
     std::vector<mq::Message> messages(2000);
     for (std::size_t i = 0; i < messages.size(); ++i) messages[i].session = std::to_string(i / 2);

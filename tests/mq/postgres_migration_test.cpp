@@ -44,11 +44,14 @@ TEST_CASE_METHOD(OldDatabase,
   const auto shape_of = [&](const std::string& schema) {
     return server.ask(
         "SET search_path = " + schema + R"(; SELECT string_agg(line, E'\n' ORDER BY line) FROM (
-      SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default, is_identity)
+      SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default,
+                       is_identity)
         FROM information_schema.columns WHERE table_schema = current_schema()
-      UNION SELECT tablename || split_part(indexdef, 'USING', 2) FROM pg_indexes WHERE schemaname = current_schema()
+      UNION SELECT tablename || split_part(indexdef, 'USING', 2) FROM pg_indexes
+        WHERE schemaname = current_schema()
       UNION SELECT proname || md5(prosrc) || coalesce(cardinality(proconfig), 0) FROM pg_proc
-        WHERE pronamespace = current_schema()::regnamespace AND prosrc NOT LIKE '%newer release%') lines(line))",
+        WHERE pronamespace = current_schema()::regnamespace
+          AND prosrc NOT LIKE '%newer release%') lines(line))",
         "app");
   };
   CHECK(shape_of("public") == shape_of("fresh"));

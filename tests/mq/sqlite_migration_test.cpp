@@ -48,7 +48,8 @@ TEST_CASE_METHOD(OldFile, "sqlite: a migration that is killed half-way leaves th
   execute(R"(INSERT INTO queues VALUES (9, CAST('many' AS BLOB), 1000, 1, 0, 1000, 0, x'', 0);
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
     INSERT INTO messages SELECT NULL, 9, 0, 0, x'', 0, 0, 0, 1, 0, 9223372036854775807,
-      9223372036854775807, NULL, NULL, NULL, CAST('1:01:01:00:0:0:0:' AS BLOB), zeroblob(50) FROM n)");
+      9223372036854775807, NULL, NULL, NULL, CAST('1:01:01:00:0:0:0:' AS BLOB), zeroblob(50)
+    FROM n)");
   // The kernel kills the migrating process when its log has reached a few megabytes.
   const auto cramped = [] {
     const rlimit size{3'000'000, 3'000'000};

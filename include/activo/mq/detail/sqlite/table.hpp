@@ -51,7 +51,8 @@ class SqliteTable {
 
   void set_options(const QueueOptions& o, std::size_t length) {
     db_.run(R"(UPDATE activo_queues SET revision = random(), lock_duration = ?, max_deliveries = ?,
-               max_length = ?, max_body_size = ?, duplicate_window = ?, label = ? WHERE number = ?)",
+               max_length = ?, max_body_size = ?, duplicate_window = ?, label = ?
+               WHERE number = ?)",
             o.lock_duration.count(), o.max_deliveries, o.max_length, o.max_body_size,
             o.duplicate_window.count(), o.label, queue_);
     length_ = static_cast<std::int64_t>(length);
@@ -151,8 +152,8 @@ class SqliteTable {
 
   void renumber(std::int64_t number, const Row& row) {
     db_.run(R"(UPDATE activo_messages SET number = ?, stage = ?, priority = ?, session = ?,
-               deliveries = 0, sent = ?, start = 0, expires = 0, due = 0, reason = NULL, error = NULL
-               WHERE number = ?)",
+               deliveries = 0, sent = ?, start = 0, expires = 0, due = 0, reason = NULL,
+               error = NULL WHERE number = ?)",
             next_number(), row.stage, row.priority, row.session, row.sent, number);
   }
 
