@@ -14,6 +14,8 @@
 #include <activo/mq/postgres_broker.hpp>
 #include <activo/mq/sqlite_broker.hpp>
 
+#include "missing_values.hpp"
+
 namespace queue_tool {
 
 inline void add_broker_option(CLI::App& app, std::vector<std::string>& places) {
@@ -45,37 +47,12 @@ inline std::shared_ptr<activo::mq::Broker> broker_at(const std::vector<std::stri
   return std::make_shared<activo::mq::PartitionedBroker>(brokers);
 }
 
-// The option of that name, of the program or of any of its commands. Null if there is none.
-inline const CLI::Option* option_named(const CLI::App& app, const std::string& name) {
-  if (name.rfind('-', 0) != 0) return nullptr;
-  const CLI::Option* found = app.get_option_no_throw(name);
-  for (const CLI::App* command : app.get_subcommands({})) {
-    if (!found) found = command->get_option_no_throw(name);
-  }
-  return found;
-}
-
-// CLI11 takes whatever follows an option as its value, even another option.
-inline void refuse_missing_values(const CLI::App& app, const std::vector<std::string>& words) {
-  for (std::size_t i = 1; i + 1 < words.size() && words[i] != "--"; ++i) {
-    const CLI::Option* const option = option_named(app, words[i]);
-    if (!option || option->get_items_expected_min() == 0) continue;
-    const std::string next = words[i + 1].substr(0, words[i + 1].find('='));
-    if (next.rfind("--", 0) == 0 || option_named(app, next)) {
-      throw CLI::ValidationError{words[i],
-                                 "it needs a value; for one that looks like an option, "
-                                 "write " +
-                                     words[i] + "=VALUE"};
-    }
-  }
-}
-
 // Parses the command line, and then runs `check()`, which may throw CLI11's errors too. Returns the
 // exit code if the program is to end here.
 inline std::optional<int> exit_code_of_parsing(
     CLI::App& app, int argc, char** argv, const std::function<void()>& check = [] {}) {
   try {
-    refuse_missing_values(app, {argv, argv + argc});
+    tool::refuse_missing_values(app, {argv, argv + argc});
     app.parse(argc, argv);
     check();
     return std::nullopt;

@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "missing_values.hpp"
 #include "text_file.hpp"
 
 namespace tool {
@@ -64,6 +65,7 @@ std::variant<Options, int> parse_command_line(int argc, const char* const* argv)
   app.add_flag("--quiet", options.quiet, "Print only errors and finished files");
   app.add_flag("--json", options.json, "Print each finished file as a line of JSON");
   try {
+    refuse_missing_values(app, {argv, argv + argc});
     app.parse(argc, argv);
     take_paths(app.remaining(), options, from_list->empty());
     blame("--files-from", [&] {

@@ -240,6 +240,8 @@ TEST_CASE_METHOD(ToFolder, "upload: bad usage exits with 2") {
   CHECK_OUTCOME(run({"--chunk-size", "lots", file, dest}), 2, "'lots' is not a size");
   CHECK_OUTCOME(run({"--retries", "-1", file, dest}), 2, "--retries");
   CHECK_OUTCOME(run({"--nonsense", file, dest}), 2, "--nonsense");
+  CHECK_OUTCOME(run({"--name", "--overwrite", file, dest}), 2, "--name: it needs a value");
+  CHECK_OUTCOME(run({"--name", "--no-option", file, dest}), 0, "");
   CHECK(run({"--help"}).code == 0);
 }
 

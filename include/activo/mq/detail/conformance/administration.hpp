@@ -160,7 +160,7 @@ inline void listing_and_deleting(Broker& broker) {
   auto waiting = std::async(std::launch::async, [&] { return idle.receive(patience); });
   ACTIVO_DETAIL_EXPECT(broker.remove(idle.name()) &&
                        waiting.wait_for(patience / 2) == std::future_status::ready);
-  ACTIVO_DETAIL_EXPECT(throws<QueueGone>([&] { waiting.get(); }));
+  ACTIVO_DETAIL_EXPECT(throws<QueueGone>([&] { return waiting.get(); }));
   ACTIVO_DETAIL_EXPECT(broker.remove(name) && listed(name) == 0 && !broker.open_existing(name));
   // A queue that is created under the same name has no messages or ids of the removed queue, whose
   // handles keep failing.
