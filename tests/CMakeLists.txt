@@ -176,7 +176,7 @@ endif()
 
 if(TARGET activo-queue AND ACTIVO_INSTALL)
   activo_test("package: the tools" ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
-              -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package/tools
+              -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package/tools -DVERSION=${PROJECT_VERSION}
               -P ${CMAKE_CURRENT_SOURCE_DIR}/package/tools.cmake)
 endif()
 

@@ -15,6 +15,7 @@
 #include <activo/mq/sqlite_broker.hpp>
 
 #include "missing_values.hpp"
+#include "tool.hpp"
 
 namespace queue_tool {
 
@@ -51,6 +52,7 @@ inline std::shared_ptr<activo::mq::Broker> broker_at(const std::vector<std::stri
 // exit code if the program is to end here.
 inline std::optional<int> exit_code_of_parsing(
     CLI::App& app, int argc, char** argv, const std::function<void()>& check = [] {}) {
+  app.set_version_flag("--version", tool::version());
   try {
     tool::refuse_missing_values(app, {argv, argv + argc});
     app.parse(argc, argv);
@@ -59,11 +61,16 @@ inline std::optional<int> exit_code_of_parsing(
   } catch (const CLI::ExtrasError&) {
     // CLI11 would print all the extra arguments, and one of them may hold a password.
     const std::string first = app.remaining(true).at(0);
-    app.exit(CLI::ValidationError{first.rfind('-', 0) == 0
-                                      ? "there is no option " + first.substr(0, first.find('=')) +
-                                            " in that place"
-                                      : "there is an argument too many"});
+    app.exit(CLI::ValidationError{
+        first.rfind('-', 0) == 0
+            ? "there is no option " + first.substr(0, first.find('=')) + " in that place"
+            : "there is an argument too many; a queue file or a server goes after --broker"});
     return 2;
+  } catch (const CLI::RequiredError& error) {
+    std::string commands;
+    for (const CLI::App* command : app.get_subcommands({})) commands += ' ' + command->get_name();
+    if (!app.get_subcommands().empty()) return app.exit(error), 2;
+    return app.exit(CLI::ValidationError{"give one of these commands:" + commands}), 2;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -42,6 +42,7 @@ std::variant<Options, int> parse_command_line(int argc, const char* const* argv)
       "Run the same command again to resume.",
       "activo-upload"};
   app.footer("In a terminal, space pauses and resumes. Ctrl-C stops, and keeps the progress.");
+  app.set_version_flag("--version", version());
   app.allow_extras();
   app.add_flag("-r,--recursive", options.recursive, "Upload folders, with all that they hold");
   CLI::Option* const from_list =

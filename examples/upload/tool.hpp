@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include <activo/upload.hpp>
+#include <activo/version.hpp>
 
 #include "text.hpp"
 
@@ -34,6 +35,12 @@ inline std::string with_advice(const std::exception& error) {
   const std::string text = error.what();
   if (has_cause(error, Cause::name_taken)) return text + "; use --overwrite to replace it";
   return has_cause(error, Cause::untrusted) ? text + " (see --cacert)" : text;
+}
+
+// What --version prints.
+inline std::string version() {
+  return std::to_string(ACTIVO_VERSION_MAJOR) + '.' + std::to_string(ACTIVO_VERSION_MINOR) + '.' +
+         std::to_string(ACTIVO_VERSION_PATCH);
 }
 
 inline constexpr const char* was_there_note = "the same file is already there";

@@ -174,7 +174,7 @@ TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {
   CHECK_OUTCOME(run({"add", file}), 2, "FILE and a DEST");
   CHECK_OUTCOME(run({"work", "--workers", "3:2"}), 2, "MIN:MAX");
   CHECK_OUTCOME(run({"work", "--header", "--until-empty"}), 2, "needs a value");
-  CHECK_OUTCOME(run({}), 2, "subcommand");
+  CHECK_OUTCOME(run({}), 2, "one of these commands: add work");
   const auto no_room = [] { dup2(open("/dev/full", O_WRONLY | O_CLOEXEC), STDOUT_FILENO); };
   CHECK_OUTCOME(Process(jobs({"status"}), no_room).wait(), 1, "cannot write");
   CHECK(status().at("backlog") == 1);

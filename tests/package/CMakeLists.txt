@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.16)
 project(user LANGUAGES CXX)
 
 if(HOW STREQUAL "find_package")
-  find_package(activo 0.1 REQUIRED)
+  find_package(activo 0.1 REQUIRED ${COMPONENT})
 elseif(HOW STREQUAL "add_subdirectory")
   add_subdirectory(${ACTIVO_SOURCE} activo)
 else()

@@ -13,6 +13,16 @@ if(HOW MATCHES "find_package|pkg-config")
   file(RENAME ${WORK}/installed ${WORK}/moved)
 endif()
 
+if(HOW STREQUAL "find_package")
+  execute_process(COMMAND ${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${WORK}/lacking ${compiler}
+                          -DHOW=${HOW} -DCMAKE_PREFIX_PATH=${WORK}/moved -DCOMPONENT=sqlite
+                          -DCMAKE_DISABLE_FIND_PACKAGE_SQLite3=ON
+                  RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE error)
+  if(NOT failed OR NOT error MATCHES "libsqlite3-dev")
+    message(FATAL_ERROR "A component whose library is missing was not refused:\n${error}")
+  endif()
+endif()
+
 if(HOW MATCHES "pkg-config|plain")
   set(flags -I${SOURCE}/include -pthread)
   set(program ${SOURCE}/examples/wrap_a_class.cpp)

@@ -42,6 +42,21 @@ TEST_CASE_METHOD(InApplication, "library: a cancelled upload is free for others,
   }
 }
 
+TEST_CASE_METHOD(InApplication, "library: progress does not go back after a cancel and a resume") {
+  scheduler.suspend();
+  const auto task = uploader.start(file, dest);
+  std::vector<std::uint64_t> shown;
+  bool cancels = true;
+  task.on_progress([&](Progress now) {
+    shown.push_back(now.done);
+    if (now.done >= 3 * now.total / 4 && std::exchange(cancels, false)) task.cancel();
+  });
+  scheduler.resume();
+  CHECK_THROWS_AS(task.future().get(), Cancelled);
+  CHECK(task.resume().get().resumed_from > mebibyte);
+  CHECK(std::is_sorted(shown.begin(), shown.end()));
+}
+
 TEST_CASE_METHOD(InApplication, "library: the application may store the state itself") {
   upload::Options options;
   std::string saved;

@@ -71,9 +71,9 @@ Step<Receipt> Upload::send_next_piece(StepContext& step, Clock::time_point now) 
     return done(std::move(receipt));
   }
   services_->precedence.claim(step.priority(), now, advance.wait.value_or(Future<void>{}));
-  step.report(
-      std::min(advance.confirmed + advance.unconfirmed, std::max<std::uint64_t>(size, 1) - 1),
-      size);
+  // A run that resumes first checks what has arrived. Its progress must not drop back meanwhile.
+  shown_ = std::max(advance.confirmed + advance.unconfirmed, run_.sent == 0 ? shown_ : 0);
+  step.report(std::min(shown_, std::max<std::uint64_t>(size, 1) - 1), size);
   return advance.wait ? more_when(*advance.wait) : more();
 }
 

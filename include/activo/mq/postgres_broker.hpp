@@ -8,10 +8,10 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/broker.hpp"
 #include "activo/mq/detail/client/own_threads.hpp"
 #include "activo/mq/detail/postgres/schema.hpp"
 #include "activo/mq/detail/postgres/store.hpp"
+#include "activo/mq/mq.hpp"
 
 namespace activo::mq {
 

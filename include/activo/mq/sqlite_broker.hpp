@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "activo/mq/broker.hpp"
 #include "activo/mq/detail/sqlite/queue.hpp"
 #include "activo/mq/detail/table/table_store.hpp"
+#include "activo/mq/mq.hpp"
 
 namespace activo::mq {
 

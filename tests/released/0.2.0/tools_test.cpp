@@ -83,6 +83,14 @@ TEST_CASE_METHOD(ToFolder, "released: upload --json gives a path that is not UTF
   CHECK(receipt.at("location_base64") == "ZGVzdC//");
 }
 
+TEST_CASE("released: each tool prints three numbers for --version") {
+  const Outcome outcome = Process{
+      {GENERATE(as<std::string>{}, ACTIVO_UPLOAD, ACTIVO_JOBS, ACTIVO_QUEUE),
+       "--version"}}.wait();
+  CHECK(outcome.code == 0);
+  CHECK(std::count(outcome.out.begin(), outcome.out.end(), '.') == 2);
+}
+
 TEST_CASE_METHOD(ToFolder, "released: jobs work --patience and --longest-delay") {
   const mq::Queue queue = mq::SqliteBroker{database}.open("uploads", {1h, 2});
   REQUIRE(Process{jobs({"add", make("file", 1), dest})}.wait().code == 0);

@@ -150,7 +150,7 @@ constexpr bool check_call() {
                   "outlive the call");
     static_assert(needs_ref,
                   "activo: pass a method of the object, or a callable that takes the object by "
-                  "reference, and then arguments that it accepts");
+                  "reference, and then arguments that it accepts; any with(...) goes first");
     return false;
   }
 }

@@ -259,7 +259,7 @@ class Dispatcher {
   const std::shared_ptr<Receiver> receiver_;
   const std::shared_ptr<Controls> controls_;
   const ProcessorOptions options_;
-  const Settler settler_{options_};
+  const Settler settler_{receiver_->name(), options_};
   Scaler scaler_;
   std::list<Job> jobs_;
   Future<void> alarm_;            // What the task waits for. Cancelling it wakes the task.

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <exception>
+#include <string>
 
 namespace activo::mq::detail {
 
@@ -29,9 +30,10 @@ void with_text_of(const std::exception_ptr& error, Use use) {
   }
 }
 
-inline void print_failure(const std::exception_ptr& error) noexcept {
-  with_text_of(error, [](const char* text) {
-    static_cast<void>(std::fprintf(stderr, "activo: unhandled failure: %s\n", text));
+inline void print_failure(const std::string& queue, const std::exception_ptr& error) noexcept {
+  with_text_of(error, [&](const char* text) {
+    static_cast<void>(
+        std::fprintf(stderr, "activo::mq::Processor of '%s': %s\n", queue.c_str(), text));
   });
 }
 

@@ -14,7 +14,8 @@ namespace activo::mq::detail {
 
 class Settler {
  public:
-  explicit Settler(const ProcessorOptions& options) noexcept : options_(options) {}
+  Settler(const std::string& queue, const ProcessorOptions& options) noexcept
+      : queue_(queue), options_(options) {}
 
   // Decides the job's verdict, which is how its message will be settled. The job's work has ended.
   void judge(Job& job, bool is_paused) const {
@@ -93,9 +94,9 @@ class Settler {
 
   void report(const std::exception_ptr& error) const noexcept {
     try {
-      options_.on_error ? options_.on_error(error) : print_failure(error);
+      options_.on_error ? options_.on_error(error) : print_failure(queue_, error);
     } catch (...) {
-      print_failure(std::current_exception());
+      print_failure(queue_, std::current_exception());
     }
   }
 
@@ -160,6 +161,7 @@ class Settler {
     }
   }
 
+  const std::string& queue_;  // Its name.
   const ProcessorOptions& options_;
 };
 
