@@ -104,7 +104,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (succeeded_) return current_;
     if (retired_ || phase() > (is_live() ? Phase::finishing : Phase::open)) {
       Ref<State> refused = make_run();
-      end_run(refused, object_of(*this).stopped_error());
+      const bool was_never_built = build_error_ && phase() == Phase::open;
+      end_run(refused, was_never_built ? build_error_ : object_of(*this).stopped_error());
       return refused;
     }
     if (!is_live()) {
@@ -302,6 +303,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   void abort(std::exception_ptr error) noexcept final {
     Lock lock{mutex_};
     retired_ = true;
+    build_error_ = error;
     lock.unlock();
     drop_handlers();
     while (finish_oldest_run(error)) {
@@ -445,6 +447,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   bool succeeded_ = false;
   bool abandoned_ = false;
   bool retired_ = false;  // The scheduler has given the message up, or refused it.
+  // What the object's constructor threw, if that is why the task is retired.
+  std::exception_ptr build_error_;
   std::size_t stale_messages_ = 0;
   std::shared_ptr<TaskCore> kept_;  // Keeps the task alive while a queue has stale entries for it.
 };
