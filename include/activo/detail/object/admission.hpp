@@ -109,6 +109,8 @@ class CountedAdmission final : public Admission {
     if (entry.replaces) {
       const auto found = latest_.find(entry.replace_key);
       if (found != latest_.end() && found->second == &entry) latest_.erase(found);
+      // A hash table never shrinks, so a burst of keys would leave its buckets behind.
+      if (latest_.empty() && latest_.bucket_count() > kept_buckets) latest_ = Latest{};
     }
     Lane& lane = *entry.lane;
     if (entry.room) return lane.waiters.erase(entry, HighestFirst{}), nullptr;
@@ -134,6 +136,9 @@ class CountedAdmission final : public Admission {
   }
 
  private:
+  using Latest = std::unordered_map<std::uint64_t, AdmissionEntry*>;
+  static constexpr std::size_t kept_buckets = 64;
+
   static Priority priority_of(AdmissionEntry& entry) noexcept {
     return options_of(entry).message->priority;
   }
@@ -167,7 +172,7 @@ class CountedAdmission final : public Admission {
   // The search is linear, because a program has few distinct guards.
   std::forward_list<Lane> lanes_;
   // The entered call for each key of replace().
-  std::unordered_map<std::uint64_t, AdmissionEntry*> latest_;
+  Latest latest_;
   // Gives each call its age.
   std::uint64_t entered_ = 0;
 };
