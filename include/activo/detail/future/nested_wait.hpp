@@ -73,11 +73,14 @@ class NestedWait {
     return false;
   }
 
+  static bool is_too_deep_for_own() noexcept {
+    return context().continuation && context().continuation->depth >= deepest_own;
+  }
+
   // Rule 1.
   static void run_own() noexcept {
-    RunningContinuation* const waiter = context().continuation;
-    if (waiter && waiter->depth >= deepest_own) {
-      waiter->queue.append(std::exchange(context().deferred, {}));
+    if (is_too_deep_for_own()) {
+      context().continuation->queue.append(std::exchange(context().deferred, {}));
     } else {
       Deferral::run_deferred();
     }
@@ -85,19 +88,29 @@ class NestedWait {
 
   // Rules 1 and 2.
   ACTIVO_DETAIL_RARE static void run_needed(State* awaited) {
-    run_own();
-    if (!awaited || !queue_of_others()) return;
+    if (!is_too_deep_for_own()) Deferral::run_deferred();
+    if (!awaited || (context().deferred.empty() && !queue_of_others())) return run_own();
     std::set<const void*> needed = links_due_for(*awaited);
+    // The waiter's own are searched before they join the back of a queue that may be long.
+    Chain<Link> found;
+    take_needed(context().deferred, needed, found);
     for (RunningContinuation* running = context().continuation; running; running = running->outer) {
-      Chain<Link> passed;
-      while (!needed.empty() && !running->queue.empty()) {
-        Link& link = *running->queue.pop();
-        (needed.erase(&link) > 0 ? context().deferred : passed).push(link);
-      }
-      passed.append(running->queue);
-      running->queue = passed;
+      take_needed(running->queue, needed, found);
     }
+    run_own();
+    context().deferred = found;
     Deferral::run_deferred();
+  }
+
+  static void take_needed(Chain<Link>& queue, std::set<const void*>& needed,
+                          Chain<Link>& found) noexcept {
+    Chain<Link> passed;
+    while (!needed.empty() && !queue.empty()) {
+      Link& link = *queue.pop();
+      (needed.erase(&link) > 0 ? found : passed).push(link);
+    }
+    passed.append(queue);
+    queue = passed;
   }
 
   // The links that lead to `state` and have yet to fire, although their sources have ended.
