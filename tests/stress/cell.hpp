@@ -2,43 +2,17 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <memory>
-#include <stdexcept>
 
 #include <activo/activo.hpp>
 
+#include "stress/expect.hpp"
 #include "support/counted.hpp"
 
 namespace stress {
 
 using namespace activo;
-
-// All books are kept with relaxed atomics, which hide no race from ThreadSanitizer.
-class Count {
- public:
-  long add(long step = 1) noexcept { return value_.fetch_add(step, std::memory_order_relaxed); }
-  long get() const noexcept { return value_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<long> value_{0};
-};
-
-inline std::uint64_t current_seed = 0;
-
-inline void expect(bool holds, const char* what) {
-  if (holds) return;
-  std::fprintf(stderr, "Broken: %s. To replay it, set ACTIVO_SEED=%llu\n", what,
-               static_cast<unsigned long long>(current_seed));
-  std::abort();
-}
-
-struct Planned : std::runtime_error {
-  Planned() : runtime_error{"planned"} {}
-};
 
 // What a sender knows of one call.
 struct Ticket {

@@ -1,25 +1,72 @@
-// stress [SECONDS]: plays rounds on real threads. With no time given, a few fixed seeds.
+// stress [SECONDS]: plays random rounds (round.hpp) and pairs of features (crossing/pairs.hpp).
+// With no time given, it plays a few rounds and every pair, on fixed seeds.
 #include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
 #include <future>
 #include <iostream>
 #include <random>
+#include <vector>
 
-#include "stress/cell.hpp"
+#include "stress/crossing/pairs.hpp"
+#include "stress/expect.hpp"
 #include "stress/round.hpp"
 #include "support/seeds.hpp"
 
+// A sanitizer calls this at the end of each report.
+extern "C" void __sanitizer_report_error_summary(const char* summary) {
+  std::fprintf(stderr, "%s\n%s\n", summary, stress::replay.c_str());
+}
+
+namespace stress {
+namespace {
+
+void watch_for_a_hang(const std::function<void()>& work) {
+  auto running = std::async(std::launch::async, work);
+  expect(running.wait_for(std::chrono::seconds{60}) == std::future_status::ready, "all work ends");
+  running.get();
+}
+
+void play_one_round(std::uint64_t seed) {
+  const RoundSize size{static_cast<int>(1 + seed % 4), 4 << seed / 4 % 7};
+  watch_for_a_hang([&] { play_round(seed, size); });
+}
+
+void play_one_pair(const crossing::Pair& pair, std::uint64_t seed) {
+  watch_for_a_hang([&] { crossing::play_pair(pair, seed); });
+}
+
+}  // namespace
+}  // namespace stress
+
 int main(int argc, char** argv) {
-  using namespace std::chrono_literals;
+  using Clock = std::chrono::steady_clock;
+  const std::vector<crossing::Pair> pairs = crossing::chosen_pairs();
+  // A replay plays only what has failed.
+  const bool has_rounds = !crossing::is_pair_chosen();
+  const bool has_pairs = crossing::is_pair_chosen() || !chosen_seed();
   const bool soaks = argc > 1;
-  const auto end = activo::Clock::now() + std::chrono::seconds{soaks ? std::stol(argv[1]) : 0};
   const std::uint64_t first = soaks ? std::random_device{}() : 1;
   std::uint64_t rounds = 0;
-  for (; soaks ? activo::Clock::now() < end : rounds < 300; ++rounds) {
-    const std::uint64_t seed = chosen_seed().value_or(first + rounds);
-    const RoundSize size{static_cast<int>(1 + seed % 4), 4 << seed / 4 % 7};
-    auto round = std::async(std::launch::async, play_round, seed, size);
-    stress::expect(round.wait_for(60s) == std::future_status::ready, "every round ends");
-    round.get();
+  std::uint64_t plays = 0;
+  const auto next_round = [&] { stress::play_one_round(chosen_seed().value_or(first + rounds++)); };
+  const auto next_pair = [&] {
+    const std::uint64_t number = first + plays++;
+    stress::play_one_pair(pairs[number % pairs.size()], chosen_seed().value_or(number));
+  };
+
+  if (soaks) {
+    const auto end = Clock::now() + std::chrono::seconds{std::stol(argv[1])};
+    while (Clock::now() < end) {
+      if (has_rounds) next_round();
+      for (int i = 0; has_pairs && i < 4; ++i) next_pair();
+    }
+  } else {
+    while (has_rounds && rounds < 300) next_round();
+    while (has_pairs && plays < pairs.size()) next_pair();
   }
-  std::cout << rounds << " rounds from seed " << first << " kept every invariant\n";
+  std::cout << rounds << " rounds, and " << plays << " plays of " << pairs.size() << " pairs of "
+            << crossing::all_features().size() << " features, from seed " << first
+            << " kept every invariant\n";
 }

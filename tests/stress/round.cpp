@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 #include <random>
-#include <sstream>
+#include <string>
 #include <vector>
 
 #include <activo/trace.hpp>
@@ -498,7 +498,7 @@ void play(Dice& dice, RoundSize size) {
 }  // namespace stress
 
 void play_round(std::uint64_t seed, RoundSize size) {
-  stress::current_seed = seed;
+  stress::replay = "To replay it, set ACTIVO_SEED=" + std::to_string(seed);
   stress::Dice dice{seed};
   stress::play(dice, size);
   stress::expect(Counted::living == 0, "every object and argument is destroyed once");

@@ -1,0 +1,90 @@
+// Coroutines, where the compiler has them.
+#include <memory>
+#include <utility>
+
+#include "stress/crossing/play.hpp"
+
+#ifdef __cpp_impl_coroutine
+#include <coroutine>
+
+#include <activo/coroutine.hpp>
+
+namespace crossing {
+namespace {
+
+// Another library's awaitable. A call on the helper resumes it.
+struct ResumedByHelper {
+  bool await_ready() const noexcept { return false; }
+  void await_suspend(std::coroutine_handle<> coroutine) const {
+    play.helper.call([](Subject&) { return 0L; }).finally(Callback{[coroutine] { coroutine(); }});
+  }
+  void await_resume() const noexcept {}
+  Play& play;
+};
+
+Future<long> await_timers(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
+  co_await play.scheduler->timer(moment);
+  subject.touch();
+  co_await play.scheduler->timer(Clock::duration::zero());
+  subject.touch();
+  co_return witness->job.number;
+}
+
+Future<long> await_the_signal(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
+  co_await play.signal;
+  subject.touch();
+  co_return witness->job.number;
+}
+
+Future<long> await_another_library(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
+  co_await ResumedByHelper{play};
+  subject.touch();
+  co_return witness->job.number;
+}
+
+template <Future<long> (*Method)(Play&, Subject&, std::shared_ptr<Witness>)>
+void as_coroutines(Recipe& recipe) {
+  recipe.returned = Method;
+  recipe.prepare.add([](Play& play, Job& job) {
+    job.lose_in_drain();
+    job.may_in_shutdown |= outcome::stopped;  // From a timer that it starts too late.
+    if (play.has(trait::pool)) job.may |= outcome::misused;
+  });
+}
+
+Future<long> await_the_source(Link& link) {
+  const Counted held;
+  co_await link.source;
+  co_return link.run();
+}
+
+void follow_with_a_coroutine(Recipe& recipe) {
+  recipe.links.add([](Play& play, Link& link) {
+    link.when = Link::Runs::on_success;
+    // A coroutine that a call starts belongs to that call's object.
+    if (play.has(trait::origin)) link.may_in_shutdown = outcome::cancelled;
+    link.result = await_the_source(link);
+  });
+}
+
+}  // namespace
+
+Features coroutine_features() {
+  using namespace trait;
+  return {
+      {"coroutine that awaits timers", returns_future, returns_future, as_coroutines<await_timers>},
+      {"coroutine that awaits a shared future", returns_future, returns_future,
+       as_coroutines<await_the_signal>},
+      {"coroutine that awaits another library", returns_future, returns_future,
+       as_coroutines<await_another_library>},
+      {"coroutine that awaits the job", 0, 0, follow_with_a_coroutine},
+  };
+}
+
+}  // namespace crossing
+
+#else
+
+crossing::Features crossing::coroutine_features() { return {}; }
+
+#endif

@@ -1,0 +1,101 @@
+// The kinds of target, their ObjectOptions, and the ways in which an object ends.
+#include "stress/crossing/play.hpp"
+
+namespace crossing {
+namespace {
+
+// For a feature that its traits describe in full.
+void nothing_more(Recipe& /*recipe*/) {}
+
+template <Overflow How, Outcomes May>
+void limit_the_capacity(Recipe& recipe) {
+  recipe.object.capacity(3, How);
+  recipe.prepare.add([](Play&, Job& job) { job.may_be_turned_away |= May; });
+}
+
+void give_keys(Recipe& recipe) {
+  recipe.prepare.add([](Play&, Job& job) {
+    job.key = job.roll(4) == 0 ? -static_cast<int>(job.number) : job.roll(3);
+  });
+}
+
+void fail_to_build(Recipe& recipe) {
+  recipe.prepare.add([](Play&, Job& job) {
+    job.may |= outcome::planned;
+    job.links_may |= outcome::planned;
+  });
+  recipe.checks.add([](Play& play) {
+    for (const Job& job : play.jobs) expect(job.runs.get() == 0, "no call runs on no object");
+  });
+}
+
+void hand_on_priority(Recipe& recipe) {
+  recipe.object.inherit_priority();
+  recipe.on_turn.add([](Play& play, Job& job, Subject&) {
+    const Future<long> sent = play.helper.call([](Subject&) { return 0L; });
+    // set_priority() returns false if the call has that priority already.
+    expect(!job.priority || play.has(trait::upsets_priority) || !sent.set_priority(*job.priority),
+           "a call inherits the priority of its sender");
+  });
+}
+
+template <Shutdown How>
+void stop_the_objects(Recipe& recipe) {
+  recipe.ending.add([](Play& play) {
+    play.allow_for(How);
+    for (const Target& target : play.targets) {
+      const Future<void> gone = target.visit([](const auto& to) { return to.shutdown(How); });
+      play.also_awaited.push_back(gone.then([life = target.life] {
+        return expect(life.expired(), "an object's shutdown ends after its destructor"), 0L;
+      }));
+      expect(!target.visit([](const auto& to) { return to.post(&Subject::touch); }),
+             "an object that is shut down takes no post");
+    }
+  });
+}
+
+void drop_the_proxies(Recipe& recipe) {
+  recipe.ending.add([](Play& play) {
+    play.allow_for_no_proxy();
+    for (Target& target : play.targets) target = {{}, {}, target.life};
+  });
+  recipe.checks.add([](Play& play) {
+    for (const Target& target : play.targets) {
+      expect(target.life.expired(), "an object with no proxy and no work is destroyed");
+    }
+  });
+}
+
+}  // namespace
+
+Features object_features() {
+  using namespace trait;
+  return {
+      {"proxy", 0, pool, nothing_more},
+      {"base-class proxy", derived, pool, nothing_more},
+      {"weak proxy", weak, pool | task, nothing_more},
+      {"pool", pool, 0, nothing_more},
+      {"pool with keys", pool | option | call_option, 0, give_keys},
+      {"an object for each job", many_objects, 0, nothing_more},
+      {"make_active_async", built_later, pool, nothing_more},
+      {"a constructor that throws", built_later | never_built, pool, fail_to_build},
+      {"reject", capacity, capacity, limit_the_capacity<Overflow::reject, outcome::full>},
+      {"block", capacity | blocks_sender, capacity,
+       limit_the_capacity<Overflow::block, outcome::deadlocked>},
+      {"drop_oldest", capacity, capacity,
+       limit_the_capacity<Overflow::drop_oldest, outcome::cancelled>},
+      {"own comparing strategy", own_strategy | reorders, own_strategy,
+       [](Recipe& recipe) { recipe.object.strategy(PriorityAndLIFO{}); }},
+      {"own ranking strategy", own_strategy | reorders, own_strategy,
+       [](Recipe& recipe) { recipe.object.strategy(stress::TakingTurns{}); }},
+      {"own FairShare", own_strategy | reorders, own_strategy,
+       [](Recipe& recipe) { recipe.object.strategy(FairShare{}); }},
+      {"inherit_priority", 0, 0, hand_on_priority},
+      {"object drains", ending, ending, stop_the_objects<Shutdown::drain>},
+      {"object finishes", ending, ending, stop_the_objects<Shutdown::finish>},
+      {"object cancels", ending, ending, stop_the_objects<Shutdown::cancel>},
+      {"last proxy dropped", ending, ending, drop_the_proxies},
+  };
+}
+
+}  // namespace crossing
