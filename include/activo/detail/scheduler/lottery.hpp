@@ -36,6 +36,9 @@ class Lottery {
     for (std::size_t i = 0; i < count; ++i) {
       if (i != winner) ready.put_back(*firsts[i]);
     }
+    // A pool can start another call during this one, so its next message must not stay aside.
+    Object& object = object_of(*firsts[winner]);
+    if (object.width() > 1 && !object.set_aside.empty()) ready.bring_back_first(object);
     return *firsts[winner];
   }
 
