@@ -1,4 +1,5 @@
 // Faults that show only where two features meet. tests/stress/crossing plays every such pair.
+#include <chrono>
 #include <stdexcept>
 
 #include "support/support.hpp"
@@ -20,4 +21,15 @@ TEST_CASE("a task that is resumed on an object that was never built gets the con
   CHECK(text_of(task.resume().error()) == "boom");
   scheduler.shutdown();
   CHECK_THROWS_AS(task.resume().get(), Stopped);
+}
+
+TEST_CASE("a nested drive of a seeded simulation keeps the order of a pool's calls") {
+  Scheduler scheduler{simulated, 1};
+  const auto pool = make_pool<int>(scheduler, 2);
+  Ints order;
+  pool.post(with(Priority::high), [&](int&) { scheduler.run_for(std::chrono::hours{1}, nested); });
+  pool.post(with(Priority::high), [&](int&) { order.push_back(1); });
+  pool.post([&](int&) { order.push_back(2); });
+  scheduler.wait_idle();
+  CHECK(order == Ints{1, 2});
 }

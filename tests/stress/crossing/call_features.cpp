@@ -57,11 +57,14 @@ void post_each(Recipe& recipe) {
 
 void post_each_when_room(Recipe& recipe) {
   recipe.way = send_post_when_room;
+  // Without a capacity nothing would wait. A feature that is added later may replace this one.
+  if ((recipe.traits & trait::capacity) == 0) recipe.object.capacity(3);
+  recipe.traits |= trait::capacity;
   count_failed_posts(recipe);
-  recipe.after_sending.add([](Play& play, Job& job) {
+  recipe.after_sending.add([](Play&, Job& job) {
     job.may_be_turned_away &= job.replaces ? outcome::cancelled : 0;
     job.may_be_turned_away |= job.may & outcome::timed_out;
-    if (play.has(trait::capacity)) job.may_in_shutdown |= outcome::stopped;
+    job.may_in_shutdown |= outcome::stopped;
   });
 }
 

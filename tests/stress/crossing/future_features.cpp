@@ -166,6 +166,13 @@ void add_link(Recipe& recipe) {
   recipe.links.add(Make);
 }
 
+// Without failures, `recover` would never run.
+template <void (*Make)(Play&, Link&)>
+void add_recovery(Recipe& recipe) {
+  recipe.prepare.add([](Play&, Job& job) { job.throws = job.number % 3 == 1; });
+  add_link<Make>(recipe);
+}
+
 }  // namespace
 
 Features future_features() {
@@ -177,17 +184,17 @@ Features future_features() {
       {"then that returns a future", 0, 0, add_link<then_a_future>},
       {"then that waits for the object", nests_waits, 0, add_link<wait_for_the_object>},
       {"then that waits for another scheduler", 0, 0, wait_for_another_scheduler},
-      {"recover", 0, 0, add_link<recover_plain>},
-      {"recover on a proxy", 0, 0, add_link<on_the_object<Runs::on_failure>>},
-      {"recover on a weak proxy", 0, pool, add_link<on_a_weak_proxy<Runs::on_failure>>},
+      {"recover", 0, 0, add_recovery<recover_plain>},
+      {"recover on a proxy", 0, 0, add_recovery<on_the_object<Runs::on_failure>>},
+      {"recover on a weak proxy", 0, pool, add_recovery<on_a_weak_proxy<Runs::on_failure>>},
       {"finally", 0, 0, add_link<finally_plain>},
       {"finally on a proxy", 0, 0, add_link<on_the_object<Runs::always>>},
       {"finally on a weak proxy", 0, pool, add_link<on_a_weak_proxy<Runs::always>>},
-      {"within", 0, 0, add_link<limit_with_within>},
+      {"within", cancels, 0, add_link<limit_with_within>},
       {"when_all", 0, 0, add_link<join_with_the_signal>},
       {"when_any", 0, 0, add_link<race_with_the_unending>},
       {"when_all and when_any of a vector", 0, 0, gather_the_ends},
-      {"cancel", 0, 0, cancel_some},
+      {"cancel", cancels, 0, cancel_some},
       {"set_priority", reorders | upsets_priority, 0, reprioritise_some},
   };
 }

@@ -68,6 +68,11 @@ void record_a_trace(Recipe& recipe) {
   });
 }
 
+void share_among_tags(Recipe& recipe) {
+  recipe.strategy = FairShare{}.weight(1, 3);
+  recipe.prepare.add([](Play&, Job& job) { job.tag = job.number % 3; });
+}
+
 void change_the_strategy(Recipe& recipe) {
   recipe.midway.add([](Play& play) {
     play.scheduler->set_strategy(FairShare{});
@@ -109,8 +114,7 @@ Features scheduler_features() {
        [](Recipe& recipe) { recipe.strategy = EarliestDeadline{}; }},
       {"ranking strategy", strategy | reorders, strategy,
        [](Recipe& recipe) { recipe.strategy = stress::TakingTurns{}; }},
-      {"FairShare", strategy | reorders, strategy,
-       [](Recipe& recipe) { recipe.strategy = FairShare{}.weight(1, 3); }},
+      {"FairShare", strategy | reorders, strategy, share_among_tags},
       {"set_strategy", reorders, 0, change_the_strategy},
       {"suspend and resume", 0, 0, suspend_midway},
       // A sender that waits for a suspended scheduler waits for ever, as documented.

@@ -9,6 +9,8 @@ namespace {
 
 void as_tasks(Recipe& recipe) {
   if (std::exchange(recipe.way, send_task)) return;
+  // cancel() drops any wait, so a task that is then resumed does not wait for its `after`.
+  recipe.prepare.add([](Play& play, Job& job) { job.may_start_early = play.has(trait::cancels); });
   recipe.after_sending.add([](Play&, Job& job) {
     job.may_be_turned_away = 0;  // Steps do not count towards a capacity.
     job.lose_in_drain();
@@ -70,8 +72,6 @@ void suspend_and_resume(Recipe& recipe) {
 
 void cancel_and_resume(Recipe& recipe) {
   as_tasks(recipe);
-  // cancel() drops any wait, also the one for the first step.
-  recipe.prepare.add([](Play&, Job& job) { job.may_start_early = true; });
   recipe.after_sending.add([](Play& play, Job& job) {
     if (job.roll(2) == 0) return;
     job.task.cancel();
@@ -91,7 +91,8 @@ Features task_features() {
       {"more_when", task, pool, wait_for_the_signal},
       {"more_after", task, pool, sleep_between_steps},
       {"task suspended and resumed", task | reorders | upsets_priority, pool, suspend_and_resume},
-      {"task cancelled and resumed", task | reorders | upsets_priority, pool, cancel_and_resume},
+      {"task cancelled and resumed", task | reorders | upsets_priority | cancels, pool,
+       cancel_and_resume},
   };
 }
 
