@@ -1,6 +1,4 @@
 // The memory broker, and what is the same above every broker.
-#include <random>
-
 #include <activo/mq/detail/client/head.hpp>
 
 #include "faulty_broker.hpp"
