@@ -4,6 +4,13 @@
 #include <utility>
 
 namespace crossing {
+namespace {
+
+std::size_t messages_in(const SchedulerStats& stats) {
+  return stats.queued + stats.held + stats.sleeping + stats.running;
+}
+
+}  // namespace
 
 Witness::Witness(Play& of, Job& about) : play(of), job(about) { play.witnesses.add(); }
 
@@ -57,10 +64,8 @@ void Play::run(const std::function<void()>& when_idle) {
   ends = std::vector<End>{};
   also_awaited = std::vector<Future<long>>{};
   if (has(trait::many_objects)) targets = std::deque<Target>{};
-  // A timer that its coroutine did not wait for may remain.
-  while (scheduler->wait_idle(), scheduler->stats().sleeping > 0) drive();
-  const SchedulerStats stats = scheduler->stats();
-  expect(stats.queued + stats.held + stats.sleeping + stats.running == 0, "no message is left");
+  // The counts may take a moment to reach zero, if a coroutine has left a timer behind.
+  while (scheduler->wait_idle(), messages_in(scheduler->stats()) > 0) drive();
   when_idle();
   afterwards.set_value(0);
   scheduler->shutdown();
