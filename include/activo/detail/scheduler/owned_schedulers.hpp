@@ -132,6 +132,8 @@ class OwnedScheduler {
   }
 
   static void simulate(const std::vector<Kept>& all, State& state, Clock::duration span) {
+    // What is ready on any of them runs first, since the wait may need no clock to move.
+    if (all.size() > 1 && span > Clock::duration::zero()) simulate(all, state, {});
     for (const Kept& kept : all) {
       if (kept.scheduler->can_simulate()) kept.scheduler->advance(span, &state);
     }
