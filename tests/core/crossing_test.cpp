@@ -33,3 +33,13 @@ TEST_CASE("a nested drive of a seeded simulation keeps the order of a pool's cal
   scheduler.wait_idle();
   CHECK(order == Ints{1, 2});
 }
+
+TEST_CASE("a wait for a call that is ready leaves the clocks of other simulations alone") {
+  Scheduler before{simulated};
+  Scheduler awaited{simulated};
+  Scheduler later{simulated};
+  const auto timers =
+      when_any(before.timer(std::chrono::hours{1}), later.timer(std::chrono::hours{1}));
+  make_active<Log>(awaited).call(&Log::add, 1).get();
+  CHECK_FALSE(timers.ready());
+}
