@@ -43,3 +43,15 @@ TEST_CASE("a wait for a call that is ready leaves the clocks of other simulation
   make_active<Log>(awaited).call(&Log::add, 1).get();
   CHECK_FALSE(timers.ready());
 }
+
+TEST_CASE("a wait moves the clocks of several simulated schedulers in step") {
+  Scheduler ticking{simulated};
+  Scheduler awaited{simulated};
+  const auto ticks = make_active<int>(ticking);
+  ticks.every(1s, [](int& count) { ++count; });
+  const Future<void> timer = awaited.timer(3500ms);
+  CHECK(!timer.wait_for(2s));
+  CHECK(ticks.call([](int& count) { return count; }).get() == 2);
+  timer.get();
+  CHECK(ticks.call([](int& count) { return count; }).get() == 3);
+}

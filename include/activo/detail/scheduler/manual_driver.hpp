@@ -71,17 +71,27 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     return ran;
   }
 
-  void advance(Clock::duration span, const State* state) noexcept override {
-    if (is_own_worker()) return;
+  bool advance(Clock::duration span, const State* state) noexcept override {
+    if (is_own_worker()) return false;
     const Ref<Host> kept = Ref<Host>::share(this);
     const Clock::time_point end = later(now(), span);
+    bool ran = false;
     while (!state || !state->ended()) {
-      if (run(1, endless) > 0) continue;
-      if (state && state->ended()) return;
+      if (run(1, endless) > 0) {
+        ran = true;
+        continue;
+      }
+      if (state && state->ended()) break;
       const Clock::time_point timer = next_timer().value_or(never);
       if (timer != never || end != never) set_now(std::clamp(timer, now(), end));
-      if (timer == never || timer > end) return;
+      if (timer == never || timer > end) break;
     }
+    return ran;
+  }
+
+  Clock::duration time_to_next_timer() noexcept override {
+    const std::optional<Clock::time_point> timer = next_timer();
+    return timer ? (std::max)(*timer, now()) - now() : endless;
   }
 
   void on_wake(std::function<void()> callback) {

@@ -28,7 +28,10 @@ class OwnedScheduler {
 
   // Runs what is ready and moves the clock on by `span`, from timer to timer. It stops early once
   // `state`, if there is one, has ended. An endless span leaves the clock at the last timer.
-  virtual void advance(Clock::duration span, const State* state) noexcept = 0;
+  // Returns whether any message ran.
+  virtual bool advance(Clock::duration span, const State* state) noexcept = 0;
+  // Zero if a timer is due, and `endless` if there is none.
+  virtual Clock::duration time_to_next_timer() noexcept = 0;
 
   // Under the lock of the owner's list.
   OwnedScheduler* next = nullptr;
@@ -131,11 +134,25 @@ class OwnedScheduler {
     return !at || !at->is_mine() || !at->can_simulate();
   }
 
+  // Moves the simulated clocks on by `span`, or until `state` has ended. They move in step, from
+  // one timer of any of them to the next, so that a periodic call on one cannot hold up the others.
   static void simulate(const std::vector<Kept>& all, State& state, Clock::duration span) {
-    // What is ready on any of them runs first, since the wait may need no clock to move.
-    if (all.size() > 1 && span > Clock::duration::zero()) simulate(all, state, {});
+    std::vector<OwnedScheduler*> simulated;
     for (const Kept& kept : all) {
-      if (kept.scheduler->can_simulate()) kept.scheduler->advance(span, &state);
+      if (kept.scheduler->can_simulate()) simulated.push_back(kept.scheduler);
+    }
+    for (;;) {
+      bool ran = false;
+      for (OwnedScheduler* one : simulated) ran = one->advance({}, &state) || ran;
+      if (state.ended()) return;
+      if (ran) continue;  // A call on one of them may have sent work to another.
+      Clock::duration step = span;
+      for (OwnedScheduler* one : simulated) step = (std::min)(step, one->time_to_next_timer());
+      if (span == Clock::duration::zero() || step == endless) return;
+      for (OwnedScheduler* one : simulated) {
+        if (span != endless || one->time_to_next_timer() != endless) one->advance(step, &state);
+      }
+      if (span != endless) span -= step;
     }
   }
 
