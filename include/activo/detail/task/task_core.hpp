@@ -105,7 +105,9 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (retired_ || phase() > (is_live() ? Phase::finishing : Phase::open)) {
       Ref<State> refused = make_run();
       const bool was_never_built = build_error_ && phase() == Phase::open;
-      end_run(refused, was_never_built ? build_error_ : object_of(*this).stopped_error());
+      State& state = *refused;
+      state.end(
+          state.store_error(was_never_built ? build_error_ : object_of(*this).stopped_error()));
       return refused;
     }
     if (!is_live()) {
