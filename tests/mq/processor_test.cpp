@@ -1,6 +1,5 @@
 // The processor, where the conformance checks cannot reach: with a broker that fails on request.
 #include "faulty_broker.hpp"
-#include "support/stderr.hpp"
 
 TEST_CASE("mq: losing the lock cancels the task, which may use its delivery to the end") {
   Faulty broker;
@@ -285,15 +284,4 @@ TEST_CASE("mq: timed-out work that stop_for takes the message from leaves its er
   release.set_value();
   processor.stop();
   CHECK(contains(queue.dead_letters(1).at(0).last_error, "handler_timeout"));
-}
-
-TEST_CASE("mq: a processor with no on_error prints a failure with its queue's name") {
-  mq::MemoryBroker broker;
-  const mq::Queue queue = broker.open("mail", {1h, 1});
-  queue.send(mq::Message{"hello"});
-  const std::string printed = stderr_of([&] {
-    const mq::Processor processor{queue, [](mq::Delivery&) { throw std::runtime_error{"down"}; }};
-    eventually([&] { return queue.counts().dead == 1; });
-  });
-  CHECK(printed == "activo::mq::Processor of 'mail': down\n");
 }

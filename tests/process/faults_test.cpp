@@ -427,5 +427,5 @@ TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
         }) == "activo: unhandled failure: boom (in 'ledger')\n");
   CHECK(printed ==
         "activo: unhandled failure: an exception that is no std::exception\n"
-        "activo: unhandled failure: by a handler\n");
+        "activo: unhandled failure: by a handler (in the queue 'q')\n");
 }

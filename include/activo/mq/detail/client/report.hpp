@@ -32,8 +32,8 @@ void with_text_of(const std::exception_ptr& error, Use use) {
 
 inline void print_failure(const std::string& queue, const std::exception_ptr& error) noexcept {
   with_text_of(error, [&](const char* text) {
-    static_cast<void>(
-        std::fprintf(stderr, "activo::mq::Processor of '%s': %s\n", queue.c_str(), text));
+    static_cast<void>(std::fprintf(stderr, "activo: unhandled failure: %s (in the queue '%s')\n",
+                                   text, queue.c_str()));
   });
 }
 
