@@ -27,7 +27,11 @@ class Load {
       REQUIRE(eventually([&] { return start_workers(), log_size() > logged; }));
       harm(round);
     }
-    REQUIRE(eventually([&] { return start_workers(), is_empty(); }));
+    // The wait is for progress, since how long all the rest takes depends on the machine.
+    while (!is_empty()) {
+      const std::uintmax_t logged = log_size();
+      REQUIRE(eventually([&] { return start_workers(), log_size() > logged || is_empty(); }));
+    }
     check(messages);
   }
 
