@@ -82,8 +82,7 @@ void message(const std::string& text) {
 }
 
 // '|' parts the user's label from what two partitions already hold: each one's label and seal,
-// where
-// "-" stands for none. The queue is refused, or else it works and keeps the user's label.
+// where "-" stands for none. The queue is refused, or else it works and keeps the user's label.
 void partition_labels(const std::string& text) {
   const Words parts = split(text, '|');
   if (parts.empty()) return;
@@ -97,7 +96,10 @@ void partition_labels(const std::string& text) {
   is_accepted([&] { broker.open_existing("q"); });
   std::optional<mq::Queue> queue;
   if (is_accepted([&] { queue = broker.open("q", labelled(parts[0])); })) {
-    PROMISE(queue->options().label == parts[0]);
+    // A queue that exists keeps its label, and the first partition's is the one that counts.
+    const bool existed = parts.size() > 1 && parts[1] != "-";
+    const std::string label = existed ? parts[1].substr(parts[1].find('\n') + 1) : parts[0];
+    PROMISE(queue->options().label == label);
     queue->send(mq::Message{"kept"});
     if (is_accepted([&] { queue->set_options(labelled(text)); })) {
       const mq::Queue again = mq::PartitionedBroker{partitions}.open_existing("q").value();
