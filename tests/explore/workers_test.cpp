@@ -291,6 +291,29 @@ TEST_CASE("explored: an urgent call passes a backlog, whichever worker it was se
   });
 }
 
+// Messages in different queues are numbered apart, so a strategy would see the wrong ages.
+TEST_CASE("explored: no object leaves the first queue once all are to gather there") {
+  explore(1200, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    Wanderers chains{scheduler, 4};
+    for (int i = 0; i < 4; ++i) chains.send(4, false);
+    linger();
+    // A worker may have decided to take an object, and get to it only after this.
+    seed % 4 == 0 ? scheduler.set_strategy(PriorityAndLIFO{}) : scheduler.suspend();
+    std::array<bool, 4> has_arrived{};
+    bool all_stayed = true;
+    for (int look = 0; look < 6; ++look, dawdle()) {
+      for (std::size_t i = 0; i < has_arrived.size(); ++i) {
+        const bool is_there = detail::Access::inside(chains.objects()[i]).object().home() == 0;
+        all_stayed = all_stayed && (is_there || !has_arrived.at(i));
+        has_arrived.at(i) = is_there;
+      }
+    }
+    scheduler.shutdown();
+    return all_stayed && chains.faultless;
+  });
+}
+
 TEST_CASE("explored: a drain and wait_idle outlast conversations between workers") {
   explore(1200, [](std::uint64_t seed) {
     Scheduler scheduler{2 + seed % 2};

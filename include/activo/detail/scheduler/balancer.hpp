@@ -38,7 +38,7 @@ class Balancer {
     if (&from == &to || object.load() > 0) return false;
     WorkQueues::lock_both(from, to);
     const bool moved = object.home() == from.index && object.load() == 0 &&
-                       from.try_pass(object, to, queues_.use_one());
+                       queues_.may_move_to(to) && from.try_pass(object, to, queues_.use_one());
     if (moved) paces_[from.index].count_adoption(paces_[to.index]);
     from.mutex.unlock();
     if (!moved) to.mutex.unlock();
@@ -58,7 +58,7 @@ class Balancer {
     const bool is_wanted = how != Move::merge || (paces_[to.index].has_moved(to) &&
                                                   !workers_[to.index].is_in_long_call());
     const bool is_time = now >= paces_[from.index].next_move || queues_.use_one();
-    if (is_wanted && is_time && from.ready.spare_load() > 0) {
+    if (is_wanted && is_time && queues_.may_move_to(to) && from.ready.spare_load() > 0) {
       pass_objects(from, to, how == Move::half ? before - (from.ready.spare_load() + 1) / 2 : 0);
       // Moving reads the whole queue, so a long queue is then left alone for eight times as long as
       // the move took.

@@ -18,9 +18,13 @@ class WorkQueues : public FixedArray<WorkQueue> {
     }
   }
 
-  // Whether all objects are to move to the first queue. Relaxed: a thread that reads a stale value
-  // only moves an object later.
+  // Whether all objects are to move to the first queue. Relaxed: the value changes only under all
+  // locks, so it is exact for a thread that holds one, and only a hint for any other.
   bool use_one() const noexcept { return use_one_.load(std::memory_order_relaxed); }
+
+  // Whether objects may move to `queue`, whose lock the caller holds. A worker that decided on a
+  // move before it took the lock must ask this, since use_one() may have changed meanwhile.
+  bool may_move_to(const WorkQueue& queue) const noexcept { return queue.index == 0 || !use_one(); }
 
   // A user's strategy needs all messages numbered in one sequence, and so in one queue. A suspended
   // scheduler needs the same, because it may be given such a strategy before it resumes. The caller
