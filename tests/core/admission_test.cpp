@@ -316,3 +316,27 @@ TEST_CASE("a scheduler's shutdown ends an object's drain that waits for room els
   scheduler.shutdown(how);
   CHECK(gone.ready());
 }
+
+TEST_CASE("an object's shutdown does not wait for room behind its own closed guard") {
+  const Shutdown how = GENERATE(Shutdown::finish, Shutdown::drain);
+  const bool gets_opened = GENERATE(false, true);
+  Scheduler scheduler{simulated};
+  const auto held = with(when(&Log::is_open));
+  const auto sink = make_active<Log>(scheduler, ObjectOptions{}.capacity(1));
+  const auto blocker = sink.call(held, &Log::add, 0);
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(1));
+  Ints ran;
+  log.post([&](Log&) {
+    const auto self = this_call::self<Log>();
+    for (int i = 1; i <= 3; ++i) self.post_when_room(held, [&ran, i](Log&) { ran.push_back(i); });
+    // The continuation of a wait on another object may still open the guard.
+    sink.post_when_room(held, &Log::add, 0).then(self, [&](Log& it) { it.set_open(gets_opened); });
+  });
+  const auto gone = log.shutdown(how);
+  scheduler.wait_idle();
+  CHECK(!gone.ready());
+  blocker.cancel();
+  scheduler.wait_idle();
+  CHECK(gone.ready());
+  CHECK(ran == (gets_opened ? Ints{1, 2, 3} : Ints{}));
+}

@@ -34,6 +34,23 @@ TEST_CASE("a nested drive of a seeded simulation keeps the order of a pool's cal
   CHECK(order == Ints{1, 2});
 }
 
+TEST_CASE("a seeded simulation runs all the work of an object that has its own strategy") {
+  for (std::uint64_t seed = 1; seed <= 50; ++seed) {
+    CAPTURE(seed);
+    Scheduler scheduler{simulated, seed};
+    const auto log = make_active<Log>(scheduler, ObjectOptions{}.strategy(PriorityAndLIFO{}));
+    const auto sender = make_active<int>(scheduler);
+    std::vector<Future<void>> ends;
+    for (int i = 0; i < 3; ++i) {
+      log.call(&Log::add, -1).cancel();  // It stays queued, but outside the object's own order.
+      ends.push_back(log.call(&Log::add, i));
+      ends.push_back(sender.call([&log, i](int&) { return log.call(&Log::add, i); }));
+    }
+    scheduler.wait_idle();
+    for (const Future<void>& end : ends) REQUIRE(end.ready());
+  }
+}
+
 TEST_CASE("a wait for a call that is ready leaves the clocks of other simulations alone") {
   Scheduler before{simulated};
   Scheduler awaited{simulated};

@@ -104,8 +104,9 @@ struct ObjectExtras {
   bool is_plain = true;  // The object's plain messages may run without a Turn.
   bool is_unbuilt = false;
   std::unique_ptr<Admission> admission;
-  List<Room> rooms;           // The waits for room in this object.
-  std::size_t own_waits = 0;  // How many calls that this object has sent wait for room.
+  List<Room> rooms;                 // The waits for room in this object.
+  std::size_t own_waits = 0;        // How many calls that this object has sent wait for room.
+  std::size_t waits_on_itself = 0;  // How many of those are in `rooms`.
   // Any thread may set this without the lock. It publishes nothing, so it is relaxed.
   std::atomic<bool> has_warned{false};
   GuardedCalls guarded;

@@ -51,6 +51,17 @@ class Room final : public Value<void>, public Pooled<Room> {
     if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
   }
 
+  // These two add the wait to its object's list, and take it out. The caller holds the lock of that
+  // object's home queue.
+  void join_waits() noexcept {
+    object_->extras()->rooms.push(*this);
+    if (sender_.get() == object_.get()) ++object_->extras()->waits_on_itself;
+  }
+  void leave_waits() noexcept {
+    object_->extras()->rooms.erase(*this);
+    if (sender_.get() == object_.get()) --object_->extras()->waits_on_itself;
+  }
+
   // Ends the future of a call that was accepted or refused without having to wait.
   void end_at_once(Message& offered, Outcome result) noexcept {
     outcome = result;

@@ -106,8 +106,9 @@ class Closing {
   // accessed relaxed, because it is written only under the queue's lock.
   ACTIVO_DETAIL_NOINLINE static bool is_finished(WorkQueue& queue, ObjectExtras& extras) noexcept {
     const Phase phase = extras.phase.load(std::memory_order_relaxed);
-    if (extras.own_waits > 0 && (phase == Phase::finishing || phase == Phase::draining))
-      return false;
+    // Room in the object itself can only come from the steps below, so it is not waited for here.
+    const bool waits_elsewhere = extras.own_waits > extras.waits_on_itself;
+    if (waits_elsewhere && (phase == Phase::finishing || phase == Phase::draining)) return false;
     if (phase == Phase::finishing) {
       if (goes_on(queue, extras, extras.object.place()) || give_up(queue, extras)) return false;
       extras.phase.store(Phase::draining, std::memory_order_relaxed);

@@ -100,7 +100,7 @@ class ObjectService : public Driver {
   static void start_waiting(WorkQueue& queue, Message& call, Room& room) noexcept {
     room.call = &call;
     room.hold();
-    object_of(call).extras()->rooms.push(room);
+    room.join_waits();
     if (call.options()->expires) queue.timers.add(*call.options(), false);
   }
 

@@ -67,6 +67,12 @@ class ReadyQueue : public Ranks {
     if (has_own_order(message)) leave_own_order_slowly(message);
   }
 
+  // Whether the message is in its object's own order.
+  static bool can_be_parked(const Message& message) noexcept {
+    return message.mark != Message::Mark::stale && has_own_order(message) &&
+           own_order_of(message).contains(*message.rare());
+  }
+
   // Sees to it that the first message in the object's own order is not parked.
   ACTIVO_DETAIL_NOINLINE void offer_first(Object& object) noexcept {
     MessageOptions* const first = object.extras()->own_order->first();
@@ -130,7 +136,8 @@ class ReadyQueue : public Ranks {
   }
   void forget(Message& message) noexcept { count(object_of(message), -1); }
 
-  // The object must be running, or have an earlier message that is not set aside.
+  // The object must be running, or have an earlier message that is not set aside. Neither of the
+  // two messages may be one that can_be_parked().
   ACTIVO_DETAIL_NOINLINE void set_aside(Message& message) noexcept {
     Object& object = object_of(message);
     if (object.set_aside.empty()) object.sorted_by = order_version();
@@ -206,8 +213,7 @@ class ReadyQueue : public Ranks {
     while (!messages_.empty()) {
       Message& front = messages_.front();
       const bool can_start = object_of(front).can_start();
-      if (front.mark != Message::Mark::stale && has_own_order(front) &&
-          own_order_of(front).contains(*front.rare())) {
+      if (can_be_parked(front)) {
         if (can_start && own_order_of(front).first() == front.options()) return &front;
         take_first().options()->where = Where::parked;
       } else if (can_start) {

@@ -164,7 +164,7 @@ class WorkQueue {
 
   // The call has waited for room, and has been given a slot.
   ACTIVO_DETAIL_NOINLINE void let_in(AdmissionEntry& entry) noexcept {
-    object_of(options_of(entry)).extras()->rooms.erase(*entry.room);
+    entry.room->leave_waits();
     decide(*std::exchange(entry.room, nullptr), Room::Outcome::accepted);
     timers.remove(options_of(entry));
     collect_and_admit(*options_of(entry).message);
@@ -175,7 +175,7 @@ class WorkQueue {
     MessageOptions& options = *room.call->options();
     leave_admission(options);
     options.rare->room = nullptr;
-    object_of(options).extras()->rooms.erase(room);
+    room.leave_waits();
     timers.remove(options);
     return room;
   }
