@@ -4,8 +4,8 @@ cmake_minimum_required(VERSION 3.16)
 
 # Lowest first. A name that ends in a slash is a folder, and any other is a header.
 set(layers
-    "detail/export"
-    "errors message strategies fair_share detail/ranker stats version"
+    "version detail/export"
+    "errors message strategies fair_share detail/ranker stats"
     "detail/base/"
     "detail/future/ future combinators"
     "detail/message/ options message_queue"

@@ -13,6 +13,7 @@
 #include "activo/future.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 using Inputs = std::vector<Ref<State>>;
@@ -186,4 +187,5 @@ Future<std::size_t> when_any(Future<T> first, Future<Ts>... others) {
   return detail::Any::make(detail::inputs_of(first, others...));
 }
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

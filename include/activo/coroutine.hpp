@@ -16,7 +16,9 @@
 #include "activo/detail/task/foreign_await.hpp"
 #include "activo/proxy.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // After a shutdown, no scheduler is left to keep an object's coroutines from running at the same
 // time. They hold this mutex instead while they unwind.
@@ -257,9 +259,12 @@ struct CoroutinePromise<void> : CoroutineBase<void> {
   void return_void() const noexcept {}
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// Gives the value as get() on an rvalue does, or throws the failure or Cancelled.
 template <class T>
@@ -267,6 +272,7 @@ detail::Awaiter<T> operator co_await(Future<T> future) noexcept {
   return {std::move(future)};
 }
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo
 
 template <class T, class... Args>

@@ -6,6 +6,7 @@
 #include "activo/detail/export.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// The base of all of activo's exceptions. A bad argument is a std::invalid_argument instead.
 class ACTIVO_DETAIL_SHARED Error : public std::runtime_error {
@@ -55,4 +56,5 @@ class ACTIVO_DETAIL_SHARED BrokenPromise : public Error {
   BrokenPromise() : Error("activo::Promise: destroyed without a value or an error") {}
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -13,6 +13,7 @@
 #include "activo/strategies.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// Highest priority first. Within a priority, the tags that have work take turns in proportion to
 /// their weights, and each tag's messages run oldest first. An idle tag saves up no credit, and
@@ -138,4 +139,5 @@ class FairShare {
 template <>
 inline constexpr bool detail::is_built_in_ranker<FairShare> = true;
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

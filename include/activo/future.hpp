@@ -15,6 +15,7 @@
 #include "activo/errors.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 template <class T>
 class Proxy;
@@ -408,4 +409,5 @@ inline std::string object_name() {
 }
 
 }  // namespace this_call
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -4,7 +4,10 @@
 #include <chrono>
 #include <cstdint>
 
+#include "activo/detail/export.hpp"
+
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// The clock of every delay and deadline. Changes to the wall clock do not move it.
 using Clock = std::chrono::steady_clock;
@@ -20,4 +23,5 @@ struct MessageInfo {
   std::int64_t tag = 0;                                     ///< From the `tag` option.
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -11,6 +11,7 @@
 #include "activo/strategies.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// A queue of values in the order of a strategy. Ties go to the lower `sequence`, and then to the
 /// earlier push. A strategy that ranks is told of each pop through its `started`. Only one thread
@@ -98,4 +99,5 @@ class MessageQueue {
   std::uint64_t pushes_ = 0;
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

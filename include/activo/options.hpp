@@ -17,6 +17,7 @@
 #include "activo/strategies.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// The call runs only while `guard(const T&)` is true. The guard is asked on the object's turn, and
 /// must have no side effects. If several waiting calls have the same member function or captureless
@@ -171,4 +172,5 @@ class ObjectOptions {
   detail::ObjectSettings impl_;
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

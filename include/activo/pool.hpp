@@ -11,6 +11,7 @@
 #include "activo/proxy.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// For pools: calls with equal keys run one at a time, in the order sent, whatever their priority.
 /// A key is text, or of any type that std::hash takes. Keys with the same hash count as equal.
@@ -144,4 +145,5 @@ Pool<T> make_pool(Scheduler& scheduler, std::size_t count, Args&&... args) {
   return detail::Access::wrap<Pool<T>>(std::move(handle));
 }
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

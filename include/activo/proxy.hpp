@@ -18,6 +18,7 @@
 #include "activo/scheduler.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 template <class T>
 class WeakProxy;
@@ -305,6 +306,7 @@ Proxy<T> self() {
 }
 
 }  // namespace this_call
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo
 
 template <class T>

@@ -20,6 +20,7 @@
 #include "activo/strategies.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// Scheduler{manual} has no thread. The application's loop drives it.
 inline constexpr struct Manual {
@@ -191,4 +192,5 @@ Future<T> Future<T>::within(Scheduler& scheduler, const Duration& span) const {
   });
 }
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -12,6 +12,7 @@
 #include "activo/future.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 struct Progress {
   std::uint64_t done = 0;
@@ -151,4 +152,5 @@ class Servant {
   virtual void cancelled() noexcept {}
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

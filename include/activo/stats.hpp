@@ -4,7 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "activo/detail/export.hpp"
+
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// A snapshot of a scheduler's counts of messages. Each step of a task counts as one message. The
 /// struct may gain fields at its end.
@@ -22,4 +25,5 @@ struct SchedulerStats {
   std::uint64_t dropped = 0;  ///< Calls dropped at a capacity or replaced, since the start.
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -11,6 +11,7 @@
 #include "activo/message.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 namespace detail {
 class Order;
@@ -110,4 +111,5 @@ class SortStrategy {
   bool (*compare_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

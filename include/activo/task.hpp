@@ -13,6 +13,7 @@
 #include "activo/servant.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// A copyable handle to a task, which keeps the servant and its object alive. A default-made or
 /// moved-from Task throws std::logic_error when used.
@@ -195,4 +196,5 @@ auto start(Scheduler& scheduler, std::unique_ptr<S> servant) {
   return start(scheduler, with(), std::move(servant));
 }
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -14,6 +14,7 @@
 #include "activo/scheduler.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 /// While a Trace lives, it records the wait and the run of each message that is sent, and keeps the
 /// newest `capacity` of them. A scheduler has one Trace at a time. Any thread may call write(),
@@ -118,4 +119,5 @@ class Trace {
   Clock::time_point start_;
 };
 
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

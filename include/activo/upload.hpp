@@ -14,7 +14,9 @@
 
 #include "activo/activo.hpp"
 
-namespace activo::upload {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload {
 
 struct Header {
   std::string name;
@@ -149,4 +151,6 @@ void check_file(const std::filesystem::path& file);
 void check_destination(const std::string& destination);
 void check_options(const Options& options);
 
-}  // namespace activo::upload
+}  // namespace upload
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

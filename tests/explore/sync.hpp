@@ -88,7 +88,9 @@ class History {
 
 }  // namespace explorer
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 class Atomic {
@@ -223,13 +225,12 @@ class Thread {
   std::size_t index_;
 };
 
-// With more, a seed's course would depend on addresses.
-inline constexpr std::size_t wait_queue_count = 1;
-
 inline Clock::time_point clock_now() noexcept { return explorer::now(); }
 inline void yield() noexcept { explorer::give_way(); }
 inline void relax() noexcept { explorer::give_way(); }
 inline bool has_several_cores() noexcept { return explorer::has_several_cores(); }
 inline void sleep_for(Clock::duration span) noexcept { explorer::block(&span, clock_now() + span); }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -53,7 +53,9 @@ inline void note_write(const void* address) noexcept {
 
 }  // namespace sharing
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // It has the size of the real one, so all that contains it keeps its layout.
 template <class T>
@@ -103,8 +105,6 @@ class Mutex {
 using Condition = std::condition_variable_any;
 using Thread = std::thread;
 
-inline constexpr std::size_t wait_queue_count = 61;
-
 inline Clock::time_point clock_now() noexcept { return Clock::now(); }
 inline void yield() noexcept { std::this_thread::yield(); }
 inline void sleep_for(Clock::duration span) noexcept { std::this_thread::sleep_for(span); }
@@ -115,4 +115,6 @@ inline bool has_several_cores() noexcept {
   return several;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,13 +14,14 @@
 // Slabs would hide what is freed from the count of memory.
 #define ACTIVO_DETAIL_NO_SLABS 1
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 using Atomic = std::atomic<T>;
 using Thread = std::thread;
 
-inline constexpr std::size_t wait_queue_count = 61;
 inline Clock::time_point still_time{std::chrono::hours{1}};
 
 inline Clock::time_point clock_now() noexcept { return still_time; }
@@ -58,4 +59,6 @@ struct Condition {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -5,7 +5,9 @@
 
 #include <activo/activo.hpp>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Declare a Background as the last member of its owner, so that its thread stops before the members
 // that its work uses are destroyed.
@@ -22,4 +24,6 @@ class Background {
   Proxy<Helper> helper_ = make_active<Helper>(thread_);
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

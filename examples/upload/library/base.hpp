@@ -9,7 +9,9 @@
 
 #include "../text.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 namespace fs = std::filesystem;
 using namespace activo_text;
@@ -41,4 +43,6 @@ struct Job {
   }
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

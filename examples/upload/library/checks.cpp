@@ -6,7 +6,9 @@
 #include <set>
 #include <stdexcept>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 bool is_token(const std::string& text) {
@@ -66,4 +68,6 @@ void check_values(const Options& options) {
   }
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

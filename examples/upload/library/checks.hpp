@@ -5,11 +5,15 @@
 
 #include "base.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Both functions throw std::invalid_argument.
 void check_headers(const std::vector<Header>& headers);
 // Checks all the options except their headers.
 void check_values(const Options& options);
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,11 @@
 #include <cstdint>
 #include <limits>
 
-namespace activo::upload::detail {
+#include <activo/detail/export.hpp>
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 class ChunkLimit {
  public:
@@ -50,4 +54,6 @@ class ChunkLimit {
   int passes_ = 0;    // Chunks in a row that have arrived, and were as large as `timely_`.
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

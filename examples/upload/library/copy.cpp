@@ -9,7 +9,9 @@
 #include <stdexcept>
 #include <system_error>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 constexpr std::uint64_t sync_after = 32 * mebibyte;
@@ -196,4 +198,6 @@ Advance Copy::publish() {
   return {offset_, 0, true};
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,7 +13,9 @@
 #include "syncer.hpp"
 #include "target.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Throws the Failure for a different file that has the name `path` already.
 [[noreturn]] void throw_in_the_way(const std::string& path);
@@ -83,4 +85,6 @@ class Copy {
   bool is_published_ = false;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

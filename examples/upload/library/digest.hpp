@@ -10,7 +10,9 @@
 
 #include "source.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 class Digest {
  public:
@@ -35,4 +37,6 @@ struct Fingerprint {
   void extend(const Source& source);
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 #include <system_error>
 #include <utility>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 void throw_errno(const std::string& action, const std::string& path) {
   const int cause = errno;
@@ -184,4 +186,6 @@ void File::sync() const {
 
 void File::try_sync_data() const noexcept { fdatasync(descriptor_); }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -9,7 +9,9 @@
 
 #include "base.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Throws for the current errno, as in "cannot <action> <path>: <cause>".
 [[noreturn]] void throw_errno(const std::string& action, const std::string& path);
@@ -75,4 +77,6 @@ class File {
   struct stat locked_as_ {};
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

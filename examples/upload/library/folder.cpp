@@ -15,7 +15,9 @@
 
 #include "copy.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 [[noreturn]] void throw_forbidden(const std::string& path) {
@@ -240,4 +242,6 @@ void Folder::discard(const Checkpoint& /*checkpoint*/) {
   if (fs::exists(fs::symlink_status(partial_))) fs::remove(File::locked(partial_, 0600).path());
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

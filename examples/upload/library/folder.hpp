@@ -8,7 +8,9 @@
 #include "syncer.hpp"
 #include "target.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Returns the status of `path`, and throws unless it is a folder.
 struct stat check_folder(const std::string& path);
@@ -29,4 +31,6 @@ class Folder final : public Destination {
   std::string partial_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

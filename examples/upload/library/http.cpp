@@ -9,7 +9,9 @@
 #include <sstream>
 #include <stdexcept>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 using namespace std::chrono_literals;
@@ -296,4 +298,6 @@ std::size_t Http::on_body(char* bytes, std::size_t size, std::size_t count, void
   return size * count;
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

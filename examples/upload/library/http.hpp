@@ -17,7 +17,9 @@
 #include "background.hpp"
 #include "base.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 struct HttpSettings {
   fs::path cacert;  // Empty for the system's certificates.
@@ -130,4 +132,6 @@ class Http {
   Background background_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

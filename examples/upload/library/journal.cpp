@@ -10,7 +10,9 @@
 
 #include <nlohmann/json.hpp>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 using Json = nlohmann::json;
@@ -178,4 +180,6 @@ std::string upload_key(const Job& job, const std::string& destination) {
   return digits;
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "digest.hpp"
 #include "file.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 inline constexpr const char* damaged_state_note = "the resume state is damaged; starting anew";
 
@@ -118,4 +120,6 @@ class FileJournal final : public Journal {
 // compute the same key. `destination` is the canonical spelling of the job's destination.
 std::string upload_key(const Job& job, const std::string& destination);
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -8,7 +8,9 @@
 
 #include "base.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 class Pace {
  public:
@@ -51,4 +53,6 @@ class Pace {
   Clock::time_point next_ = Clock::time_point::min();
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

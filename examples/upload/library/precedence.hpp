@@ -8,7 +8,9 @@
 
 #include "base.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Any thread may use it. An upload renews its claim in each step, and a claim runs out by itself,
 // so an upload that is paused holds up no other.
@@ -42,4 +44,6 @@ class Precedence {
   Future<void> wait_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

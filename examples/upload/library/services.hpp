@@ -8,7 +8,9 @@
 #include "precedence.hpp"
 #include "tus_server.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 struct Services {
   explicit Services(const Settings& settings) : states(settings), pace(settings.limit_rate) {}
@@ -33,4 +35,6 @@ struct Services {
   Background flusher;  // For Source::flush().
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

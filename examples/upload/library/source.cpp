@@ -7,7 +7,9 @@
 #include <memory>
 #include <stdexcept>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 using std::chrono::nanoseconds;
@@ -92,4 +94,6 @@ void Source::check_unchanged() const {
   throw_changed();
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 
 #include "file.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 [[noreturn]] void throw_changed();
 
@@ -58,4 +60,6 @@ class Source {
   struct stat opened_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

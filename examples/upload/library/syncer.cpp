@@ -8,7 +8,9 @@
 #include <set>
 #include <thread>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 // Syncing a whole file system also waits for what other programs have written. So a group that is
@@ -98,4 +100,6 @@ void Syncer::sync_group(Wishes::iterator begin, Wishes::iterator end) {
   }
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

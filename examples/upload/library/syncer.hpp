@@ -12,7 +12,9 @@
 #include "background.hpp"
 #include "file.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Any thread may use it.
 class Syncer {
@@ -49,4 +51,6 @@ class Syncer {
   Background background_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "journal.hpp"
 #include "source.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 inline constexpr std::uint64_t usual_chunk = 8 * mebibyte;
 
@@ -90,4 +92,6 @@ class Destination {
   virtual void discard(const Checkpoint& checkpoint) = 0;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -5,7 +5,9 @@
 #include <sstream>
 #include <stdexcept>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 // How often in one run the server may lose the upload or a part of it.
@@ -380,4 +382,6 @@ void TusConversation::accept(std::uint64_t offset, const Response& response) {
   if (!expires.empty()) expires_ = endpoint_.quote(expires);
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "target.hpp"
 #include "tus_endpoint.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // What an upload has learned about its server. The next upload on the same connection need not
 // learn it again.
@@ -121,4 +123,6 @@ class TusConversation {
   Handler on_response_ = nullptr;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,9 @@
 
 #include "checks.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 class Url {
@@ -178,4 +180,6 @@ void TusEndpoint::add_secret(const std::string& secret) {
   if (secret.size() >= shortest_secret) secrets_.push_back(secret);
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

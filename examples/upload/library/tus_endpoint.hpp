@@ -8,7 +8,9 @@
 
 #include "http.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 inline bool is_success(const Response& response) { return response.status / 100 == 2; }
 inline bool is_gone(const Response& response) {
@@ -62,4 +64,6 @@ class TusEndpoint {
   std::size_t older_secrets_ = 0;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 constexpr std::size_t most_idle_connections = 64;
@@ -128,4 +130,6 @@ void TusServer::discard(const Checkpoint& checkpoint) {
   }
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

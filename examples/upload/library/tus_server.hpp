@@ -8,7 +8,9 @@
 
 #include "tus.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 // Keeps the connections of finished uploads, so that the next file needs no new thread, TLS
 // handshake or OPTIONS request. Any thread may use it.
@@ -44,4 +46,6 @@ class TusServer final : public Destination {
   std::string key_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -4,7 +4,9 @@
 #include <random>
 #include <string>
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 namespace {
 
 constexpr std::chrono::milliseconds first_delay{250};
@@ -102,4 +104,6 @@ void Upload::stop() noexcept {
   run_ = {};
 }
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

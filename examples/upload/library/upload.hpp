@@ -10,7 +10,9 @@
 
 #include "services.hpp"
 
-namespace activo::upload::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload::detail {
 
 class Upload final : public Servant<Receipt> {
  public:
@@ -56,4 +58,6 @@ class Upload final : public Servant<Receipt> {
   std::optional<Opened> opened_;
 };
 
-}  // namespace activo::upload::detail
+}  // namespace upload::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -4,7 +4,9 @@
 
 #include "upload.hpp"
 
-namespace activo::upload {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace upload {
 
 Uploader::Uploader(Scheduler& scheduler, const Settings& settings)
     : scheduler_(&scheduler), services_(std::make_shared<detail::Services>(settings)) {}
@@ -59,4 +61,6 @@ void check_options(const Options& options) {
   if (options.headers) detail::check_headers(options.headers());
 }
 
-}  // namespace activo::upload
+}  // namespace upload
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

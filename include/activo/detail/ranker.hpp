@@ -10,7 +10,9 @@
 
 #include "activo/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // A tag parameter for public member functions that only the library is to call.
 struct Internal {};
@@ -108,4 +110,6 @@ class RankerOf final : public Ranker {
   S strategy_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

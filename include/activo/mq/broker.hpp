@@ -12,7 +12,9 @@
 #include "activo/mq/queue.hpp"
 #include "activo/mq/store.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 class PartitionedBroker;
 
@@ -155,4 +157,6 @@ class Broker {
   std::map<std::string, std::shared_ptr<Store>> stores_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/mq/detail/conformance/queues.hpp"
 #include "activo/mq/detail/conformance/sessions.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 struct ConformanceCheck {
   std::string name;
@@ -82,4 +84,6 @@ inline std::vector<ConformanceCheck> conformance_checks() {
   return checks;
 }
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 #include "activo/mq/detail/client/access.hpp"
 #include "activo/mq/detail/client/locked_message.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// A message that is locked to this receiver for the queue's lock duration. A Delivery is
 /// move-only, and for one thread at a time. Destroying a Delivery that has not been settled
@@ -75,4 +77,6 @@ class Delivery {
   std::shared_ptr<detail::LockedMessage> impl_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 #include "activo/mq/detail/table/memory_table.hpp"
 #include "activo/mq/detail/table/table_store.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// The queues are lost when the process ends. Otherwise they behave as the durable brokers' queues
 /// do.
@@ -42,4 +44,6 @@ class MemoryBroker final : public Broker {
   std::map<std::string, std::shared_ptr<MemoryStore>> queues_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

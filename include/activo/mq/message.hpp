@@ -11,7 +11,9 @@
 #include "activo/errors.hpp"
 #include "activo/message.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// Every string may hold any bytes. An empty id or session is none.
 struct Message {
@@ -114,4 +116,6 @@ class ACTIVO_DETAIL_SHARED Unsupported : public BrokerError {
   Unsupported() : BrokerError("activo::mq: this broker does not support that") {}
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/mq/broker.hpp"
 #include "activo/mq/detail/partition/store.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// A message goes to the partition that its session hashes to, or else its id. Messages with
 /// neither are spread over the partitions that are up. Priority and age, the length limit,
@@ -110,4 +112,6 @@ class PartitionedBroker final : public Broker {
   std::vector<std::shared_ptr<Broker>> partitions_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

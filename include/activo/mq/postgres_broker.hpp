@@ -13,7 +13,9 @@
 #include "activo/mq/detail/postgres/store.hpp"
 #include "activo/mq/mq.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 struct PostgresOptions {
   /// The connections are shared by all threads. One more connection listens for notifications.
@@ -137,4 +139,6 @@ class PostgresBroker final : public Broker {
   std::shared_ptr<detail::PostgresServer> server_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -11,7 +11,9 @@
 #include "activo/mq/processor_options.hpp"
 #include "activo/mq/queue.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// A processor starts when it is constructed. Any thread may use it. So may its handlers, but they
 /// must not destroy it.
@@ -101,4 +103,6 @@ class Processor {
   Task<void> task_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

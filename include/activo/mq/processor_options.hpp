@@ -9,7 +9,9 @@
 
 #include "activo/mq/delivery.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// What became of one delivery. It may gain fields at its end.
 struct Settlement {
@@ -58,4 +60,6 @@ struct ProcessorOptions {
   std::function<void(const Settlement&)> on_settled{};
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -5,18 +5,22 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "activo/future.hpp"
 #include "activo/mq/delivery.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// A copyable handle that any thread may use, and that may outlive its broker. One result of
 /// Broker::open, with its copies, is one receiver. Messages come highest priority first, then
@@ -49,6 +53,19 @@ class Queue {
     for (Message& message : messages) detail::check(message, store());
     store().send(messages);
     store().notify();
+  }
+
+  // Two pointers in braces could also be a range of iterators, so the compiler could not choose
+  // between the functions above for send({"body", "id"}) or send({{"a", "1"}, {"b", "2"}}).
+  template <std::size_t Count, class = std::enable_if_t<Count == 2>>
+  void send(const char* const (&fields)[Count]) const {  // NOLINT(modernize-avoid-c-arrays)
+    send(Message{fields[0], fields[1]});
+  }
+  void send(std::initializer_list<Message> messages) const { send(std::vector(messages)); }
+
+  template <class Text, class = std::enable_if_t<std::is_convertible_v<Text, std::string>>>
+  void send(const Text& /*body*/) const {
+    static_assert(sizeof(Text) == 0, "activo: send takes a Message, as in send({body})");
   }
 
   /// Stores a schedule, or replaces the one of that name. It sends `message` at each multiple of
@@ -184,4 +201,6 @@ class Queue {
   std::shared_ptr<detail::Receiver> impl_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 #include "activo/mq/detail/client/own_threads.hpp"
 #include "activo/mq/processor.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 /// Sends requests, and gives each a future for its reply. Any thread may use it. The server of a
 /// request sends a message with the same `correlation_id` to the queue that `reply_to` names. Each
@@ -121,4 +123,6 @@ class Requester {
   Processor processor_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

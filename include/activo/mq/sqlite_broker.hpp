@@ -11,7 +11,9 @@
 #include "activo/mq/detail/table/table_store.hpp"
 #include "activo/mq/mq.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 struct SqliteOptions {
   /// The file may be the application's own database. The tables are all named activo_*, and its
@@ -127,4 +129,6 @@ class SqliteBroker final : public Broker {
   std::shared_ptr<detail::SqliteDatabase> database_;
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,7 +14,9 @@
 
 #include "activo/mq/message.hpp"
 
-namespace activo::mq {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq {
 
 class ManagedStore;
 
@@ -163,4 +165,6 @@ class ManagedStore : public Store {
   const char* made_by_ = "";
 };
 
-}  // namespace activo::mq
+}  // namespace mq
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

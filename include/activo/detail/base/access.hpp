@@ -4,7 +4,11 @@
 
 #include <utility>
 
-namespace activo::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 struct Access {
   template <class Handle, class Impl>
@@ -25,4 +29,6 @@ struct Access {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,7 +7,9 @@
 
 #include "activo/detail/base/time.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Returns the delay after `failures` failures in a row. The delay starts at `first` and doubles
 // with each further failure, up to a minute. A jitter of up to 50% is added, so that callers which
@@ -27,4 +29,6 @@ inline Clock::duration backoff(Clock::duration first, int failures,
   return delay + delay / 512 * share;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

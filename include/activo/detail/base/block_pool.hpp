@@ -1,37 +1,26 @@
 // Memory for messages and futures, which one thread allocates and another frees.
 //
-// A slab is 64 KiB that is cut into blocks of one size. A strip is 64 consecutive blocks, and one
-// 64-bit word marks which of them are free. Each thread has a BlockCache, which takes strips from a
-// shared Depot and returns them, so a lock is taken about once in 64 blocks. There are several
-// depots, so that threads which do not send to each other seldom share a lock. A slab belongs to
-// one depot until all its blocks are free.
+// Each thread has a BlockCache, with some strips from depot.hpp. Freeing writes nothing into a
+// block. Allocation walks upwards through memory whatever the order of the frees, which keeps the
+// processor's prefetcher useful.
 //
-// Freeing writes nothing into a block. Allocation walks upwards through memory whatever the order
-// of the frees, which keeps the processor's prefetcher useful.
+// AddressSanitizer cannot check the blocks inside a slab. So in a program that has it, no thread
+// gets a cache, and the slow paths below use the heap.
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <new>
 #include <utility>
 
-#include "activo/detail/base/brief_mutex.hpp"
-#include "activo/detail/base/lists.hpp"
-#include "activo/detail/base/platform.hpp"
+#include "activo/detail/base/depot.hpp"
 #include "activo/message.hpp"
 
-namespace activo::detail {
-
-inline constexpr std::size_t slab_size = std::size_t{64} * 1024;
-inline constexpr std::size_t strip_blocks = 64;
-inline constexpr std::uint64_t whole_strip = ~std::uint64_t{0};
-
-struct Strip {
-  char* start = nullptr;
-  std::uint64_t free = 0;
-};
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Selects which of a thread's current strips a block is taken from. Messages get a track by their
 // priority, so that a backlog lies in memory in the order in which it will run.
@@ -46,203 +35,150 @@ struct Track {
   }
 };
 
-inline std::size_t offset_in(const void* address, std::size_t alignment) noexcept {
-  return reinterpret_cast<std::uintptr_t>(address) % alignment;
-}
-
-// A store of slabs of one block size. Any thread may use a depot. It has no destructor, because
-// static objects may free blocks while the program exits.
-template <std::size_t Size>
-class ACTIVO_DETAIL_SHARED Depot {
- public:
-  // Returns the calling thread's depot. `index` remembers the choice, and is zero at first.
-  // Relaxed: the counter only spreads the threads over the depots.
-  static Depot& of_thread(std::size_t& index) noexcept {
-    if (index == 0) index = shared().threads.fetch_add(1, std::memory_order_relaxed) + 1;
-    return shared().depots[index % depot_count];
-  }
-
-  ACTIVO_DETAIL_RARE Strip take() {
-    std::unique_lock lock{mutex_};
-    if (!in_use_.front()) {
-      lock.unlock();  // Fresh memory is slow, and other threads may need the lock meanwhile.
-      Slab& fresh = spare_slab();
-      lock.lock();
-      in_use_.push(fresh);
-    }
-    Slab& slab = *in_use_.front();
-    const unsigned index = lowest_bit(slab.strips_with_free);
-    slab.strips_with_free &= slab.strips_with_free - 1;
-    if (slab.strips_with_free == 0) in_use_.erase(slab);
-    return {reinterpret_cast<char*>(&slab) + index * strip_size,
-            std::exchange(slab.free[index], 0)};
-  }
-
-  ACTIVO_DETAIL_RARE static void give(Strip strip) noexcept {
-    if (strip.free == 0) return;
-    const std::size_t offset = offset_in(strip.start, slab_size);
-    Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
-    std::unique_lock lock{slab.depot->mutex_};
-    List<Slab>& in_use = slab.depot->in_use_;
-    if (slab.strips_with_free == 0) in_use.push(slab);
-    slab.strips_with_free |= std::uint64_t{1} << offset / strip_size;
-    slab.free[offset / strip_size] |= strip.free;
-    if (slab.free != all_free()) return;
-    in_use.erase(slab);
-    lock.unlock();
-    retire(slab);
-  }
-
- private:
-  static constexpr std::size_t strip_size = Size * strip_blocks;
-  static constexpr std::size_t strips = slab_size / strip_size;
-  static constexpr std::size_t depot_count = 32;
-  static constexpr std::size_t max_spares = 32;  // 2 MiB. Further free slabs go to the heap.
-
-  using Masks = std::array<std::uint64_t, strips>;
-
-  // The header of a slab. It occupies the slab's first blocks.
-  struct Slab {
-    Slab* next = nullptr;
-    Slab* previous = nullptr;
-    Depot* depot = nullptr;
-    std::uint64_t strips_with_free = (std::uint64_t{1} << strips) - 1;
-    Masks free = all_free();
-  };
-
-  static constexpr Masks all_free() noexcept {
-    Masks masks{};
-    for (std::uint64_t& mask : masks) mask = whole_strip;
-    masks[0] <<= (sizeof(Slab) + Size - 1) / Size;
-    return masks;
-  }
-
-  struct Shared {
-    std::array<Depot, depot_count> depots;
-    Atomic<std::size_t> threads{0};
-    BriefMutex mutex;       // Guards the spares.
-    Slab* spare = nullptr;  // Wholly free slabs.
-    std::size_t spares = 0;
-  };
-
-  static Shared& shared() noexcept {
-    static Shared all;
-    return all;
-  }
-
-  ACTIVO_DETAIL_RARE Slab& spare_slab() {
-    std::unique_lock lock{shared().mutex};
-    Slab* slab = shared().spare;
-    if (slab) shared().spare = slab->next, --shared().spares;
-    lock.unlock();
-    if (!slab) {
-      void* const memory = ::operator new (slab_size, std::align_val_t{slab_size});
-      prefault(memory, slab_size);
-      slab = new (memory) Slab;
-    }
-    slab->depot = this;
-    return *slab;
-  }
-
-  ACTIVO_DETAIL_RARE static void retire(Slab& slab) noexcept {
-    std::unique_lock lock{shared().mutex};
-    if (shared().spares < max_spares) {
-      ++shared().spares;
-      slab.next = std::exchange(shared().spare, &slab);
-    } else {
-      lock.unlock();
-      ::operator delete (&slab, std::align_val_t{slab_size});
-    }
-  }
-
-  // Guards `in_use_`, and the header of each slab that belongs to this depot.
-  alignas(2 * cache_line) BriefMutex mutex_;
-  List<Slab> in_use_;  // The slabs that have free blocks. They are used before any spare.
-};
-
-// One thread's free blocks of one size. The cache has no destructor, so it stays usable while the
-// thread's other thread_local objects are destroyed.
-template <std::size_t Size>
+// One thread's free blocks.
 class ACTIVO_DETAIL_SHARED BlockCache {
  public:
-  static BlockCache& instance() noexcept {
-    static thread_local BlockCache cache;
+  template <std::size_t Kind>
+  ACTIVO_DETAIL_INLINE static void* allocate(Track track) {
+    Strip& strip = of_thread()->sizes_[Kind].current[track.index];
+    return strip.free == 0 ? refill(Kind, track) : next_block(Kind, strip);
+  }
+
+  template <std::size_t Kind>
+  ACTIVO_DETAIL_INLINE static void deallocate(void* block) noexcept {
+    const std::size_t offset = offset_in(block, strip_size(Kind));
+    const Strip freed{static_cast<char*>(block) - offset,
+                      std::uint64_t{1} << offset / block_size(Kind)};
+    if (Strip& current = of_thread()->sizes_[Kind].current[0]; freed.start == current.start) {
+      current.free |= freed.free;
+    } else {
+      gather<Kind>(freed);
+    }
+  }
+
+  // Threads get caches only while this object exists. It is destroyed when the program exits or the
+  // plugin is unloaded, and then frees all that no other thread may still be using.
+  class Lifetime {
+   public:
+    Lifetime() noexcept { lifetime().store(this); }
+    Lifetime(const Lifetime&) = delete;
+    Lifetime& operator=(const Lifetime&) = delete;
+    ~Lifetime() {
+      lifetime().store(nullptr);
+      if (of_thread() != &empty) destroy(of_thread());
+      Depot::free_spares();
+    }
+
+   private:
+    friend class BlockCache;
+
+    static void destroy(void* erased) noexcept {
+      auto* const cache = static_cast<BlockCache*>(erased);
+      of_thread() = &empty;
+      for (std::size_t kind = 0; kind < size_count; ++kind) {
+        for (const Strip& strip : cache->sizes_[kind].current) Depot::give(kind, strip);
+        for (const Strip& strip : cache->sizes_[kind].freed) Depot::give(kind, strip);
+      }
+      delete cache;
+    }
+
+    ThreadExitHook<destroy> hook_;
+    std::atomic<std::size_t> threads_{0};
+  };
+
+ private:
+  static constexpr std::size_t gathered_strips = 8;
+
+  struct OfOneSize {
+    std::array<Strip, Track::count> current{};  // The strip in use for each track.
+    // Freed blocks, collected by strip. A strip goes to its depot when another needs its entry.
+    std::array<Strip, gathered_strips> freed{};
+  };
+
+  // The cache of every thread that has none. It stays empty, so it leads to the slow paths.
+  static BlockCache empty;
+
+  static BlockCache*& of_thread() noexcept {
+    static thread_local BlockCache* cache = &empty;
     return cache;
   }
 
-  ACTIVO_DETAIL_INLINE void* allocate(Track track) {
-    Strip& strip = current_[track.index];
-    return strip.free == 0 ? refill(strip) : next_block(strip);
+  static std::atomic<Lifetime*>& lifetime() noexcept {
+    static std::atomic<Lifetime*> current{nullptr};
+    return current;
   }
 
-  ACTIVO_DETAIL_INLINE void deallocate(void* block) noexcept {
-    const std::size_t offset = offset_in(block, strip_size);
-    const Strip freed{static_cast<char*>(block) - offset, std::uint64_t{1} << offset / Size};
-    if (freed.start == current_[0].start) {
-      current_[0].free |= freed.free;
-    } else {
-      gather(freed);
-    }
+  // The calling thread's cache, which is made if need be. Null if the thread cannot have one.
+  ACTIVO_DETAIL_NOINLINE static BlockCache* own() noexcept {
+    if (of_thread() != &empty) return of_thread();
+    Lifetime* const alive = lifetime().load();
+    if (!alive || has_address_sanitizer()) return nullptr;
+    auto* const cache = new (std::nothrow) BlockCache;
+    if (!cache || !alive->hook_.arm(cache)) return delete cache, nullptr;
+    cache->thread_ = ++alive->threads_;
+    return of_thread() = cache;
   }
 
- private:
-  static constexpr std::size_t strip_size = Size * strip_blocks;
-  static constexpr std::size_t gathered_strips = 8;
-
-  static void* next_block(Strip& strip) noexcept {
-    char* const block = strip.start + std::size_t{lowest_bit(strip.free)} * Size;
+  static void* next_block(std::size_t kind, Strip& strip) noexcept {
+    char* const block = strip.start + std::size_t{lowest_bit(strip.free)} * block_size(kind);
     strip.free &= strip.free - 1;
     return block;
   }
 
-  ACTIVO_DETAIL_NOINLINE void* refill(Strip& empty) {
-    for (Strip& strip : freed_) {
-      if (strip.free == 0) continue;
-      empty = std::exchange(strip, {});
-      break;
+  ACTIVO_DETAIL_NOINLINE static void* refill(std::size_t kind, Track track) {
+    BlockCache* const cache = own();
+    if (!cache) return allocate_uncached(kind);
+    Strip& current = cache->sizes_[kind].current[track.index];
+    for (Strip& strip : cache->sizes_[kind].freed) {
+      if (strip.free != 0) return next_block(kind, current = std::exchange(strip, {}));
     }
-    if (empty.free == 0) empty = Depot<Size>::of_thread(depot_index_).take();
-    void* const block = next_block(empty);
-    flush_at_exit();
+    return next_block(kind, current = Depot::take(kind, cache->thread_));
+  }
+
+  ACTIVO_DETAIL_RARE static void* allocate_uncached(std::size_t kind) {
+    if (has_address_sanitizer()) {
+      return ::operator new (block_size(kind), std::align_val_t{block_size(kind)});
+    }
+    Strip strip = Depot::take(kind, 0);
+    void* const block = next_block(kind, strip);
+    Depot::give(kind, strip);
     return block;
   }
 
-  ACTIVO_DETAIL_NOINLINE void gather(Strip freed) noexcept {
-    Strip& gathered = freed_[offset_in(freed.start, strip_size * gathered_strips) / strip_size];
-    if (freed.start != gathered.start) return replace(gathered, freed);
+  template <std::size_t Kind>
+  ACTIVO_DETAIL_NOINLINE static void gather(Strip freed) noexcept {
+    const std::size_t entry =
+        offset_in(freed.start, strip_size(Kind) * gathered_strips) / strip_size(Kind);
+    Strip& gathered = of_thread()->sizes_[Kind].freed[entry];
+    if (freed.start != gathered.start) return replace(freed, Kind, entry);
     gathered.free |= freed.free;
   }
 
-  ACTIVO_DETAIL_NOINLINE void replace(Strip& gathered, Strip freed) noexcept {
-    Depot<Size>::give(std::exchange(gathered, freed));
-    flush_at_exit();
-  }
-
-  void flush_at_exit() noexcept {
-    struct AtExit {
-      ~AtExit() {
-        instance().exited_ = true;
-        instance().flush();
-      }
-    };
-    if (exited_) {
-      flush();
+  ACTIVO_DETAIL_NOINLINE static void replace(Strip freed, std::size_t kind,
+                                             std::size_t entry) noexcept {
+    if (BlockCache* const cache = own()) {
+      Depot::give(kind, std::exchange(cache->sizes_[kind].freed[entry], freed));
+    } else if (has_address_sanitizer()) {
+      ::operator delete (next_block(kind, freed), std::align_val_t{block_size(kind)});
     } else {
-      static thread_local const AtExit at_exit;
+      Depot::give(kind, freed);
     }
   }
 
-  ACTIVO_DETAIL_RARE void flush() noexcept {
-    for (Strip& strip : current_) Depot<Size>::give(std::exchange(strip, {}));
-    for (Strip& strip : freed_) Depot<Size>::give(std::exchange(strip, {}));
-  }
-
-  std::array<Strip, Track::count> current_{};  // The strip in use for each track.
-  // Freed blocks, collected by strip. A strip goes to the depot when another strip needs its entry.
-  std::array<Strip, gathered_strips> freed_{};
-  std::size_t depot_index_ = 0;  // Zero until the first use.
-  bool exited_ = false;          // The thread is ending, so cache nothing.
+  std::array<OfOneSize, size_count> sizes_{};
+  std::size_t thread_ = 0;
 };
+
+inline BlockCache BlockCache::empty;
+
+// Tests that watch each allocation define this macro, and so turn the pool off.
+#ifdef ACTIVO_DETAIL_NO_SLABS
+inline constexpr std::size_t largest_block = 0;
+#else
+inline constexpr std::size_t largest_block = block_size(size_count - 1);
+// It is made before any static object of a file that includes this one, and so outlasts them.
+ACTIVO_DETAIL_SHARED inline BlockCache::Lifetime block_caches;
+#endif
 
 // A base class that makes `new` and `delete` of the final class `Self` use the pool. Types larger
 // than `largest_block` use the heap.
@@ -251,16 +187,16 @@ struct Pooled {
   static void* operator new(std::size_t size) { return operator new (size, Track{}); }
 
   ACTIVO_DETAIL_INLINE static void* operator new(std::size_t size, [[maybe_unused]] Track track) {
-    if constexpr (block_size() <= largest_block) {
-      return BlockCache<block_size()>::instance().allocate(track);
+    if constexpr (sizeof(Self) <= largest_block) {
+      return BlockCache::allocate<size_kind()>(track);
     } else {
       return allocate_large(size);
     }
   }
 
   static void operator delete(void* block) noexcept {
-    if constexpr (block_size() <= largest_block) {
-      BlockCache<block_size()>::instance().deallocate(block);
+    if constexpr (sizeof(Self) <= largest_block) {
+      BlockCache::deallocate<size_kind()>(block);
     } else {
       free_large(block);
     }
@@ -269,12 +205,6 @@ struct Pooled {
   static void operator delete(void* block, Track /*track*/) noexcept { operator delete(block); }
 
  private:
-#ifdef ACTIVO_DETAIL_NO_SLABS
-  static constexpr std::size_t largest_block = 0;
-#else
-  static constexpr std::size_t largest_block = 512;
-#endif
-
   // These two functions are out of line. Otherwise g++ would pair the global operator in one of
   // them with the operator of this class, and warn of a mismatch.
   ACTIVO_DETAIL_NOINLINE static void* allocate_large(std::size_t size) {
@@ -285,11 +215,13 @@ struct Pooled {
   }
 
   // A block is aligned to its size, and no type's alignment exceeds its size.
-  static constexpr std::size_t block_size() noexcept {
-    std::size_t size = cache_line;
-    while (size < sizeof(Self)) size *= 2;
-    return size;
+  static constexpr std::size_t size_kind() noexcept {
+    std::size_t fitting = 0;
+    while (block_size(fitting) < sizeof(Self)) ++fitting;
+    return fitting;
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

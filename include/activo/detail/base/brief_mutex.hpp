@@ -16,7 +16,9 @@
 #include "activo/detail/base/platform.hpp"
 #include "activo/detail/base/time.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class BriefMutex {
  public:
@@ -96,4 +98,6 @@ class BriefCondition {
   Condition woken_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -8,7 +8,9 @@
 #include "activo/detail/base/platform.hpp"
 #include "activo/errors.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 [[noreturn]] ACTIVO_DETAIL_RARE inline void throw_misuse(const char* text) {
   throw std::logic_error(text);
@@ -60,4 +62,6 @@ ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error,
   });
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

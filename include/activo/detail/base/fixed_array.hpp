@@ -3,7 +3,11 @@
 
 #include <cstddef>
 
-namespace activo::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 class FixedArray {
@@ -23,4 +27,6 @@ class FixedArray {
   std::size_t size_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -5,7 +5,11 @@
 #include <cstddef>
 #include <utility>
 
-namespace activo::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // A first-in, first-out list, linked through each node's `next`.
 template <class Node>
@@ -98,4 +102,6 @@ class List {
   Node* front_ = nullptr;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

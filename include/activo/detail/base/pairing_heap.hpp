@@ -7,7 +7,9 @@
 
 #include "activo/detail/base/platform.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 struct HeapLinks {
   HeapLinks* child = nullptr;
@@ -105,4 +107,6 @@ class PairingHeap {
   Node* newest_ = nullptr;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,8 +7,11 @@
 #include <cstdio>
 #include <thread>
 
-#if defined(__linux__)
+#if __has_include(<pthread.h>) && !defined(_MSC_VER)
 #include <pthread.h>
+#define ACTIVO_DETAIL_PTHREADS 1
+#endif
+#if defined(__linux__)
 #include <sched.h>
 #include <sys/mman.h>
 #endif
@@ -33,19 +36,65 @@
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
 #endif
 
-// AddressSanitizer cannot check the blocks inside a slab of block_pool.hpp, so the pool is turned
-// off under it. Tests that watch each allocation define this macro too.
-#if defined(__SANITIZE_ADDRESS__)
-#define ACTIVO_DETAIL_NO_SLABS 1
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define ACTIVO_DETAIL_NO_SLABS 1
-#endif
+#if defined(__ELF__)
+// Null unless AddressSanitizer's runtime is in the process.
+extern "C" ACTIVO_DETAIL_SHARED __attribute__((weak)) int __asan_address_is_poisoned(
+    void const volatile* addr);
 #endif
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 inline constexpr std::size_t cache_line = 64;
+
+// Whether any part of the program was built with AddressSanitizer. All files must get one answer,
+// however each was compiled, so this is out of line and asks the linker where it can.
+ACTIVO_DETAIL_NOINLINE inline bool has_address_sanitizer() noexcept {
+#if defined(__ELF__)
+  return &__asan_address_is_poisoned != nullptr;
+#elif defined(__SANITIZE_ADDRESS__)
+  return true;
+#elif defined(__has_feature)
+  return __has_feature(address_sanitizer);
+#else
+  return false;
+#endif
+}
+
+// Has `Run(value)` called when a thread that has called arm(value) ends. Destroying the hook calls
+// that off. A thread_local with a destructor would keep a plugin from being unloaded, and MinGW
+// frees a thread's variables before it runs their destructors.
+template <void (*Run)(void*)>
+class ThreadExitHook {
+ public:
+#ifdef ACTIVO_DETAIL_PTHREADS
+  ThreadExitHook() noexcept : has_key_(pthread_key_create(&key_, Run) == 0) {}
+  ThreadExitHook(const ThreadExitHook&) = delete;
+  ThreadExitHook& operator=(const ThreadExitHook&) = delete;
+  ~ThreadExitHook() {
+    if (has_key_) pthread_key_delete(key_);
+  }
+
+  // Returns false if `Run` will not be called.
+  bool arm(void* value) const noexcept { return has_key_ && pthread_setspecific(key_, value) == 0; }
+
+ private:
+  pthread_key_t key_{};
+  bool has_key_;
+#else
+  bool arm(void* value) const noexcept {
+    static thread_local bool has_run = false;
+    struct Armed {
+      ~Armed() { has_run = true, Run(value); }
+      void* value;
+    };
+    if (has_run) return false;
+    static thread_local const Armed armed{value};
+    return true;
+  }
+#endif
+};
 
 // Asks for a cache line that will be needed soon. The address need not be valid.
 inline void prefetch([[maybe_unused]] const void* address) noexcept {
@@ -107,4 +156,6 @@ inline unsigned usable_cores() noexcept {
   return std::thread::hardware_concurrency();
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -3,7 +3,11 @@
 
 #include <utility>
 
-namespace activo::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // One counted reference to a T, which has `retain()` and `release()`.
 template <class T>
@@ -60,4 +64,6 @@ Ref<T> make_ref(Args&&... args) {
   return Ref<T>::adopt(new T(std::forward<Args>(args)...));
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

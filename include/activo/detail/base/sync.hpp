@@ -17,7 +17,9 @@
 #include "activo/detail/base/platform.hpp"
 #include "activo/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 using Atomic = std::atomic<T>;
@@ -49,9 +51,6 @@ class Condition : private std::condition_variable {
   }
 };
 
-// Threads that wait for futures share this many condition variables.
-inline constexpr std::size_t wait_queue_count = 61;
-
 inline Clock::time_point clock_now() noexcept { return Clock::now(); }
 inline void yield() noexcept { std::this_thread::yield(); }
 inline void sleep_for(Clock::duration span) noexcept { std::this_thread::sleep_for(span); }
@@ -65,6 +64,8 @@ inline bool has_several_cores() noexcept {
   return several;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
 
 #endif

@@ -12,7 +12,9 @@
 
 #include "activo/detail/base/platform.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // The destructions that are in progress on one thread.
 class Teardown {
@@ -65,4 +67,6 @@ void tear_down(T& target) noexcept {
                                  [](void* erased) noexcept { Destroy(*static_cast<T*>(erased)); });
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,9 @@
 #include "activo/detail/base/sync.hpp"
 #include "activo/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 inline constexpr Clock::time_point never = (Clock::time_point::max)();
 inline constexpr Clock::time_point at_once = (Clock::time_point::min)();
@@ -47,6 +49,17 @@ constexpr Clock::time_point later(Clock::time_point start, Clock::duration span)
 // a wait.
 inline constexpr std::chrono::microseconds spin_time{50};
 
+// Paces a loop that waits for another thread to leave a brief section. It soon sleeps, because a
+// real-time thread that only yields never lets a thread of lower priority have its core.
+class Yielder {
+ public:
+  void operator()() noexcept { ++rounds_ <= yields ? yield() : sleep_for(spin_time); }
+
+ private:
+  static constexpr unsigned yields = 16;
+  unsigned rounds_ = 0;
+};
+
 // Returns whether `done()` came true within `span`. On a single core it gives up at once.
 template <class Done>
 bool spin_until(Done done, Clock::duration span = spin_time) noexcept {
@@ -63,4 +76,6 @@ bool spin_until(Done done, Clock::duration span = spin_time) noexcept {
   }
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

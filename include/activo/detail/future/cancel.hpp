@@ -8,7 +8,9 @@
 
 #include "activo/detail/future/state.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Cancels one state, and adds to `upstream` those of its sources that have no other continuation.
 // Returns whether this call ended the state.
@@ -76,4 +78,6 @@ inline void pass_on_early_cancel(State& state, Link& link) noexcept {
   if (state.cancel_requested()) cancel_unless_shared(state.source_of(link), link);
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

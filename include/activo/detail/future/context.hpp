@@ -13,7 +13,9 @@
 #include "activo/detail/base/sync.hpp"
 #include "activo/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class State;
 struct Link;
@@ -199,4 +201,6 @@ ACTIVO_DETAIL_RARE inline void report_unseen(const std::exception_ptr& error) no
   here.failed_object = outer;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -15,7 +15,9 @@
 
 #include "activo/detail/future/state.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 using Matches = bool (*)(Place);
 
@@ -230,4 +232,6 @@ class BlockedWorker {
   Place needs_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

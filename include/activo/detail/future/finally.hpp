@@ -10,7 +10,9 @@
 
 #include "activo/detail/future/producer.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 class Finally final : public Value<T>, public Pooled<Finally<T>> {
@@ -68,4 +70,6 @@ class Finally final : public Value<T>, public Pooled<Finally<T>> {
   Link clean_up_link_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -22,7 +22,9 @@
 #include "activo/detail/base/time.hpp"
 #include "activo/detail/future/state.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // The span of a wait that has no limit, and may throw Deadlock.
 inline constexpr Clock::duration until_ended{-1};
@@ -148,4 +150,6 @@ class NestedWait {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,11 +13,15 @@
 #include "activo/detail/future/value.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 template <class T>
 class Future;
-}
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 Future<T> future_of(Ref<Value<T>> state) noexcept {
@@ -194,4 +198,6 @@ auto continue_from(Ref<Value<T>> source, F fn) {
   return future_of<typename Producer<R>::Result>(std::move(next));
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

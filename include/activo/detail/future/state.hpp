@@ -34,6 +34,7 @@
 #include "activo/detail/future/context.hpp"
 
 namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
 
 enum class FutureState { pending, running, suspended, succeeded, failed, cancelled };
 
@@ -90,11 +91,11 @@ struct WaitQueue {
 
 ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE inline WaitQueue& wait_queue_for(
     const State* state) noexcept {
-  using WaitQueues = std::array<WaitQueue, wait_queue_count>;
+  using WaitQueues = std::array<WaitQueue, 61>;
   alignas(WaitQueues) static std::array<char, sizeof(WaitQueues)> memory;
   // They are never destroyed, because the destructors of static objects may wait too.
   static WaitQueues& queues = *new (memory.data()) WaitQueues;
-  return queues[reinterpret_cast<std::uintptr_t>(state) % wait_queue_count];
+  return queues[reinterpret_cast<std::uintptr_t>(state) % 61];
 }
 
 class State {
@@ -436,4 +437,5 @@ ACTIVO_DETAIL_NOINLINE inline void Deferral::run_first(Chain<Link>& queue) noexc
 }
 
 }  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -13,7 +13,9 @@
 #include "activo/detail/base/block_pool.hpp"
 #include "activo/detail/future/state.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // std::is_copy_constructible is true of any standard container, so look at the elements too.
 template <class T, class = void>
@@ -135,4 +137,6 @@ inline bool fail(State& state, std::exception_ptr error) noexcept {
   return true;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

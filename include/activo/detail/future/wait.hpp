@@ -11,7 +11,9 @@
 #include "activo/detail/future/nested_wait.hpp"
 #include "activo/detail/future/state.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Spins for a moment, and returns whether the state has ended.
 ACTIVO_DETAIL_NOINLINE inline bool wait_awake(const State& state, Clock::duration span) noexcept {
@@ -63,4 +65,6 @@ ACTIVO_DETAIL_NOINLINE inline bool wait_for(State& state, Clock::duration span) 
   return state.ended() || NestedWait::wait(&state, span, block);
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,7 +7,9 @@
 
 #include "activo/detail/future/producer.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class T>
 class Within final : public Value<T>, public Pooled<Within<T>> {
@@ -72,4 +74,6 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
   Link timer_link_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,11 @@
 #include <type_traits>
 #include <utility>
 
-namespace activo::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // How one argument is stored. A method that runs once gets pass(), which may move the argument. A
 // periodic call gets lend(), which leaves the argument for the next tick.
@@ -155,4 +159,6 @@ constexpr bool check_call() {
   }
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

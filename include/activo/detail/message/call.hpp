@@ -13,7 +13,9 @@
 #include "activo/detail/message/port.hpp"
 #include "activo/future.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // A call with no future.
 template <class Holder, class Bound>
@@ -140,4 +142,6 @@ class Call final : public BasicCall<Holder, R, Bound>, public Pooled<Call<Holder
       : BasicCall<Holder, R, Bound>(State::Hold::one, in_place, std::forward<Given>(given)...) {}
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/detail/base/time.hpp"
 #include "activo/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 inline constexpr unsigned has_priority = 1U << 0U;
 inline constexpr unsigned has_guard = 1U << 1U;
@@ -123,4 +125,6 @@ auto combine(Options<Old, OldGuard> older, Options<New, NewGuard> newer, Rest...
   }
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

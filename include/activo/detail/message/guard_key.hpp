@@ -7,7 +7,9 @@
 
 #include "activo/detail/base/platform.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 struct ACTIVO_DETAIL_SHARED GuardKey {
   const void* type = nullptr;    // Null stands for no guard.
@@ -34,4 +36,6 @@ struct ACTIVO_DETAIL_SHARED GuardKey {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -16,7 +16,9 @@
 #include "activo/detail/message/message_options.hpp"
 #include "activo/detail/message/ordered_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // What Message::run() returns.
 struct Ran {
@@ -227,4 +229,6 @@ ACTIVO_DETAIL_RARE inline void Message::throw_away(bool is_stale) noexcept {
   is_stale ? message.keep(false) : message.drop_share();
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

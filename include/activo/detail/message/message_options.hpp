@@ -11,7 +11,9 @@
 #include "activo/detail/message/guard_key.hpp"
 #include "activo/detail/message/target.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Message;
 class MessageOptions;
@@ -145,4 +147,6 @@ class MessageOptions : public HeapLinks {
   std::int64_t rank = 0;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,7 +7,9 @@
 #include "activo/detail/base/platform.hpp"
 #include "activo/strategies.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Order {
  public:
@@ -52,4 +54,6 @@ class Order {
   bool of_one_object_ = false;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -16,7 +16,9 @@
 #include "activo/detail/base/platform.hpp"
 #include "activo/detail/message/order.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class Node>
 class OrderedQueue {
@@ -180,4 +182,6 @@ class OrderedQueue {
   Node* head_ = nullptr;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,9 @@
 
 #include "activo/detail/message/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Port : public Host {
  public:
@@ -35,4 +37,6 @@ class Port : public Host {
   Atomic<bool> traced_{false};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,7 +7,9 @@
 
 #include "activo/detail/future/context.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // What a message is addressed to. The reference count keeps only the memory of the object, and not
 // the user's instance inside it. The instance, each weak proxy and each MessageOptions has one
@@ -79,4 +81,6 @@ struct View {
   const View* next;     // Another view with the same `find`.
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

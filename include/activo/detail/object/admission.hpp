@@ -15,7 +15,9 @@
 #include "activo/detail/message/message.hpp"
 #include "activo/options.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // The calls of one guard, or the calls with no guard. Each lane has the full capacity.
 struct Lane {
@@ -177,4 +179,6 @@ class CountedAdmission final : public Admission {
   std::uint64_t entered_ = 0;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

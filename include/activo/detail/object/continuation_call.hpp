@@ -15,7 +15,9 @@
 #include "activo/detail/object/instance.hpp"
 #include "activo/detail/object/make_options.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class WeakHandle;
 
@@ -158,4 +160,6 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
   Link link_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

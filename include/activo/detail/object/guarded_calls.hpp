@@ -14,7 +14,9 @@
 
 #include "activo/detail/message/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class GuardedCalls {
  public:
@@ -113,4 +115,6 @@ class GuardedCalls {
   std::size_t size_ = 0;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

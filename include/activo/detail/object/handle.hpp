@@ -14,7 +14,9 @@
 #include "activo/detail/object/offer.hpp"
 #include "activo/options.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Handle {
  public:
@@ -171,4 +173,6 @@ AnyHandle as_base(AnyHandle handle) {
   return handle;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,7 +13,9 @@
 
 #include "activo/detail/object/object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // type_name() cuts a class's name out of the compiler's description of this function, so that it
 // needs no RTTI.
@@ -147,4 +149,6 @@ const View* view_as(Target& object, const View* derived) {
   return added;
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

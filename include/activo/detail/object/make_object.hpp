@@ -9,7 +9,9 @@
 
 #include "activo/detail/object/send.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 template <class... Args>
 inline constexpr bool starts_with_settings = false;
@@ -114,4 +116,6 @@ Handle make_object_async(ObjectHost& host, const ObjectOptions& options, Args&&.
   return {};
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -11,7 +11,9 @@
 #include "activo/detail/message/call_options.hpp"
 #include "activo/detail/object/instance.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class PlainOptions final : public MessageOptions, public Pooled<PlainOptions> {
  public:
@@ -109,4 +111,6 @@ Priority priority_of(const Options<Kinds, Guard>& given) noexcept {
   return (Kinds & has_priority) != 0 ? given.values.priority : default_priority();
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

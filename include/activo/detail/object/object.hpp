@@ -26,7 +26,18 @@
 #include "activo/detail/object/own_order.hpp"
 #include "activo/detail/object/spacing.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
+
+// Takes the release's namespace out of a class's name, where the compiler has shown it.
+inline std::string without_release(std::string name) {
+  const std::string_view release = ACTIVO_DETAIL_TEXT(ACTIVO_DETAIL_RELEASE) "::";
+  for (std::size_t at = 0; (at = name.find(release, at)) != std::string::npos;) {
+    name.erase(at, release.size());
+  }
+  return name;
+}
 
 // What the scheduler knows of a pool. A pool is an object that receives the messages but never runs
 // them itself: each of its turns goes to one of its members. The caller holds the lock of the
@@ -160,7 +171,7 @@ class Object : public Target, public Spaced {
 
   std::string name() const final {
     const bool is_named = extras() && !extras()->settings.name.empty();
-    return is_named ? extras()->settings.name : std::string{class_name()};
+    return is_named ? extras()->settings.name : without_release(std::string{class_name()});
   }
   Phase phase() const noexcept final {
     const Phase own = extras() ? extras()->phase.load(std::memory_order_relaxed) : Phase::open;
@@ -237,4 +248,6 @@ inline Object* running_object() noexcept {
   return static_cast<Object*>(const_cast<Named*>(calling_object()));
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 #include "activo/detail/message/port.hpp"
 #include "activo/detail/object/admission.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Object;
 struct ObjectExtras;
@@ -84,4 +86,6 @@ class ObjectHost : public Port {
   using Port::Port;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

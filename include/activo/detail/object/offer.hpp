@@ -13,7 +13,9 @@
 #include "activo/detail/object/room.hpp"
 #include "activo/future.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Ends a message that was not accepted, and returns false. A call's future fails with `reason`, or
 // is cancelled if that is null. The sender of a post learns of the refusal from the returned value,
@@ -133,4 +135,6 @@ class Offer {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

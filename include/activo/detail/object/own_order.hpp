@@ -9,7 +9,9 @@
 
 #include "activo/detail/message/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class OwnOrder {
  public:
@@ -55,4 +57,6 @@ class OwnOrder {
   PairingHeap<OwnPlace> due_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -15,7 +15,9 @@
 
 #include "activo/detail/object/send.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class PeriodicCall : public Message, public Value<void> {
  public:
@@ -187,4 +189,6 @@ Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, 
   return {};
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -15,7 +15,9 @@
 #include "activo/detail/future/value.hpp"
 #include "activo/detail/object/object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Room final : public Value<void>, public Pooled<Room> {
  public:
@@ -142,4 +144,6 @@ class Room final : public Value<void>, public Pooled<Room> {
   Atomic<bool> first_has_come_{false};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

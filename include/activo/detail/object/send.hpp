@@ -9,7 +9,9 @@
 #include "activo/detail/message/call.hpp"
 #include "activo/detail/object/handle.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // A function that hands a message with options to the scheduler in place of Port::send(). It
 // returns whether the message was accepted.
@@ -178,4 +180,6 @@ auto call(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
   }
 }
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/detail/base/platform.hpp"
 #include "activo/detail/future/context.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // A base for classes that are made with `new (host) Class(...)`. The functions are out of line as a
 // precaution: if g++ inlines only one of a pair, it can warn of a mismatched new and delete.
@@ -48,4 +50,6 @@ struct Spaced {
   static std::size_t gap(const Host& host) noexcept { return host.workers() > 1 ? cache_line : 0; }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -11,7 +11,9 @@
 
 #include "activo/detail/object/object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // A call's place in the line of its key.
 struct PlaceInLine {
@@ -148,4 +150,6 @@ class PoolObject final : public Object, public PoolMembers {
   Lines lines_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

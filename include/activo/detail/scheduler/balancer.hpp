@@ -23,7 +23,9 @@
 #include "activo/detail/scheduler/pace.hpp"
 #include "activo/detail/scheduler/worker_set.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Balancer {
  public:
@@ -266,4 +268,6 @@ class Balancer {
   alignas(2 * cache_line) Atomic<Clock::time_point> next_patrol_{at_once};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

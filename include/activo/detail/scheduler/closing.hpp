@@ -24,7 +24,9 @@
 #include "activo/detail/scheduler/finishing.hpp"
 #include "activo/detail/scheduler/work_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Closing {
   using Kind = MessageOptions::Kind;
@@ -179,4 +181,6 @@ class Closing {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

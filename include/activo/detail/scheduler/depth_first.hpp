@@ -13,7 +13,9 @@
 
 #include "activo/detail/scheduler/work_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class DepthFirst {
  public:
@@ -46,4 +48,6 @@ class DepthFirst {
   unsigned passes_ = 0;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -20,7 +20,9 @@
 #include "activo/detail/scheduler/turn.hpp"
 #include "activo/stats.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Driver : public ObjectHost {
  public:
@@ -339,4 +341,6 @@ class Driver : public ObjectHost {
   alignas(2 * cache_line) Atomic<std::size_t> dealt_{0};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -17,7 +17,9 @@
 
 #include "activo/detail/object/object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Finishing {
   using Kind = MessageOptions::Kind;
@@ -185,4 +187,6 @@ class Finishing {
   Place scope_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/detail/base/brief_mutex.hpp"
 #include "activo/detail/future/state.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // What a tracer records about one message: when it was sent, started and ended.
 struct Span {
@@ -63,4 +65,6 @@ class Hook {
   std::shared_ptr<T> current_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -16,7 +16,9 @@
 
 #include "activo/detail/message/message.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Inbox {
  public:
@@ -67,4 +69,6 @@ class Inbox {
   bool is_closed_ = false;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,9 @@
 
 #include "activo/detail/scheduler/ready_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Lifetimes {
  public:
@@ -55,4 +57,6 @@ class Lifetimes {
   Chain<Object> candidates_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -8,7 +8,9 @@
 
 #include "activo/detail/scheduler/ready_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Lottery {
  public:
@@ -62,4 +64,6 @@ class Lottery {
   std::uint64_t state_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -15,7 +15,9 @@
 #include "activo/detail/scheduler/object_service.hpp"
 #include "activo/detail/scheduler/owned_schedulers.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class ManualDriver final : public ObjectService, private OwnedScheduler {
  public:
@@ -227,4 +229,6 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   Clock::time_point told_of_timer_ = never;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

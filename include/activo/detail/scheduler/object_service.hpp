@@ -11,7 +11,9 @@
 
 #include "activo/detail/scheduler/driver.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class ObjectService : public Driver {
  protected:
@@ -283,4 +285,6 @@ class ObjectService : public Driver {
   }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

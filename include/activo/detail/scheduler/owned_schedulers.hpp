@@ -19,7 +19,9 @@
 #include "activo/detail/future/deadlock.hpp"
 #include "activo/detail/future/wait.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class OwnedScheduler {
  public:
@@ -72,8 +74,8 @@ class OwnedScheduler {
   };
 
   ACTIVO_DETAIL_SHARED static Owned& owned_by(std::uint64_t thread) noexcept {
-    static std::array<Owned, wait_queue_count> lists;
-    return lists[static_cast<std::size_t>(thread % wait_queue_count)];
+    static std::array<Owned, 61> lists;
+    return lists[static_cast<std::size_t>(thread % 61)];
   }
 
   struct Kept {
@@ -185,4 +187,6 @@ class OwnedScheduler {
   Atomic<bool> was_driven_{false};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,7 +14,9 @@
 
 #include "activo/detail/scheduler/work_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Calls and sends that take less than this are slowed down by a second worker in their way.
 inline constexpr std::chrono::nanoseconds short_call{300};
@@ -159,4 +161,6 @@ class alignas(2 * cache_line) Pace {
   Clock::time_point patient_until_{};  // Only long calls are stolen before this.
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -20,7 +20,9 @@
 #include "activo/detail/base/brief_mutex.hpp"
 #include "activo/detail/scheduler/worker.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Parking {
  public:
@@ -123,4 +125,6 @@ class Parking {
   Atomic<Clock::time_point> alarm_{never};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

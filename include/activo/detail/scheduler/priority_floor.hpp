@@ -17,7 +17,9 @@
 
 #include "activo/detail/base/time.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class PriorityFloor {
  public:
@@ -107,4 +109,6 @@ class PriorityFloor {
   Atomic<Clock::time_point> timer_{never};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -9,7 +9,9 @@
 
 #include "activo/detail/object/object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 inline bool has_own_order(const Message& message) noexcept {
   return message.rare() && message.rare()->has_own_order;
@@ -124,4 +126,6 @@ class Ranks {
   std::uint16_t order_version_ = 0;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -18,7 +18,9 @@
 
 #include "activo/detail/scheduler/ranks.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class ReadyQueue : public Ranks {
  public:
@@ -230,4 +232,6 @@ class ReadyQueue : public Ranks {
   Object* latest_ = nullptr;  // The object that started last, until any turn ends.
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 
 #include "activo/detail/scheduler/balancer.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Resting {
  public:
@@ -88,4 +90,6 @@ class Resting {
   const std::size_t cores_ = has_several_cores() ? (std::max)(usable_cores(), 2U) : 0;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

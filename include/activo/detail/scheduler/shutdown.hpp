@@ -25,7 +25,9 @@
 #include "activo/detail/scheduler/closing.hpp"
 #include "activo/detail/scheduler/work_queues.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class ShutdownSteps {
  public:
@@ -125,4 +127,6 @@ class ShutdownSteps {
   bool stopped_ = false;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,7 +14,9 @@
 #include "activo/detail/scheduler/object_service.hpp"
 #include "activo/detail/scheduler/resting.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class ThreadDriver final : public ObjectService {
  public:
@@ -352,4 +354,6 @@ class ThreadDriver final : public ObjectService {
   FixedArray<std::optional<Thread>> threads_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

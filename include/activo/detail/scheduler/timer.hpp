@@ -11,7 +11,9 @@
 
 #include "activo/detail/object/make_object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Timer final : public Message, public Value<void>, public Pooled<Timer> {
  public:
@@ -61,4 +63,6 @@ class Timer final : public Message, public Value<void>, public Pooled<Timer> {
   void dispose() noexcept override { unhold(); }
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -11,7 +11,9 @@
 
 #include "activo/detail/object/object.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class TimerQueue {
  public:
@@ -92,4 +94,6 @@ class TimerQueue {
   Priority highest_ = Priority::normal;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 
 #include "activo/detail/scheduler/work_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class Turn {
  public:
@@ -207,4 +209,6 @@ class Turn {
   Ran ran_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

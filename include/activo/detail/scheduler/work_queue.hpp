@@ -20,7 +20,9 @@
 #include "activo/detail/scheduler/ready_queue.hpp"
 #include "activo/detail/scheduler/timer_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 inline bool may_sleep_in(Phase phase, const MessageOptions& options) noexcept {
   if (phase == Phase::open || options.kind == MessageOptions::Kind::limit) return true;
@@ -417,4 +419,6 @@ class WorkQueue {
   std::size_t sweep_at_ = smallest_sweep;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,7 +7,9 @@
 #include "activo/detail/base/fixed_array.hpp"
 #include "activo/detail/scheduler/work_queue.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class WorkQueues : public FixedArray<WorkQueue> {
  public:
@@ -68,4 +70,6 @@ class WorkQueues : public FixedArray<WorkQueue> {
   Atomic<bool> use_one_{false};
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

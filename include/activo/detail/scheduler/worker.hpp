@@ -9,7 +9,9 @@
 
 #include "activo/detail/scheduler/depth_first.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // What a worker with an empty queue waits on. `state_` is seq_cst, and pairs with the inbox and
 // with Parking's `wants_watcher_`. inbox.hpp and parking.hpp describe those handshakes.
@@ -133,4 +135,6 @@ struct Worker {
   bool owner_was_quick = false;     // That queue's own worker was quick when the visit began.
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

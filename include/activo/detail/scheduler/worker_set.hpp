@@ -13,7 +13,9 @@
 #include "activo/detail/scheduler/priority_floor.hpp"
 #include "activo/detail/scheduler/shutdown.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class WorkerSet {
  public:
@@ -127,4 +129,6 @@ class WorkerSet {
   FixedArray<Worker> workers_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/detail/future/state.hpp"
 #include "activo/errors.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // The waiting coroutine. Each go_away() is followed by one stay() or one come_back().
 class ForeignWaiter {
@@ -198,4 +200,6 @@ class ForeignAwaiter {
   ForeignWait wait_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

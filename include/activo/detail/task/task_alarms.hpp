@@ -8,7 +8,9 @@
 
 #include "activo/detail/object/handle.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // Enforces a task's deadline. A Watchdog is a message that is never due, so it times out at the
 // deadline wherever the task's first step is waiting. The task owns its Watchdog, and the Watchdog
@@ -74,4 +76,6 @@ class Waker final : public Value<void>, public Pooled<Waker<Task>> {
   Link link_;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

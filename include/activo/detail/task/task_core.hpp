@@ -28,7 +28,9 @@
 #include "activo/detail/task/task_alarms.hpp"
 #include "activo/detail/task/task_meter.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
  public:
@@ -455,4 +457,6 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   std::shared_ptr<TaskCore> kept_;  // Keeps the task alive while a queue has stale entries for it.
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,7 +13,9 @@
 #include "activo/detail/message/call_options.hpp"
 #include "activo/servant.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 class TaskMeter final : public StepContext {
  public:
@@ -89,4 +91,6 @@ class TaskMeter final : public StepContext {
   bool closed_ = false;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

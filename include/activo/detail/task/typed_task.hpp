@@ -10,7 +10,9 @@
 
 #include "activo/detail/task/task_core.hpp"
 
-namespace activo::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
 
 // The future of one run. It does not keep the task alive.
 template <class Result>
@@ -172,4 +174,6 @@ struct TaskOwner {
   std::shared_ptr<TypedTask<Result, Partial>> task;
 };
 
-}  // namespace activo::detail
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -9,7 +9,9 @@
 
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 struct Access {
   template <class Handle, class Inside>
@@ -48,4 +50,6 @@ Kind& store_as(Store& store, const char* broker) {
   throw std::invalid_argument{std::string{"activo::mq: the queue was not opened by "} + broker};
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

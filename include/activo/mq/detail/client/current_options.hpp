@@ -9,7 +9,9 @@
 
 #include "activo/mq/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline auto fields_of(const QueueOptions& o) {
   return std::tie(o.lock_duration, o.max_deliveries, o.max_length, o.max_body_size,
@@ -38,4 +40,6 @@ class CurrentOptions {
   std::atomic<const QueueOptions*> current_{nullptr};
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -21,7 +21,9 @@
 #include "activo/mq/detail/client/settler.hpp"
 #include "activo/scheduler.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // What the Processor, the dispatcher and the handlers share. Any thread may use it.
 class Controls {
@@ -272,4 +274,6 @@ class Dispatcher {
   std::optional<Store::Subscription> subscription_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -12,7 +12,9 @@
 #include "activo/mq/delivery.hpp"
 #include "activo/task.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // The future or task that a handler has returned. All members are empty if it returned nothing.
 struct Work {
@@ -75,4 +77,6 @@ Handler as_handler(F handler) {
   }
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -8,7 +8,9 @@
 
 #include "activo/mq/detail/client/handler.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // The call of the handler ends on another thread, so its state may change between two reads. It is
 // therefore read only once the call has ended: in a continuation, or after has_ended().
@@ -65,4 +67,6 @@ class HandlerRun {
   CancelReason cancel_reason_ = CancelReason::none;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,7 +14,9 @@
 
 #include "activo/mq/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // The head of a message that has only a body. This case is common, so it is recognised without
 // being built or parsed.
@@ -89,4 +91,6 @@ inline bool decode_head(std::string_view head, Message& message) {
   return true;
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,9 @@
 
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // Runs `work(count)`, which adds to `count` as it makes changes, and returns the count. A plain
 // BrokerError promises that nothing was changed, so an error after the first change becomes
@@ -41,4 +43,6 @@ bool purge_and_delete(ManagedStore& store, DeleteRest delete_rest) {
   return was_there;
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

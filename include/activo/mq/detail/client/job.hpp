@@ -10,7 +10,9 @@
 
 #include "activo/mq/detail/client/handler_run.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // A lock is renewed after a third of its duration. A renewal is also how a processor learns that a
 // message has been removed, so renewals are at most five seconds apart.
@@ -54,4 +56,6 @@ struct Job {
   bool is_over = false;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,7 +14,9 @@
 #include "activo/mq/detail/client/time.hpp"
 #include "activo/mq/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr std::size_t longest_name = 128;
 inline constexpr std::size_t longest_key = 1024;
@@ -97,4 +99,6 @@ inline void check(Message& message) {
   message.time_to_live = bounded(message.time_to_live);
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -14,7 +14,9 @@
 #include "activo/mq/detail/client/receiver.hpp"
 #include "activo/mq/detail/client/report.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // The destructor abandons the message, unless it has been settled.
 class LockedMessage {
@@ -105,4 +107,6 @@ class LockedMessage {
   std::shared_ptr<void> record_in_store;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,9 +7,13 @@
 
 #include <csignal>
 #include <initializer_list>
+
+#include "activo/detail/export.hpp"
 #endif
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // Returns `start()`. The threads that it starts inherit a mask that blocks signals.
 template <class Start>
@@ -31,4 +35,6 @@ auto without_signals(Start start) {
   return start();
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -18,7 +18,9 @@
 #include "activo/mq/detail/client/limits.hpp"
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 using Action = Store::Action;
 using Change = Store::Change;
@@ -170,4 +172,6 @@ class Receiver {
   bool committing_ = false;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

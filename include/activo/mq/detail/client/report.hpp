@@ -5,7 +5,11 @@
 #include <exception>
 #include <string>
 
-namespace activo::mq::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 template <class Kind>
 bool is_error(const std::exception_ptr& error) noexcept {
@@ -37,4 +41,6 @@ inline void print_failure(const std::string& queue, const std::exception_ptr& er
   });
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -4,7 +4,9 @@
 
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // Calls `work(first, end)` for each run of items in which `follows(item, next)` holds throughout.
 template <class Items, class Follows, class Work>
@@ -20,4 +22,6 @@ inline bool continues_run(const Store::Change& a, const Store::Change& b) noexce
          a.lock.message + 1 == b.lock.message;
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

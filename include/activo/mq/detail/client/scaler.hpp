@@ -7,7 +7,9 @@
 
 #include "activo/mq/detail/client/time.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class Scaler {
  public:
@@ -57,4 +59,6 @@ class Scaler {
   Clock::time_point calm_since_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -10,7 +10,9 @@
 #include "activo/mq/detail/client/report.hpp"
 #include "activo/mq/processor_options.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class Settler {
  public:
@@ -165,4 +167,6 @@ class Settler {
   const ProcessorOptions& options_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -6,7 +6,9 @@
 
 #include "activo/mq/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // The databases store these numbers. Only one message of a session is ready, locked or scheduled,
 // and is then said to be "in play". The session's other messages are `behind` it.
@@ -36,4 +38,6 @@ inline std::vector<DeadLetter> dead_letters_of(std::vector<Entry> entries) {
   return letters;
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,7 +7,9 @@
 
 #include "activo/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 using Millis = std::chrono::milliseconds;
 
@@ -35,4 +37,6 @@ inline Millis backoff(Millis first, int failures) noexcept {
   return bounded(delay + delay * static_cast<int>(noise * 0x9e3779b97f4a7c15U >> 56U) / 512);
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

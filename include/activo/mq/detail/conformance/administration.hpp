@@ -10,7 +10,9 @@
 
 #include "activo/mq/detail/conformance/support.hpp"
 
-namespace activo::mq::detail::checks {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail::checks {
 
 // Pages through the messages in a state, and returns their bodies joined together. The bodies are
 // sorted, because partitions do not number messages in the order of sending.
@@ -228,4 +230,6 @@ inline void schedules(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(tally(short_one) == "2/0/0/0" && short_one.cancel_every("often"));
 }
 
-}  // namespace activo::mq::detail::checks
+}  // namespace mq::detail::checks
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

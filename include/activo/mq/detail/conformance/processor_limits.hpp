@@ -12,7 +12,9 @@
 #include "activo/mq/detail/conformance/support.hpp"
 #include "activo/mq/processor.hpp"
 
-namespace activo::mq::detail::checks {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail::checks {
 
 // What a processor has told its user.
 class Reports {
@@ -179,4 +181,6 @@ inline void lengthening_locks(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(has_started && !stolen && reports.of("job") == "c1");
 }
 
-}  // namespace activo::mq::detail::checks
+}  // namespace mq::detail::checks
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

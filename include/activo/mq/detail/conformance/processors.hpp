@@ -11,7 +11,9 @@
 #include "activo/mq/requester.hpp"
 #include "activo/pool.hpp"
 
-namespace activo::mq::detail::checks {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail::checks {
 
 inline void settling(Broker& broker) {
   for (const bool auto_complete : {true, false}) {
@@ -174,4 +176,6 @@ inline void requests(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(forgotten.state() == FutureState::cancelled);
 }
 
-}  // namespace activo::mq::detail::checks
+}  // namespace mq::detail::checks
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

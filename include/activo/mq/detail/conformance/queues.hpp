@@ -9,7 +9,9 @@
 
 #include "activo/mq/detail/conformance/support.hpp"
 
-namespace activo::mq::detail::checks {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail::checks {
 
 inline void whole_messages(Broker& broker) {
   const Queue queue = fresh_queue(broker);
@@ -219,4 +221,6 @@ inline void expiry_races_completion(Broker& broker) {
                        std::adjacent_find(ended.begin(), ended.end()) == ended.end());
 }
 
-}  // namespace activo::mq::detail::checks
+}  // namespace mq::detail::checks
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

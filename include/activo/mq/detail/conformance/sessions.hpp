@@ -6,7 +6,9 @@
 
 #include "activo/mq/detail/conformance/support.hpp"
 
-namespace activo::mq::detail::checks {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail::checks {
 
 inline void session_order(Broker& broker) {
   const Queue queue = fresh_queue(broker);
@@ -61,4 +63,6 @@ inline void session_timers(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(tally(silent) == "1/0/0/2");
 }
 
-}  // namespace activo::mq::detail::checks
+}  // namespace mq::detail::checks
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

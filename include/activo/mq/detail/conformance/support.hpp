@@ -13,7 +13,9 @@
   ::activo::mq::detail::checks::expect(static_cast<bool>(__VA_ARGS__), #__VA_ARGS__, __FILE__, \
                                        __LINE__)
 
-namespace activo::mq::detail::checks {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail::checks {
 
 using namespace std::chrono_literals;
 
@@ -89,4 +91,6 @@ inline bool reaches(const Queue& queue, const std::string& counts) {
   return eventually([&] { return tally(queue) == counts; });
 }
 
-}  // namespace activo::mq::detail::checks
+}  // namespace mq::detail::checks
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -17,7 +17,9 @@
 
 #include "activo/mq/detail/client/limits.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // This decides where stored messages are, so it must never change: 64-bit FNV-1a, with its high
 // half folded into the low one.
@@ -62,4 +64,6 @@ inline std::string relabelled(const std::string& label, const std::string& users
                               std::to_string(index + 1) + " of this list shows"};
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -15,7 +15,9 @@
 #include "activo/mq/detail/client/limits.hpp"
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class Partition {
  public:
@@ -93,4 +95,6 @@ class Partition {
   bool is_gone_ = false;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

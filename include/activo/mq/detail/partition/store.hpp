@@ -21,7 +21,9 @@
 #include "activo/mq/detail/partition/label.hpp"
 #include "activo/mq/detail/partition/partition.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr std::size_t most_partitions = 64;
 
@@ -359,4 +361,6 @@ class PartitionedStore final : public ManagedStore {
   std::deque<Partition> partitions_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -2,7 +2,11 @@
 // format, and are called as those in deliveries.hpp are.
 #pragma once
 
-namespace activo::mq::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr const char* postgres_administration = R"(
 -- The numbers of the messages in one stage, rising. The function is STABLE so that it uses its
@@ -186,4 +190,6 @@ BEGIN
 END $$;
 )";
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

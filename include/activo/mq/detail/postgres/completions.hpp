@@ -10,7 +10,9 @@
 
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class TransactionalCompletions {
   using Key = std::pair<std::int64_t, std::int64_t>;  // The message's number and the lock's token.
@@ -61,4 +63,6 @@ class TransactionalCompletions {
   std::map<Key, std::int64_t> transactions_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

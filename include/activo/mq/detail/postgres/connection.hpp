@@ -16,7 +16,9 @@
 
 #include "activo/mq/detail/postgres/wire.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr const char* postgres_prefix = "activo::mq::PostgresBroker: ";
 
@@ -241,4 +243,6 @@ class PostgresConnection {
   bool broken_ = false;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -4,7 +4,11 @@
 // Its first three arguments are those of activo_enter().
 #pragma once
 
-namespace activo::mq::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr const char* postgres_deliveries = R"(
 -- Returns the queue with the identity `who`. `known` is the revision of the options that the client
@@ -155,4 +159,6 @@ BEGIN
 END $$;
 )";
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

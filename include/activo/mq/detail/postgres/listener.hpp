@@ -23,7 +23,9 @@
 #include "activo/mq/detail/postgres/pool.hpp"
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class PostgresListener {
  public:
@@ -158,4 +160,6 @@ class PostgresListener {
   std::thread thread_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,7 +13,9 @@
 
 #include "activo/mq/detail/postgres/connection.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // The wait before connecting again.
 inline Clock::duration reconnect_delay(int failures) noexcept {
@@ -119,4 +121,6 @@ class PostgresPool {
   std::string last_failure_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,7 +13,9 @@
 #include "activo/mq/detail/client/current_options.hpp"
 #include "activo/mq/detail/postgres/pool.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class PostgresQueue {
  public:
@@ -121,4 +123,6 @@ class PostgresQueue {
   CurrentOptions options_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -21,7 +21,11 @@
 // activo_do_due() finds either kind and puts the session's oldest message in play.
 #pragma once
 
-namespace activo::mq::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr const char* postgres_rules = R"(
 CREATE FUNCTION activo_session_key(identity int8, s bytea) RETURNS int8 LANGUAGE sql IMMUTABLE AS
@@ -281,4 +285,6 @@ BEGIN
 END $$;
 )";
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

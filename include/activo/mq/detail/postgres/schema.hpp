@@ -12,7 +12,9 @@
 #include "activo/mq/detail/postgres/tables.hpp"
 #include "activo/mq/detail/postgres/transactions.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // Attaches the planner's settings to the functions that clients call, since a pooler keeps no
 // session's settings. The functions that run on users' connections also get a fixed search_path.
@@ -125,4 +127,6 @@ inline PostgresSchema prepare_schema(PostgresConnection& connection, const std::
   return schema;
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -26,7 +26,9 @@
 #define ACTIVO_DETAIL_ENTRY \
   "SELECT number, stage, deliveries, head, body, checkpoint, reason, error "
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // What the queues of one broker share.
 struct PostgresServer {
@@ -430,6 +432,8 @@ class PostgresStore final : public ManagedStore {
   TransactionalCompletions completions_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
 
 #undef ACTIVO_DETAIL_ENTRY

@@ -7,7 +7,11 @@
 
 #include <cstdint>
 
-namespace activo::mq::detail {
+#include "activo/detail/export.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr std::int64_t postgres_format = 2;
 
@@ -147,4 +151,6 @@ ALTER TABLE activo_messages ALTER id TYPE bytea USING activo_id_in(head), ALTER 
 DROP FUNCTION activo_id_in;
 )";
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -11,7 +11,9 @@
 
 #include "activo/mq/detail/postgres/connection.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr const char* postgres_transactions = R"(
 -- Returns the queue with this identity, or null. Until the transaction ends, the queue cannot be
@@ -154,4 +156,6 @@ inline Rows call_on(PGconn* connection, const std::string& sql,
   throw BrokerError{describe(PQerrorMessage(connection))};
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

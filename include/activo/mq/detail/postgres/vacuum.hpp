@@ -11,7 +11,9 @@
 #include "activo/mq/detail/postgres/pool.hpp"
 #include "activo/proxy.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class PostgresVacuum {
  public:
@@ -47,4 +49,6 @@ class PostgresVacuum {
   Proxy<Sweeper> sweeper_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

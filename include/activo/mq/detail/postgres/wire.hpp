@@ -13,7 +13,9 @@
 
 #include "activo/mq/detail/client/limits.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 namespace wire {
 
 inline void put(std::string& out, std::uint64_t number, unsigned bytes) {
@@ -103,4 +105,6 @@ class Rows {
   std::unique_ptr<PGresult, void (*)(PGresult*)> result_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

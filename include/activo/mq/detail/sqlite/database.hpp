@@ -14,7 +14,9 @@
 #include "activo/mq/detail/sqlite/files.hpp"
 #include "activo/mq/detail/sqlite/format.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class SqliteDatabase {
  public:
@@ -172,4 +174,6 @@ class SqliteDatabase {
   std::unique_ptr<SqliteConnection> connection_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

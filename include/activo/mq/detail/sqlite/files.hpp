@@ -17,7 +17,9 @@
 
 #include "activo/mq/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // A lock between processes, which the system frees if its holder dies.
 class FileLock {
@@ -123,4 +125,6 @@ class FileIdentity {
   std::optional<Facts> first_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

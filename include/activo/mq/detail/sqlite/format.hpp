@@ -10,7 +10,9 @@
 #include "activo/mq/detail/client/head.hpp"
 #include "activo/mq/detail/sqlite/connection.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr std::int64_t sqlite_format = 2;
 inline constexpr std::int64_t sqlite_application_id = 0x61637476;  // "actv"
@@ -170,4 +172,6 @@ inline void make_ready(SqliteConnection& connection, const SqliteContents& found
     connection.script("PRAGMA application_id = 0x61637476; PRAGMA user_version = 2");
 }
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

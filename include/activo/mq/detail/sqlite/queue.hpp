@@ -13,7 +13,9 @@
 #include "activo/mq/detail/sqlite/database.hpp"
 #include "activo/mq/detail/sqlite/table.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class SqliteQueue {
  public:
@@ -99,4 +101,6 @@ class SqliteQueue {
   CurrentOptions options_{{}};
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -27,7 +27,9 @@
   "FROM activo_messages INDEXED BY activo_listed WHERE queue = ?1 AND stage = ?2 " \
   "AND (stage > 1 OR (stage = 0 AND (priority <> 0 OR owner <> 0))) "
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class SqliteTable {
  public:
@@ -412,7 +414,9 @@ class SqliteTable {
   std::int64_t last_number_ = 0;  // Zero until this transaction has numbered a row.
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
 
 #undef ACTIVO_DETAIL_ROW
 #undef ACTIVO_DETAIL_READY

@@ -20,7 +20,9 @@
 #include "activo/mq/detail/client/time.hpp"
 #include "activo/mq/detail/table/row.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 class MemoryTable {
  public:
@@ -387,4 +389,6 @@ class MemoryTable {
   bool is_deleted_ = false;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

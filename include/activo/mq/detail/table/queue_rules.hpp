@@ -25,7 +25,9 @@
 #include "activo/mq/detail/table/row.hpp"
 #include "activo/mq/store.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 template <class Table>
 class QueueRules {
@@ -301,4 +303,6 @@ class QueueRules {
   std::int64_t kept_ = 0;  // The receiver that this transaction last kept.
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -8,7 +8,9 @@
 #include "activo/mq/detail/client/stage.hpp"
 #include "activo/mq/message.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 inline constexpr std::int64_t no_time = (std::numeric_limits<std::int64_t>::max)();
 
@@ -65,4 +67,6 @@ struct Schedule {
   Content content;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -13,7 +13,9 @@
 #include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/table/queue_rules.hpp"
 
-namespace activo::mq::detail {
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
 
 // `Source::transact(work)` calls `work(table)` in a transaction. A Source also has `options()`,
 // `refresh()` and `poll_interval`, which is how long a change by another process may go unnoticed.
@@ -191,4 +193,6 @@ class TableStore final : public ManagedStore {
   Source source_;
 };
 
-}  // namespace activo::mq::detail
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

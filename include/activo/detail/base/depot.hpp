@@ -1,0 +1,170 @@
+// The process's store of memory for block_pool.hpp. Any thread may use it.
+//
+// A slab is 64 KiB that is cut into blocks of one size. A strip is 64 consecutive blocks, and one
+// 64-bit word marks which of them are free. Threads take strips from a Depot and return them, so a
+// lock is taken about once in 64 blocks. There are several depots for each size, so that threads
+// which do not send to each other seldom share a lock. A slab belongs to one depot until all its
+// blocks are free.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "activo/detail/base/brief_mutex.hpp"
+#include "activo/detail/base/lists.hpp"
+#include "activo/detail/base/platform.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
+
+inline constexpr std::size_t slab_size = std::size_t{64} * 1024;
+inline constexpr std::size_t strip_blocks = 64;
+
+// The sizes of block are numbered from zero, and each is twice the one before.
+inline constexpr std::size_t size_count = 4;
+constexpr std::size_t block_size(std::size_t kind) noexcept { return cache_line << kind; }
+constexpr std::size_t strip_size(std::size_t kind) noexcept {
+  return block_size(kind) * strip_blocks;
+}
+
+struct Strip {
+  char* start = nullptr;
+  std::uint64_t free = 0;
+};
+
+inline std::size_t offset_in(const void* address, std::size_t alignment) noexcept {
+  return reinterpret_cast<std::uintptr_t>(address) % alignment;
+}
+
+// It has no destructor, because static objects may free blocks while the program exits.
+class ACTIVO_DETAIL_SHARED Depot {
+ public:
+  // Takes a strip with blocks of the size `kind`. `thread` is any number that tells threads apart.
+  ACTIVO_DETAIL_RARE static Strip take(std::size_t kind, std::size_t thread) {
+    Depot& depot = store(kind).depots[thread % depot_count];
+    std::unique_lock lock{depot.mutex_};
+    if (!depot.in_use_.front()) {
+      lock.unlock();  // Fresh memory is slow, and other threads may need the lock meanwhile.
+      Slab& fresh = spare_slab(kind);
+      fresh.depot = &depot;
+      lock.lock();
+      depot.in_use_.push(fresh);
+    }
+    Slab& slab = *depot.in_use_.front();
+    const unsigned index = lowest_bit(slab.strips_with_free);
+    slab.strips_with_free &= slab.strips_with_free - 1;
+    if (slab.strips_with_free == 0) depot.in_use_.erase(slab);
+    slab.whole_strips &= slab.strips_with_free;
+    return {reinterpret_cast<char*>(&slab) + index * strip_size(kind),
+            std::exchange(slab.free[index], 0)};
+  }
+
+  ACTIVO_DETAIL_RARE static void give(std::size_t kind, Strip strip) noexcept {
+    if (strip.free == 0) return;
+    const std::size_t offset = offset_in(strip.start, slab_size);
+    const std::size_t index = offset / strip_size(0) >> kind;
+    Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
+    std::unique_lock lock{slab.depot->mutex_};
+    List<Slab>& in_use = slab.depot->in_use_;
+    if (slab.strips_with_free == 0) in_use.push(slab);
+    slab.strips_with_free |= std::uint64_t{1} << index;
+    slab.free[index] |= strip.free;
+    if (slab.free[index] == all_blocks(kind, index)) slab.whole_strips |= std::uint64_t{1} << index;
+    if (slab.whole_strips != all_strips(kind)) return;
+    in_use.erase(slab);
+    lock.unlock();
+    retire(kind, slab);
+  }
+
+  // Frees the spare slabs, and has no more kept.
+  ACTIVO_DETAIL_RARE static void free_spares() noexcept {
+    for (std::size_t kind = 0; kind < size_count; ++kind) {
+      const std::lock_guard lock{store(kind).mutex};
+      store(kind).is_closed = true;
+      for (Slab*& spare = store(kind).spare; spare;) free_slab(*std::exchange(spare, spare->next));
+    }
+  }
+
+ private:
+  static constexpr std::size_t depot_count = 32;
+  static constexpr std::size_t max_spares = 32;  // 2 MiB. Further free slabs go to the heap.
+
+  // The header of a slab. It occupies the slab's first blocks.
+  struct Slab {
+    explicit Slab(std::size_t kind) noexcept
+        : strips_with_free(all_strips(kind)), whole_strips(all_strips(kind)) {
+      for (std::size_t i = 0; i < free.size(); ++i) free[i] = all_blocks(kind, i);
+    }
+
+    Slab* next = nullptr;
+    Slab* previous = nullptr;
+    Depot* depot = nullptr;
+    std::uint64_t strips_with_free;
+    std::uint64_t whole_strips;  // The strips of which no block is in use.
+    std::array<std::uint64_t, slab_size / strip_size(0)> free{};
+  };
+
+  static std::uint64_t all_strips(std::size_t kind) noexcept {
+    return (std::uint64_t{1} << (slab_size / strip_size(0) >> kind)) - 1;
+  }
+
+  static std::uint64_t all_blocks(std::size_t kind, std::size_t strip) noexcept {
+    return ~std::uint64_t{0} << (strip > 0 ? 0 : ((sizeof(Slab) - 1) / cache_line >> kind) + 1);
+  }
+
+  // All that there is for one size.
+  template <class Self = Depot>
+  struct Store {
+    std::array<Self, depot_count> depots;
+    BriefMutex mutex;       // Guards the rest.
+    Slab* spare = nullptr;  // Wholly free slabs.
+    std::size_t spares = 0;
+    bool is_closed = false;
+  };
+
+  static Store<>& store(std::size_t kind) noexcept {
+    static std::array<Store<>, size_count> stores;
+    return stores[kind];
+  }
+
+  static Slab& spare_slab(std::size_t kind) {
+    std::unique_lock lock{store(kind).mutex};
+    if (Slab* const slab = store(kind).spare) {
+      store(kind).spare = slab->next;
+      --store(kind).spares;
+      return *slab;
+    }
+    lock.unlock();
+    void* const memory = ::operator new (slab_size, std::align_val_t{slab_size});
+    prefault(memory, slab_size);
+    return *new (memory) Slab{kind};
+  }
+
+  static void retire(std::size_t kind, Slab& slab) noexcept {
+    std::unique_lock lock{store(kind).mutex};
+    if (store(kind).spares < max_spares && !store(kind).is_closed) {
+      ++store(kind).spares;
+      slab.next = std::exchange(store(kind).spare, &slab);
+    } else {
+      lock.unlock();
+      free_slab(slab);
+    }
+  }
+
+  static void free_slab(Slab& slab) noexcept {
+    ::operator delete (&slab, std::align_val_t{slab_size});
+  }
+
+  // Guards `in_use_`, and the header of each slab that belongs to this depot.
+  alignas(2 * cache_line) BriefMutex mutex_;
+  List<Slab> in_use_;  // The slabs that have free blocks. They are used before any spare.
+};
+
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
