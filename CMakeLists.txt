@@ -20,6 +20,9 @@ target_include_directories(activo INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_D
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(activo INTERFACE cxx_std_17)
 target_link_libraries(activo INTERFACE Threads::Threads)
+# A program exports its symbols, so that its plugins share its record of each thread's running call.
+target_link_options(activo INTERFACE
+  $<$<AND:$<PLATFORM_ID:Linux,FreeBSD>,$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:-rdynamic>)
 
 include(cmake/activo-brokers.cmake)
 

@@ -19,6 +19,9 @@ install(FILES cmake/activo-config.cmake cmake/activo-brokers.cmake
 
 file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(CMAKE_SYSTEM_NAME MATCHES "Linux|FreeBSD")
+  set(export_flag " -rdynamic")
+endif()
 configure_file(cmake/activo.pc.in activo.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/activo.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 

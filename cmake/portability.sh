@@ -73,6 +73,22 @@ check_newest() {
   run_core_tests newest_clang 26 "$clang" "-L$newest/lib -Wl,-rpath,$newest/lib"
 }
 
+check_windows() {
+  local mingw=x86_64-w64-mingw32-g++-posix wine=(env WINEPREFIX="$out/wine" WINEDEBUG=-all wine)
+  $mingw -std=c++17 "${warnings[@]}" "-I$root/tests" -O1 -static -pthread \
+    "$root/tests/platform/ending_threads.cpp" -o "$out/ending_threads.exe"
+  "${wine[@]}" "$out/ending_threads.exe"
+  # clang lays this file out by Microsoft's ABI. It needs no library of Microsoft's, so MinGW links it.
+  local headers
+  headers=$(dirname "$($mingw -print-libgcc-file-name)")/include/c++
+  clang++ --target=x86_64-pc-windows-msvc -std=c++17 -fno-ms-compatibility -fgnuc-version=12 -w \
+    -fno-stack-protector "-I$root/include" -isystem "$headers" -isystem "$headers/x86_64-w64-mingw32" \
+    -isystem /usr/x86_64-w64-mingw32/include -c "$root/tests/platform/padded_guard.cpp" -o "$out/guard.o"
+  $mingw -static "$out/guard.o" -o "$out/padded_guard.exe"
+  "${wine[@]}" "$out/padded_guard.exe"
+  run_core_tests windows 17 "$mingw -Wa,-mbig-obj $joined_by_gcc" -static "${wine[@]}"
+}
+
 check_portability() {
   local stages=${*:-compilers macros newest 32-bit windows aarch64} stage
   # Other compilers must not see the rest of this system's headers.
@@ -87,10 +103,7 @@ check_portability() {
       macros) check_real_macros ;;
       newest) check_newest ;;
       32-bit) run_core_tests i686 20 "i686-linux-gnu-g++ $joined_by_gcc" -static ;;
-      windows)
-        run_core_tests windows 17 "x86_64-w64-mingw32-g++-posix -Wa,-mbig-obj $joined_by_gcc" -static \
-          env WINEPREFIX="$out/wine" WINEDEBUG=-all wine
-        ;;
+      windows) check_windows ;;
       aarch64) run_core_tests aarch64 17 "aarch64-linux-gnu-g++ $joined_by_gcc" -static qemu-aarch64 ;;
       *) echo "The stages are: compilers, macros, newest, 32-bit, windows and aarch64." >&2 && return 2 ;;
     esac

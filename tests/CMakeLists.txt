@@ -66,6 +66,12 @@ add_executable(static_lifetime process/static_lifetime.cpp)
 target_link_libraries(static_lifetime PRIVATE activo::activo)
 activo_test("a static proxy outlives a static scheduler" static_lifetime)
 
+add_executable(exit_in_call process/exit_in_call.cpp)
+target_link_libraries(exit_in_call PRIVATE activo::activo)
+foreach(wait "blocks on it" "has returned its future" "blocks on a call behind it")
+  activo_test("a call may exit while one on another scheduler ${wait}" exit_in_call "${wait}")
+endforeach()
+
 foreach(example ${single_file_examples})
   activo_test("example: ${example}" ${example})
 endforeach()
@@ -74,7 +80,7 @@ endforeach()
 # It does not depend on the programs that it runs, or make would compile it last and alone.
 activo_test_program(system_tests)
 if(UNIX)
-  target_sources(system_tests PRIVATE process/refusal_test.cpp)
+  target_sources(system_tests PRIVATE process/notices_test.cpp)
 endif()
 
 if(TARGET activo-upload)
@@ -112,10 +118,10 @@ add_custom_target(misuse_header ALL DEPENDS ${misuse_header}.gch)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS misuse.cpp)
 file(STRINGS misuse.cpp cases REGEX "MISUSE == ")
 foreach(case ${cases})
-  string(REGEX MATCH "== ([0-9]+) +// (.*)" matched "${case}")
+  string(REGEX MATCH "== ([0-9]+) +// ([^|]*[^| ]) *\\|? *(.*)" matched "${case}")
   activo_test("misuse: ${CMAKE_MATCH_2}" ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER}
               -DINCLUDE=${PROJECT_SOURCE_DIR}/include -DHEADER=${misuse_header}
-              -DCASE=${CMAKE_MATCH_1}
+              -DCASE=${CMAKE_MATCH_1} "-DFLAG=${CMAKE_MATCH_3}"
               "-DWORDS=${CMAKE_MATCH_2}" -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
 endforeach()
 
@@ -137,6 +143,9 @@ activo_test("stress: cost grows with the job" stress_cost)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   activo_test_program(resource_tests process/resources_test.cpp)
   target_link_libraries(resource_tests PRIVATE ${CMAKE_DL_LIBS})
+  if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+    add_subdirectory(plugins)
+  endif()
 endif()
 
 if(TARGET qt_uploader)

@@ -1,5 +1,6 @@
 # cmake -DINCLUDE=include -P layers.cmake
-# Fails on an include of a higher layer, on a header that is in no layer, and on a cycle of includes.
+# Fails on an include of a higher layer, on a header that is in no layer, on a cycle of includes,
+# and on names outside the release's namespace.
 cmake_minimum_required(VERSION 3.16)
 
 # Lowest first. A name that ends in a slash is a folder, and any other is a header.
@@ -58,8 +59,14 @@ foreach(header IN LISTS headers)
       string(APPEND faults "  ${header} includes ${included}, which is in a higher layer\n")
     endif()
   endforeach()
+  file(READ "${root}/${header}" text)
+  string(REPLACE "namespace activo {\ninline namespace ACTIVO_DETAIL_RELEASE {" "" text "${text}")
+  if(text MATCHES "\nnamespace activo")
+    string(APPEND faults "  ${header} has names outside the release's namespace\n")
+  endif()
   # The queues are built on the core's public API alone.
   file(STRINGS "${root}/${header}" lines REGEX "activo(::|/)detail")
+  list(FILTER lines EXCLUDE REGEX "detail/export") # It only names the release's namespace.
   if(header MATCHES "^mq/" AND lines)
     string(APPEND faults "  ${header} uses the core's detail\n")
   endif()

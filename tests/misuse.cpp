@@ -1,8 +1,12 @@
 // Each case must fail to compile with one error, which holds the words that follow its number.
+// After a bar comes a flag that the case is compiled with.
 #include <memory>
 #include <string>
 
 #include <activo/activo.hpp>
+#if MISUSE + 0 == 35
+#include <activo/mq/mq.hpp>
+#endif
 
 using namespace activo;
 
@@ -92,5 +96,12 @@ void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& ou
     void started(const MessageInfo&) {}
   };
   ObjectOptions{}.strategy(Ranks{});
+#elif MISUSE == 32  // the library needs exceptions | -fno-exceptions
+#elif MISUSE == 33  // a coroutine needs #include | -std=c++20
+  [](Future<int> number) -> Future<int> { co_return co_await number + 1; }(ready_future(1));
+#elif MISUSE == 34  // <activo/coroutine.hpp> | -std=c++20
+  []() -> Future<void> { co_await ready_future(); }();
+#elif MISUSE == 35  // send takes a Message
+  mq::MemoryBroker{}.open("queue").send("body");
 #endif
 }

@@ -38,7 +38,10 @@ class Coroutine final : public Value<T>,
                         public ForeignWaiter,
                         public Pooled<Coroutine<T>> {
  public:
-  Coroutine() noexcept { this->claim_to_run(); }
+  Coroutine() noexcept {
+    this->claim_to_run();
+    enter();
+  }
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
   bool borrows_arguments() const noexcept override { return true; }
@@ -46,13 +49,48 @@ class Coroutine final : public Value<T>,
   State* state() noexcept override { return this; }
   Place place() const noexcept override { return options() ? object().place() : Place{}; }
 
+  // Relaxed: the flag is set before the next wait's follow(), which orders it for a cancel().
+  bool passes_cancel_on() const noexcept override {
+    return !has_been_cancelled_.load(std::memory_order_relaxed);
+  }
+
+  ForeignWaiter& waiter() noexcept { return *this; }
+
+  void note_cancelled() noexcept override {
+    if (this->cancel_requested()) has_been_cancelled_.store(true, std::memory_order_relaxed);
+  }
+
+  // Relaxed: announce_change() orders the flag for those who watch the state.
+  void describe(Obstacle& obstacle, Watch& /*watch*/) override {
+    const bool is_away = is_away_.load(std::memory_order_relaxed);
+    obstacle.kind = is_away ? Obstacle::Kind::library : Obstacle::Kind::turn;
+  }
+
+  bool stop_waiting_for(Link& link, State& source) noexcept override {
+    if (!this->cut_pending(link, source)) return true;
+    options() ? on_end(link, {}) : resume_as_guest();
+    return true;
+  }
+
+  // The coroutine's own code starts or stops running on this thread.
+  void enter() noexcept {
+    was_in_coroutine_ = std::exchange(context().is_in_coroutine, true);
+    is_entered_ = true;
+  }
+  void leave() noexcept {
+    if (std::exchange(is_entered_, false)) context().is_in_coroutine = was_in_coroutine_;
+  }
+
   // Once follow() has been called, the frame may be resumed and destroyed at any time. The first
   // hold keeps this state until the function returns.
   void suspend(std::coroutine_handle<> frame, Ref<State> awaited) override {
     prepare_to_wait(frame, never);
     if (pool_member_) throw_for_pool();
+    const bool is_pause = options() && awaited->is_pause();
+    if (is_pause && object().phase() >= Phase::draining) throw Cancelled{};
     this->hold();
     if (options()) {
+      if (is_pause) options()->kind = MessageOptions::Kind::pause;
       this->hold();  // This hold is the scheduler's.
       if (!object().host().send(*this)) {
         this->unhold();
@@ -60,6 +98,8 @@ class Coroutine final : public Value<T>,
         throw Cancelled{};
       }
     }
+    leave();
+    is_waiting_.store(true, std::memory_order_relaxed);
     const Deferral deferral;
     this->follow(link_, std::move(awaited), &on_end);
     pass_on_early_cancel(*this, link_);
@@ -79,6 +119,7 @@ class Coroutine final : public Value<T>,
     if (stopped_) throw Cancelled{};
     frame_ = frame;
     if (!options()) return;
+    options()->kind = MessageOptions::Kind::stretch;
     options()->due = due;
     priority = default_priority();
   }
@@ -91,12 +132,18 @@ class Coroutine final : public Value<T>,
       return;
     }
     address(std::unique_ptr<MessageOptions>{new_plain_options(*home, nullptr)}, Priority::normal);
-    options()->kind = MessageOptions::Kind::stretch;
   }
 
   void go_away(std::coroutine_handle<> frame) override {
     prepare_to_wait(frame, at_once);
     if (options()) object().host().pin(object());
+    leave();
+    set_away(true);
+  }
+
+  void set_away(bool is_away) noexcept {
+    is_away_.store(is_away, std::memory_order_relaxed);
+    this->announce_change();
   }
 
   bool belongs_here() const noexcept override {
@@ -104,10 +151,13 @@ class Coroutine final : public Value<T>,
   }
 
   void stay() noexcept override {
+    set_away(false);
+    enter();
     if (options()) object().host().unpin(object());
   }
 
   void come_back() noexcept override {
+    set_away(false);
     if (!options()) return resume_as_guest();
     this->hold();
     this->hold();  // This hold is the scheduler's.
@@ -117,7 +167,7 @@ class Coroutine final : public Value<T>,
       resume_as_guest();
       this->unhold();
     }
-    stay();
+    object().host().unpin(object());
     this->unhold();
   }
 
@@ -139,26 +189,47 @@ class Coroutine final : public Value<T>,
   static void on_end(Link& link, Ref<State> awaited) noexcept {
     awaited = {};
     auto& self = static_cast<Coroutine&>(*link.owner);
+    self.is_waiting_.store(false, std::memory_order_release);  // Pairs with the acquire in run().
     if (self.options()) return self.object().host().nudge(*self.options());
     self.resume();
   }
 
   void resume() noexcept {
     const State* const outer = std::exchange(context().call, this);
+    const ActingFor acting{options() ? Place{} : started_by_};
+    enter();
     frame_.resume();
     context().call = outer;
   }
 
   Ran run(Target& /*object*/) noexcept override {
+    // A nudge may be left over from an earlier wait.
+    if (is_waiting_.load(std::memory_order_acquire) && !cut_pause()) {
+      return {FutureState::pending, true};
+    }
+    const OnTurnOf turn{place()};
     resume();
     const FutureState outcome = this->phase();
     dispose();
     return {outcome};
   }
 
+  // A drain wakes the message if it waits for a time or for room. Returns whether that wait has
+  // been cut short. If it has just ended, the message goes on sleeping until its nudge.
+  bool cut_pause() noexcept {
+    using Kind = MessageOptions::Kind;
+    if (options()->kind != Kind::pause || object().phase() < Phase::draining) return false;
+    options()->kind = Kind::stretch;
+    const Ref<State> awaited = this->source_of(link_);
+    if (!awaited || !this->cut_pending(link_, *awaited)) return false;
+    is_waiting_.store(false, std::memory_order_relaxed);
+    return true;
+  }
+
   // Called for a shutdown, or if the object's constructor has thrown. The co_await then throws: see
-  // Awaiter::await_resume().
+  // Awaiter::await_resume(). So does each later one that has to wait.
   void abort(std::exception_ptr /*error*/) noexcept override {
+    const OnTurnOf turn{place()};
     stopped_ = true;
     this->cut(link_);
     resume();
@@ -170,6 +241,12 @@ class Coroutine final : public Value<T>,
   std::coroutine_handle<> frame_;
   // The pool that the coroutine started in, if any. Its address is only compared.
   const Object* pool_member_ = nullptr;
+  const Place started_by_ = calling_place();
+  Atomic<bool> has_been_cancelled_{false};  // A co_await has thrown Cancelled for a cancel().
+  Atomic<bool> is_waiting_{false};          // `link_` has yet to fire.
+  Atomic<bool> is_away_{false};             // It waits for another library.
+  bool is_entered_ = false;
+  bool was_in_coroutine_ = false;
   bool first_wait_ = true;
   bool stopped_ = false;
 };
@@ -181,6 +258,7 @@ struct Awaiter {
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> frame) {
     if constexpr (requires { frame.promise().activo_state; }) {
+      waiter = &frame.promise().activo_state->waiter();
       frame.promise().activo_state->suspend(frame, Access::inside(future));
     } else {
       continue_from<RunsOn::any, void>(Access::inside(future),
@@ -196,11 +274,16 @@ struct Awaiter {
       std::rethrow_exception(home->extras()->failure);
     }
     // Only a shutdown resumes a coroutine before the future has ended.
-    if (!future.ready()) throw Cancelled{};
+    const FutureState phase = Access::inside(future)->phase();
+    if (phase != FutureState::succeeded && phase != FutureState::failed) {
+      if (waiter) waiter->note_cancelled();
+      throw Cancelled{};
+    }
     return std::move(future).get();
   }
 
   Future<U> future;
+  ForeignWaiter* waiter = nullptr;  // Set if one of activo's coroutines has waited.
 };
 
 template <class A>
@@ -215,6 +298,7 @@ struct CoroutineBase {
     template <class Promise>
     void await_suspend(std::coroutine_handle<Promise> frame) const noexcept {
       State& state = *frame.promise().activo_state;
+      frame.promise().activo_state->leave();
       const FutureState phase = frame.promise().outcome;
       state.hold();
       frame.destroy();
@@ -238,6 +322,7 @@ struct CoroutineBase {
     } else {
       // The awaitable's operator co_await is outside the awaitable's namespace, so only lookup from
       // the coroutine itself can find that operator.
+      activo_state->leave();
       return std::forward<Awaitable>(awaitable);
     }
   }

@@ -12,6 +12,7 @@
 #include "activo/detail/future/finally.hpp"
 #include "activo/detail/future/producer.hpp"
 #include "activo/detail/future/wait.hpp"
+#include "activo/detail/future/without_header.hpp"
 #include "activo/errors.hpp"
 
 namespace activo {
@@ -66,17 +67,26 @@ class Future {
  public:
   Future() = default;
 
+#ifdef ACTIVO_DETAIL_COROUTINES
+  using promise_type = detail::PromiseWithoutHeader<T>;  // <activo/coroutine.hpp> overrides this.
+#endif
+
   /// False if the handle is default-made or moved-from.
   explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
-  FutureState state() const { return checked().phase(); }
+  /// A failure that this shows counts as seen, and so is not reported to the error handler.
+  FutureState state() const {
+    const FutureState phase = checked().phase();
+    if (phase == FutureState::failed) impl_->failure().read();
+    return phase;
+  }
   bool ready() const { return checked().ended(); }
 
   /// What get() would throw. Null if the future has succeeded, or has not ended.
   std::exception_ptr error() const {
     const FutureState phase = state();
     if (phase == FutureState::cancelled) return detail::make_error<Cancelled>();
-    return phase == FutureState::failed ? impl_->error() : nullptr;
+    return phase == FutureState::failed ? impl_->failure().read() : nullptr;
   }
 
   /// Blocks until the future has ended. Like get() and take(), this throws Deadlock if it finds
@@ -116,12 +126,10 @@ class Future {
   bool cancel() const { return detail::cancel(checked()); }
 
   /// Changes the priority of a call that has not started, which keeps its age, or of the later
-  /// steps of a task or ticks of a periodic call. The change passes up a chain as cancel() does.
-  /// Returns whether any priority changed.
-  bool set_priority(Priority priority) const {
-    check();
-    return detail::set_priority(impl_, priority);
-  }
+  /// steps of a task or ticks of a periodic call. The change passes up a chain, but to a future
+  /// that has another continuation only if it raises the priority. Returns whether any priority
+  /// changed.
+  bool set_priority(Priority priority) const { return detail::set_priority(checked(), priority); }
 
   /// Returns a future with the same outcome as this one. If this future has not ended after `span`
   /// on the scheduler's clock, the returned future fails with Timeout, and the work is cancelled
@@ -147,9 +155,7 @@ class Future {
     if constexpr (fits) {
       using R = detail::ContinuationResult<T, F>;
       return detail::continue_from<detail::RunsOn::success, R>(
-          untaken(), [fn = std::move(fn)](detail::Value<T>& source) mutable {
-            return static_cast<R>(detail::invoke_with_value(source, fn));
-          });
+          untaken(), detail::WithValue<T, F>{std::move(fn)});
     }
   }
 
@@ -192,7 +198,7 @@ class Future {
       using R = std::conditional_t<gives_future, Future, T>;
       return detail::continue_from<detail::RunsOn::failure, R>(
           untaken(), [fn = std::move(fn)](detail::Value<T>& source) mutable {
-            return static_cast<R>(fn(source.error()));
+            return static_cast<R>(fn(source.failure().read()));
           });
     } else {
       return {};
@@ -214,7 +220,7 @@ class Future {
         using R = std::conditional_t<gives_future, Future, T>;
         return handle_of(target).template call_after<detail::RunsOn::failure, Object, R>(
             untaken(), [fn = std::move(fn)](Object& object, detail::Value<T>& source) mutable {
-              return static_cast<R>(std::invoke(fn, object, source.error()));
+              return static_cast<R>(std::invoke(fn, object, source.failure().read()));
             });
       }
     }
@@ -277,9 +283,7 @@ class Future {
     if constexpr (fits) {
       using R = detail::ContinuationResult<T, F, Object>;
       return handle.template call_after<detail::RunsOn::success, Object, R>(
-          untaken(), [fn = std::move(fn)](Object& object, detail::Value<T>& source) mutable {
-            return static_cast<R>(detail::invoke_with_value(source, fn, object));
-          });
+          untaken(), detail::WithValue<T, F, Object>{std::move(fn)});
     }
   }
 
@@ -295,7 +299,8 @@ class Future {
   }
 
   detail::Ref<detail::Value<T>> untaken() const {
-    if (state() == FutureState::succeeded && impl_->value_is_taken()) detail::throw_taken();
+    if (checked().phase() == FutureState::succeeded && impl_->value_is_taken())
+      detail::throw_taken();
     return impl_;
   }
 
@@ -309,6 +314,14 @@ class Future {
 
   detail::Ref<detail::Value<T>> impl_;
 };
+
+#ifdef ACTIVO_DETAIL_COROUTINES
+// The operator in <activo/coroutine.hpp> is a better match.
+template <class F, class = std::enable_if_t<detail::is_future<F>>>
+auto operator co_await(const F& future) {
+  return detail::AwaiterWithoutHeader<decltype(F{future}.take())>{};
+}
+#endif
 
 /// Ends a future by hand. The first outcome wins: the setters return false if the future has ended
 /// or been cancelled. Destroying a promise that has no outcome fails the future with BrokenPromise.
@@ -335,6 +348,7 @@ class Promise {
     // destroyed with the futures and not on this thread.
     detail::State& state = *impl_;
     const FutureState phase = state.store_error(detail::make_error<BrokenPromise>());
+    if (!state.has_links()) state.failure().keep_quiet();
     state.hold();
     impl_ = {};
     state.end(phase, detail::State::Hold::one);
@@ -391,13 +405,14 @@ inline Future<void> ready_future() {
 namespace this_call {
 
 /// Inside a call, a step or a continuation: whether its future has been asked to cancel, or its
-/// object or scheduler is shutting down with Shutdown::cancel. Throw Cancelled to end as cancelled.
+/// object or scheduler is shutting down with Shutdown::cancel. In a coroutine, a drain counts too.
+/// Throw Cancelled to end as cancelled.
 inline bool cancellation_requested() noexcept {
   const detail::Context& now = detail::context();
   const detail::Named* const object = detail::calling_object();
+  const auto asks = now.is_in_coroutine ? detail::Phase::draining : detail::Phase::cancelling;
   return (now.call && now.call->cancel_requested()) ||
-         (now.place.host && now.place.host->is_cancelling()) ||
-         (object && object->phase() == detail::Phase::cancelling);
+         (now.place.host && now.place.host->is_cancelling()) || (object && object->phase() >= asks);
 }
 
 /// The name of the object whose call, step or constructor is running. In the error handler, that of

@@ -261,9 +261,11 @@ class WeakProxy {
   explicit WeakProxy(detail::WeakHandle handle) noexcept : impl_(std::move(handle)) {}
 
   template <class R>
-  static Future<R> failed(const Future<R>& /*of this type*/) {
+  Future<R> failed(const Future<R>& /*of this type*/) const {
     const Promise<R> promise;
-    promise.set_error(detail::make_error<Stopped>("activo::WeakProxy: the object is gone"));
+    detail::fail(*detail::Access::peek(promise),
+                 detail::make_error<Stopped>("activo::WeakProxy: the object is gone"),
+                 impl_.get() ? impl_.get()->place() : detail::Place{});
     return promise.future();
   }
 
@@ -302,7 +304,7 @@ namespace this_call {
 template <class T>
 Proxy<T> self() {
   return detail::Access::wrap<Proxy<T>>(detail::handle_to_self(
-      &detail::class_marker_of<std::remove_cv_t<T>>, detail::type_name<std::remove_cv_t<T>>()));
+      detail::class_marker_of<std::remove_cv_t<T>>, detail::type_name<std::remove_cv_t<T>>()));
 }
 
 }  // namespace this_call
@@ -322,15 +324,19 @@ struct std::hash<activo::Proxy<T>> {
 #define ACTIVO_METHOD(name) ACTIVO_METHOD_WITH(name, ::activo::with())
 
 /// The same with default options, as in with(...). A call's own options win over these.
-#define ACTIVO_METHOD_WITH(name, ...)                                                              \
-  template <class... ActivoArgs>                                                                   \
-  auto name(ActivoArgs&&... activo_args) const {                                                   \
-    return ::activo::detail::call_named(                                                           \
-        ::activo::detail::base_of(*this), ::activo::with(__VA_ARGS__),                             \
-        [](auto& activo_object, auto&&... activo_passed) -> decltype(activo_object.name(           \
-                                                             static_cast<decltype(activo_passed)>( \
-                                                                 activo_passed)...)) {             \
-          return activo_object.name(static_cast<decltype(activo_passed)>(activo_passed)...);       \
-        },                                                                                         \
-        static_cast<ActivoArgs&&>(activo_args)...);                                                \
+#define ACTIVO_METHOD_WITH(name, ...)                                                            \
+  template <class... ActivoArgs>                                                                 \
+  auto name(ActivoArgs&&... activo_args) const {                                                 \
+    return ::activo::detail::call_named(                                                         \
+        ::activo::detail::base_of(*this), ::activo::with(__VA_ARGS__),                           \
+        ::activo::detail::named_method(                                                          \
+            [](auto& activo_object, auto&&... activo_passed)                                     \
+                -> decltype(activo_object.name(                                                  \
+                    static_cast<decltype(activo_passed)>(activo_passed)...)) {                   \
+              return activo_object.name(static_cast<decltype(activo_passed)>(activo_passed)...); \
+            },                                                                                   \
+            [](auto& activo_object) -> decltype(&std::decay_t<decltype(activo_object)>::name) {  \
+              return nullptr;                                                                    \
+            }),                                                                                  \
+        static_cast<ActivoArgs&&>(activo_args)...);                                              \
   }

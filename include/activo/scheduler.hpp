@@ -69,7 +69,12 @@ class Scheduler {
 
   /// Drains, unless a shutdown has begun. On one of the scheduler's own workers, the destructor
   /// returns at once, and the workers finish alone.
-  ~Scheduler() { shutdown(impl_->is_stopping() ? Shutdown::finish : Shutdown::drain); }
+  ACTIVO_DETAIL_RARE ~Scheduler() {
+    shutdown(impl_->is_stopping() ? Shutdown::finish : Shutdown::drain);
+    detail::BlockedThread::announce();  // So that no watch of this scheduler's leaves memory
+                                        // behind.
+    if (!impl_->is_own_worker()) impl_->set_error_handler({});
+  }
 
   /// Changes the strategy, and sorts the waiting messages again.
   void set_strategy(SortStrategy strategy) { impl_->set_order(detail::Order{std::move(strategy)}); }
@@ -87,21 +92,23 @@ class Scheduler {
                      (object ? "a call on '" + object->name() + "'" : "a worker") +
                      " waits for its own scheduler"};
     }
-    detail::NestedWait::run_all();
-    impl_->wait_idle();
+    detail::NestedWait::run_for(*impl_);
+    detail::OwnedScheduler::wait_for_workers(*impl_, [&] { impl_->wait_idle(); });
   }
 
   /// Gives every future an outcome, and waits for the workers unless one of them is the caller.
   /// Later calls fail with Stopped, and post returns false.
   ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
-    if (!impl_->is_own_worker()) detail::NestedWait::run_all();
+    if (!impl_->is_own_worker()) detail::NestedWait::run_for(*impl_);
     impl_->stop(detail::Handle::phase_for(how));
-    if (!impl_->is_own_worker()) impl_->finish();
+    if (impl_->is_own_worker()) return;
+    detail::OwnedScheduler::wait_for_workers(*impl_, [&] { impl_->finish(); });
   }
 
-  /// `handler` gets the failures that nobody can see: those of post, and of calls whose futures
-  /// were all dropped first. The handler runs on a worker, and may run on several workers at once.
-  /// The default handler, which an empty `handler` restores, prints one line to stderr.
+  /// `handler` gets each failure that nobody has seen: that of a post, and that of a future which
+  /// was dropped unread. It runs on a worker or on the thread that drops the future, and may run on
+  /// several threads at once. The default handler, which an empty `handler` restores, prints one
+  /// line to stderr.
   void on_error(std::function<void(std::exception_ptr)> handler) {
     impl_->set_error_handler(std::move(handler));
   }
@@ -180,15 +187,17 @@ class Scheduler {
 
   detail::Ref<detail::Driver> impl_;
   detail::ManualDriver* manual_ = nullptr;  // `impl_`, if the scheduler has no threads.
+  detail::LiveHost live_{*impl_};
 };
 
 template <class T>
 template <class Duration>
 Future<T> Future<T>::within(Scheduler& scheduler, const Duration& span) const {
   if (ready()) return *this;
-  return detail::Within<T>::make(impl_, [&] {
-    return detail::Timer::start(*detail::Access::inside(scheduler), detail::checked_span(span),
-                                detail::MessageOptions::Kind::limit);
+  detail::ObjectHost& host = *detail::Access::inside(scheduler);
+  const Clock::duration limit = detail::checked_span(span);
+  return detail::Within<T>::make(impl_, host, limit, [&] {
+    return detail::Timer::start(host, limit, detail::MessageOptions::Kind::limit);
   });
 }
 

@@ -1,4 +1,6 @@
 // Shutdown::finish, for a whole scheduler and for one object.
+#include <array>
+
 #include "support/any_scheduler.hpp"
 
 namespace {
@@ -166,4 +168,63 @@ TEST_CASE("finish runs a delayed call that a task waits for only after it has co
   GENERATE(true, false) ? scheduler.shutdown(Shutdown::finish)
                         : log.shutdown(Shutdown::finish).get();
   CHECK(delayed.state() == FutureState::succeeded);
+}
+
+TEST_CASE("finish runs a delayed call as soon as it is awaited, however late that is") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  const auto start = scheduler.now();
+  const auto delayed = log.call(with(after(1s)), [&](Log&) { return scheduler.now() - start; });
+  const auto task = log.start(with(after(4200s)), [&](Log&, StepContext&) -> Step<void> {
+    if (!delayed.ready()) return more_when(delayed);
+    return done();
+  });
+  GENERATE(true, false) ? scheduler.shutdown(Shutdown::finish)
+                        : log.shutdown(Shutdown::finish).get();
+  CHECK(delayed.get() == 4200s);
+}
+
+TEST_CASE_METHOD(AnyScheduler, "two objects whose shutdowns wait for each other both end") {
+  const auto held = with(when(&Log::is_open));
+  const std::vector logs{make_active<Log>(scheduler, ObjectOptions{}.capacity(1)),
+                         make_active<Log>(scheduler, ObjectOptions{}.capacity(1))};
+  const bool waits_for_room = GENERATE(false, true);
+  std::vector<Task<void>> tasks;
+  for (std::size_t i = 0; i < 2; ++i) {
+    const auto& other = logs[1 - i];
+    if (waits_for_room) other.post(held, &Log::add, 0);
+    tasks.push_back(
+        logs[i].start([&, has_waited = false](Log&, StepContext&) mutable -> Step<void> {
+          if (std::exchange(has_waited, true)) return done();
+          return more_when(waits_for_room ? other.post_when_room(held, &Log::add, 1)
+                                          : other.call(held, &Log::add, 1));
+        }));
+  }
+  scheduler.wait_idle();
+  const Shutdown second = GENERATE(Shutdown::finish, Shutdown::drain);
+  result(when_all(logs[0].shutdown(Shutdown::finish), logs[1].shutdown(second)));
+  CHECK(tasks[0].future().state() == FutureState::succeeded);
+}
+
+TEST_CASE("so do two schedulers, but not while a task may still open the guard") {
+  std::array<Scheduler, 2> schedulers;
+  const std::vector logs{make_active<Log>(schedulers[0]), make_active<Log>(schedulers[1])};
+  std::vector<Future<void>> calls;
+  std::vector<Task<void>> tasks;
+  for (std::size_t i = 0; i < 2; ++i) {
+    calls.push_back(logs[1 - i].call(with(when(&Log::is_open)), &Log::add, 1));
+    tasks.push_back(logs[i].start([call = calls[i]](Log&, StepContext&) -> Step<void> {
+      if (!call.ready()) return more_when(call);
+      return done();
+    }));
+  }
+  const bool opens = GENERATE(false, true);
+  const auto opener = logs[1].start(with(after(20ms)), [&](Log& self, StepContext&) -> Step<void> {
+    self.open = opens;
+    return done();
+  });
+  on_threads(2,
+             [&](int i) { schedulers.at(static_cast<std::size_t>(i)).shutdown(Shutdown::finish); });
+  CHECK(calls[0].state() == (opens ? FutureState::succeeded : FutureState::cancelled));
+  for (const auto& task : tasks) CHECK(task.future().state() == FutureState::succeeded);
 }

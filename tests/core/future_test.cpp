@@ -311,3 +311,38 @@ TEST_CASE("a ready future has succeeded") {
   CHECK(ready_future().state() == FutureState::succeeded);
   CHECK(*ready_future(std::make_unique<int>(3)).get() == 3);
 }
+
+namespace {
+
+// Each round returns the future of the next. The objects take the rounds in turn.
+struct AsyncLoop {
+  Future<int> round(std::size_t number) {
+    const Proxy<int>& object = objects[number % objects.size()];
+    return object.call([](int&) {}).then(object, [this, number](int&) {
+      if (number == last) return end.future();
+      return round(number + 1);
+    });
+  }
+
+  std::vector<Proxy<int>> objects;
+  std::size_t last;
+  Promise<int> end{};
+};
+
+}  // namespace
+
+TEST_CASE("an asynchronous loop passes on its outcome, and a cancel reaches its last round") {
+  Scheduler scheduler{GENERATE(1U, 2U)};
+  AsyncLoop loop{{}, 1000};
+  for (int i = GENERATE(1, 3); i > 0; --i) loop.objects.push_back(make_active<int>(scheduler));
+  const auto outcome = loop.round(0);
+  scheduler.wait_idle();
+  if (GENERATE(false, true)) {
+    outcome.cancel();
+    CHECK(!loop.end.set_value(7));
+    CHECK_THROWS_AS(outcome.get(), Cancelled);
+  } else {
+    loop.end.set_value(7);
+    CHECK(outcome.get() == 7);
+  }
+}

@@ -137,7 +137,8 @@ TEST_CASE("blocking senders never have more than the capacity waiting") {
   CHECK(result.most_waiting <= 8);
 }
 
-TEST_CASE("a blocked sender gets Stopped, Deadlock or its Timeout") {
+TEST_CASE(
+    "a blocked sender gets Stopped or its Timeout, or passes a limit that it waits for in vain") {
   Scheduler scheduler;
   const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(1, Overflow::block));
   SECTION("shutdown, even while the object is still busy") {
@@ -155,8 +156,8 @@ TEST_CASE("a blocked sender gets Stopped, Deadlock or its Timeout") {
       log.post(&Log::add, 1);
       return log.call(&Log::add, 2);
     });
-    CHECK_THROWS_AS(second.get(), Deadlock);
-    CHECK(log.call(&Log::all).get() == Ints{1});
+    second.get();
+    CHECK(log.call(&Log::all).get() == Ints{1, 2});
   }
   SECTION("its deadline passes") {
     log.post(with(after(1h)), &Log::add, 1);

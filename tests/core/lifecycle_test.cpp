@@ -264,9 +264,11 @@ std::string verdict_on(const Case& c) {
     if (books.ended_as != c.outcome().value_or(books.ended_as)) return "the outcome is wrong";
   }
   const auto turn_of = [&](Part part) { return std::find(c.order.begin(), c.order.end(), part); };
-  const bool task_sees = c.kind == Kind::task && turn_of(Part::scheduler) < turn_of(Part::proxy);
-  const bool unseen = !has_future || (!c.watched && c.drops_early && !task_sees &&
-                                      turn_of(Part::future) < turn_of(Part::scheduler));
+  // A future or a task that outlives the scheduler has its failure printed.
+  const bool is_task = c.kind == Kind::task || c.kind == Kind::paused_task;
+  const bool goes_in_time = turn_of(Part::future) < turn_of(Part::scheduler) &&
+                            (!is_task || turn_of(Part::proxy) < turn_of(Part::scheduler));
+  const bool unseen = !has_future || (!c.watched && goes_in_time);
   const int failures =
       (c.is_cut_off() ? c.ending == Ending::throws : unseen && c.outcome() == FutureState::failed)
           ? 1

@@ -72,7 +72,7 @@ TEST_CASE("a wait that only the waiting thread could serve gets Deadlock") {
   Scheduler background;
   const auto log = make_active<Log>(ui);
   const auto other = make_active<Log>(background);
-  if (GENERATE(false, true)) ui.run_one();
+  ui.run_one();
   CHECK_THROWS_AS(log.call(&Log::all).get(), Deadlock);
   CHECK_THROWS_AS(other.call([&](Log&) { log.call(&Log::all).get(); }).get(), Deadlock);
   ui.wait_idle();
@@ -254,4 +254,16 @@ TEST_CASE("a shutdown under a nested drive ends once the outer call has returned
   scheduler.run_one();
   CHECK(later.state() == FutureState::succeeded);
   CHECK(!window.post(&Log::add, 2));
+}
+
+TEST_CASE("a wait for a manual scheduler lasts until some thread begins to drive it") {
+  Scheduler ui{manual};
+  const auto call = make_active<Log>(ui).call(&Log::is_open);
+  std::thread loop{[&, start = Clock::now()] {
+    eventually([&] { return Clock::now() - start > 2500ms; });
+    ui.run_one();
+  }};
+  const std::string thrown = thrown_by([&] { call.get(); });
+  loop.join();
+  CHECK(thrown == "(nothing thrown)");
 }

@@ -1,5 +1,6 @@
 // Waits inside continuations, while other continuations are queued on the same thread.
 #include <algorithm>
+#include <mutex>
 #include <numeric>
 
 #include "support/support.hpp"
@@ -96,54 +97,55 @@ TEST_CASE_METHOD(NestedWaits, "a wait runs the later continuations that its futu
   CHECK(scheduler.now() == start);
 }
 
-TEST_CASE_METHOD(NestedWaits, "a wait that needs a later continuation unseen gets it in a second") {
+TEST_CASE_METHOD(NestedWaits, "a wait runs no continuation that its future is not chained to") {
   const Promise<void> hidden;
   const Clock::duration limit = GENERATE(as<Clock::duration>{}, 0s, 300ms, 1h);
   const auto first = go.future().then([&] { return hidden.future().wait_for(limit); });
   go.future().then([&] { hidden.set_value(); });
-  const auto last = go.future().then([&] { return first.ready(); });
   go.set_value();
-  CHECK((first.get() && last.get()));
-  CHECK(scheduler.now() - start <= 1s);
+  CHECK(!first.get());
+  CHECK(hidden.future().ready());
 }
 
-TEST_CASE_METHOD(NestedWaits, "so does a loop of waits that each end by themselves") {
-  const auto polling = go.future().then([&] {
-    while (!log.call(&Log::is_open).get()) {
-    }
+TEST_CASE("continuations that hold one mutex around a wait all end, however long the wait is") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  std::mutex mutex;
+  const Promise<void> go;
+  const int form = GENERATE(0, 1, 2);
+  int waiters = 0;
+  const auto wait = [&] {
+    const std::unique_lock lock{mutex, std::try_to_lock};
+    if (!lock) return;
+    const auto slow = log.call(with(after(waiters++ == 0 ? 1200ms : 0ms)), &Log::add, 1);
+    if (form == 0) slow.get();
+    if (form == 1) slow.wait_for(1ms);
+    if (form == 2) scheduler.wait_idle();
+  };
+  go.future().then(wait);
+  go.future().then(wait);
+  go.set_value();
+  CHECK(waiters == 2);
+}
+
+TEST_CASE("a wait runs a queued continuation that its future is chained to only later") {
+  Scheduler scheduler;
+  const Promise<void> go;
+  Future<int> later;
+  const auto first = go.future().then([&] {
+    return make_active<Log>(scheduler).call(with(after(5ms)), [&](Log&) { return later; }).get();
   });
-  go.future().then(log, [](Log& self) { self.set_open(true); });
+  later = go.future().then([] { return 7; });
   go.set_value();
-  CHECK(polling.state() == FutureState::succeeded);
+  CHECK(first.get() == 7);
 }
 
-TEST_CASE_METHOD(NestedWaits, "a sender keeps no room from the continuations inside its wait") {
-  scheduler.suspend();
-  log.post(&Log::add, 0);
-  go.future().then([&] { log.post(&Log::add, 1); });
-  go.future().then([&] {
-    scheduler.resume();
-    log.post(&Log::add, 2);
-  });
-  go.set_value();
-  CHECK(log.call(&Log::all).get() == Ints{0, 1, 2});
-}
-
-TEST_CASE_METHOD(NestedWaits, "however long they last, no more than 256 waits nest") {
-  const Promise<void> late;
-  for (int i = 0; i < 1000; ++i) go.future().then(nesting.around([&] { late.future().wait(); }));
-  std::thread other{[&] {
-    eventually([&] { return nesting.deepest() >= 256; });
-    late.set_value();
-  }};
-  go.set_value();
-  other.join();
-  CHECK(nesting.deepest() == 256);
-}
-
-TEST_CASE_METHOD(NestedWaits, "a shutdown inside a continuation lets the queued ones send first") {
+TEST_CASE_METHOD(NestedWaits, "a shutdown inside a continuation runs those that its work needs") {
   go.future().then([&] { scheduler.shutdown(); });
-  const auto accepted = go.future().then([&] { return log.post(&Log::add, 1); });
+  const auto in_flight = log.call([&](Log&) { return go.future().then([] { return 7; }); });
+  const auto bystander = go.future().then([&] { return log.post(&Log::add, 1); });
+  scheduler.wait_idle();
   go.set_value();
-  CHECK(accepted.get());
+  CHECK(in_flight.get() == 7);
+  CHECK(!bystander.get());
 }

@@ -296,3 +296,16 @@ TEST_CASE_METHOD(AnyScheduler, "code that only borrows an object's turn cannot p
   CHECK(!result(guest));
   CHECK(ended(continued).state() == FutureState::succeeded);
 }
+
+TEST_CASE("self() tells two local classes with one name apart") {
+  Scheduler scheduler{simulated};
+  std::function<void()> ask_for_first;
+  {
+    struct Local {};
+    ask_for_first = [] { this_call::self<Local>(); };
+    make_active<Local>(scheduler).call([&](Local&) { ask_for_first(); }).get();
+  }
+  struct Local {};
+  const auto wrong = make_active<Local>(scheduler).call([&](Local&) { ask_for_first(); });
+  CHECK_THROWS_AS(wrong.get(), std::logic_error);
+}

@@ -77,10 +77,10 @@ TEST_CASE("a new priority reaches delayed calls and ticks, and passes up a chain
     outer.get();
     CHECK(notes == Ints{0, 7, 7});
   }
-  SECTION("but not to a call that something else continues from") {
+  SECTION("but a lower one not to a call that something else continues from") {
     const auto shared = log.call(later, &Log::add, 1);
     const auto other = shared.then([] {});
-    CHECK(!shared.then([] {}).set_priority(Priority{7}));
+    CHECK(!shared.then([] {}).set_priority(Priority{-7}));
     other.get();
     CHECK(notes == Ints{0});
   }
@@ -190,4 +190,21 @@ TEST_CASE("a sweep of stale messages strands no call that was set aside behind o
   const auto behind = log.call(&Log::add, 2);
   scheduler.wait_idle();
   CHECK((raised.ready() && behind.ready()));
+}
+
+TEST_CASE("a higher priority passes up through a shared future, and a lower one does not") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  for (int i = 0; i < 300; ++i) log.post(&Log::add, 0);
+  const auto step = [](Log& self, StepContext&) -> Step<void> { return self.add(1), done(); };
+  const Future<void> shared = GENERATE(false, true)
+                                  ? log.start(with(Priority::low), step).future()
+                                  : log.call(with(Priority::low), &Log::add, 1).then([] {});
+  const auto urgent = shared.then([] {});
+  const auto idle = shared.then([] {});
+  CHECK(urgent.set_priority(Priority::highest));
+  CHECK(!idle.set_priority(Priority::lowest));
+  CHECK(idle.cancel());
+  scheduler.wait_idle();
+  CHECK(log.call(&Log::all).get().front() == 1);
 }

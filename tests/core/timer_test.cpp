@@ -156,3 +156,56 @@ TEST_CASE("retries back off by doubling, with bounded jitter, the same way each 
     CHECK((gaps[i] >= least && gaps[i] <= least * 3 / 2));
   }
 }
+
+TEST_CASE("within does not succeed late, although its timer could not run") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  const Gate gate;
+  const auto work = log.call([gate](Log&) { gate.pass(); });
+  gate.wait_entered();
+  const auto limited = work.within(scheduler, 5ms);
+  const auto limit = scheduler.now() + 5ms;
+  eventually([&] { return scheduler.now() > limit; });
+  gate.open();
+  scheduler.wait_idle();
+  CHECK_THROWS_AS(limited.get(), Timeout);
+}
+
+TEST_CASE("a thread that waits for a within gets its Timeout while every worker is busy") {
+  Scheduler scheduler;
+  Scheduler elsewhere;
+  const auto log = make_active<Log>(scheduler);
+  const Gate gate;
+  gate.occupy(log);
+  const auto limited = [&] { return log.call(&Log::add, 1).within(scheduler, 5ms); };
+  const int form = GENERATE(0, 1, 2);
+  const auto awaited = form == 0   ? limited()
+                       : form == 1 ? when_all(std::vector{limited().then([] {})})
+                                   : elsewhere.timer(5ms).then(limited);
+  CHECK(awaited.wait_for(10s));
+  gate.open();
+  CHECK_THROWS_AS(awaited.get(), Timeout);
+  CHECK(log.call(&Log::all).get().empty());
+}
+
+TEST_CASE("work that ends in time succeeds, however long its continuations take") {
+  Scheduler scheduler{simulated};
+  const Promise<int> work;
+  work.future().then([&](int) { scheduler.advance(1h); });
+  const auto limited = work.future().within(scheduler, 1s);
+  work.set_value(7);
+  CHECK(limited.get() == 7);
+}
+
+TEST_CASE("a timer that nobody can see any more is dropped, and no other") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  bool has_run = false;
+  when_any(log.call(&Log::is_open), scheduler.timer(1h)).get();
+  scheduler.timer(2h);
+  scheduler.timer(3h).then([&] { has_run = true; });
+  scheduler.wait_idle();
+  CHECK(scheduler.stats().sleeping == 1);
+  scheduler.advance(3h);
+  CHECK(has_run);
+}

@@ -1,6 +1,15 @@
 if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
-  activo_test_program(coroutine_tests coroutine_test.cpp coroutine_home_test.cpp)
+  activo_test_program(coroutine_tests coroutine_test.cpp coroutine_home_test.cpp
+                      coroutine_drain_test.cpp)
   target_compile_features(coroutine_tests PRIVATE cxx_std_20)
+endif()
+
+if(ACTIVO_SANITIZE MATCHES address)
+  add_executable(half_sanitized half_sanitized/with.cpp half_sanitized/without.cpp)
+  target_compile_options(half_sanitized PRIVATE -O2)
+  set_source_files_properties(half_sanitized/without.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+  target_link_libraries(half_sanitized PRIVATE activo::activo)
+  activo_test("files with and without AddressSanitizer work together" half_sanitized)
 endif()
 
 if(ACTIVO_SANITIZE OR NOT UNIX)
@@ -14,6 +23,15 @@ foreach(processor IX86 ARM)
   target_link_libraries(msvc32_${processor} PRIVATE activo::activo)
   activo_test("32-bit MSVC has the intrinsics that are used on ${processor}" msvc32_${processor})
 endforeach()
+
+# ./run portability runs these two where they matter.
+add_executable(ending_threads ending_threads.cpp)
+target_include_directories(ending_threads PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(ending_threads PRIVATE activo::activo)
+activo_test("threads that send and end leave no memory behind" ending_threads)
+add_executable(padded_guard padded_guard.cpp)
+target_link_libraries(padded_guard PRIVATE activo::activo)
+activo_test("guards are compared without their padding" padded_guard)
 
 add_library(after_macros OBJECT macros.cpp)
 target_link_libraries(after_macros PRIVATE activo::activo)

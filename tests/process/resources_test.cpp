@@ -1,12 +1,15 @@
 // Tests that replace the allocator and the wall clock, so they have a program of their own.
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <ctime>
+#include <functional>
 #include <new>
 
 #include "support/support.hpp"
@@ -33,6 +36,8 @@ void deallocate(void* block) noexcept {
 }
 
 std::atomic<int> short_waits{0};  // Under way now, and for less than 50 minutes.
+
+thread_local long yields = 0;
 
 struct Usage {
   long wake_ups;
@@ -61,6 +66,11 @@ extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const long result = syscall(SYS_clock_gettime, clock, time);
   if (clock == CLOCK_REALTIME) time->tv_sec += wall_clock_shift;
   return static_cast<int>(result);
+}
+
+extern "C" int sched_yield() noexcept {
+  ++yields;
+  return static_cast<int>(syscall(SYS_sched_yield));
 }
 
 // A wake-up that is too rare to be watched for still shows here, as a wait with a time limit.
@@ -177,6 +187,9 @@ TEST_CASE("memory stays flat") {
   SECTION("when a future that lives long is raced against others") {
     act = [&] { when_any(never_set.future(), log.call(&Log::is_open)).get(); };
   }
+  SECTION("when a long timer is raced against a call") {
+    act = [&] { when_any(log.call(&Log::is_open), scheduler.timer(1h)).get(); };
+  }
   const long before = live_bytes;
   for (int i = 0; i < 30000; ++i) {
     act();
@@ -185,6 +198,56 @@ TEST_CASE("memory stays flat") {
   const long grown = live_bytes - before;
   gate.open();
   CHECK(grown < mebibyte);
+}
+
+TEST_CASE("an asynchronous loop needs constant memory") {
+  Scheduler scheduler{GENERATE(1U, 2U)};
+  const std::array objects{make_active<int>(scheduler), make_active<int>(scheduler)};
+  const int form = GENERATE(0, 1, 2);
+  long rounds = 0;
+  long before = 0;
+  long grown = 0;
+  std::function<Future<void>()> loop = [&]() -> Future<void> {
+    if (++rounds == 1000) before = live_bytes;
+    if (rounds == 100'000) return grown = live_bytes - before, ready_future();
+    const auto call = objects[0].call([](int&) {});
+    if (form == 0) return call.then(loop);
+    return call.then(objects.at(form == 1 ? 0U : rounds % 2 == 0), [&](int&) { return loop(); });
+  };
+  objects[0].call([&](int&) { return loop(); }).get();
+  CHECK(grown < mebibyte);
+}
+
+// A real-time thread that only yields keeps its core, so a thread that it has interrupted in a
+// future's own lock could never let go of that.
+TEST_CASE("a real-time thread that shares a core with the worker does not spin on a future") {
+  cpu_set_t one_core;
+  CPU_ZERO(&one_core);
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one_core);
+  Scheduler scheduler;
+  const Promise<void> shared;
+  std::atomic<bool> stops{false};
+  const auto chain_and_cancel = [&] { shared.future().then([] {}).cancel(); };
+  make_active<int>(scheduler).post([&](int&) {
+    sched_setaffinity(0, sizeof one_core, &one_core);
+    while (!stops) chain_and_cancel();
+  });
+  long most_yields = 0;
+  std::thread{[&] {
+    const sched_param priority{1};
+    sched_setaffinity(0, sizeof one_core, &one_core);
+    if (sched_setscheduler(0, SCHED_FIFO, &priority) != 0) most_yields = -1;
+    for (int i = 0; i < 300 && most_yields >= 0 && most_yields < 1000; ++i) {
+      std::this_thread::sleep_for(100us);  // The worker runs, until this thread interrupts it.
+      yields = 0;
+      chain_and_cancel();
+      most_yields = std::max(most_yields, yields);
+    }
+  }}.join();
+  stops = true;
+  if (most_yields < 0) WARN("Not tested: this user may not start a real-time thread");
+  CHECK(most_yields < 1000);
+  scheduler.shutdown();
 }
 
 TEST_CASE("a capacity bounds the memory of a blocked object or pool, however its calls end") {

@@ -1,12 +1,12 @@
-// Passes a cancel or a new priority up a chain of futures, with constant stack. Either passes only
-// to a source that has no other continuation, because another continuation still needs that work.
+// Passes a cancel or a new priority up a chain of futures, with constant stack. A source that has
+// another continuation is still needed, so only a higher priority passes to it.
 #pragma once
 
 #include <cstddef>
 #include <utility>
 #include <vector>
 
-#include "activo/detail/future/state.hpp"
+#include "activo/detail/future/walk.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -24,7 +24,10 @@ inline bool cancel_one(State& state, std::vector<Ref<State>>& upstream) {
   }
   for (std::size_t i = 0; Link* const link = state.input(i); ++i) {
     Ref<State> source = withdrawn ? state.cut(*link) : state.source_of(*link);
-    if (source && !source->has_links_besides(*link)) upstream.push_back(std::move(source));
+    // passes_cancel_on() is asked second, so that its answer is no older than the source.
+    if (source && state.passes_cancel_on() && !source->has_links_besides(*link)) {
+      upstream.push_back(std::move(source));
+    }
     if (state.mirrors_input()) break;
   }
   return withdrawn;
@@ -48,17 +51,14 @@ inline bool cancel(State& state) {
 }
 
 // Returns whether the priority of any work in the chain changed.
-inline bool set_priority(Ref<State> state, Priority priority) {
+inline bool set_priority(State& last, Priority priority) {
   bool changed = false;
-  for (std::vector<Ref<State>> upstream{std::move(state)}; !upstream.empty();) {
-    const Ref<State> next = std::move(upstream.back());
-    upstream.pop_back();
-    if (next->ended()) continue;
-    changed = next->set_priority(priority) || changed;
-    for (std::size_t i = 0; Link* const link = next->input(i); ++i) {
-      Ref<State> source = next->source_of(*link);
-      if (source && !source->has_links_besides(*link)) upstream.push_back(std::move(source));
-    }
+  Walk walk{last};
+  while (State* const state = walk.next()) {
+    if (state->ended()) continue;
+    const bool is_shared = walk.marks() != 0 || walk.is_shared();
+    changed = state->set_priority(priority, is_shared) || changed;
+    walk.enter(is_shared ? 1 : 0);
   }
   return changed;
 }
@@ -75,7 +75,9 @@ inline void cancel_unless_shared(const Ref<State>& source, const Link& link) noe
 // Call this after State::follow(). A cancel() that came before the link existed found no source to
 // pass to, so this function passes that cancel on.
 inline void pass_on_early_cancel(State& state, Link& link) noexcept {
-  if (state.cancel_requested()) cancel_unless_shared(state.source_of(link), link);
+  if (!state.cancel_requested()) return;
+  const Ref<State> source = state.source_of(link);
+  if (state.passes_cancel_on()) cancel_unless_shared(source, link);
 }
 
 }  // namespace detail

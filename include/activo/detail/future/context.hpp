@@ -5,12 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <optional>
 #include <string>
+#include <utility>
 
 #include "activo/detail/base/failure.hpp"
 #include "activo/detail/base/lists.hpp"
-#include "activo/detail/base/sync.hpp"
+#include "activo/detail/base/time.hpp"
 #include "activo/message.hpp"
 
 namespace activo {
@@ -18,20 +18,15 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 class State;
+class Wait;
+struct Context;
 struct Link;
-
-// A worker that waits for a future which needs that worker's own scheduler.
-struct Stall {
-  State& awaited;
-  Stall* next = nullptr;
-  Stall* previous = nullptr;
-};
 
 // How far the shutdown of a scheduler, or of one object, has got. A phase only ever moves to a
 // later value, which is a stricter one.
 enum class Phase { open, finishing, draining, cancelling };
 
-// A scheduler, as its own workers see it.
+// A scheduler, as futures and its own workers see it.
 class Host {
  public:
   Host(const Host&) = delete;
@@ -64,22 +59,23 @@ class Host {
 
   virtual std::size_t workers() const noexcept = 0;
 
-  virtual bool has_error_handler() noexcept = 0;
   // Hands a failure that no future can show to the error handler, or prints it.
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another worker should take over its queue.
   virtual void hand_over() noexcept = 0;
-  // The calling worker sleeps until `state` has ended, or throws Deadlock. The scheduler implements
-  // this, so that a file which only waits does not compile the search for deadlocks.
-  virtual void sleep_on(State& state) = 0;
-  // The calling worker starts or stops waiting for this scheduler's own work.
-  virtual void set_stalled(Stall& stall, bool stalled) noexcept = 0;
+  // Some thread has waited for this scheduler's work for a second.
+  virtual void note_long_wait() noexcept = 0;
+
+  // A plugin may have a copy of activo of its own, with its own Context for each thread. These two
+  // functions are run by the copy that made the scheduler, which knows what its threads are doing.
+  virtual const Context& context_of_caller() const noexcept = 0;
+  virtual bool wait_here(Wait& wait) = 0;
 
  protected:
   explicit Host(bool simulated) noexcept : simulated_(simulated) {}
   virtual ~Host() = default;
 
-  void set_phase(Phase next) noexcept { phase_.store(next, std::memory_order_release); }
+  void set_phase(Phase phase) noexcept { phase_.store(phase, std::memory_order_release); }
 
   void set_now(Clock::time_point time) noexcept {
     virtual_now_.store(time, std::memory_order_relaxed);
@@ -116,18 +112,7 @@ struct RunningContinuation {
   Chain<Link>& queue;          // The continuations that are to run after this one.
   RunningContinuation* outer;  // The continuation inside whose wait this one runs, if any.
   int depth = outer ? outer->depth + 1 : 1;
-  Clock::duration waited{};  // How long its waits have held up the queued continuations.
-};
-
-// How a thread waits when it may have to drive a scheduler meanwhile.
-class Waiter {
- public:
-  // Does the whole wait and returns whether `state` has ended, or returns nothing if the calling
-  // thread has no scheduler to drive.
-  virtual std::optional<bool> wait(State& state, Clock::duration span) = 0;
-
- protected:
-  ~Waiter() = default;
+  Clock::time_point waits_since = never;  // When it first waited with others queued behind it.
 };
 
 // Each thread has one Context, and only that thread touches it.
@@ -141,9 +126,13 @@ struct Context {
   Priority inherited = Priority::normal;
   // The object whose failure is being reported, for this_call::object_name().
   const Named* failed_object = nullptr;
-  // While continuations run on behalf of an object, this is that object. An object that is draining
-  // accepts what they send as its own calls.
-  const Named* acts_for = nullptr;
+  // While a continuation runs, the call that attached it. The shutdown of that call's object or
+  // scheduler accepts what the continuation sends. Both may be gone, so they are only compared.
+  Place acts_for;
+  // Whose error handler is to get the failures that arise here: this worker's scheduler, or else
+  // the one whose future has set off the running continuation. It may be gone.
+  const Host* reports_to = nullptr;
+  const void* key_line = nullptr;  // Identifies the pool's key that the running call holds.
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};  // Continuations that are due, and wait for the running code to finish.
@@ -152,11 +141,15 @@ struct Context {
   // The running code only borrows the thread, as a continuation does. Such code keeps
   // `place.object` busy, but does not count as a call on that object.
   bool is_guest = false;
+  bool is_in_coroutine = false;
+  bool is_reporting = false;  // An error handler is further up the stack.
+  bool has_warned = false;    // Of a continuation that holds up those which are queued now.
+  bool has_overrun = false;   // Its last wait for room could never have ended.
   // While this thread drives a manual scheduler, the context that the thread had before.
   const Context* outer = nullptr;
 
-  // Set on a thread that has made or driven a scheduler with no threads.
-  Waiter* waiter = nullptr;
+  // How the thread waits, if it is a worker or has made or driven a scheduler with no threads.
+  bool (*waiter)(Wait& wait) = nullptr;
 };
 
 ACTIVO_DETAIL_SHARED inline Context& context() noexcept {
@@ -184,21 +177,61 @@ inline const Named* calling_object() noexcept {
   return context().is_guest ? nullptr : context().place.object;
 }
 
+// The call that the running code belongs to, or acts for.
+inline Place calling_place() noexcept {
+  return calling_object() ? context().place : context().acts_for;
+}
+
+// Sets Context::acts_for for as long as it lives, unless `call` is null.
+class ActingFor {
+ public:
+  explicit ActingFor(Place call) noexcept {
+    if (call.host) context().acts_for = call;
+  }
+  ActingFor(const ActingFor&) = delete;
+  ActingFor& operator=(const ActingFor&) = delete;
+  ~ActingFor() { context().acts_for = outer_; }
+
+ private:
+  Place outer_ = context().acts_for;
+};
+
+// In a plugin that has its own copy of activo, the worker has set another copy's Context. While
+// this object lives, the plugin's own shows the turn too, so that a coroutine finds its object.
+class OnTurnOf {
+ public:
+  explicit OnTurnOf(Place turn) noexcept {
+    if (!outer_.object) context().place = turn;
+  }
+  OnTurnOf(const OnTurnOf&) = delete;
+  OnTurnOf& operator=(const OnTurnOf&) = delete;
+  ~OnTurnOf() { context().place = outer_; }
+
+ private:
+  Place outer_ = context().place;
+};
+
 // The priority of work that the running code sets going without naming one.
 inline Priority default_priority() noexcept {
   return context().is_guest ? Priority::normal : context().inherited;
 }
 
-// Reports a failure that no future can show: to the error handler on a worker, and otherwise to
-// stderr.
-ACTIVO_DETAIL_RARE inline void report_unseen(const std::exception_ptr& error) noexcept {
-  if (is_cancellation(error)) return;
+// Hands a failure to the error handler of `blamed`, or prints it. A failure that arises inside a
+// handler is printed, or a handler whose own call is refused would be called for ever.
+ACTIVO_DETAIL_RARE inline void report_to(Place blamed, const std::exception_ptr& error) noexcept {
   Context& here = context();
-  if (!here.place.host) return print_failure(error);
-  const Named* const outer = here.failed_object;
-  if (!outer) here.failed_object = here.place.object;
-  here.place.host->report(error);
+  if (!blamed.host || here.is_reporting) return print_failure(error);
+  const Named* const outer = std::exchange(here.failed_object, blamed.object);
+  here.is_reporting = true;
+  blamed.host->report(error);
+  here.is_reporting = false;
   here.failed_object = outer;
+}
+
+// Reports a failure of the running code that no future carries.
+inline void report_unseen(const std::exception_ptr& error,
+                          Place blamed = context().place) noexcept {
+  if (!is_cancellation(error)) report_to(blamed, error);
 }
 
 }  // namespace detail

@@ -24,6 +24,7 @@ class Finally final : public Value<T>, public Pooled<Finally<T>> {
     made->claim_to_run();
     try {
       made->gate_ = make_ref<PlainValue<void>>();
+      made->gate_->claim_to_run();  // Or a shutdown would take it for a promise, and cancel it.
       auto clean_up = attach(future_of(made->gate_));
       made->follow(made->clean_up_link_, std::move(Access::inside(clean_up)), &on_clean_up);
     } catch (...) {
@@ -56,9 +57,6 @@ class Finally final : public Value<T>, public Pooled<Finally<T>> {
         source.phase() == FutureState::succeeded && clean_up->phase() != FutureState::succeeded;
     const FutureState phase =
         only_clean_up_failed ? self.copy_error(*clean_up) : self.store_from(source);
-    if (!only_clean_up_failed && clean_up->error() && !is_error<Stopped>(clean_up->error())) {
-      report_unseen(clean_up->error());
-    }
     clean_up = {};
     self.source_ = {};
     self.end(phase);

@@ -9,15 +9,9 @@
 #include <utility>
 
 #include "activo/detail/base/access.hpp"
-#include "activo/detail/future/cancel.hpp"
+#include "activo/detail/future/forwarding.hpp"
+#include "activo/detail/future/temporaries.hpp"
 #include "activo/detail/future/value.hpp"
-
-namespace activo {
-inline namespace ACTIVO_DETAIL_RELEASE {
-template <class T>
-class Future;
-}  // namespace ACTIVO_DETAIL_RELEASE
-}  // namespace activo
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -63,7 +57,17 @@ class Producer<Future<U>> : public Value<U> {
   using Result = U;
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &inner_link_ : nullptr; }
-  bool may_change_inputs() const noexcept override { return this->needs_turn(); }
+  bool may_change_inputs() const noexcept override { return true; }
+  Link* forwarding_link() noexcept override { return &inner_link_; }
+
+  // A coroutine cannot be left behind, because it refers to the arguments.
+  bool stop_waiting_for(Link& link, State& source) noexcept final {
+    if (&link != &inner_link_) return true;  // The work has just started.
+    if (source.borrows_arguments()) return false;
+    if (this->cut_pending(link, source))
+      this->end(FutureState::cancelled), this->after_forwarding();
+    return true;
+  }
 
  protected:
   using Value<U>::Value;
@@ -85,11 +89,18 @@ class Producer<Future<U>> : public Value<U> {
 
   void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
     if (phase != FutureState::running) return this->end(phase, hold);
+    if (!inner_->ended()) {
+      bypass_forwarders(*this);
+      before_forwarding(*inner_);
+    }
     this->leave_place();
     this->follow(inner_link_, std::move(inner_), &on_inner);
     pass_on_early_cancel(*this, inner_link_);
     if (hold == State::Hold::one) this->unhold();
   }
+
+  // The callable has returned a future that has not ended.
+  virtual void before_forwarding(const State& /*inner*/) noexcept {}
 
  private:
   static void on_inner(Link& link, Ref<State> inner) noexcept {
@@ -98,24 +109,52 @@ class Producer<Future<U>> : public Value<U> {
     if (inner->borrows_arguments()) self.destroy_arguments();
     inner = {};
     self.end(phase);
+    self.after_forwarding();
   }
 
   Ref<State> inner_;
   Link inner_link_;
 };
 
-// Calls `fn(leading..., value)` with a const reference, or takes the value if it needs an rvalue.
+// A continuation gets the value as a const reference, or takes it if it needs an rvalue.
 template <class T, class F, class... Leading>
-decltype(auto) invoke_with_value(Value<T>& source, F& fn, Leading&... leading) {
-  if constexpr (std::is_void_v<T>) {
-    source.read();
-    return std::invoke(fn, leading...);
-  } else if constexpr (std::is_invocable_v<F&, Leading&..., const T&>) {
-    return std::invoke(fn, leading..., source.read());
-  } else {
-    return std::invoke(fn, leading..., source.take());
+using GivenValue =
+    std::conditional_t<std::is_invocable_v<F&, Leading&..., const T&>, const T&, T&&>;
+
+// Calls `fn(leading..., value)`.
+template <class T, class F, class... Leading>
+class WithValue : Invoker<F, Leading&..., GivenValue<T, F, Leading...>> {
+  using Given = GivenValue<T, F, Leading...>;
+
+ public:
+  explicit WithValue(F&& fn) : fn_(std::move(fn)) {}
+
+  decltype(auto) operator()(Leading&... leading, Value<T>& source) {
+    Invoker<F, Leading&..., Given>& invoke = *this;
+    if constexpr (std::is_lvalue_reference_v<Given>) {
+      return invoke(fn_, leading..., source.read());
+    } else {
+      return invoke(fn_, leading..., source.take());
+    }
   }
-}
+
+ private:
+  F fn_;
+};
+
+template <class F, class... Leading>
+class WithValue<void, F, Leading...> {
+ public:
+  explicit WithValue(F&& fn) : fn_(std::move(fn)) {}
+
+  decltype(auto) operator()(Leading&... leading, Value<void>& source) {
+    source.read();
+    return std::invoke(fn_, leading...);
+  }
+
+ private:
+  F fn_;
+};
 
 template <class T, class F, class... Leading>
 constexpr bool accepts_value() {
@@ -128,8 +167,8 @@ constexpr bool accepts_value() {
 }
 
 template <class T, class F, class... Leading>
-using ContinuationResult = Returned<decltype(invoke_with_value(
-    std::declval<Value<T>&>(), std::declval<F&>(), std::declval<Leading&>()...))>;
+using ContinuationResult =
+    Returned<std::invoke_result_t<WithValue<T, F, Leading...>&, Leading&..., Value<T>&>>;
 
 // The outcomes of its source on which a continuation runs. Other outcomes pass down the chain.
 enum class RunsOn { success, failure, any };
@@ -161,7 +200,8 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
     if (!self.claim_to_run()) return;
     // A continuation that an object attached counts as that object's own code, if it happens to run
     // on that object's turn.
-    if (self.attached_by_ == context().place.object) context().is_guest = false;
+    if (self.attached_by_.object == context().place.object) context().is_guest = false;
+    const ActingFor acting{self.attached_by_};
     const State* const outer = std::exchange(context().call, &self);
     const FutureState phase = self.react(static_cast<Value<T>&>(*source));
     context().call = outer;
@@ -181,13 +221,12 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
     } else if constexpr (When == RunsOn::failure) {
       if (source.phase() != FutureState::failed) return this->store_from(source);
     }
-    return this->compute([&]() -> R { return (*fn_)(source); });
+    return this->compute([&]() -> R { return static_cast<R>((*fn_)(source)); });
   }
 
   std::optional<F> fn_;
   Ref<State> source_;  // Keeps the value that `fn_` was given alive.
-  // The object may be gone, so its address is only compared.
-  const Named* attached_by_ = calling_object();
+  Place attached_by_ = calling_place();
   Link link_;
 };
 

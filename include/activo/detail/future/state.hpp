@@ -21,17 +21,17 @@
 // frees the state sees every other thread's writes.
 #pragma once
 
-#include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <mutex>
 #include <utility>
 
 #include "activo/detail/base/lists.hpp"
 #include "activo/detail/base/ref.hpp"
 #include "activo/detail/base/teardown.hpp"
-#include "activo/detail/future/context.hpp"
+#include "activo/detail/future/link.hpp"
+#include "activo/detail/future/shared_failure.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -41,62 +41,11 @@ enum class FutureState { pending, running, suspended, succeeded, failed, cancell
 namespace detail {
 
 class Message;
+class Watch;
+struct Obstacle;
 
-// A link tells one state, its owner, that another state, its source, has ended. The link is a
-// member of its owner. It fires when `fire` is called, and is cut when it is removed without that.
-struct Link {
-  using Fire = void (*)(Link& link, Ref<State> source) noexcept;
-
-  Fire fire = nullptr;
-  State* owner = nullptr;
-  // A handle to the source. The thread that takes the handle out fires or cuts the link.
-  Atomic<State*> source{nullptr};
-  Link* next = nullptr;
-  Link* previous = nullptr;
-};
-
-// While a Deferral exists, the continuations that become due on this thread are queued. The
-// outermost Deferral runs them in its destructor, so a chain of any length needs constant stack.
-class Deferral {
- public:
-  Deferral() noexcept : outermost_(!std::exchange(context().deferring, true)) {}
-  Deferral(const Deferral&) = delete;
-  Deferral& operator=(const Deferral&) = delete;
-  ~Deferral() {
-    if (!outermost_) return;
-    run_deferred();
-    context().deferring = false;
-  }
-
-  // Runs the deferred continuations, and those that they set off.
-  static void run_deferred() noexcept {
-    Chain<Link> queue = std::exchange(context().deferred, {});
-    while (!queue.empty()) run_first(queue);
-  }
-
-  // Runs the first continuation of `queue`, and appends those that it sets off. Context::deferred
-  // must be empty.
-  static void run_first(Chain<Link>& queue) noexcept;
-
- private:
-  bool outermost_;
-};
-
-// Where threads sleep until a state ends. Many states share one WaitQueue, so that a state needs
-// only one bit to record that it has a sleeper.
-struct WaitQueue {
-  Mutex mutex;
-  Condition woken;
-};
-
-ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE inline WaitQueue& wait_queue_for(
-    const State* state) noexcept {
-  using WaitQueues = std::array<WaitQueue, 61>;
-  alignas(WaitQueues) static std::array<char, sizeof(WaitQueues)> memory;
-  // They are never destroyed, because the destructors of static objects may wait too.
-  static WaitQueues& queues = *new (memory.data()) WaitQueues;
-  return queues[reinterpret_cast<std::uintptr_t>(state) % 61];
-}
+// Makes `first` attentive, and every state that depends on it. This is defined in walk.hpp.
+inline void spread_attention(State& first) noexcept;
 
 class State {
  public:
@@ -111,13 +60,11 @@ class State {
   bool cancel_requested() const noexcept { return (load() & cancelling) != 0; }
   bool is_claimed() const noexcept { return (load() & claimed) != 0; }
   bool is_taken() const noexcept { return (load() & taken) != 0; }
+  bool is_watched() const noexcept { return (load() & listened) != 0; }
   bool is_last_handle() const noexcept { return (load() & handle_mask) == one_handle; }
 
   // Whether the state's work still needs a turn on the object that place() names.
-  bool needs_turn() const noexcept {
-    const Word word = load();
-    return phase_of(word) <= FutureState::running && (word & unplaced) == 0;
-  }
+  bool needs_turn() const noexcept { return needs_turn(load()); }
 
   // These two count handles. Only the owner of a handle may make another.
   void retain() noexcept { word_.fetch_add(one_handle, std::memory_order_relaxed); }
@@ -125,10 +72,10 @@ class State {
   ACTIVO_DETAIL_NOINLINE void release() noexcept {
     // A state that has not ended always has a hold or another handle, so the loop never frees it.
     Word word = load();
-    while (!has_ended(word) || (word & handle_mask) != one_handle) {
+    while ((word & handle_mask) != one_handle || (!has_ended(word) && (word & attentive) == 0)) {
       if (exchange(word, word - one_handle)) return;
     }
-    tear_down<release_last_handle>(*this);
+    has_ended(word) ? tear_down<release_last_handle>(*this) : release_attentively();
   }
 
   void hold() noexcept { word_.fetch_add(one_hold, std::memory_order_relaxed); }
@@ -155,7 +102,23 @@ class State {
     unlock();
   }
 
+  // The same if the state needs_turn(). Its object and its scheduler are alive while `act` runs.
+  template <class Act>
+  void while_placed(Act act) noexcept {
+    if (needs_turn(lock())) act();
+    unlock();
+  }
+
+  // The scheduler on which the state needs a turn, if any.
+  Ref<Host> scheduler() noexcept {
+    Ref<Host> host;
+    while_placed([&] { host = Ref<Host>::share(place().host); });
+    return host;
+  }
+
   void request_cancel() noexcept { set(cancelling); }
+  // Has on_followed() and on_forgotten() called from here on.
+  void be_attentive() noexcept { set(attentive); }
   // The work has had its turn, so needs_turn() is false from here on.
   void leave_place() noexcept { set(unplaced); }
   // Returns false if the value has been taken already.
@@ -170,28 +133,36 @@ class State {
   // Publishes the outcome, wakes the waiters and runs the continuations.
   void end(FutureState phase, Hold drop_hold = Hold::none) noexcept {
     const Word dropped = drop_hold == Hold::one ? one_hold : 0;
+    if (phase != FutureState::failed) ended_for_ = context().reports_to;
     Word word = load();
-    while ((word & handle_mask) != 0 && (word & (locked | linked | slept_on)) == 0) {
+    while ((word & handle_mask) != 0 && (word & (locked | linked)) == 0) {
       if (exchange(word, with_phase(word, phase) - dropped)) return;
     }
     end_slowly(phase, dropped);
   }
 
-  // Stores `error` and returns the phase to end in.
-  FutureState store_error(std::exception_ptr error) noexcept {
+  // Stores `error`, and returns the phase to end in. If nobody reads the failure, it is reported to
+  // the scheduler of `blamed`. By default that is where the state's own work belongs.
+  ACTIVO_DETAIL_RARE FutureState store_error(std::exception_ptr error, Place blamed = {}) noexcept {
     if (is_cancellation(error)) return FutureState::cancelled;
-    error_ = std::move(error);
+    failure_ = &SharedFailure::make(std::move(error));
+    blamed.host ? failure_->blame(blamed) : blame_own_place();
     return FutureState::failed;
   }
 
-  // Copies the failure or cancellation of `source`, and returns the phase to end in.
+  // Makes this state carry the failure of `source`, if it has one. Returns the phase to end in.
   FutureState copy_error(const State& source) noexcept {
-    error_ = source.error_;
-    return source.phase();
+    return source.phase() == FutureState::failed ? share_failure(source.failure()) : source.phase();
   }
 
-  // Null unless the state has failed. Read it only after the state has ended.
-  const std::exception_ptr& error() const noexcept { return error_; }
+  ACTIVO_DETAIL_RARE FutureState share_failure(SharedFailure& shared) noexcept {
+    failure_ = &shared.pass_on();
+    blame_own_place();
+    return FutureState::failed;
+  }
+
+  // The state must have failed, or the caller must have claimed it and stored an error.
+  SharedFailure& failure() const noexcept { return *failure_; }
 
   // Makes `link`, a member of this state, fire once `source` has ended, which may be at once.
   ACTIVO_DETAIL_NOINLINE void follow(Link& link, Ref<State> source, Link::Fire fire) noexcept {
@@ -199,11 +170,10 @@ class State {
     const Ref<State> kept = source;  // The link may be cut before the source is unlocked.
     hold();
     follow_from_start(link, std::move(source), fire);
-    // Taking the lock orders the link against a cancel or an end of this state on another thread.
-    // Either that thread finds the link, or the caller sees the cancel or the end after this
-    // function has returned.
-    lock();
-    unlock();
+    // This takes the lock, which orders the link against a cancel or an end of this state on
+    // another thread. Either that thread finds the link, or the caller sees the cancel or the end
+    // after this function has returned.
+    announce_change();
   }
 
   // Like follow(), for a state that no other thread knows yet, and that was made with a hold for
@@ -214,11 +184,15 @@ class State {
     link.fire = fire;
     link.owner = this;
     State& from = *source;
-    const bool waiting = !has_ended(from.lock(linked));
+    const Word word = from.lock(linked);
+    const bool waiting = !has_ended(word);
+    const bool tells = waiting && (word & attentive) != 0;
+    if (tells) from.hold(), hold();  // Once `from` is unlocked, the link may fire at any time.
     // The release pairs with the acquires in source_of(), hold_source_of() and take_source().
     link.source.store(source.leak(), std::memory_order_release);
     waiting ? from.links_.push(link) : context().deferred.push(link);
     from.unlock();
+    if (tells) from.on_followed(*this), from.unhold(), unhold();
   }
 
   // Stops one of this state's links from firing. Returns the link's source, or null if the link has
@@ -226,11 +200,14 @@ class State {
   Ref<State> cut(Link& link) noexcept {
     Ref<State> source = take_source(link);
     if (!source) return source;
-    const bool waiting = !has_ended(source->lock());
-    if (waiting) source->links_.erase(link);
-    source->unlock();
-    if (waiting) unhold();
+    unlist(link, *source, nullptr);
     return source;
+  }
+
+  // Like cut(), but only if the link leads to `source`, and that has not ended. Such a link is in
+  // no thread's queue, so it can be used again at once.
+  Ref<State> cut_pending(Link& link, State& source) noexcept {
+    return unlist(link, source, &source) ? take_source(link) : Ref<State>{};
   }
 
   // The source of one of this state's links, or null if the link has fired or been cut.
@@ -251,28 +228,44 @@ class State {
     return source;
   }
 
-  // Whether `matches` is true of any state that waits for this one. `matches` runs under the
-  // state's lock, so it must be brief, and must not throw.
+  // Whether `matches` is true of any link by which another state waits for this one. `matches` runs
+  // under the state's lock, so it must be brief, and must not throw.
   template <class Matches>
-  bool has_follower(Matches matches) noexcept {
+  bool has_link(Matches matches) noexcept {
     lock();
     const Link* link = links_.front();
-    while (link && !matches(*link->owner)) link = link->next;
+    while (link && !(link->owner && matches(*link))) link = link->next;
     unlock();
     return link != nullptr;
   }
 
+  bool has_links() noexcept {
+    return (load() & linked) != 0 && has_link([](const Link&) { return true; });
+  }
   bool has_links_besides(const Link& link) noexcept {
-    lock();
-    const Link* const first = links_.front();
-    const bool others = first && (first != &link || first->next);
-    unlock();
-    return others;
+    return has_link([&](const Link& other) { return &other != &link; });
   }
 
-  // Returns whether the state has ended. If not, end() will notify the state's WaitQueue. The
-  // caller must hold that queue's mutex.
-  bool ended_or_will_notify() noexcept { return has_ended(set(slept_on)); }
+  // Returns false if the state has ended. Otherwise the listener fires once, unless it is taken
+  // back first. The caller must have a hold or a handle until then.
+  bool listen(Listener& listener) noexcept {
+    const bool waiting = !has_ended(lock(listener.hears_changes ? linked | listened : linked));
+    listener.is_listed = waiting;
+    if (waiting) links_.push(listener);
+    unlock();
+    return waiting;
+  }
+
+  // Returns false if it is too late, because the listener has fired or is about to.
+  bool unlisten(Listener& listener) noexcept {
+    const bool is_listed = !has_ended(lock()) && listener.is_listed;
+    if (is_listed) links_.erase(listener);
+    unlock();
+    return is_listed;
+  }
+
+  // Fires the listeners that hear of changes. The caller must hold no lock.
+  void announce_change() noexcept { (lock() & listened) != 0 ? unlock_and_announce() : unlock(); }
 
   // The links that this state owns, by index, and null past the last.
   virtual Link* input(std::size_t /*index*/) noexcept { return nullptr; }
@@ -290,10 +283,41 @@ class State {
   // Whether the state waits for its first input even after a cancel(), and then ends as that input
   // did. A cancel() passes to no other input of such a state.
   virtual bool mirrors_input() const noexcept { return false; }
+  // Whether a cancel() of the state passes on to its inputs at present.
+  virtual bool passes_cancel_on() const noexcept { return true; }
   // Gives the state's own work another priority, and returns whether that changed anything.
-  virtual bool set_priority(Priority /*priority*/) { return false; }
+  virtual bool set_priority(Priority /*priority*/, bool /*only_if_higher*/) { return false; }
   // The message that is to end this state, if there is one.
   virtual Message* message() noexcept { return nullptr; }
+
+  // For forwarding.hpp: the link to a future whose outcome this state merely passes on.
+  virtual Link* forwarding_link() noexcept { return nullptr; }
+  // The state has ended after it waited through such a link.
+  virtual void after_forwarding() noexcept {}
+
+  // For a shutdown: says why a state that waits for no input has not ended.
+  virtual void describe(Obstacle& /*obstacle*/, Watch& /*watch*/) {}
+  // Whether the state stands only for a wait for a time or for room, which a drain cuts short.
+  virtual bool is_pause() const noexcept { return false; }
+  // Makes claimed work go on as if `source`, for which it waits through `link`, had been cancelled.
+  // Returns false if the state cannot do that.
+  virtual bool stop_waiting_for(Link& /*link*/, State& /*source*/) noexcept { return false; }
+
+  // A thread that waits for this state, or for a future that is chained to it, calls on_alarm()
+  // once this time has come. After that call, the time must be `never`.
+  virtual Clock::time_point alarm() const noexcept { return never; }
+  virtual void on_alarm() noexcept {}
+  // A thread starts (`step` is 1) or stops (-1) waiting for this very state.
+  virtual void count_waiter(int /*step*/) noexcept {}
+  // The source of `link` is about to end. This runs under that source's lock, so it must be brief.
+  virtual void before_input_ends(const Link& /*link*/) noexcept {}
+
+  // These two are called only after be_attentive(), on a state that has not ended: another state
+  // has begun to wait for it, and its last handle is about to go.
+  virtual void on_followed(State& follower) noexcept { spread_attention(follower); }
+  virtual void on_forgotten() noexcept {}
+  // The state has come to depend on an attentive one, directly or through others.
+  virtual void on_attentive_input() noexcept {}
 
  protected:
   // A state starts with one handle.
@@ -313,8 +337,9 @@ class State {
   static constexpr Word unplaced = 1U << 6U;
   static constexpr Word locked = 1U << 7U;
   static constexpr Word linked = 1U << 8U;
-  static constexpr Word slept_on = 1U << 9U;
-  static constexpr Word one_hold = 1U << 10U;
+  static constexpr Word listened = 1U << 9U;  // A listener may hear of changes.
+  static constexpr Word attentive = 1U << 10U;
+  static constexpr Word one_hold = 1U << 11U;
   static constexpr Word one_handle = Word{1} << 37U;
   static constexpr Word hold_mask = one_handle - one_hold;
   static constexpr Word handle_mask = ~(one_handle - 1);
@@ -323,6 +348,9 @@ class State {
     return static_cast<FutureState>(word & phase_mask);
   }
   static bool has_ended(Word word) noexcept { return phase_of(word) >= FutureState::succeeded; }
+  static bool needs_turn(Word word) noexcept {
+    return phase_of(word) <= FutureState::running && (word & unplaced) == 0;
+  }
   static Word with_phase(Word word, FutureState phase) noexcept {
     return (word & ~phase_mask) | static_cast<Word>(phase);
   }
@@ -340,9 +368,10 @@ class State {
   }
 
   ACTIVO_DETAIL_NOINLINE bool claim_slowly(Word bits) noexcept {
+    Yielder give_way;
     for (Word word = load(); (word & claimed) == 0; word = load()) {
       if ((word & locked) == 0 && exchange(word, word | bits)) return true;
-      if ((word & locked) != 0) yield();
+      if ((word & locked) != 0) give_way();
     }
     return false;
   }
@@ -355,12 +384,28 @@ class State {
   // The lock is held for a few instructions, and never together with another state's lock. This
   // also sets the bits of `also`, and returns the word as it was before.
   ACTIVO_DETAIL_NOINLINE Word lock(Word also = 0) noexcept {
+    Word word = load();
+    const bool is_taken = (word & locked) == 0 && exchange(word, word | locked | also);
+    return is_taken ? word : lock_slowly(also);
+  }
+  ACTIVO_DETAIL_RARE Word lock_slowly(Word also) noexcept {
+    Yielder give_way;
     for (Word word = load();; word = load()) {
       if ((word & locked) == 0 && exchange(word, word | locked | also)) return word;
-      if ((word & locked) != 0) yield();
+      if ((word & locked) != 0) give_way();
     }
   }
   void unlock() noexcept { word_.fetch_sub(locked, std::memory_order_acq_rel); }
+
+  // Takes the link out of the list of `source`, if it is there and its own source is `expected`.
+  bool unlist(Link& link, State& source, const State* expected) noexcept {
+    const bool is_listed = !has_ended(source.lock()) &&
+                           link.source.load(std::memory_order_acquire) == expected && link.previous;
+    if (is_listed) source.links_.erase(link), link.previous = nullptr;
+    source.unlock();
+    if (is_listed) unhold();
+    return is_listed;
+  }
 
   Ref<State> take_source(Link& link) noexcept {
     lock();
@@ -370,13 +415,51 @@ class State {
     return Ref<State>::adopt(source);
   }
 
-  void destroy_outcome() noexcept {
-    if (phase() == FutureState::succeeded) destroy_value();
-    error_ = nullptr;
+  ACTIVO_DETAIL_RARE void unlock_and_announce() noexcept {
+    Chain<Link> told;
+    for (Link* next = links_.front(); next;) {
+      Link& link = *std::exchange(next, next->next);
+      if (link.owner || !static_cast<Listener&>(link).hears_changes) continue;
+      static_cast<Listener&>(link).is_listed = false;
+      links_.erase(link);
+      told.push(link);
+    }
+    word_.fetch_sub(locked | listened, std::memory_order_acq_rel);
+    while (Link* const link = told.pop()) link->fire(*link, {});
+  }
+
+  ACTIVO_DETAIL_RARE void release_attentively() noexcept {
+    on_forgotten();
+    Word word = load();
+    while (!has_ended(word) || (word & handle_mask) != one_handle) {
+      if (exchange(word, word - one_handle)) return;
+    }
+    tear_down<release_last_handle>(*this);
+  }
+
+  // Work that has had its turn may have outlived its object and its scheduler.
+  void blame_own_place() noexcept {
+    const Place own = place();
+    const Word word = load();
+    const bool has_left = phase_of(word) == FutureState::running && (word & unplaced) != 0;
+    if (own.host && !has_left) return failure_->blame(own);
+    if (!own.host && context().place.host) return failure_->blame(context().place);
+    failure_->blame_if_alive(own.host ? own.host : context().reports_to);
+  }
+
+  // The scheduler that an ended state came from. It may be gone.
+  const Host* origin() const noexcept {
+    if (const Host* const own = place().host) return own;
+    return phase() == FutureState::failed ? failure_->host() : ended_for_;
+  }
+
+  void destroy_outcome(FutureState phase) noexcept {
+    if (phase == FutureState::succeeded) destroy_value();
+    if (phase == FutureState::failed) failure_->release();
   }
 
   static void release_last_handle(State& state) noexcept {
-    state.destroy_outcome();
+    state.destroy_outcome(state.phase());
     if ((state.load() & hold_mask) == 0) {
       delete &state;
     } else {
@@ -384,40 +467,40 @@ class State {
     }
   }
 
-  // No handle is left, and the caller's hold is the last, so no other thread can reach the state.
-  void end_unseen(FutureState phase) noexcept {
-    if (phase == FutureState::failed) report_unseen(error_);
-    if (phase == FutureState::succeeded) destroy_value();
-    delete this;
-  }
-
   ACTIVO_DETAIL_NOINLINE void end_slowly(FutureState phase, Word dropped) noexcept {
-    if (dropped != 0 && (load() & (handle_mask | hold_mask)) == dropped) return end_unseen(phase);
-    const State* const address = this;
+    // If no handle is left and the caller's hold is the last, no other thread can reach the state.
+    if (dropped != 0 && (load() & (handle_mask | hold_mask)) == dropped) {
+      destroy_outcome(phase);
+      delete this;
+      return;
+    }
     Word word = lock() | locked;
     Link* next = std::exchange(links_, {}).front();
+    for (const Link* link = next; link; link = link->next) {
+      if (link->owner) link->owner->before_input_ends(*link);
+    }
     // If a handle is left, the exchange is the last use of `this`, as that handle may free it.
     const auto is_seen = [&] { return (word & handle_mask) != 0; };
     while (!exchange(word, with_phase(word & ~locked, phase) - (is_seen() ? dropped : 0))) {
     }
     if (!is_seen()) {
-      if (phase == FutureState::failed) report_unseen(error_);
-      destroy_outcome();
+      destroy_outcome(phase);
       if (dropped != 0) unhold();
     }
-    if ((word & slept_on) != 0) {
-      WaitQueue& waiters = wait_queue_for(address);
-      // Once the mutex has been free, each waiter is asleep or has seen the outcome.
-      { const std::lock_guard in_turn{waiters.mutex}; }
-      waiters.woken.notify_all();
-    }
     const Deferral deferral;
-    while (next) context().deferred.push(*std::exchange(next, next->next));
+    while (next) {
+      Link& link = *std::exchange(next, next->next);
+      link.owner ? context().deferred.push(link) : link.fire(link, {});
+    }
   }
 
   Atomic<Word> word_;
   List<Link> links_;
-  std::exception_ptr error_;
+  // The thread that has claimed the state writes one of these, before end() publishes it.
+  union {
+    SharedFailure* failure_;  // If the state has failed. It has one reference.
+    const Host* ended_for_;   // Otherwise, the Context::reports_to of the thread that ended it.
+  };
 };
 
 ACTIVO_DETAIL_NOINLINE inline void Deferral::run_first(Chain<Link>& queue) noexcept {
@@ -428,8 +511,15 @@ ACTIVO_DETAIL_NOINLINE inline void Deferral::run_first(Chain<Link>& queue) noexc
   here.continuation = &running;
   const bool was_guest = std::exchange(here.is_guest, true);
   const bool was_deferring = std::exchange(here.deferring, true);
-  if (Ref<State> source = owner.take_source(link)) link.fire(link, std::move(source));
+  const Host* const reported_to = here.reports_to;
+  if (Ref<State> source = owner.take_source(link)) {
+    if (!reported_to) here.reports_to = source->origin();
+    link.fire(link, std::move(source));
+    // A listener that came before take_source() is seen here, and a later one finds the link fired.
+    if (owner.is_watched()) owner.announce_change();
+  }
   owner.unhold();
+  here.reports_to = reported_to;
   here.deferring = was_deferring;
   here.is_guest = was_guest;
   here.continuation = running.outer;

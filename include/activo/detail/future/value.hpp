@@ -11,7 +11,7 @@
 #include <variant>
 
 #include "activo/detail/base/block_pool.hpp"
-#include "activo/detail/future/state.hpp"
+#include "activo/detail/future/walk.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -117,22 +117,10 @@ class Value : public State {
 template <class T>
 class PlainValue final : public Value<T>, public Pooled<PlainValue<T>> {};
 
-// A state that has no work of its own, and that needs a turn at `where` in order to end. The search
-// for deadlocks treats it as a call at that place.
-template <class T>
-class PlacedValue final : public Value<T>, public Pooled<PlacedValue<T>> {
- public:
-  explicit PlacedValue(Place where) noexcept : place_(where) {}
-  Place place() const noexcept override { return place_; }
-
- private:
-  Place place_;
-};
-
 // Ends a state with `error`, unless the state has been claimed. Returns whether it ended the state.
-inline bool fail(State& state, std::exception_ptr error) noexcept {
+inline bool fail(State& state, std::exception_ptr error, Place blamed = {}) noexcept {
   if (!state.claim_to_end()) return false;
-  const FutureState phase = state.store_error(std::exchange(error, nullptr));
+  const FutureState phase = state.store_error(std::exchange(error, nullptr), blamed);
   state.end(phase);
   return true;
 }

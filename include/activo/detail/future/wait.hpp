@@ -1,68 +1,151 @@
 // Blocking until a future ends: spin briefly, then sleep.
+//
+// Before it sleeps, the thread looks at what the future waits for, since some of that may be its
+// own to do: a continuation that is queued on this thread, or a limit of within() that has passed
+// while all workers are busy. It looks again whenever those futures change.
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <mutex>
+#include <new>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "activo/detail/base/time.hpp"
 #include "activo/detail/future/nested_wait.hpp"
-#include "activo/detail/future/state.hpp"
+#include "activo/detail/future/watch.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
-// Spins for a moment, and returns whether the state has ended.
-ACTIVO_DETAIL_NOINLINE inline bool wait_awake(const State& state, Clock::duration span) noexcept {
-  if (state.ended()) return true;
-  if (Host* const host = context().place.host) host->hand_over();
-  return span > Clock::duration::zero() &&
-         spin_until([&] { return state.ended(); }, std::min<Clock::duration>(span, spin_time));
-}
+// The span of a wait that has no limit, and may throw Deadlock.
+inline constexpr Clock::duration until_ended{-1};
 
-ACTIVO_DETAIL_RARE inline bool sleep_until(State& state, Clock::time_point limit) {
-  WaitQueue& waiters = wait_queue_for(&state);
-  std::unique_lock lock{waiters.mutex};
-  const auto ended = [&] { return state.ended_or_will_notify(); };
-  if (limit != never) return waiters.woken.wait_until(lock, limit, ended);
-  waiters.woken.wait(lock, ended);
-  return true;
-}
-
-// Sleeps until the state ends, and calls `look` at growing intervals meanwhile. Looking once is not
-// enough, because a deadlock can form later, as when the awaited call returns a future.
-template <class Look>
-void sleep_and_look(State& state, Look look) {
-  constexpr Clock::duration longest = std::chrono::seconds{1};
-  for (Clock::duration span = longest / 64;; span = (std::min)(span * 2, longest)) {
-    look();
-    if (sleep_until(state, clock_now() + span)) return;
+// One wait of one thread. A worker, and a thread that owns schedulers with no threads, take the
+// steps below through Context::waiter, with more of their own in between.
+class Wait {
+ public:
+  // A sender's wait for room throws Deadlock even if it has a limit, and before any other wait
+  // does.
+  Wait(State& state, Clock::duration most, bool for_room) noexcept
+      : awaited(state), span(most), is_for_room(for_room) {
+    awaited.count_waiter(1);
   }
-}
+  Wait(const Wait&) = delete;
+  Wait& operator=(const Wait&) = delete;
+  ~Wait() { awaited.count_waiter(-1); }
 
-// Returns whether the state has ended within `span`, which may be `until_ended`. This function runs
-// none of the continuations that are queued on this thread.
-ACTIVO_DETAIL_RARE inline bool block_on(State& state, Clock::duration span) {
-  if (state.ended()) return true;
-  if (Waiter* const waiter = context().waiter) {
-    if (const std::optional<bool> ended = waiter->wait(state, span)) return *ended;
+  // Does the whole wait, and returns whether the future has ended.
+  ACTIVO_DETAIL_NOINLINE bool run() {
+    NestedWait::run_own();
+    if (awaited.ended() || (NestedWait::has_queued() && look(false))) return true;
+    if (context().waiter) return context().waiter(*this);
+    if (spin()) return true;
+    while (!look()) {
+      if (other_copy_) return std::exchange(other_copy_, {})->wait_here(*this);
+      if (!sleep()) return awaited.ended();
+    }
+    return true;
   }
-  if (span != until_ended) {
-    if (wait_awake(state, span)) return true;
-    return span > Clock::duration::zero() && sleep_until(state, later(clock_now(), span));
-  }
-  if (wait_awake(state, endless)) return true;
-  if (!context().place.host) return sleep_until(state, never);
-  context().place.host->sleep_on(state);
-  return true;
-}
 
-ACTIVO_DETAIL_NOINLINE inline bool wait_for(State& state, Clock::duration span) {
-  const auto block = [&](Clock::duration part) { return block_on(state, part); };
-  return state.ended() || NestedWait::wait(&state, span, block);
+  // Spins for a moment, and returns whether the future has ended.
+  bool spin() const noexcept {
+    if (Host* const host = context().place.host) host->hand_over();
+    const Clock::duration most = span == until_ended ? endless : span;
+    return most > Clock::duration::zero() &&
+           spin_until([&] { return awaited.ended(); }, std::min<Clock::duration>(most, spin_time));
+  }
+
+  // Does this thread's part, and with `to_sleep` sets the watch. Returns whether the future has
+  // ended. User code may run in here.
+  ACTIVO_DETAIL_RARE bool look(bool to_sleep = true) {
+    try {
+      if (watch_ && watch_->has_rung()) rest();
+      while (!awaited.ended() && search(to_sleep)) NestedWait::run_own();
+    } catch (const std::bad_alloc&) {
+      watch_.reset();  // sleep() then returns soon, so that this is tried again.
+    }
+    return awaited.ended();
+  }
+
+  // The watch that the last look() has set. Null if there was no memory or no time left.
+  Watch* watch() noexcept { return watch_ ? &*watch_ : nullptr; }
+
+  // Sleeps until it is time to look again. Returns false if the wait's own time was up.
+  ACTIVO_DETAIL_RARE bool sleep() {
+    const Clock::time_point now = clock_now();
+    if (now >= limit_) return false;
+    // The pause between two looks is much longer than a look, so that a future which keeps changing
+    // costs its waiter and its workers little.
+    rest_until_ = now + std::max<Clock::duration>(16 * (now - looked_at_), 10 * spin_time);
+    watch_ ? watch_->sleep_until((std::min)(limit_, alarm_)) : sleep_for(spin_time);
+    return true;
+  }
+
+  State& awaited;
+  const Clock::duration span;
+  const bool is_for_room;
+
+ private:
+  void rest() {
+    if (awaited.ended() || clock_now() >= rest_until_) return;
+    watch_.emplace().add(awaited, false);
+    watch_->sleep_until((std::min)({rest_until_, limit_, alarm_}));
+  }
+
+  // Returns whether it has run anything, after which the search must be repeated.
+  bool search(bool to_sleep) {
+    looked_at_ = clock_now();
+    if (began_ == never) began_ = looked_at_;
+    limit_ = span == until_ended ? never : later(began_, span);
+    watch_.reset();
+    if (to_sleep && looked_at_ < limit_) watch_.emplace().add(awaited, false);
+    const Clock::time_point long_from = began_ + std::chrono::seconds{1};
+    const bool is_long = looked_at_ >= long_from;
+    alarm_ = (std::min)(NestedWait::warn_if_long(), is_long ? never : long_from);
+
+    const bool has_queued = NestedWait::has_queued();
+    bool asks_for_copy = !context().waiter;
+    NestedWait::Links due;
+    std::vector<State*> overdue;
+    Walk walk{awaited};
+    for (unsigned count = 1; State* const state = walk.next(); ++count) {
+      // A walk over very many futures must not outlast the wait.
+      if (count % 4096 == 0 && !has_queued && (awaited.ended() || clock_now() >= limit_)) break;
+      if (state->ended()) {
+        if (has_queued) due.insert(walk.link());
+        continue;
+      }
+      if (watch_ && state->may_change_inputs()) watch_->add(*state);
+      const Clock::time_point alarm = state->alarm();
+      alarm <= looked_at_ ? overdue.push_back(state) : void(alarm_ = (std::min)(alarm_, alarm));
+      if (const Ref<Host> host = is_long || asks_for_copy ? state->scheduler() : Ref<Host>{}) {
+        if (is_long) host->note_long_wait();
+        if (asks_for_copy && &host->context_of_caller() != &context()) other_copy_ = host;
+        asks_for_copy = false;
+      }
+      walk.enter();
+    }
+    for (State* const state : overdue) state->on_alarm();
+    return NestedWait::run(std::move(due)) || !overdue.empty();
+  }
+
+  std::optional<Watch> watch_;
+  // The awaited work's scheduler, if another copy of activo has made it.
+  Ref<Host> other_copy_;
+  Clock::time_point began_ = never;  // The time of the first look.
+  Clock::time_point limit_ = never;
+  Clock::time_point looked_at_;
+  Clock::time_point alarm_ = never;  // When to look again although nothing has changed.
+  Clock::time_point rest_until_;
+};
+
+// Returns whether the state has ended within `span`, which may be `until_ended`.
+ACTIVO_DETAIL_NOINLINE inline bool wait_for(State& state, Clock::duration span,
+                                            bool is_for_room = false) {
+  return state.ended() || Wait{state, span, is_for_room}.run();
 }
 
 }  // namespace detail

@@ -1,6 +1,10 @@
 // future.within(...): a race between some work and a timer. The loser is cancelled.
+//
+// A timer needs a free worker, so it may come late. The clock therefore decides whether the work
+// was in time, and a thread that waits for the result ends the race by itself.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <utility>
@@ -14,10 +18,13 @@ namespace detail {
 template <class T>
 class Within final : public Value<T>, public Pooled<Within<T>> {
  public:
-  // `start_timer()` returns the timer's state.
+  Within(Host& host, Clock::duration span) noexcept
+      : host_(Ref<Host>::share(&host)), deadline_(later(host.now(), span)) {}
+
+  // `start_timer()` returns the state of a timer of `span` on `host`.
   template <class StartTimer>
-  static Future<T> make(Ref<State> work, StartTimer start_timer) {
-    Ref<Within> made = make_ref<Within>();
+  static Future<T> make(Ref<State> work, Host& host, Clock::duration span, StartTimer start_timer) {
+    Ref<Within> made = make_ref<Within>(host, span);
     Ref<State> timer;
     try {
       timer = start_timer();
@@ -39,7 +46,21 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
 
   bool needs_any_input() const noexcept override { return true; }
 
+  // The work's link may wait behind other continuations, so the clock is read here.
+  void before_input_ends(const Link& link) noexcept override {
+    if (&link == &work_link_) timing_.store(read_clock(), std::memory_order_relaxed);
+  }
+
+  // Relaxed: a link that has fired stays so, and a stale answer only costs another call.
+  Clock::time_point alarm() const noexcept override {
+    const bool is_racing = work_link_.source.load(std::memory_order_relaxed) != nullptr;
+    return is_racing && !host_->is_simulated() ? deadline_ : never;
+  }
+  void on_alarm() noexcept override { end_race({}); }
+
  private:
+  enum class Timing { unknown, in_time, late };
+
   static void on_work(Link& link, Ref<State> work) noexcept {
     auto& self = static_cast<Within&>(*link.owner);
     if (!self.claim_to_end()) return;
@@ -48,28 +69,48 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
   }
 
   static void on_timer(Link& link, Ref<State> timer) noexcept {
-    auto& self = static_cast<Within&>(*link.owner);
-    if (!self.claim_to_end()) return;
-    // The work may have ended in time, while its link is still queued on some thread.
-    Ref<State> work = self.cut(self.work_link_);
-    if (work && work->ended()) return self.end_as(std::move(work));
-    if (timer->phase() != FutureState::succeeded) {
-      const FutureState phase = self.copy_error(*timer);
+    static_cast<Within&>(*link.owner).end_race(std::move(timer));
+  }
+
+  // The time is up, or else `timer` has been cancelled or refused.
+  void end_race(Ref<State> timer) noexcept {
+    Ref<State> work = this->cut(work_link_);
+    if (!work) return;  // on_work() or a cancel() has it.
+    if (!this->claim_to_end()) return cancel_unless_shared(work, work_link_);
+    give_up(timer_link_);
+    if (work->ended()) return end_as(std::move(work));
+    if (timer && timer->phase() != FutureState::succeeded) {
+      const FutureState phase = this->copy_error(*timer);
       timer = {};
-      return self.end(phase);
+      return this->end(phase);
     }
-    cancel_unless_shared(std::exchange(work, {}), self.work_link_);
-    self.end(self.store_error(make_error<Timeout>("activo: the work did not end within its time")));
+    cancel_unless_shared(std::exchange(work, {}), work_link_);
+    this->end(store_timeout());
   }
 
   void end_as(Ref<State> work) noexcept {
-    const FutureState phase = this->store_from(static_cast<Value<T>&>(*work));
+    Timing timing = timing_.load(std::memory_order_relaxed);
+    if (timing == Timing::unknown) timing = read_clock();  // It had ended before it was linked.
+    const FutureState phase =
+        timing == Timing::late ? store_timeout() : this->store_from(static_cast<Value<T>&>(*work));
     work = {};
     this->end(phase);
   }
 
+  Timing read_clock() const noexcept {
+    return host_->now() > deadline_ ? Timing::late : Timing::in_time;
+  }
+
+  FutureState store_timeout() noexcept {
+    return this->store_error(make_error<Timeout>("activo: the work did not end within its time"),
+                             {host_.get(), nullptr});
+  }
+
   void give_up(Link& link) noexcept { cancel_unless_shared(this->cut(link), link); }
 
+  const Ref<Host> host_;
+  const Clock::time_point deadline_;
+  Atomic<Timing> timing_{Timing::unknown};  // The end of the work publishes it.
   Link work_link_;
   Link timer_link_;
 };

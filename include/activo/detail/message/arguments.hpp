@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/export.hpp"
+#include "activo/detail/future/temporaries.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -95,18 +95,20 @@ struct Binding<T, F, std::index_sequence<Is...>, Args...> {
         : Keeper<At, Arg>(in_place, std::forward<Given>(given)) {}
   };
 
-  class Bound : Slot<Is, Args>... {
+  using Invoke = Invoker<F, T&, typename Keeper<Is, Args>::Passed...>;
+
+  class Bound : Invoke, Slot<Is, Args>... {
    public:
     template <class GivenF, class... Given>
     Bound([[maybe_unused]] std::in_place_t in_place, GivenF&& fn, Given&&... given)
         : Slot<Is, Args>(in_place, std::forward<Given>(given))..., fn_(std::forward<GivenF>(fn)) {}
 
     decltype(auto) operator()(T& object) {
-      return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+      return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
     }
 
     decltype(auto) repeat(T& object) {
-      return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).lend()...);
+      return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).lend()...);
     }
 
    private:

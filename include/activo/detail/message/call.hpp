@@ -31,7 +31,7 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
       static_cast<void>(bound_(Holder::in(object, *this)));
     } catch (...) {
       outcome = FutureState::failed;
-      report_unseen(std::current_exception());
+      report(std::current_exception());
     }
     bound_.~Bound();
     delete this;
@@ -41,12 +41,16 @@ class Post final : public Message, public Pooled<Post<Holder, Bound>> {
   // A post has no future that could be cancelled, so this is called once at most.
   void abort(std::exception_ptr error) noexcept override {
     bound_.~Bound();
-    if (error) report_unseen(error);
+    if (error) report(error);
   }
 
   void dispose() noexcept override { delete this; }
 
  private:
+  void report(const std::exception_ptr& error) const noexcept {
+    report_unseen(error, {&target().scheduler(), &target()});
+  }
+
   ~Post() {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
   // Destroyed when the message is run or aborted.
@@ -66,21 +70,74 @@ class CallMessage : public Message {
  protected:
   ~CallMessage() = default;
 
-  ACTIVO_DETAIL_RARE bool set_priority_of(State& call, Priority level) {
+  ACTIVO_DETAIL_RARE bool set_priority_of(State& call, Priority level, bool only_if_higher) {
     // Once the call has been claimed, its object may be destroyed at any time. So the reference is
     // taken while no thread can claim the call.
     Ref<Target> object;
     call.while_unclaimed([&] { object = Ref<Target>::share(&target()); });
-    return object && port->set_priority(*this, *object, level);
+    return object && port->set_priority(*this, *object, level, only_if_higher);
+  }
+
+  ACTIVO_DETAIL_RARE void describe_call(const State& call, Obstacle& obstacle, Watch& watch) {
+    obstacle.kind = call.needs_turn() ? Obstacle::Kind::turn : Obstacle::Kind::none;
+    if (options() && !call.is_claimed()) port->describe(*options(), obstacle, watch);
+  }
+
+  ACTIVO_DETAIL_NOINLINE void note_follower(State& follower) noexcept {
+    if (options() && target().phase() == Phase::finishing) port->note_follower(*options());
+    spread_attention(follower);
   }
 
  private:
   Message* stand_in_ = nullptr;
 };
 
+// The future of a call that returns an R.
+template <class R>
+class CallState : public CallMessage, public Producer<R> {
+ protected:
+  using Producer<R>::Producer;
+};
+
+// A call that returns a future is in flight until that future has ended.
+template <class U>
+class CallState<Future<U>> : public CallMessage, public Producer<Future<U>> {
+ public:
+  // A call that holds a key must last, so it is never bypassed.
+  Link* forwarding_link() noexcept final {
+    return is_keyed() ? nullptr : Producer<Future<U>>::forwarding_link();
+  }
+
+  void after_forwarding() noexcept final {
+    if (flight_.object) port->end_flight(flight_);
+  }
+
+  // The call's own key is the only one that it can wait for in vain.
+  void on_attentive_input() noexcept final {
+    if (is_keyed() && !this->needs_turn()) port->check_key(*options(), *this);
+  }
+
+ protected:
+  using Producer<Future<U>>::Producer;
+
+ private:
+  bool is_keyed() const noexcept { return options() && options()->keyed; }
+
+  void before_forwarding(const State& inner) noexcept final {
+    // The scheduler knows a coroutine of this object already, by its message.
+    if (inner.borrows_arguments() && inner.place().object == &target()) return;
+    flight_.state = this;
+    flight_.object = Ref<Target>::share(&target());
+    if (is_keyed()) flight_.keyed = options();
+    port->begin_flight(flight_);
+  }
+
+  Flight flight_;
+};
+
 // A message with a future. `Bound` is called with the object and returns an R.
 template <class Holder, class R, class Bound>
-class BasicCall : public CallMessage, public Producer<R> {
+class BasicCall : public CallState<R> {
  public:
   Ran run(Target& object) noexcept override {
     if (!this->claim_to_run()) {
@@ -88,8 +145,14 @@ class BasicCall : public CallMessage, public Producer<R> {
       return {};
     }
     context().call = this;
-    const FutureState phase =
-        this->compute([&]() -> R { return static_cast<R>(bound_(Holder::in(object, *this))); });
+    const FutureState phase = this->compute([&]() -> R {
+      if constexpr (is_future<R>) {
+        const OnTurnOf turn{{this->port, &this->target()}};
+        return bound_(Holder::in(object, *this));
+      } else {
+        return static_cast<R>(bound_(Holder::in(object, *this)));
+      }
+    });
     context().call = nullptr;
     if (!this->lends_arguments()) bound_.~Bound();
     this->conclude(phase, State::Hold::one);
@@ -109,21 +172,29 @@ class BasicCall : public CallMessage, public Producer<R> {
   bool withdraw() noexcept override {
     if (!this->claim_to_end()) return false;
     bound_.~Bound();
-    if (MessageOptions* const extra = options()) port->abandon(*extra);
+    if (MessageOptions* const extra = this->options()) this->port->abandon(*extra);
     return true;
   }
 
-  bool set_priority(Priority level) override { return set_priority_of(*this, level); }
+  bool set_priority(Priority level, bool only_if_higher) override {
+    return this->set_priority_of(*this, level, only_if_higher);
+  }
+
+  void describe(Obstacle& obstacle, Watch& watch) final {
+    this->describe_call(*this, obstacle, watch);
+  }
+  void on_followed(State& follower) noexcept final { this->note_follower(follower); }
+
   State* state() noexcept final { return this; }
   Message* message() noexcept final { return this; }
 
   // The object may be gone, so the scheduler comes from `port` and not from the object.
-  Place place() const noexcept override { return {port, target_if_any()}; }
+  Place place() const noexcept override { return {this->port, this->target_if_any()}; }
 
  protected:
   template <class... Given>
   explicit BasicCall(State::Hold hold, Given&&... given)
-      : Producer<R>(hold), bound_(std::forward<Given>(given)...) {}
+      : CallState<R>(hold), bound_(std::forward<Given>(given)...) {}
   ~BasicCall() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
   void destroy_arguments() noexcept final { bound_.~Bound(); }

@@ -77,6 +77,7 @@ class MessageOptions : public HeapLinks {
     call,
     step,      // A step of a task.
     stretch,   // The part of a coroutine between two waits.
+    pause,     // The same, after a wait for a time or for room.
     periodic,  // A periodic call, which does not keep its object alive.
     timer,     // Scheduler::timer(), which succeeds when it reaches its deadline.
     limit,     // The timer of within(), which lasts through a drain as the work does.
@@ -99,7 +100,8 @@ class MessageOptions : public HeapLinks {
         asks_anew(false),
         ended_elsewhere(false),
         has_ended(false),
-        cut_short(false) {
+        cut_short(false),
+        is_put_off(false) {
     target.retain();
   }
   MessageOptions(const MessageOptions&) = delete;
@@ -140,6 +142,7 @@ class MessageOptions : public HeapLinks {
   bool ended_elsewhere : 1;  // It has timed out or been dropped. The second share ends it.
   bool has_ended : 1;        // It has ended elsewhere or been cancelled, so it must not run.
   bool cut_short : 1;        // Shutdown woke it before its time, so it is to be cancelled.
+  bool is_put_off : 1;       // It came due in a finish, and sleeps until something waits for it.
   // NOLINTEND(modernize-use-default-member-init)
   // The version of the scheduler's strategy that gave `rank`. It is zero again once that strategy
   // has been told that the message has left.

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "activo/detail/message/message.hpp"
+#include "activo/detail/message/flight.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -24,7 +24,22 @@ class Port : public Host {
 
   // Gives a message that has been sent another priority, and returns whether that changed anything.
   // The caller must keep the memory of the message and of the object alive.
-  virtual bool set_priority(Message& message, Target& object, Priority priority) = 0;
+  virtual bool set_priority(Message& message, Target& object, Priority priority,
+                            bool only_if_higher) = 0;
+
+  // Lists a flight whose fields have been set, and unlists it. The first is called on the object's
+  // turn, and the second after the flight's state has ended.
+  virtual void begin_flight(Flight& flight) noexcept = 0;
+  virtual void end_flight(Flight& flight) noexcept = 0;
+
+  // Says what keeps a message from running, and has `watch` go off when that may have changed.
+  virtual void describe(MessageOptions& options, Obstacle& obstacle, Watch& watch) = 0;
+  // The same for a call that has a key, and only as far as that key goes. `watch` may be null.
+  virtual KeyLine line_of(MessageOptions& keyed, Watch* watch) = 0;
+  // Breaks the cycle if `call`, which is in flight, waits for a call that needs its own key.
+  virtual void check_key(MessageOptions& keyed, State& call) noexcept = 0;
+  // Something has begun to wait for a call that a finish may have put off.
+  virtual void note_follower(MessageOptions& options) noexcept = 0;
 
   // While this is true, senders give every message options, to hold the time of sending. The load
   // is relaxed, because a sender that misses a change only adds a message to the trace or leaves it

@@ -26,6 +26,8 @@ class Target : public Named {
     if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
   }
 
+  virtual Host& scheduler() const noexcept = 0;
+
   // An object's home is the index of the work queue that all its messages go through. The home
   // shares a word with a count of the messages that were sent to the object through an inbox. So in
   // one atomic step a sender learns the home, and keeps the object from moving until its message

@@ -28,7 +28,7 @@ struct BoundToValue {
 
   R operator()(T& object) {
     value = std::move(source);
-    return fn(object, static_cast<Value<V>&>(*value));
+    return static_cast<R>(fn(object, static_cast<Value<V>&>(*value)));
   }
 
   F fn;
@@ -74,20 +74,25 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     return needs_object ? Base::place() : Place{};
   }
 
+  bool may_change_inputs() const noexcept override {
+    return When == RunsOn::failure || Base::may_change_inputs();
+  }
+
   bool withdraw() noexcept override {
     if (!Base::withdraw()) return false;
     if (unsent_priority_.exchange(taken, std::memory_order_relaxed) != taken) target_ = {};
     return true;
   }
 
-  bool set_priority(Priority level) override {
+  bool set_priority(Priority level, bool only_if_higher) override {
     const auto wanted = static_cast<std::int64_t>(level);
     for (std::int64_t seen = unsent_priority_.load(std::memory_order_relaxed); seen != taken;) {
+      if (only_if_higher && wanted <= seen) return false;
       if (unsent_priority_.compare_exchange_weak(seen, wanted, std::memory_order_relaxed)) {
         return seen != wanted;
       }
     }
-    return this->port && Base::set_priority(level);
+    return this->port && Base::set_priority(level, only_if_higher);
   }
 
   void dispose() noexcept override {
@@ -109,23 +114,24 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
       return self.pass_on(std::move(source));
     }
     if (!target) return self.miss(std::move(source));
-    if constexpr (When == RunsOn::failure) self.has_failure_.store(true, std::memory_order_relaxed);
+    if constexpr (When == RunsOn::failure) {
+      self.has_failure_.store(true, std::memory_order_relaxed);
+      self.announce_change();
+    }
+    const ActingFor acting{self.attached_by_};
     self.priority = static_cast<Priority>(level);
     self.source_ = std::move(source);
     self.hold();
     if (target.host().send(self) || self.send_as_own(target.object())) return;
-    self.discard(is_weak && target.object().is_closed() ? nullptr
-                                                        : target.object().stopped_error());
+    self.discard(is_weak ? nullptr : target.object().stopped_error());
   }
 
   // An object that is shutting down still takes the continuations that one of its own calls sets
   // off.
   ACTIVO_DETAIL_RARE bool send_as_own(Object& object) noexcept {
     if (context().place.object != &object) return false;
-    const Named* const outer = std::exchange(context().acts_for, &object);
-    const bool accepted = object.host().send(*this);
-    context().acts_for = outer;
-    return accepted;
+    const ActingFor acting{object.place()};
+    return object.host().send(*this);
   }
 
   // Cancels the call, because the object of the weak proxy is gone.
@@ -154,8 +160,8 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
   // only the winner touches `target_`. The accesses are relaxed, because the word publishes
   // nothing.
   Atomic<std::int64_t> unsent_priority_{static_cast<std::int64_t>(default_priority())};
-  // The accesses are relaxed: the flag publishes nothing, and a search for deadlocks that misses
-  // the change is repeated.
+  const Place attached_by_ = calling_place();
+  // The accesses are relaxed: announce_change() orders the flag for those who watch the state.
   Atomic<bool> has_failure_{false};
   Link link_;
 };

@@ -11,6 +11,7 @@
 
 #include "activo/detail/object/continuation_call.hpp"
 #include "activo/detail/object/object.hpp"
+#include "activo/detail/object/objects_end.hpp"
 #include "activo/detail/object/offer.hpp"
 #include "activo/options.hpp"
 
@@ -96,8 +97,7 @@ class Handle {
 
   Future<void> shut_down(Shutdown how) const {
     if (!object_->extras()) add_extras(*object_);
-    auto destroyed = make_ref<PlacedValue<void>>(object_->place());
-    destroyed->claim_to_run();  // A claimed state cannot be cancelled.
+    auto destroyed = make_ref<ObjectsEnd>(*object_);
     return future_of(host().close(*object_, phase_for(how), std::move(destroyed)));
   }
 
@@ -115,10 +115,9 @@ class Handle {
   std::uintptr_t route_ = 0;
 };
 
-// Implements this_call::self(). Shared libraries that hide their symbols each have their own marker
-// for the same class. So classes with equal names match too, unless they are in an anonymous
-// namespace.
-inline Handle handle_to_self(const void* marker, std::string_view name) {
+// Implements this_call::self(). The markers of two libraries can only be told to be for one class
+// by its name and size. Within a library, two markers are two classes, whatever their names.
+inline Handle handle_to_self(const ClassMarker& marker, std::string_view name) {
   Object* const object = running_object();
   if (!object || object->dead) {
     throw_misuse(
@@ -128,10 +127,13 @@ inline Handle handle_to_self(const void* marker, std::string_view name) {
   if (!object->class_marker()) {
     throw_misuse("activo::this_call::self: a pool's instance or a servant has no proxy of its own");
   }
-  if (object->class_marker() != marker &&
-      (object->class_name() != name || name.find("anonymous") != std::string_view::npos)) {
-    throw std::logic_error("activo::this_call::self: the running object is a " +
-                           std::string{object->class_name()} + ", not a " + std::string{name});
+  const ClassMarker& own = *object->class_marker();
+  const bool is_twin = own.library != marker.library && own.size == marker.size &&
+                       object->class_name() == name && name.find("anonymous") == name.npos;
+  if (&own != &marker && !is_twin) {
+    throw std::logic_error(
+        "activo::this_call::self: the running object is a " + std::string{object->class_name()} +
+        (object->class_name() == name ? ", but not this " : ", not a ") + std::string{name});
   }
   object->add_proxy_to_self();
   return Handle{*object};

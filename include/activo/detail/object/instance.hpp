@@ -32,8 +32,9 @@ std::string_view type_name() noexcept {
   return text.substr(sample.rfind(known), text.size() - (sample.size() - known.size()));
 }
 
+// Not const, so that no linker merges two markers.
 template <class T>
-inline char class_marker_of = 0;  // Not const, so that no linker merges two markers.
+inline ClassMarker class_marker_of{&this_library, sizeof(T)};
 
 template <class T, class... Args>
 constexpr bool takes_in_braces(decltype(T{std::declval<Args>()...}) * /*preferred*/) {
@@ -105,7 +106,7 @@ class Instance final : public Object {
   ~Instance() override = default;
   void destroy_instance() noexcept override { InstanceOf<T>::in(*this, nullptr).~T(); }
   std::string_view class_name() const noexcept override { return type_name<T>(); }
-  const void* class_marker() const noexcept override {
+  const ClassMarker* class_marker() const noexcept override {
     return &class_marker_of<std::remove_cv_t<T>>;
   }
 

@@ -21,6 +21,7 @@
 
 #include "activo/detail/future/value.hpp"
 #include "activo/detail/object/admission.hpp"
+#include "activo/detail/object/findings.hpp"
 #include "activo/detail/object/guarded_calls.hpp"
 #include "activo/detail/object/object_host.hpp"
 #include "activo/detail/object/own_order.hpp"
@@ -47,6 +48,7 @@ class PoolMembers {
   struct Member {
     Object* object;
     std::size_t index;
+    const void* line;  // KeyLine::identity of the message's key, if it has one.
   };
 
   // Any thread may call this function, without the lock.
@@ -63,12 +65,26 @@ class PoolMembers {
   // Returns the message that was kept waiting behind one that is thrown away without a turn, if
   // any.
   virtual Message* pass_over(MessageOptions& options) noexcept = 0;
+  // Has the running call keep its key after its turn, until release_key(). That returns the message
+  // that was kept waiting behind the call, if any.
+  virtual void keep_key(MessageOptions& options, State& call) noexcept = 0;
+  virtual Message* release_key(MessageOptions& options) noexcept = 0;
+  virtual KeyLine line_of(MessageOptions& options) noexcept = 0;
+  // Whether any message waits for an earlier one with its key.
+  virtual bool has_backlog() const noexcept = 0;
   // Moves the kept messages that have ended to `ended`, and returns how many others still wait.
   virtual std::size_t take_ended(Chain<Message>& ended) noexcept = 0;
 
  protected:
   ~PoolMembers() = default;
 };
+
+// Stands for one class. A shared library that hides its symbols has markers of its own.
+struct ClassMarker {
+  const void* library;
+  std::size_t size;
+};
+ACTIVO_DETAIL_UNSHARED inline char this_library = 0;
 
 // Runs the constructor of an instance that is built on its scheduler.
 class Builder {
@@ -100,8 +116,8 @@ struct ObjectExtras {
   // Used on the object's turn, and then by the thread that destroys the object.
   std::unique_ptr<Builder> builder;  // Null once the constructor has started.
   std::exception_ptr failure;        // What the constructor threw.
-  // Whether any call has failed with `failure`. If none has, the error handler hears of it.
-  bool failure_was_told = false;
+  // How many calls have failed with `failure`. If none has, the error handler hears of it.
+  std::size_t failures_told = 0;
   // The EmptyMessage of make_unbuilt(), which does not count as such a call.
   const Message* build_message = nullptr;
 
@@ -115,11 +131,10 @@ struct ObjectExtras {
   bool is_plain = true;  // The object's plain messages may run without a Turn.
   bool is_unbuilt = false;
   std::unique_ptr<Admission> admission;
-  List<Room> rooms;                 // The waits for room in this object.
-  std::size_t own_waits = 0;        // How many calls that this object has sent wait for room.
-  std::size_t waits_on_itself = 0;  // How many of those are in `rooms`.
-  // Any thread may set this without the lock. It publishes nothing, so it is relaxed.
-  std::atomic<bool> has_warned{false};
+  List<Room> rooms;  // The waits for room in this object.
+  List<Flight> flights;
+  Event idle;               // The object has no message left that is ready or running.
+  std::uint64_t turns = 0;  // It leaves out the plain messages of an open object.
   GuardedCalls guarded;
   bool guards_are_final = false;  // Nothing is left that could open a guard, so a no cancels.
   bool is_asking = false;         // A guard is being asked, and no recheck has come since.
@@ -128,10 +143,7 @@ struct ObjectExtras {
   std::size_t periodic = 0;       // How many of the sleepers are periodic calls.
   // How many coroutines wait for another library: see ObjectHost::pin().
   std::size_t pins = 0;
-  // Under Shutdown::finish, these three space out the checks that have to be repeated.
-  Clock::time_point putting_off_since = never;
-  Clock::time_point next_look = at_once;
-  Clock::duration look_pause{};
+  Findings findings;  // For the object's own shutdown.
   ObjectExtras* next = nullptr;
   ObjectExtras* previous = nullptr;
 };
@@ -158,9 +170,10 @@ class Object : public Target, public Spaced {
   virtual void destroy_instance() noexcept = 0;
   virtual std::string_view class_name() const noexcept = 0;
   // One address for each class of instance. Null if the object has no instance of its own.
-  virtual const void* class_marker() const noexcept { return nullptr; }
+  virtual const ClassMarker* class_marker() const noexcept { return nullptr; }
 
   ObjectHost& host() const noexcept { return *count_->host; }
+  Host& scheduler() const noexcept final { return host(); }
   Place place() const noexcept { return {&host(), this}; }
 
   // The acquire pairs with the release in set_extras().

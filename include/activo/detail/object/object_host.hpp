@@ -16,6 +16,14 @@ namespace detail {
 
 class Object;
 struct ObjectExtras;
+struct Survey;
+
+// A worker that waits for a future which needs that worker's own scheduler.
+struct Stall {
+  State& awaited;
+  Stall* next = nullptr;
+  Stall* previous = nullptr;
+};
 
 // What an object needs of its scheduler, besides sending. Any thread may use it.
 class ObjectHost : public Port {
@@ -61,6 +69,16 @@ class ObjectHost : public Port {
   virtual Ref<Value<void>> close(Object& object, Phase phase,
                                  Ref<Value<void>> destroyed) noexcept = 0;
 
+  // Lists the unfinished work of `closing`, or with null of the whole scheduler, for the inquiry of
+  // that shutdown or of another.
+  virtual void survey(Object* closing, Survey& survey, bool is_for_other) = 0;
+  // False while the scheduler is suspended, or is manual and has never been driven.
+  virtual bool runs_by_itself() const noexcept = 0;
+  // The calling worker starts or stops waiting for this scheduler's own work.
+  virtual void set_stalled(Stall& stall, bool stalled) noexcept = 0;
+  // Says on stderr what keeps the shutdown of `closing` going, or with null the scheduler's own.
+  virtual void tell_what_keeps(Object* closing) noexcept = 0;
+
   // Like send(), for a call that needs admission. Returns nothing if a shutdown refuses the call.
   // Unless the call is accepted or waits for `room`, the caller still owns it. `blocks` says that
   // the caller uses Overflow::block, and so offers the call again with a room if the object is
@@ -70,9 +88,12 @@ class ObjectHost : public Port {
   // Takes back a call that still waits for room, claims the room's state, and returns the call.
   // Returns null if the wait has been decided already.
   virtual Message* stop_waiting(Room& room, bool counts_as_refused) noexcept = 0;
-  virtual bool set_waiting_priority(Room& room, Priority priority) noexcept = 0;
-  // Counts a call from `sender` that starts (`step` is 1) or stops (-1) waiting for room.
-  virtual void count_wait_for_room(Object& sender, int step) noexcept = 0;
+  // Accepts a call that still waits for room, beyond the capacity.
+  virtual void overrun(Room& room) noexcept = 0;
+  virtual bool set_waiting_priority(Room& room, Priority priority,
+                                    bool only_if_higher) noexcept = 0;
+  // Like describe(), for a wait for room.
+  virtual void describe_wait(Room& room, Obstacle& obstacle, Watch& watch) = 0;
 
   // A pin keeps the object alive, even through a shutdown, for a coroutine that waits for another
   // library. The object must have extras, and pin() must be called on the object's turn.

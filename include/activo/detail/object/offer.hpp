@@ -2,7 +2,6 @@
 // wait.
 #pragma once
 
-#include <cstdio>
 #include <exception>
 #include <optional>
 #include <string>
@@ -92,40 +91,23 @@ class Offer {
   // Blocks the sender until the wait is over, and returns whether the call was accepted.
   static bool block(Room& room, Clock::time_point deadline, bool has_future) noexcept {
     ObjectHost& host = room.object().host();
+    const auto span = deadline == never ? until_ended : saturate(deadline - host.now());
     std::exception_ptr reason;
     try {
-      if (!wait_for(room, deadline == never ? until_ended : saturate(deadline - host.now()))) {
-        reason = make_error<Timeout>();
-      }
+      if (!wait_for(room, span, true)) reason = make_error<Timeout>();
+    } catch (const Deadlock&) {
+      context().has_overrun = true;
+      host.overrun(room);
     } catch (...) {
       reason = std::current_exception();
     }
     if (Message* const call = reason ? host.stop_waiting(room, true) : nullptr) {
-      warn_once(room.object(), reason);
       room.end(FutureState::cancelled);
       return refuse(*call, has_future, std::exchange(reason, nullptr));
     }
-    sleep_until(room, never);  // Another thread may have decided the wait, and be about to end it.
+    // Another thread may have decided the wait, and be about to end it.
+    for (Yielder give_way; !room.ended();) give_way();
     return room.phase() == FutureState::succeeded;
-  }
-
-  // A program that chose Overflow::block expects to lose no call, and may well ignore what a send
-  // returns. So an object's first refusal for a deadlock is printed, unless there is an error
-  // handler.
-  static void warn_once(Object& object, const std::exception_ptr& error) noexcept {
-    if (!is_error<Deadlock>(error) || object.host().has_error_handler()) return;
-    if (object.extras()->has_warned.exchange(true, std::memory_order_relaxed)) return;
-    try {
-      const std::string name = object.name();
-      with_text_of(error, [&](const char* text) {
-        return std::fprintf(
-            stderr,
-            "activo: calls to '%s' are being refused, as it is full and waiting for "
-            "room could never end (%s)\n",
-            name.c_str(), text);
-      });
-    } catch (const std::bad_alloc&) {  // The call's own result still shows the refusal.
-    }
   }
 
   static std::exception_ptr full(const Object& object) {

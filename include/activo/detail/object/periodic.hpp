@@ -27,14 +27,36 @@ class PeriodicCall : public Message, public Value<void> {
     with->kind = MessageOptions::Kind::periodic;
     with->due = tick_ = later(object_of(*with).host().now(), first);
     address(std::move(with), level);
-    if (!host().send(*this)) refuse_as_stopped(*this, true);
+    if (host().send(*this)) return;
+    is_refused_ = true;
+    refuse_as_stopped(*this, true);
   }
 
   Link* input(std::size_t index) noexcept final { return index == 0 ? &link_ : nullptr; }
   Place place() const noexcept final { return object_of(*this).place(); }
   State* state() noexcept final { return this; }
 
-  bool set_priority(Priority level) final { return host().set_priority(*this, target(), level); }
+  bool may_change_inputs() const noexcept final { return true; }
+
+  bool set_priority(Priority level, bool only_if_higher) final {
+    return host().set_priority(*this, target(), level, only_if_higher);
+  }
+
+  void describe(Obstacle& obstacle, Watch& /*watch*/) final {
+    const bool is_ending = cancel_requested();
+    obstacle.kind = is_ending ? Obstacle::Kind::turn : Obstacle::Kind::outside;
+  }
+
+  bool stop_waiting_for(Link& link, State& source) noexcept final {
+    if (source.borrows_arguments()) return false;
+    if (cut_pending(link, source)) end_wait(FutureState::cancelled);
+    return true;
+  }
+
+  // Relaxed: a wait that races with the failure may count or not.
+  void count_waiter(int step) noexcept final {
+    waiters_.fetch_add(step, std::memory_order_relaxed);
+  }
 
   bool withdraw() noexcept final {
     request_cancel();  // This comes first, so that a running tick cannot give its claim back.
@@ -67,6 +89,9 @@ class PeriodicCall : public Message, public Value<void> {
     if (returned) {
       was_waiting_ = true;
       options()->due = never;
+      flight_.state = this;
+      flight_.object = Ref<Target>::share(&target());
+      host().begin_flight(flight_);
       follow(link_, std::move(returned), &on_returned);
       pass_on_early_cancel(*this, link_);
       return {FutureState::running, true};
@@ -79,9 +104,16 @@ class PeriodicCall : public Message, public Value<void> {
   // Returns whether more ticks are to come. If not, this ends the future.
   bool end_tick(FutureState phase) noexcept {
     if (phase == FutureState::succeeded && unclaim()) return true;
-    destroy_arguments();
-    end(phase == FutureState::failed ? phase : FutureState::cancelled);
+    stop(phase == FutureState::failed ? phase : FutureState::cancelled);
     return false;
+  }
+
+  // The future is often kept only for its cancel(), so a failure does not wait for it to go.
+  void stop(FutureState phase, bool is_news = true) noexcept {
+    destroy_arguments();
+    const bool is_awaited = has_links() || waiters_.load(std::memory_order_relaxed) > 0;
+    if (phase == FutureState::failed && !is_awaited && is_news) failure().report();
+    end(phase);
   }
 
   // Schedules the next tick. Ticks that were missed are skipped, and the rest keep their times.
@@ -95,8 +127,13 @@ class PeriodicCall : public Message, public Value<void> {
     auto& self = static_cast<PeriodicCall&>(*link.owner);
     const FutureState phase = self.copy_error(*returned);
     returned = {};
-    self.end_tick(phase) ? self.host().nudge(*self.options())
-                         : self.host().abandon(*self.options());
+    self.end_wait(phase);
+  }
+
+  void end_wait(FutureState phase) noexcept {
+    const bool goes_on = end_tick(phase);
+    host().end_flight(flight_);  // Before the next tick can begin it again.
+    goes_on ? host().nudge(*options()) : host().abandon(*options());
   }
 
   void abort(std::exception_ptr error) noexcept final {
@@ -107,8 +144,10 @@ class PeriodicCall : public Message, public Value<void> {
       if (object_of(*this).phase() == Phase::cancelling) pass_on_early_cancel(*this, link_);
       return;
     }
-    destroy_arguments();
-    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled);
+    // The caller of every() is told of a refusal, and an earlier call may have told of a
+    // constructor's failure.
+    const bool is_news = error && !is_refused_ && object_of(*this).extras()->failures_told <= 1;
+    stop(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled, is_news);
   }
 
   void dispose() noexcept final { unhold(); }
@@ -117,13 +156,12 @@ class PeriodicCall : public Message, public Value<void> {
   Clock::duration period_{};
   Clock::time_point tick_;  // When the latest tick was due, or the first is.
   bool was_waiting_ = false;
+  Flight flight_;
   Link link_;
-};
 
-template <class T>
-inline constexpr bool is_future = false;
-template <class T>
-inline constexpr bool is_future<Future<T>> = true;
+  bool is_refused_ = false;  // The caller of every() has yet to get the future.
+  Atomic<int> waiters_{0};
+};
 
 template <class T, class Bound>
 class Periodic final : public PeriodicCall, public Pooled<Periodic<T, Bound>> {

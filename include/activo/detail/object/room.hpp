@@ -3,7 +3,7 @@
 // The wait is decided under the lock of the object's home queue. The thread that decides it must
 // call tell_all() afterwards, with no lock held, because that runs continuations.
 //
-// If another object has sent the call, the wait counts as unfinished work of that sender. So the
+// If another object has sent the call, the wait is a Flight of that sender. So the
 // sender's own drain lasts until the wait is over, and still takes the continuations of the wait.
 // That is how a pipeline can be shut down stage by stage.
 #pragma once
@@ -37,31 +37,28 @@ class Room final : public Value<void>, public Pooled<Room> {
     Message* const waiting = object_->host().stop_waiting(*this, false);
     if (!waiting) return false;
     waiting->discard();
-    if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
+    end_flight_if_second();
     return true;
   }
 
-  bool set_priority(Priority priority) override {
-    return object_->host().set_waiting_priority(*this, priority);
+  bool set_priority(Priority priority, bool only_if_higher) override {
+    return object_->host().set_waiting_priority(*this, priority, only_if_higher);
   }
 
-  // Counts the wait as the sender's unfinished work. The sending thread calls this once the call
+  bool is_pause() const noexcept override { return true; }
+  void describe(Obstacle& obstacle, Watch& watch) override {
+    object_->host().describe_wait(*this, obstacle, watch);
+  }
+
+  // Lists the wait as the sender's unfinished work. The sending thread calls this once the call
   // has started to wait.
   void hold_up_sender() noexcept {
     if (!sender_) return;
-    sender_->host().count_wait_for_room(*sender_, 1);
-    if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
-  }
-
-  // These two add the wait to its object's list, and take it out. The caller holds the lock of that
-  // object's home queue.
-  void join_waits() noexcept {
-    object_->extras()->rooms.push(*this);
-    if (sender_.get() == object_.get()) ++object_->extras()->waits_on_itself;
-  }
-  void leave_waits() noexcept {
-    object_->extras()->rooms.erase(*this);
-    if (sender_.get() == object_.get()) --object_->extras()->waits_on_itself;
+    flight_.state = this;
+    flight_.object = sender_;
+    flight_.is_for_room = true;
+    sender_->host().begin_flight(flight_);
+    end_flight_if_second();
   }
 
   // Ends the future of a call that was accepted or refused without having to wait.
@@ -94,6 +91,7 @@ class Room final : public Value<void>, public Pooled<Room> {
   const bool blocks_sender;
   // The sender may be gone, so these addresses are only compared.
   const Place sent_from{context().place.host, calling_object()};
+  const Place sent_for = context().acts_for;
 
   // Under the lock of the object's home queue.
   Outcome outcome = Outcome::waiting;
@@ -103,11 +101,12 @@ class Room final : public Value<void>, public Pooled<Room> {
   Room* previous = nullptr;
 
  private:
-  // Two threads call this: the sender after it has counted the wait, and the thread that ends the
-  // wait. The second of them gets the sending object, and must take the count back. The acq_rel
-  // pairs with itself, so the count is taken back only after it has been added.
-  Ref<Object> take_sender() noexcept {
-    return first_has_come_.exchange(true, std::memory_order_acq_rel) ? sender_ : Ref<Object>{};
+  // Two threads call this: the sender after it has begun the flight, and the thread that ends the
+  // wait. The acq_rel pairs with itself, so the flight ends only after it has begun.
+  void end_flight_if_second() noexcept {
+    if (first_has_come_.exchange(true, std::memory_order_acq_rel)) {
+      sender_->host().end_flight(flight_);
+    }
   }
 
   ACTIVO_DETAIL_RARE void publish() noexcept {
@@ -116,7 +115,9 @@ class Room final : public Value<void>, public Pooled<Room> {
                                : outcome == Outcome::stopped ? object_->stopped_error()
                                                              : nullptr;
     call->discard(call_has_future_ ? error : nullptr);
-    end(error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled);
+    const auto phase = error ? store_error(std::exchange(error, nullptr)) : FutureState::cancelled;
+    if (phase == FutureState::failed && blocks_sender) failure().read();  // The send itself tells.
+    end(phase);
   }
 
   // Ends the future, and keeps its continuations for release_sender(). A Deferral must exist.
@@ -126,19 +127,20 @@ class Room final : public Value<void>, public Pooled<Room> {
     continuations_ = std::exchange(context().deferred, others);
   }
 
-  // Runs the continuations as the sender's own work. The sender's count goes down only after that.
+  // Runs the continuations as the sender's own work. The flight ends only after that.
   // Otherwise the sender's drain could finish before those continuations reach the sender.
   void release_sender() noexcept {
     Deferral::run_deferred();
-    const Named* const outer = std::exchange(context().acts_for, sender_.get());
-    while (!continuations_.empty()) Deferral::run_first(continuations_);
-    context().acts_for = outer;
-    if (const Ref<Object> sender = take_sender()) sender->host().count_wait_for_room(*sender, -1);
+    for (const ActingFor acting{sender_->place()}; !continuations_.empty();) {
+      Deferral::run_first(continuations_);
+    }
+    end_flight_if_second();
     unhold();
   }
 
   const Ref<Object> object_;
   const Ref<Object> sender_;
+  Flight flight_;
   Chain<Link> continuations_;
   const bool call_has_future_;
   Atomic<bool> first_has_come_{false};

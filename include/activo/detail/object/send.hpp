@@ -58,6 +58,8 @@ ACTIVO_DETAIL_NOINLINE bool send_any(const Handle& handle, Options<Kinds, Guard>
   if constexpr ((Kinds & has_replace) != 0) offer = &Offer::send;
   if (offer) extra->need_rare();
   auto& message = *new (Track::of(priority)) Sent(std::in_place, std::forward<Given>(given)...);
+  // What comes to wait for a call with a key may be the call that holds that key.
+  if constexpr ((Kinds & has_key) != 0 && HasFuture) message.be_attentive();
   prepare(message, object.host());
   return send_with(extra.release(), message, object, priority, HasFuture, !handle, offer);
 }
@@ -95,7 +97,7 @@ ACTIVO_DETAIL_INLINE bool send(const Handle& handle, Options<Kinds, Guard>& opti
 }
 
 // The type of a post's message, and the `prepare` step for that message.
-template <class T, class Bound, class Raw = std::invoke_result_t<Bound&, T&>>
+template <class T, class Bound, class Raw = std::decay_t<std::invoke_result_t<Bound&, T&>>>
 struct Posting {
   using Sent = Post<InstanceOf<T>, Bound>;
   void operator()(Message& /*message*/, Port& /*port*/) const noexcept {}

@@ -23,17 +23,24 @@ struct PlaceInLine {
   bool is_held_back = false;  // The call is due, and waits only in its line.
 };
 
-// For each key that has a call under way, the later calls in the order sent.
-using Lines = std::map<std::size_t, Chain<PlaceInLine>>;
+// A key that has a call under way. That call has the key until its turn and its flight are over.
+struct Line {
+  Chain<PlaceInLine> later{};  // In the order sent.
+  State* in_flight = nullptr;
+  bool has_had_turn = false;
+};
+using Lines = std::map<std::size_t, Line>;
 
 class KeyedOptions final : public MessageOptions, public Pooled<KeyedOptions> {
  public:
   // The sender allocates the map node for the key's line, so that the scheduler never has to
   // allocate under its lock.
-  KeyedOptions(Target& pool, std::size_t key)
-      : MessageOptions(pool), spare(Lines{{key, {}}}.extract(key)) {
+  KeyedOptions(Target& pool, std::size_t hash)
+      : MessageOptions(pool), key(hash), spare(Lines{{key, {}}}.extract(key)) {
     keyed = true;
   }
+
+  const std::size_t key;
 
   // Under the lock of the pool's home queue.
   Lines::node_type spare;
@@ -86,7 +93,7 @@ class PoolObject final : public Object, public PoolMembers {
     const auto added = lines_.insert(std::move(call.spare));
     call.line = added.position;
     call.place.is_behind = !added.inserted;
-    if (call.place.is_behind) call.line->second.push(call.place);
+    if (call.place.is_behind) call.line->second.later.push(call.place), ++backlog_;
   }
 
   bool holds_back(MessageOptions& options) noexcept override {
@@ -98,15 +105,41 @@ class PoolObject final : public Object, public PoolMembers {
     const std::size_t index = has_member_for_each_worker() ? worker : idle_.back();
     if (!has_member_for_each_worker()) idle_.pop_back();
     MessageOptions* const options = message.options();
-    if (options && options->keyed) serving_[index] = keyed(*options).line;
-    return {members_[index], index};
+    if (!options || !options->keyed) return {members_[index], index, nullptr};
+    serving_[index] = keyed(*options).line;
+    return {members_[index], index, &serving_[index]->second};
   }
 
   Message* take_back(std::size_t index) noexcept override {
     if (!has_member_for_each_worker()) idle_.push_back(index);
     if (serving_[index] == lines_.end()) return nullptr;
-    return advance(std::exchange(serving_[index], lines_.end()));
+    const auto line = std::exchange(serving_[index], lines_.end());
+    line->second.has_had_turn = true;
+    return line->second.in_flight ? nullptr : advance(line);
   }
+
+  void keep_key(MessageOptions& options, State& call) noexcept override {
+    keyed(options).line->second.in_flight = &call;
+  }
+
+  Message* release_key(MessageOptions& options) noexcept override {
+    const auto line = keyed(options).line;
+    line->second.in_flight = nullptr;
+    return line->second.has_had_turn ? advance(line) : nullptr;
+  }
+
+  // A call that has not been admitted yet will be behind any that has its key.
+  KeyLine line_of(MessageOptions& options) noexcept override {
+    const KeyedOptions& call = keyed(options);
+    const auto line = lines_.find(call.key);
+    const bool is_unsent = options.where == MessageOptions::Where::unsent;
+    if (line == lines_.end() || options.has_ended || !(is_unsent || call.place.is_behind))
+      return {};
+    if (line->second.in_flight) line->second.in_flight->hold();
+    return {&line->second, line->second.in_flight};
+  }
+
+  bool has_backlog() const noexcept override { return backlog_ > 0; }
 
   Message* pass_over(MessageOptions& options) noexcept override {
     return advance(keyed(options).line);
@@ -115,12 +148,13 @@ class PoolObject final : public Object, public PoolMembers {
   std::size_t take_ended(Chain<Message>& ended) noexcept override {
     std::size_t kept = 0;
     for (auto& [key, line] : lines_) {
-      for (Chain<PlaceInLine> all = std::exchange(line, {});
+      for (Chain<PlaceInLine> all = std::exchange(line.later, {});
            PlaceInLine* const place = all.pop();) {
         if (place->is_held_back && place->options.has_ended) {
           ended.push(*place->options.message);
+          --backlog_;
         } else {
-          line.push(*place);
+          line.later.push(*place);
           ++kept;
         }
       }
@@ -131,12 +165,13 @@ class PoolObject final : public Object, public PoolMembers {
   // Call this when the first call of the line has ended. Returns the next call, if that was held
   // back.
   Message* advance(Lines::iterator line) noexcept {
-    PlaceInLine* const second = line->second.pop();
+    PlaceInLine* const second = line->second.later.pop();
     if (!second) {
       lines_.erase(line);
       return nullptr;
     }
-    second->is_behind = false;
+    --backlog_;
+    line->second.has_had_turn = second->is_behind = false;
     return second->is_held_back ? second->options.message : nullptr;
   }
 
@@ -148,6 +183,7 @@ class PoolObject final : public Object, public PoolMembers {
   std::vector<std::size_t> idle_;
   std::vector<Lines::iterator> serving_;  // For each member, the line of its message.
   Lines lines_;
+  std::size_t backlog_ = 0;  // How many calls are behind another.
 };
 
 }  // namespace detail

@@ -2,26 +2,25 @@
 // queue.
 //
 // A scheduler's shutdown takes these steps for each object, and an object's shutdown takes them for
-// that object. An object whose last proxy has gone takes only the last step.
+// that object. An object whose last proxy has gone takes only step 4.
 //
 //   1. begin() wakes the messages that may not sleep in the new phase. Those that are not due are
 //      cancelled. From `draining` on, begin() also refuses the outside senders that wait for room.
-//   2. In `finishing`, whenever no message can run and no task or coroutine can make progress,
-//      give_up() cancels whatever they might be waiting for in vain. If there is nothing to cancel,
-//      the phase becomes `draining`.
-//   3. Once only guarded calls are left, nothing can open their guards. So the guards are asked a
-//      last time, and the calls that they refuse are cancelled.
+//   2. Whenever no message can run, an Inquiry finds out whether any of the work that waits will go
+//      on. If so, the shutdown waits. If not, a drain's inquiry cancels the waits that it can.
+//   3. In `finishing`, give_up() then cancels whatever the work might be waiting for in vain. If
+//      there is nothing to cancel, the phase becomes `draining`.
+//   4. Nothing can open a guard any more. So the guards are asked a last time, and the calls that
+//      they refuse are cancelled.
+//   5. What is left waits for something that cannot be cancelled. Such coroutines are unwound, and
+//      such calls in flight are no longer waited for.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <memory>
-#include <new>
+#include <cstddef>
 #include <utility>
 
-#include "activo/detail/object/make_object.hpp"
-#include "activo/detail/scheduler/finishing.hpp"
+#include "activo/detail/scheduler/inquiry.hpp"
 #include "activo/detail/scheduler/work_queue.hpp"
 
 namespace activo {
@@ -40,33 +39,75 @@ class Closing {
       const bool is_cut = options.due > now && !may_sleep_in(phase, options);
       // A sleeping task is always woken, because it may have been suspended and has to notice that.
       if (!is_cut && options.due > now && options.kind != Kind::step) return;
-      options.cut_short = is_cut;
+      options.cut_short = is_cut && is_lost_if_woken(options);
       options.asks_anew = true;
       queue.wake(options);
     });
     queue.ready.push_all(extras.guarded.take_all());
     if (phase >= Phase::draining && extras.admission) end_waits_for_room(queue, extras);
+    if (phase == Phase::cancelling) drop_flights(queue, extras);
+    extras.findings.doubt();
+    queue.lifetimes.reconsider(extras.object);
   }
 
-  // For step 2: whether the object has a task or a coroutine that can still make progress.
-  ACTIVO_DETAIL_RARE static bool goes_on(WorkQueue& queue, ObjectExtras& extras,
-                                         Place scope) noexcept {
-    const Finishing::Answer answer = Finishing{scope}.goes_on(extras);
-    if (answer == Finishing::Answer::for_now) look_again_later(queue, extras);
-    return answer != Finishing::Answer::no;
+  // For step 2: whether the object has any work that an inquiry could be about.
+  static bool has_waiting_work(const ObjectExtras& extras) noexcept {
+    return extras.sleepers > 0 || extras.flights.front();
   }
 
-  // Step 2. Returns false if there was nothing to cancel.
+  // For step 2 of a finish: whether it has to wait for another library, or for a task's time. The
+  // search begins where a yes is likeliest.
+  ACTIVO_DETAIL_RARE static bool is_sure_to_go_on(const ObjectExtras& extras) noexcept {
+    const MessageOptions* at = extras.timed.back();
+    while (at && !(at->asleep && at->kind == Kind::step && at->due != never)) {
+      at = extras.timed.before(*at);
+    }
+    return at != nullptr || extras.pins > 0;
+  }
+
+  // For step 2: adds the object's waiting work to a survey whose phase has been set. Only an
+  // object's own shutdown waits for the room that the object has asked for.
+  ACTIVO_DETAIL_RARE static void survey(ObjectExtras& extras, bool is_own, Survey& survey) {
+    const bool finishes = survey.phase == Phase::finishing;
+    for (MessageOptions* at = extras.timed.front(); at; at = at->next) {
+      State* const state = at->asleep ? at->message->original().state() : nullptr;
+      if (!state || at->kind == Kind::limit) continue;
+      if (at->kind == Kind::call || at->kind == Kind::timer) {
+        if (finishes) survey.add(*state, Survey::Kind::timer);
+      } else if (state->ended()) {
+        survey.is_busy = true;  // The task is about to be nudged.
+      } else {
+        survey.add(*state, Survey::Kind::work);
+      }
+    }
+    for (Flight* flight = extras.flights.front(); flight; flight = flight->next) {
+      if (flight->is_for_room && !is_own) continue;
+      if (flight->state->ended()) {
+        survey.goes_on = flight->is_awaited = true;
+      } else {
+        survey.add(*flight->state, flight->is_for_room ? Survey::Kind::room : Survey::Kind::work);
+      }
+    }
+  }
+
+  // The whole survey for an object's own shutdown.
+  static void survey_alone(ObjectExtras& extras, Survey& all) {
+    all.turns = extras.turns;
+    all.is_busy = extras.object.load() > 0 || extras.object.dead ||
+                  (all.phase == Phase::finishing && is_sure_to_go_on(extras));
+    if (!all.is_busy) survey(extras, true, all);
+  }
+
+  // Step 3. Returns false if there was nothing to cancel.
   ACTIVO_DETAIL_RARE static bool give_up(WorkQueue& queue, ObjectExtras& extras) noexcept {
-    extras.next_look = at_once;  // The message of look_again_later() is cancelled with the others.
     const bool cut_any = cut(queue, extras, [](MessageOptions& options) {
       if (options.kind == Kind::step) return !options.message->original().state();
-      return options.kind != Kind::stretch && options.kind != Kind::limit;
+      return options.kind == Kind::call || options.kind == Kind::timer;
     });
     return ask_guards_finally(queue, extras) || cut_any;
   }
 
-  // Step 3. Returns false if the object has no guarded call.
+  // Step 4. Returns false if the object has no guarded call.
   ACTIVO_DETAIL_NOINLINE static bool ask_guards_finally(WorkQueue& queue,
                                                         ObjectExtras& extras) noexcept {
     if (extras.guarded.size() == 0) return false;
@@ -74,70 +115,67 @@ class Closing {
     return extras.guards_are_final = true;
   }
 
-  // Wakes all the object's sleepers, to be cancelled. Returns false if it has none.
+  // Step 5. Wakes all the object's sleepers, to be cancelled. Returns false if it has none.
   ACTIVO_DETAIL_RARE static bool cut_all(WorkQueue& queue, ObjectExtras& extras) noexcept {
     return cut(queue, extras, [](MessageOptions&) { return true; });
   }
 
-  // The scheduler is about to stop, so an object's own shutdown cannot go on waiting for room on
-  // another scheduler. Returns false if the object's shutdown has no such wait. Relaxed: the phase
-  // is written only under the queue's lock.
-  ACTIVO_DETAIL_RARE static bool leave_own_waits(WorkQueue& queue, ObjectExtras& extras) noexcept {
-    const Phase phase = extras.phase.load(std::memory_order_relaxed);
-    if (extras.own_waits == 0 || phase == Phase::open || phase == Phase::cancelling) return false;
-    extras.phase.store(Phase::cancelling, std::memory_order_relaxed);
+  // Step 5. Returns false if the object has no flight.
+  ACTIVO_DETAIL_RARE static bool drop_flights(WorkQueue& queue, ObjectExtras& extras) noexcept {
+    if (!extras.flights.front()) return false;
+    while (Flight* const flight = extras.flights.front()) queue.unlist(*flight);
+    extras.findings.doubt();
     queue.lifetimes.reconsider(extras.object);
     return true;
   }
 
-  // Returns an object for the caller to destroy, or null. The inbox must have been emptied since
-  // the last reconsider(), so that no message is overlooked.
-  static Object* take_finished(WorkQueue& queue) noexcept {
+  // What a worker is to do about an object, outside the lock. At most one member is set.
+  struct Due {
+    Object* finished = nullptr;  // To be destroyed.
+    Object* in_doubt = nullptr;  // To be the subject of an inquiry.
+  };
+
+  // The inbox must have been emptied since the last reconsider(), so that no message is overlooked.
+  static Due take_due(WorkQueue& queue) noexcept {
     while (Object* const object = queue.lifetimes.take_candidate()) {
-      if (!object->is_ending || object->load() > 0) continue;
-      if (!object->extras() || is_finished(queue, *object->extras())) {
-        return &queue.lifetimes.retire(*object);
-      }
+      if (!object->is_ending || object->load() > 0 || object->dead) continue;
+      const Next next = object->extras() ? take_steps(queue, *object->extras()) : Next::destroy;
+      if (next == Next::destroy) return {&queue.lifetimes.retire(*object)};
+      if (next == Next::inquire) return object->extras()->findings.start_asking(), Due{{}, object};
     }
-    return nullptr;
+    return {};
   }
 
  private:
-  // Whether the object can be destroyed. It must have no message that is ready or running. If the
-  // object is not finished, this function may make some of its messages ready. The phase is
-  // accessed relaxed, because it is written only under the queue's lock.
-  ACTIVO_DETAIL_NOINLINE static bool is_finished(WorkQueue& queue, ObjectExtras& extras) noexcept {
-    const Phase phase = extras.phase.load(std::memory_order_relaxed);
-    // Room in the object itself can only come from the steps below, so it is not waited for here.
-    const bool waits_elsewhere = extras.own_waits > extras.waits_on_itself;
-    if (waits_elsewhere && (phase == Phase::finishing || phase == Phase::draining)) return false;
-    if (phase == Phase::finishing) {
-      if (goes_on(queue, extras, extras.object.place()) || give_up(queue, extras)) return false;
-      extras.phase.store(Phase::draining, std::memory_order_relaxed);
-      begin(queue, extras);
-      if (extras.object.load() > 0) return false;
-    }
-    if (extras.pins > 0 || extras.sleepers > extras.periodic) return false;
-    return !(extras.periodic > 0 && cut_all(queue, extras)) && !ask_guards_finally(queue, extras);
-  }
+  enum class Next { wait, inquire, destroy };
+  using Answer = Findings::Answer;
 
-  // Queues an empty message that only times out. When it does, a worker runs out of work again, and
-  // so asks goes_on() again. The pauses double from 10 ms up to a second.
-  ACTIVO_DETAIL_RARE static void look_again_later(WorkQueue& queue, ObjectExtras& extras) noexcept {
-    const Clock::time_point now = extras.object.host().now();
-    if (now < extras.next_look) return;
-    try {
-      std::unique_ptr<MessageOptions> timed{new_plain_options(extras.object, nullptr)};
-      Message& message = *new EmptyMessage;
-      extras.look_pause = std::clamp<Clock::duration>(
-          2 * extras.look_pause, std::chrono::milliseconds{10}, std::chrono::seconds{1});
-      timed->due = never;
-      timed->deadline = extras.next_look = later(now, extras.look_pause);
-      timed->expires = true;
-      message.address(std::move(timed), Priority::normal);
-      queue.collect_and_admit(message);
-    } catch (const std::bad_alloc&) {  // The next message will also cause another look.
+  // Steps 2 to 5, for an object that has no message that is ready or running. They may make some of
+  // its messages ready. The phase is stored relaxed, because the queue's lock guards its writes.
+  ACTIVO_DETAIL_NOINLINE static Next take_steps(WorkQueue& queue, ObjectExtras& extras) noexcept {
+    Object& object = extras.object;
+    if (extras.findings.is_asking) return Next::wait;
+    const Phase phase = object.is_closed() ? object.phase() : Phase::open;
+    if (phase == Phase::finishing || phase == Phase::draining) {
+      const Answer answer = extras.findings.answer_after(extras.turns);
+      if (answer == Answer::goes_on || answer == Answer::busy) return Next::wait;
+      if (phase == Phase::finishing && is_sure_to_go_on(extras)) return Next::wait;
+      if (answer == Answer::unknown && has_waiting_work(extras)) return Next::inquire;
+      if (phase == Phase::finishing) {
+        if (give_up(queue, extras) || answer == Answer::cycle) return Next::wait;
+        extras.phase.store(Phase::draining, std::memory_order_relaxed);
+        return begin(queue, extras), Next::wait;
+      }
+      if (extras.pins > 0 || ask_guards_finally(queue, extras) || answer == Answer::cycle ||
+          cut_all(queue, extras) || drop_flights(queue, extras)) {
+        return Next::wait;
+      }
     }
+    const bool has_backlog = extras.members && extras.members->has_backlog();
+    if (extras.pins > 0 || extras.sleepers > extras.periodic || has_backlog) return Next::wait;
+    const bool has_more =
+        (extras.periodic > 0 && cut_all(queue, extras)) || ask_guards_finally(queue, extras);
+    return has_more ? Next::wait : Next::destroy;
   }
 
   template <class Visit>
@@ -169,13 +207,12 @@ class Closing {
     const bool is_alone = extras.phase.load(std::memory_order_relaxed) >= Phase::draining;
     for (Room* next = extras.rooms.front(); next;) {
       Room& room = *std::exchange(next, next->next);
-      const Place from = room.sent_from;
-      const bool is_inside = is_alone ? from.object == &object : from.host == &object.host();
+      const Scope scope{{&object.host(), is_alone ? &object : nullptr}};
+      const bool is_inside = scope.contains(room.sent_from) || scope.contains(room.sent_for);
       if (!is_inside || object.phase() == Phase::cancelling) {
         queue.decide(queue.take_from_wait(room), Room::Outcome::stopped);
       } else if (room.blocks_sender) {
-        extras.admission->admit_waiter(*room.call->rare());
-        queue.let_in(*room.call->rare());
+        queue.overrun(room);
       }
     }
   }

@@ -14,7 +14,6 @@
 #include <mutex>
 #include <utility>
 
-#include "activo/detail/future/deadlock.hpp"
 #include "activo/detail/scheduler/hooks.hpp"
 #include "activo/detail/scheduler/shutdown.hpp"
 #include "activo/detail/scheduler/turn.hpp"
@@ -34,8 +33,15 @@ class Driver : public ObjectHost {
   ACTIVO_DETAIL_RARE void set_suspended(bool suspended) noexcept {
     queues_.lock_all();
     for (WorkQueue& queue : queues_) queue.paused = suspended && !is_stopping();
+    is_suspended_.store(suspended, std::memory_order_relaxed);
     queues_.choose_one_or_many();
     unlock_all();
+    if (suspended) BlockedThread::announce();
+  }
+
+  // Relaxed: BlockedThread::announce() orders a suspension for those who watch for one.
+  bool runs_by_itself() const noexcept override {
+    return !is_suspended_.load(std::memory_order_relaxed) || is_stopping();
   }
 
   ACTIVO_DETAIL_RARE virtual void set_order(const Order& order) noexcept {
@@ -68,6 +74,8 @@ class Driver : public ObjectHost {
   // Steps 1 and 2 of shutdown.hpp. A later call can only make the phase stricter.
   ACTIVO_DETAIL_RARE void stop(Phase next) noexcept {
     queues_.lock_all();
+    drops_handler_ = drops_handler_ || is_own_worker();
+    if (!is_stopping()) long_from_ = clock_now() + long_shutdown;
     if (next > phase() && !shutdown_.has_stopped()) begin(next);
     // A sender that is blocked on a full object must be released at once, even if every worker is
     // in a long call.
@@ -134,7 +142,9 @@ class Driver : public ObjectHost {
                                               Chain<Message> ended = {}) noexcept {
     ended.append(queue.sweep());
     const Chain<Room> rooms = std::exchange(queue.rooms_to_tell, {});
+    Chain<Event::Signal> signals = std::exchange(queue.signals, {});
     unlock(queue);
+    while (Event::Signal* const signal = signals.pop()) signal->fire();
     tell_all(rooms);
     while (Message* const message = ended.pop()) {
       message->throw_away(message->mark == Message::Mark::stale);
@@ -151,6 +161,7 @@ class Driver : public ObjectHost {
   // caller holds all locks.
   ACTIVO_DETAIL_RARE void settle() noexcept {
     while (is_stopping() && shutdown_.advance(queues_, *this)) begin(Phase::draining);
+    if (shutdown_.has_stopped()) changed_.notify_all();
     if (!idle_wanted_ || !queues_.are_idle(now())) return;
     idle_wanted_ = false;
     ++times_idle_;
@@ -161,7 +172,20 @@ class Driver : public ObjectHost {
   bool needs_settling() const noexcept { return idle_wanted_ || is_stopping(); }
 
   // Whether the shutdown refuses a message from the calling thread.
-  bool refuses() const noexcept { return is_stopping() && (is_cancelling() || !is_own_worker()); }
+  bool refuses() const noexcept {
+    if (!is_stopping()) return false;
+    return is_cancelling() || !(is_own_worker() || context().acts_for.host == this);
+  }
+
+  // The scheduler has stopped, and the caller holds no lock. If one of its own calls has shut it
+  // down, the error handler may own the Scheduler, and nothing else would then destroy either.
+  void let_go() noexcept {
+    queues_[0].mutex.lock();
+    const std::unique_ptr<Watch> watch = std::move(shutdown_.findings.watch);
+    const bool drops_handler = drops_handler_;
+    queues_[0].mutex.unlock();
+    if (drops_handler) on_error_.exchange(nullptr);
+  }
 
   // Records the time of sending, if a tracer needs it.
   void stamp(const Message& message) const noexcept {
@@ -171,11 +195,14 @@ class Driver : public ObjectHost {
   // Work other than a message, which a worker does outside the lock before it chooses the next
   // message.
   struct Chore {
-    Message* late = nullptr;     // A message to fail with Timeout.
-    Object* finished = nullptr;  // An object to destroy.
-    bool has_rooms = false;      // Whether waits for room have been decided.
+    Message* late = nullptr;  // A message to fail with Timeout.
+    Closing::Due due{};
+    bool has_inquiry = false;  // One for the scheduler's own shutdown.
+    bool has_news = false;
 
-    explicit operator bool() const noexcept { return late || finished || has_rooms; }
+    explicit operator bool() const noexcept {
+      return late || due.finished || due.in_doubt || has_inquiry || has_news;
+    }
   };
 
   // The three functions below are called with the queue locked, and return with it locked.
@@ -186,18 +213,25 @@ class Driver : public ObjectHost {
     }
     if (!queue.has_chores()) return {};
     queue.collect();
-    return {nullptr, Closing::take_finished(queue), !queue.rooms_to_tell.empty()};
+    return {nullptr, Closing::take_due(queue), std::exchange(queue.has_inquiry, false),
+            queue.has_news()};
   }
 
   ACTIVO_DETAIL_NOINLINE void run(WorkQueue& queue, Chore chore) noexcept {
-    ++queue.running;
-    unlock_and_tell(queue);
-    context().place.object = chore.finished;
-    if (chore.finished) Lifetimes::destroy(*chore.finished);
-    context().place.object = nullptr;
-    if (chore.late) fail_late(*chore.late);
+    ++queue.running, ++queue.chores;
+    {
+      // Another worker may destroy the object as soon as its inquiry is over.
+      const Ref<Object> in_doubt = Ref<Object>::share(chore.due.in_doubt);
+      unlock_and_tell(queue);
+      context().place.object = chore.due.finished;
+      if (chore.due.finished) Lifetimes::destroy(*chore.due.finished);
+      context().place.object = nullptr;
+      if (chore.late) chore.late->discard(make_error<Timeout>());
+      if (in_doubt) inquire(in_doubt.get());
+      if (chore.has_inquiry) inquire(nullptr);
+    }
     queue.mutex.lock();
-    --queue.running;
+    --queue.running, --queue.chores;
   }
 
   // Gives a turn to `message`, which queue.ready.take_first() has returned. `is_quiet` says that no
@@ -214,16 +248,18 @@ class Driver : public ObjectHost {
     ++queue.running;
     Context& here = context();
     here.place.object = &object;
-    if (!queue.rooms_to_tell.empty()) {
+    if (queue.has_news()) {
       unlock_and_tell(queue);
     } else {
       is_quiet ? queue.mutex.unlock() : unlock(queue);
     }
     here.inherited = turn.inherited();
+    here.key_line = turn.key_line();
     const Clock::time_point started = sent == at_once ? at_once : now();
     const FutureState outcome = turn.run([&] { unlock_and_tell(queue); });
     if (sent != at_once) trace({object, here.worker, priority, sent, started, now(), outcome});
     here.inherited = Priority::normal;
+    here.key_line = nullptr;
     here.place.object = nullptr;
     queue.mutex.lock();
     --queue.running;
@@ -241,10 +277,15 @@ class Driver : public ObjectHost {
     print(error);
   }
 
+  // Makes an Inquiry for the shutdown of `closing`, or with null for the scheduler's own.
+  virtual void inquire(Object* closing) noexcept = 0;
+
   WorkQueues queues_;
   ShutdownSteps shutdown_;
   Hook<ErrorHandler> on_error_;
   BriefCondition changed_;  // Its waiters hold the first queue's lock.
+  // When to say what keeps the shutdown going. It is used under the first queue's lock.
+  Clock::time_point long_from_ = never;
 
  private:
   // An object that a worker makes has that worker's queue as its first home. Other objects are
@@ -260,22 +301,18 @@ class Driver : public ObjectHost {
 
   ACTIVO_DETAIL_RARE void begin(Phase next) noexcept {
     set_phase(next);
-    ShutdownSteps::begin(queues_, next);
+    shutdown_.begin(queues_, next);
   }
 
-  bool has_error_handler() noexcept final { return on_error_.get() != nullptr; }
-
-  ACTIVO_DETAIL_RARE void sleep_on(State& state) final {
-    BlockedWorker blocked{state, context().place};
-    sleep_and_look(state, [&] {
-      blocked.throw_if_deadlocked();
-      blocked.update_stall();
-    });
-  }
+  const Context& context_of_caller() const noexcept final { return context(); }
+  bool wait_here(Wait& wait) final { return wait.run(); }
+  void note_long_wait() noexcept override {}
 
   ACTIVO_DETAIL_RARE void set_stalled(Stall& stall, bool stalled) noexcept final {
     queues_.lock_all();
     shutdown_.set_stalled(stall, stalled);
+    if (stalled && shutdown_.findings.answer != Findings::Answer::goes_on)
+      shutdown_.findings.doubt();
     unlock_all();
   }
 
@@ -301,21 +338,13 @@ class Driver : public ObjectHost {
     extras.is_plain = extras.has_plain_settings() && !extras.failure && !object.is_closed();
     queue.ready.finish(object);
     if (extras.own_order) queue.ready.offer_first(object);
+    queue.announce_if_idle(extras);
     queue.lifetimes.reconsider(object);
   }
 
   ACTIVO_DETAIL_RARE void trace(const Span& span) noexcept {
     const std::shared_ptr<Tracer> tracer = tracer_.get();
     if (tracer && span.outcome != FutureState::pending) tracer->record(span);
-  }
-
-  ACTIVO_DETAIL_RARE static void fail_late(Message& message) noexcept {
-    if (message.options()->kind == MessageOptions::Kind::call) {
-      context().failed_object = &message.target();
-    }
-    message.abort(make_error<Timeout>());
-    context().failed_object = nullptr;
-    message.drop_share();
   }
 
   ACTIVO_DETAIL_RARE static void print(const std::exception_ptr& error) noexcept {
@@ -335,6 +364,8 @@ class Driver : public ObjectHost {
   Hook<Tracer> tracer_;
 
   // Written under all locks.
+  Atomic<bool> is_suspended_{false};
+  bool drops_handler_ = false;
   bool idle_wanted_ = false;
   std::uint64_t times_idle_ = 0;
 

@@ -12,7 +12,8 @@ namespace detail {
 
 class Lifetimes {
  public:
-  // The objects that have extras. Plain objects are in no list, so they cost nothing while idle.
+  // The objects that have extras, until they are dead and have no flight left. Plain objects are
+  // in no list, so they cost nothing while idle.
   List<ObjectExtras> with_extras;
 
   bool has_candidates() const noexcept { return !candidates_.empty(); }
@@ -36,8 +37,12 @@ class Lifetimes {
   Object& retire(Object& object) noexcept {
     object.dead = true;
     if (object.orphanings_due > 0) object.retain();  // For the proxies that are left.
-    if (object.extras()) with_extras.erase(*object.extras());
+    if (object.extras()) unlist_if_over(*object.extras());
     return object;
+  }
+
+  void unlist_if_over(ObjectExtras& extras) noexcept {
+    if (extras.object.dead && !extras.flights.front()) with_extras.erase(extras);
   }
 
   // The caller must hold no lock, because this function runs the user's destructor.
@@ -50,7 +55,9 @@ class Lifetimes {
   ACTIVO_DETAIL_NOINLINE static void destroy_with(ObjectExtras& extras) noexcept {
     if (!extras.builder && !extras.failure) extras.object.destroy_instance();
     extras.builder.reset();
-    if (extras.failure && !extras.failure_was_told) report_unseen(extras.failure);
+    extras.findings.watch.reset();
+    if (extras.failure && extras.failures_told == 0)
+      report_unseen(extras.failure, extras.object.place());
     if (extras.destroyed) extras.destroyed->end(FutureState::succeeded);
   }
 

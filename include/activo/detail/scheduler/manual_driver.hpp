@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -39,9 +40,10 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     // The calls get a fresh context, so that their continuations are not deferred behind a
     // continuation from which run() was called.
     const Context outer = std::exchange(context(), {});
-    context().place.host = this;
+    context().reports_to = context().place.host = this;
     context().continuation = outer.continuation;
     context().waiter = outer.waiter;
+    context().is_reporting = outer.is_reporting;
     context().outer = &outer;
 
     queue().mutex.lock();
@@ -57,10 +59,11 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     while (!shutdown_.has_stopped()) {
       const bool to_the_end = is_stopping() && !is_nested;
       if (!to_the_end && (count() >= most || (count() > 0 && clock_now() >= limit))) break;
+      if (to_the_end) tell_if_long();
       if (run_next()) continue;
       settle();
       if (!to_the_end) break;
-      if (phase() == Phase::finishing && !queue().has_spare_work()) wait_for_work();
+      if (!shutdown_.has_stopped() && !queue().has_spare_work()) wait_for_work();
     }
     is_driven_ = is_nested;
     told_of_work_ = false;
@@ -94,6 +97,27 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   Clock::duration time_to_next_timer() noexcept override {
     const std::optional<Clock::time_point> timer = next_timer();
     return timer ? (std::max)(*timer, now()) - now() : endless;
+  }
+
+  void watch_for_work(Watch& watch, bool or_timers) override {
+    const std::lock_guard lock{queue().mutex};
+    const Clock::time_point timer = queue().timers.next();
+    if (queue().has_spare_work() || timer <= now() || (or_timers && timer != never)) watch.go_off();
+    news_.add_to(watch);
+  }
+
+  bool runs_by_itself() const noexcept override {
+    return Driver::runs_by_itself() && (is_simulated() || was_driven());
+  }
+
+  // Relaxed: the flag publishes nothing.
+  void note_long_wait() noexcept override {
+    if (is_simulated() || was_driven() || has_warned_.exchange(true, std::memory_order_relaxed))
+      return;
+    std::fputs(
+        "activo: a thread has waited for a second for a manual scheduler that has never been "
+        "driven\n",
+        stderr);
   }
 
   void on_wake(std::function<void()> callback) {
@@ -143,13 +167,15 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     return queue();
   }
 
-  // Waits during Shutdown::finish, while tasks or coroutines wait for a time or for another thread.
-  // A simulated clock jumps to the next timer instead.
+  // Waits during a shutdown, while its work waits for a time or for another thread. In a finish, a
+  // simulated clock jumps to the next timer instead.
   void wait_for_work() noexcept {
     const Clock::time_point timer = queue().timers.next();
-    if (is_simulated() && timer != never) return set_now((std::max)(timer, now()));
+    if (is_simulated() && timer != never && (phase() == Phase::finishing || timer <= now())) {
+      return set_now((std::max)(timer, now()));
+    }
     std::unique_lock lock{queue().mutex, std::adopt_lock};
-    changed_.wait_until(lock, timer);
+    changed_.wait_until(lock, (std::min)(is_simulated() ? never : timer, long_from_));
     lock.release();
   }
 
@@ -164,6 +190,12 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   }
 
   void unlock(WorkQueue& only) noexcept override {
+    Event::Signal* const news = is_driven_ ? nullptr : news_.take();
+    unlock_and_wake(only);
+    if (news) news->fire();
+  }
+
+  void unlock_and_wake(WorkQueue& only) noexcept {
     std::unique_lock lock{only.mutex, std::adopt_lock};
     if (is_stopping()) changed_.notify_all();  // For wait_for_work().
     // While a thread is driving, the application needs no wake-up. The exception is nested driving:
@@ -190,13 +222,13 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
     lock.unlock();
   }
 
-  // Drops the on_wake callback and the error handler. They may hold proxies, which would keep this
-  // scheduler alive for ever. This function unlocks the queue.
+  // Drops the on_wake callback. It may hold proxies, which would keep this scheduler alive for
+  // ever. This function unlocks the queue.
   void drop_handlers() noexcept {
     const auto callback = std::move(on_wake_);
     outwait_callbacks();
     queue().mutex.unlock();
-    on_error_.exchange(nullptr);
+    let_go();
   }
 
   // Waits for the calls of replaced callbacks, so that what they refer to may be destroyed.
@@ -218,11 +250,13 @@ class ManualDriver final : public ObjectService, private OwnedScheduler {
   }
 
   Mutex driving_mutex_;  // Held by the thread that drives.
+  Atomic<bool> has_warned_{false};
 
   // Under the queue's lock.
   Lottery lottery_;
   std::shared_ptr<std::function<void()>> on_wake_;
   List<Waking> wakings_;
+  Event news_;  // Another thread has used the queue.
   bool is_driven_ = false;
   bool nests_ = false;  // Whether the scheduler has ever been driven with `nested`.
   bool told_of_work_ = false;

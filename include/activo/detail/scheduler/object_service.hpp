@@ -9,15 +9,15 @@
 #include <optional>
 #include <utility>
 
-#include "activo/detail/scheduler/driver.hpp"
+#include "activo/detail/scheduler/shutdown_service.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
-class ObjectService : public Driver {
+class ObjectService : public ShutdownService {
  protected:
-  using Driver::Driver;
+  using ShutdownService::ShutdownService;
 
   // Locks and returns the object's home. It may first move the object nearer to the sender.
   virtual WorkQueue& lock_to_send(Object& object) noexcept = 0;
@@ -39,11 +39,11 @@ class ObjectService : public Driver {
   using Answer = Admission::Answer;
 
   // Whether the calling thread may send to the object. An object that is shutting down still
-  // accepts the messages that it sends to itself. The caller holds the home's lock.
+  // accepts what its own calls and their continuations send. The caller holds the home's lock.
   bool accepts(const Object& object) const noexcept {
     if (refuses() || shutdown_.has_stopped()) return false;
     if (!object.is_closed()) return true;
-    const bool is_own = calling_object() == &object || context().acts_for == &object;
+    const bool is_own = calling_object() == &object || context().acts_for.object == &object;
     return is_own && !object.dead && object.phase() != Phase::cancelling;
   }
 
@@ -102,7 +102,7 @@ class ObjectService : public Driver {
   static void start_waiting(WorkQueue& queue, Message& call, Room& room) noexcept {
     room.call = &call;
     room.hold();
-    room.join_waits();
+    room.object().extras()->rooms.push(room);
     if (call.options()->expires) queue.timers.add(*call.options(), false);
   }
 
@@ -121,9 +121,21 @@ class ObjectService : public Driver {
     return is_in_time ? room.call : nullptr;
   }
 
-  ACTIVO_DETAIL_RARE bool set_waiting_priority(Room& room, Priority priority) noexcept final {
+  ACTIVO_DETAIL_RARE void overrun(Room& room) noexcept final {
     WorkQueue& queue = queues_.lock_home(room.object());
-    const bool changes = room.outcome == Room::Outcome::waiting && room.call->priority != priority;
+    if (room.outcome == Room::Outcome::waiting) queue.overrun(room);
+    unlock_and_tell(queue);
+  }
+
+  static bool changes_to(Priority priority, const Message& message, bool only_if_higher) noexcept {
+    return only_if_higher ? priority > message.priority : priority != message.priority;
+  }
+
+  ACTIVO_DETAIL_RARE bool set_waiting_priority(Room& room, Priority priority,
+                                               bool only_if_higher) noexcept final {
+    WorkQueue& queue = queues_.lock_home(room.object());
+    const bool changes =
+        room.outcome == Room::Outcome::waiting && changes_to(priority, *room.call, only_if_higher);
     if (changes) {
       room.call->priority = priority;
       room.object().extras()->admission->reorder(*room.call->rare());
@@ -132,14 +144,15 @@ class ObjectService : public Driver {
     return changes;
   }
 
-  bool set_priority(Message& message, Target& target, Priority priority) final {
+  bool set_priority(Message& message, Target& target, Priority priority,
+                    bool only_if_higher) final {
     auto& object = static_cast<Object&>(target);
     // A sweep finds stale messages that are set aside only if their object has extras.
     if (!object.extras()) add_extras(std::make_unique<ObjectExtras>(object));
     auto spare = std::make_unique<StandIn>();
     const MessageOptions* const options = message.options();
     const bool is_call = !options || options->kind == MessageOptions::Kind::call;
-    for (;; yield()) {
+    for (Yielder give_way;; give_way()) {
       WorkQueue& queue = queues_.lock_home(object);
       queue.collect();
       const bool is_late =
@@ -151,7 +164,7 @@ class ObjectService : public Driver {
         continue;
       }
       Message* const queued = is_late || is_unsent ? nullptr : queued_for(message);
-      const bool changes = queued && queued->priority != priority;
+      const bool changes = queued && changes_to(priority, *queued, only_if_higher);
       if (changes) queue.set_priority(*queued, priority, spare);
       unlock_and_tell(queue, queue.sweep_first());
       return changes;
@@ -244,12 +257,6 @@ class ObjectService : public Driver {
     return future;
   }
 
-  ACTIVO_DETAIL_RARE void count_wait_for_room(Object& sender, int step) noexcept final {
-    WorkQueue& queue = queues_.lock_home(sender);
-    sender.extras()->own_waits += static_cast<std::size_t>(step);
-    reconsider(queue, sender);
-  }
-
   ACTIVO_DETAIL_RARE void pin(Object& object) noexcept final {
     WorkQueue& queue = queues_.lock_home(object);
     ++object.extras()->pins;
@@ -265,23 +272,6 @@ class ObjectService : public Driver {
     if (!was_waited_for) return;
     queues_.lock_all();
     unlock_all();
-  }
-
-  // Something that kept the object alive is gone. If nothing else keeps the object, this function
-  // has it destroyed. It unlocks the queue.
-  ACTIVO_DETAIL_NOINLINE void reconsider(WorkQueue& queue, Object& object) noexcept {
-    if (!shutdown_.has_stopped()) {
-      if (!queue.lifetimes.reconsider(object)) return queue.mutex.unlock();
-      // The object may hold the last reference to this driver. A worker can destroy the object as
-      // soon as the mutex is free, but unlock() goes on using the driver.
-      const Ref<Object> kept = Ref<Object>::share(&object);
-      return unlock(queue);
-    }
-    const bool is_finished =
-        object.is_ending && !object.dead && !(object.extras() && object.extras()->pins > 0);
-    if (is_finished) queue.lifetimes.retire(object);
-    queue.mutex.unlock();
-    if (is_finished) tear_down<Lifetimes::destroy>(object);
   }
 };
 

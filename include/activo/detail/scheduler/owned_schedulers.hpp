@@ -1,23 +1,21 @@
-// How a thread waits for a future if it owns schedulers that have no threads. The thread drives its
-// simulated schedulers. For its manual schedulers it counts as their blocked worker, so that a
-// deadlock is found.
+// How a thread waits if schedulers depend on it: if it is a worker, or owns schedulers that have no
+// threads. The thread drives its simulated schedulers. For its manual schedulers it counts as their
+// blocked worker, so that a deadlock is found.
 //
-// The owner of such a scheduler is the thread that drove it last, or else the thread that made it.
-// A thread that has never owned a scheduler does not use this code.
+// A simulated scheduler's owner is the thread that drove it last, or else the thread that made it.
+// So is a manual one's, but nothing is inferred from that until it has been driven.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
-#include <list>
 #include <mutex>
 #include <optional>
 #include <vector>
 
 #include "activo/detail/base/brief_mutex.hpp"
-#include "activo/detail/future/deadlock.hpp"
-#include "activo/detail/future/wait.hpp"
+#include "activo/detail/scheduler/deadlock.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -35,6 +33,42 @@ class OwnedScheduler {
   // Zero if a timer is due, and `endless` if there is none.
   virtual Clock::duration time_to_next_timer() noexcept = 0;
 
+  // Has `watch` go off when a message can run, or with `or_timers` when there is a timer.
+  virtual void watch_for_work(Watch& watch, bool or_timers) = 0;
+
+  // This is Context::waiter. It does the whole wait, and returns whether the future has ended.
+  ACTIVO_DETAIL_RARE static bool wait(Wait& wait) {
+    const std::vector<Kept> all = owned_by_this_thread();
+    const bool is_endless = wait.span == until_ended;
+    // A sender whose last wait for room could never have ended is likely to find the same again.
+    bool spins = !wait.is_for_room || !std::exchange(context().has_overrun, false);
+    for (;;) {
+      if (simulate_for(all, wait, nullptr)) return wait.awaited.ended();
+      if ((std::exchange(spins, false) && wait.spin()) || wait.look()) return true;
+      if (wait.watch() && simulate_for(all, wait, wait.watch())) return wait.awaited.ended();
+      const bool has_time = is_endless || wait.is_for_room ? block(all, wait) : wait.sleep();
+      if (!has_time) return wait.awaited.ended();
+    }
+  }
+
+  // Calls `wait()`, which waits for the workers of `scheduler`. Meanwhile the calling thread counts
+  // as blocked, so that no work of that scheduler waits in vain for this thread.
+  template <class WaitForWorkers>
+  static void wait_for_workers(const Host& scheduler, WaitForWorkers wait) noexcept {
+    std::vector<Kept> all;
+    std::optional<BlockedThread> blocked;
+    try {
+      all = owned_by_this_thread();
+      BlockedThread::Seats seats;
+      for (const Kept& kept : all) {
+        if (kept.host.get() != &scheduler) seats.push_back(kept.seat());
+      }
+      blocked.emplace(nullptr, &scheduler, std::move(seats)).join();
+    } catch (const std::bad_alloc&) {  // The wait can do without.
+    }
+    wait();
+  }
+
   // Under the lock of the owner's list.
   OwnedScheduler* next = nullptr;
   OwnedScheduler* previous = nullptr;
@@ -45,13 +79,15 @@ class OwnedScheduler {
 
   bool is_mine() const noexcept { return owner_.load() == thread_serial(); }
 
+  bool was_driven() const noexcept { return was_driven_.load(); }
+
   // Only the thread that is driving may call the two functions below.
 
   void note_driven_by_this_thread() noexcept {
     if (!is_listed_ || (is_mine() && was_driven_.load())) return;
     disown();
     {
-      const auto frozen = BlockedWorker::freeze();
+      const auto frozen = BlockedThread::freeze();
       owner_.store(thread_serial());
       was_driven_.store(true);
     }
@@ -75,35 +111,66 @@ class OwnedScheduler {
 
   ACTIVO_DETAIL_SHARED static Owned& owned_by(std::uint64_t thread) noexcept {
     static std::array<Owned, 61> lists;
-    return lists[static_cast<std::size_t>(thread % 61)];
+    return lists[static_cast<std::size_t>(thread % lists.size())];
   }
 
   struct Kept {
+    BlockedThread::Seat seat() const noexcept { return {host.get(), &scheduler->owner_}; }
     Ref<Host> host;
     OwnedScheduler* scheduler;
   };
 
-  class OwnersWait final : public Waiter {
-    std::optional<bool> wait(State& state, Clock::duration span) override {
-      const std::vector<Kept> all = owned_by_this_thread();
-      if (span == until_ended && !all.empty()) return wait_to_the_end(all, state), true;
-      const auto simulates = [](const Kept& kept) { return kept.scheduler->can_simulate(); };
-      if (std::none_of(all.begin(), all.end(), simulates)) return std::nullopt;
-      // Virtual time stands still for as long as other threads have to do their part.
-      const Clock::time_point limit = later(clock_now(), span);
-      while (find_need(state, takes_real_time).host) {
-        simulate(all, state, Clock::duration::zero());
-        if (clock_now() >= limit || wait_awake(state, span)) return state.ended();
-        sleep_until(state, (std::min)(limit, clock_now() + std::chrono::milliseconds{1}));
-      }
-      simulate(all, state, span);
-      return state.ended();
+  // Drives the simulated schedulers, and returns whether that has been all of the wait. With a
+  // `watch`, it instead has that go off when there is more to drive.
+  static bool simulate_for(const std::vector<Kept>& all, Wait& wait, Watch* watch) {
+    const auto simulates = [](const Kept& kept) { return kept.scheduler->can_simulate(); };
+    if (std::none_of(all.begin(), all.end(), simulates)) return false;
+    const bool is_endless = wait.span == until_ended;
+    // Virtual time stands still for as long as other threads have to do their part.
+    const auto takes_real_time = [&](State& state, KeyLine /*line*/) {
+      if (!state.needs_turn() || !state.place().host || can_simulate(state.place())) return false;
+      if (watch) watch->add(state);
+      return true;
+    };
+    const bool is_virtual = is_endless || !needs(wait.awaited, takes_real_time);
+    if (!watch) {
+      simulate(all, wait.awaited,
+               is_endless   ? endless
+               : is_virtual ? wait.span
+                            : Clock::duration{});
+      return wait.awaited.ended() || (is_virtual && !is_endless);
     }
-  };
+    if (is_virtual && !is_endless) watch->go_off();
+    for (const Kept& kept : all) {
+      if (simulates(kept)) kept.scheduler->watch_for_work(*watch, is_endless);
+    }
+    return false;
+  }
+
+  // Sleeps as a blocked thread. Returns false if the wait's own time was up.
+  static bool block(const std::vector<Kept>& all, Wait& wait) {
+    BlockedThread::Seats seats;
+    for (const Kept& kept : all) {
+      const OwnedScheduler& owned = *kept.scheduler;
+      if (owned.was_driven() && !owned.can_simulate()) seats.push_back(kept.seat());
+    }
+    BlockedThread blocked{&wait, nullptr, std::move(seats)};
+    blocked.join();
+    // A drain has to know of a worker that waits for its work, since that does not count as
+    // running.
+    auto* const own = static_cast<ObjectHost*>(context().place.host);
+    const auto is_own = [&](State& state, KeyLine /*line*/) { return state.place().host == own; };
+    const bool is_stalled = own && needs(wait.awaited, is_own);
+    Stall stall{wait.awaited};
+    if (is_stalled) own->set_stalled(stall, true);
+    const bool has_time = wait.sleep();
+    if (is_stalled) own->set_stalled(stall, false);
+    blocked.wake_up();
+    return has_time;
+  }
 
   void enlist() noexcept {
-    static OwnersWait waiter;
-    context().waiter = &waiter;
+    context().waiter = &wait;
     is_listed_ = true;
     Owned& owned = owned_by(thread_serial());
     const std::lock_guard lock{owned.mutex};
@@ -126,14 +193,14 @@ class OwnedScheduler {
     return all;
   }
 
-  // Whether work at `place` is beyond the calling thread's simulated schedulers. The scheduler of
-  // `place` may have been destroyed, so its address is only compared.
-  static bool takes_real_time(Place place) noexcept {
+  // Whether work at `place` is for one of the calling thread's simulated schedulers. The scheduler
+  // of `place` may have been destroyed, so its address is only compared.
+  static bool can_simulate(Place place) noexcept {
     Owned& owned = owned_by(thread_serial());
     const std::lock_guard lock{owned.mutex};
     const OwnedScheduler* at = owned.schedulers.front();
     while (at && &at->host_ != place.host) at = at->next;
-    return !at || !at->is_mine() || !at->can_simulate();
+    return at && at->is_mine() && at->can_simulate();
   }
 
   // Moves the simulated clocks on by `span`, or until `state` has ended. They move in step, from
@@ -156,27 +223,6 @@ class OwnedScheduler {
       }
       if (span != endless) span -= step;
     }
-  }
-
-  static void wait_to_the_end(const std::vector<Kept>& all, State& state) {
-    simulate(all, state, endless);
-    if (wait_awake(state, endless)) return;
-    // A manual scheduler that has never been driven may be about to be driven by another thread. So
-    // the creator counts as its worker only after a second.
-    const Clock::time_point benefit_of_doubt = clock_now() + std::chrono::seconds{1};
-    std::list<BlockedWorker> blocked;
-    sleep_and_look(state, [&] {
-      blocked.clear();
-      simulate(all, state, endless);
-      if (context().place.host) blocked.emplace_back(state, context().place).update_stall();
-      for (const auto& [host, scheduler] : all) {
-        const bool is_sure = scheduler->was_driven_.load() || clock_now() > benefit_of_doubt;
-        if (is_sure && scheduler->is_mine() && !scheduler->can_simulate()) {
-          blocked.emplace_back(state, Place{host.get(), nullptr}, &scheduler->owner_);
-        }
-      }
-      if (!blocked.empty()) blocked.front().throw_if_deadlocked();
-    });
   }
 
   Host& host_;

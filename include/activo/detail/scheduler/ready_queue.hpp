@@ -33,6 +33,9 @@ class ReadyQueue : public Ranks {
     return latest_ && !latest_->can_start() ? load_ - latest_->load() : load_;
   }
 
+  // The object that started last, until any turn ends.
+  const Object* latest() const noexcept { return latest_; }
+
   // For a message with no options, under a strategy that does not rank.
   ACTIVO_DETAIL_INLINE void push(Message& message, Object& object) noexcept {
     message.mark = Message::Mark::plain;
@@ -229,7 +232,7 @@ class ReadyQueue : public Ranks {
 
   OrderedQueue<Message> messages_;
   std::size_t load_ = 0;
-  Object* latest_ = nullptr;  // The object that started last, until any turn ends.
+  Object* latest_ = nullptr;
 };
 
 }  // namespace detail

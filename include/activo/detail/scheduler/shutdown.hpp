@@ -1,26 +1,23 @@
 // How a scheduler stops. Every step is taken under the locks of all its work queues.
 //
 //   1. The phase becomes `finishing`, `draining` or `cancelling`. After that, sends from other
-//      threads are refused. In `cancelling`, the workers' own sends are refused too, and no message
-//      starts.
+//      threads are refused, except from the continuations that the scheduler's own calls attached.
+//      In `cancelling`, all sends are refused, and no message starts.
 //   2. begin() resumes a suspended scheduler, and takes step 1 of closing.hpp for each object.
 //   3. The workers serve the queues as usual. Each worker that runs out of work calls advance(),
 //      which goes on only if no message can run and no call is running. A call that only waits for
 //      this scheduler does not count as running, because it may be waiting for something that the
 //      steps below cancel.
-//   4. In `finishing`, go back to step 3 if a task or a coroutine can still make progress, or if
-//      Closing::give_up() has cancelled something. Otherwise go back to step 1, with `draining`.
-//   5. Nothing can open a guard any more. So the guards of the held calls are asked a last time,
-//      and the calls that they refuse are cancelled. If no call is held, the timers of within() are
-//      cancelled. If there are none, an object's own shutdown stops waiting for room on another
-//      scheduler. In each case, go back to step 3.
-//   6. Once those are gone too, advance() closes the inboxes. If a sender that missed step 1 has
+//   4. advance() takes steps 2 to 5 of closing.hpp, each for all objects together. It goes back to
+//      step 3 after any that has made work, and to step 1 once `finishing` is over.
+//   5. Once no work is left, advance() closes the inboxes. If a sender that missed step 1 has
 //      pushed a message meanwhile, advance() admits the message and goes back to step 3.
-//   7. The scheduler has stopped. The workers drop the error handler and end. After that, an object
-//      is destroyed by the thread that drops its last proxy or shuts it down.
+//   6. The scheduler has stopped, and the workers end. After that, an object is destroyed by the
+//      thread that drops its last proxy or shuts it down.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "activo/detail/scheduler/closing.hpp"
 #include "activo/detail/scheduler/work_queues.hpp"
@@ -35,7 +32,7 @@ class ShutdownSteps {
   bool has_stopped() const noexcept { return stopped_; }
 
   // Step 2.
-  ACTIVO_DETAIL_RARE static void begin(WorkQueues& queues, Phase phase) noexcept {
+  ACTIVO_DETAIL_RARE void begin(WorkQueues& queues, Phase phase) noexcept {
     for (WorkQueue& queue : queues) {
       queue.stopping = phase >= Phase::draining;
       queue.paused = false;
@@ -44,13 +41,34 @@ class ShutdownSteps {
       }
     }
     queues.choose_one_or_many();
+    findings.doubt();
   }
 
   void set_stalled(Stall& stall, bool stalled) noexcept {
     stalled ? stalls_.push(stall) : stalls_.erase(stall);
   }
 
-  // Steps 3 to 6. Returns true if `finishing` is over, so that the caller must begin `draining`.
+  // Lists the unfinished work for an Inquiry.
+  ACTIVO_DETAIL_RARE void survey(WorkQueues& queues, Survey& survey) {
+    std::size_t in_calls = 0;
+    for (WorkQueue& queue : queues) {
+      in_calls += queue.running - queue.chores;
+      survey.is_busy = survey.is_busy || queue.first_spare();
+    }
+    survey.turns = count_turns(queues);
+    survey.is_busy = survey.is_busy || in_calls > count_stalled() ||
+                     (survey.phase == Phase::finishing && is_sure_to_go_on(queues));
+    for (std::size_t i = 0; i < queues.size() && !survey.is_busy; ++i) {
+      for (ObjectExtras* at = queues[i].lifetimes.with_extras.front(); at; at = at->next) {
+        Closing::survey(*at, false, survey);
+      }
+    }
+    for (const Stall* stall = stalls_.front(); stall && !survey.is_busy; stall = stall->next) {
+      survey.add(stall->awaited, Survey::Kind::worker);
+    }
+  }
+
+  // Steps 3 to 5. Returns true if `finishing` is over, so that the caller must begin `draining`.
   ACTIVO_DETAIL_RARE bool advance(WorkQueues& queues, Host& host) noexcept {
     std::size_t running = 0;
     for (WorkQueue& queue : queues) {
@@ -58,14 +76,24 @@ class ShutdownSteps {
       running += queue.running;
     }
     if (stopped_ || running >= queues.size() || running > count_stalled()) return false;
-    if (host.phase() == Phase::finishing) {
-      return !goes_on(queues, host) && !for_idle_objects(queues, Closing::give_up);
-    }
-    if (for_idle_objects(queues, Closing::ask_guards_finally) ||
-        for_idle_objects(queues, Closing::cut_all) ||
-        for_idle_objects(queues, Closing::leave_own_waits) || running > 0) {
+    const Phase phase = host.phase();
+    const Answer answer = findings.answer_after(count_turns(queues));
+    if (answer == Answer::goes_on || answer == Answer::busy) return false;
+    if (phase == Phase::finishing && is_sure_to_go_on(queues)) return false;
+    if (answer == Answer::unknown && phase != Phase::cancelling && has_waiting_work(queues)) {
+      findings.start_asking();
+      queues[0].has_inquiry = true;
       return false;
     }
+    if (phase == Phase::finishing) {
+      return !for_idle_objects(queues, Closing::give_up) && answer != Answer::cycle;
+    }
+    if (for_idle_objects(queues, Closing::ask_guards_finally) || answer == Answer::cycle ||
+        for_idle_objects(queues, Closing::cut_all)) {
+      return false;
+    }
+    if (for_idle_objects(queues, Closing::drop_flights)) return advance(queues, host);
+    if (running > 0) return false;
     stopped_ = true;
     for (WorkQueue& queue : queues) stopped_ = stopped_ && queue.inbox.close();
     if (stopped_) return false;
@@ -78,7 +106,26 @@ class ShutdownSteps {
     return advance(queues, host);
   }
 
+  Findings findings;
+
  private:
+  using Answer = Findings::Answer;
+
+  static std::uint64_t count_turns(WorkQueues& queues) noexcept {
+    std::uint64_t turns = 0;
+    for (const WorkQueue& queue : queues) turns += queue.turns;
+    return turns;
+  }
+
+  bool has_waiting_work(WorkQueues& queues) const noexcept {
+    for (WorkQueue& queue : queues) {
+      for (ObjectExtras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
+        if (Closing::has_waiting_work(*at)) return true;
+      }
+    }
+    return stalls_.front() != nullptr;
+  }
+
   // Calls `step` for each object that has extras and is not running. Returns whether any of those
   // calls returned true.
   ACTIVO_DETAIL_RARE static bool for_idle_objects(WorkQueues& queues,
@@ -93,23 +140,17 @@ class ShutdownSteps {
     return any;
   }
 
-  // Whether a task or a coroutine can still make progress, or a blocked worker waits only for a
-  // time. The object that answers yes is asked first the next time, since it is likely to answer
-  // yes again.
-  ACTIVO_DETAIL_RARE bool goes_on(WorkQueues& queues, Host& host) noexcept {
+  // The object that answers yes is asked first the next time, since it is likely to do so again.
+  ACTIVO_DETAIL_RARE bool is_sure_to_go_on(WorkQueues& queues) noexcept {
     for (std::size_t i = 0; i < queues.size();
          ++i, asked_first_ = (asked_first_ + 1) % queues.size()) {
       List<ObjectExtras>& objects = queues[asked_first_].lifetimes.with_extras;
       for (ObjectExtras* at = objects.back(); at; at = objects.before(*at)) {
-        if (!Closing::goes_on(queues[asked_first_], *at, {&host, nullptr})) continue;
+        if (!Closing::is_sure_to_go_on(*at)) continue;
         objects.erase(*at);
         objects.push(*at);
         return true;
       }
-    }
-    const Finishing finishing{{&host, nullptr}};
-    for (const Stall* stall = stalls_.front(); stall; stall = stall->next) {
-      if (finishing.is_timed(stall->awaited)) return true;
     }
     return false;
   }
@@ -123,7 +164,7 @@ class ShutdownSteps {
   }
 
   List<Stall> stalls_;
-  std::size_t asked_first_ = 0;  // The queue that goes_on() looks at first.
+  std::size_t asked_first_ = 0;  // The queue that is_sure_to_go_on() looks at first.
   bool stopped_ = false;
 };
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "activo/detail/scheduler/object_service.hpp"
+#include "activo/detail/scheduler/owned_schedulers.hpp"
 #include "activo/detail/scheduler/resting.hpp"
 
 namespace activo {
@@ -37,6 +38,9 @@ class ThreadDriver final : public ObjectService {
   }
 
   ACTIVO_DETAIL_RARE void finish() noexcept override {
+    std::unique_lock waiting{queues_[0].mutex};
+    while (!shutdown_.has_stopped()) changed_.wait_until(waiting, tell_if_long());
+    waiting.unlock();
     const std::lock_guard lock{joining_};
     for (std::optional<Thread>& thread : threads_) {
       if (thread) thread->join();
@@ -189,7 +193,8 @@ class ThreadDriver final : public ObjectService {
   // `queue`.
   ACTIVO_DETAIL_RARE void work(std::size_t index) noexcept {
     name_this_thread(index);
-    context().place.host = this;
+    context().reports_to = context().place.host = this;
+    context().waiter = &OwnedScheduler::wait;
     context().worker = index;
     Worker& me = workers_[index];
     WorkQueue& own = queues_[index];
@@ -207,11 +212,11 @@ class ThreadDriver final : public ObjectService {
       }
     }
     own.mutex.unlock();
-    // The error handler may hold a proxy, which would keep this scheduler alive for ever. The
-    // handler may also own the Scheduler, whose destructor must not join this thread. So the
-    // handler is dropped while this thread still counts as a worker.
-    on_error_.exchange(nullptr);
+    // The destructor of a Scheduler that the error handler owns must not join this thread. So this
+    // is done while the thread still counts as a worker.
+    let_go();
     context().place = {};
+    context().reports_to = nullptr;
   }
 
   WorkQueue& rest(Worker& me, WorkQueue& own) noexcept {

@@ -17,7 +17,7 @@ namespace detail {
 
 class Timer final : public Message, public Value<void>, public Pooled<Timer> {
  public:
-  Timer() noexcept : Value<void>(Hold::one) {}
+  Timer() noexcept : Value<void>(Hold::one) { be_attentive(); }
 
   static Ref<Value<void>> start(ObjectHost& host, Clock::duration span, MessageOptions::Kind kind) {
     const Handle object = EmptyObject<Timer>::make(host);
@@ -31,9 +31,12 @@ class Timer final : public Message, public Value<void>, public Pooled<Timer> {
       timed->expires = timed->deadline != never;
     }
     Ref<Timer> timer = make_ref<Timer>();
+    timer->is_pause_ = timed->due == never;
     timer->address(std::move(timed), Priority::normal);
     if (!host.send(*timer)) {
       fail(*timer, make_error<Stopped>());
+      // Only within() can see such a timer, and it may have no use for it.
+      if (kind == MessageOptions::Kind::limit) timer->failure().keep_quiet();
       timer->dispose();
     }
     return timer;
@@ -42,6 +45,17 @@ class Timer final : public Message, public Value<void>, public Pooled<Timer> {
   Place place() const noexcept override { return object_of(*this).place(); }
   State* state() noexcept override { return this; }
   Message* message() noexcept override { return this; }
+
+  bool is_pause() const noexcept override { return is_pause_; }
+  void describe(Obstacle& obstacle, Watch& watch) override {
+    object_of(*this).host().describe(*options(), obstacle, watch);
+  }
+
+  void on_followed(State& /*follower*/) noexcept override {}
+  // Nobody could see the timer end, so it need not wait for its time.
+  void on_forgotten() noexcept override {
+    if (withdraw()) end(FutureState::cancelled);
+  }
 
   bool withdraw() noexcept override {
     if (!claim_to_end()) return false;
@@ -61,6 +75,8 @@ class Timer final : public Message, public Value<void>, public Pooled<Timer> {
   }
 
   void dispose() noexcept override { unhold(); }
+
+  bool is_pause_ = false;
 };
 
 }  // namespace detail

@@ -38,6 +38,9 @@ class Turn {
   // The value for Context::inherited while the message runs.
   Priority inherited() const noexcept { return inherited_; }
 
+  // The same for Context::key_line.
+  const void* key_line() const noexcept { return key_line_; }
+
   // Runs the message, ends it without running, or finds that its guard is closed. Returns
   // `pending` if the guard said no, or there was nothing to run. If it has to lock the queue again,
   // it calls `unlock()`.
@@ -99,6 +102,10 @@ class Turn {
     if (extras_ && extras_->guards_are_final && (has_run_ || object_.load() == 0)) {
       extras_->guards_are_final = false;
     }
+    if (ObjectExtras* const extras = object_.extras()) {
+      ++extras->turns;
+      queue_.announce_if_idle(*extras);
+    }
     queue_.lifetimes.reconsider(object_);
   }
 
@@ -113,6 +120,7 @@ class Turn {
       const PoolMembers::Member lent = extras_->members->lend(queued_, worker);
       runner_ = lent.object;
       member_ = lent.index;
+      key_line_ = lent.line;
     } else if (extras_->failure) {
       read_failure();
     }
@@ -124,7 +132,7 @@ class Turn {
     if (&message_ == extras_->build_message) {
       extras_->build_message = nullptr;
     } else if (may_run_ && !has_ended) {
-      extras_->failure_was_told = true;
+      ++extras_->failures_told;
     }
   }
 
@@ -192,6 +200,7 @@ class Turn {
   ObjectExtras* extras_;
   Object* runner_ = &object_;  // The object that runs the message: a member, for a pool.
   std::size_t member_ = 0;
+  const void* key_line_ = nullptr;
   MessageGuard* guard_ = nullptr;
   GuardedCalls::Group* group_ = nullptr;
   Priority inherited_ = Priority::normal;

@@ -25,8 +25,15 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 inline bool may_sleep_in(Phase phase, const MessageOptions& options) noexcept {
-  if (phase == Phase::open || options.kind == MessageOptions::Kind::limit) return true;
-  return phase == Phase::finishing && options.kind != MessageOptions::Kind::periodic;
+  using Kind = MessageOptions::Kind;
+  if (phase == Phase::open || options.kind == Kind::limit) return true;
+  if (phase == Phase::finishing) return options.kind != Kind::periodic;
+  return phase == Phase::draining && options.kind == Kind::stretch;
+}
+
+// Whether a message that may not sleep is cancelled. A coroutine goes on, and loses only its wait.
+inline bool is_lost_if_woken(const MessageOptions& options) noexcept {
+  return options.kind != MessageOptions::Kind::pause;
 }
 
 class WorkQueue {
@@ -51,6 +58,8 @@ class WorkQueue {
   // The waits for room that have been decided, and whose futures have yet to be ended outside
   // the lock. The queue has a hold on each.
   Chain<Room> rooms_to_tell;
+  Chain<Event::Signal> signals;  // Events that have happened, to be fired outside the lock.
+  bool has_inquiry = false;      // The scheduler's shutdown has an inquiry for a worker to make.
   // Messages that reached the inbox after their object was closed. Each sender takes its own
   // message back, in ThreadDriver::send_again_if_late().
   Chain<Message> late_mail;
@@ -58,6 +67,7 @@ class WorkQueue {
   unsigned batches_in_a_row = 0;  // How often in a row the inbox has held several messages.
 
   std::size_t running = 0;  // Workers that are in user code for this queue.
+  std::size_t chores = 0;   // Those of them that are doing a chore.
   std::uint64_t turns = 0;  // Messages that were handed to a worker.
   std::uint64_t ran = 0;    // Those turns in which the message really ran.
 
@@ -76,9 +86,29 @@ class WorkQueue {
            !has_timed_mail.load();
   }
 
-  // Whether an object may be ready for destruction, or a wait for room has been decided. Timers
-  // that are due are chores too, but this function does not look at them.
-  bool has_chores() const noexcept { return lifetimes.has_candidates() || !rooms_to_tell.empty(); }
+  // Timers that are due are chores too, but this function does not look at them.
+  bool has_chores() const noexcept {
+    return lifetimes.has_candidates() || has_news() || has_inquiry;
+  }
+  bool has_news() const noexcept { return !rooms_to_tell.empty() || !signals.empty(); }
+
+  void announce(Event& event) noexcept {
+    if (Event::Signal* const signal = event.take()) signals.push(*signal), was_plain = false;
+  }
+
+  // Call this when a message has left the load of an object that has extras.
+  void announce_if_idle(ObjectExtras& extras) noexcept {
+    if (extras.object.load() == 0) announce(extras.idle);
+  }
+
+  // Takes a flight out of its object's list, and so releases its key.
+  ACTIVO_DETAIL_NOINLINE void unlist(Flight& flight) noexcept {
+    ObjectExtras& extras = *static_cast<Object&>(*flight.object).extras();
+    flight.is_listed = false;
+    extras.flights.erase(flight);
+    if (flight.keyed) ready.push_if_any(extras.members->release_key(*flight.keyed));
+    lifetimes.unlist_if_over(extras);
+  }
 
   // The message that is to run next, or null.
   ACTIVO_DETAIL_INLINE Message* first() noexcept { return paused ? nullptr : ready.first(); }
@@ -138,7 +168,7 @@ class WorkQueue {
         return &end_elsewhere(options);
       } else if (options.kind == MessageOptions::Kind::call &&
                  object_of(options).phase() == Phase::finishing) {
-        wake_if_awaited(options, now);
+        wake_if_awaited(options);
       } else {
         wake(options);
       }
@@ -166,10 +196,16 @@ class WorkQueue {
 
   // The call has waited for room, and has been given a slot.
   ACTIVO_DETAIL_NOINLINE void let_in(AdmissionEntry& entry) noexcept {
-    entry.room->leave_waits();
+    entry.room->object().extras()->rooms.erase(*entry.room);
     decide(*std::exchange(entry.room, nullptr), Room::Outcome::accepted);
     timers.remove(options_of(entry));
     collect_and_admit(*options_of(entry).message);
+  }
+
+  // Gives a call that waits for room a slot beyond the capacity.
+  void overrun(Room& room) noexcept {
+    room.object().extras()->admission->admit_waiter(*room.call->rare());
+    let_in(*room.call->rare());
   }
 
   // Ends a call's wait for room without giving the call a slot.
@@ -177,7 +213,7 @@ class WorkQueue {
     MessageOptions& options = *room.call->options();
     leave_admission(options);
     options.rare->room = nullptr;
-    room.leave_waits();
+    room.object().extras()->rooms.erase(room);
     timers.remove(options);
     return room;
   }
@@ -258,6 +294,7 @@ class WorkQueue {
   ACTIVO_DETAIL_NOINLINE void note_change(Object& object) noexcept {
     object.extras()->guards_are_final = false;
     recheck(object);
+    announce_if_idle(*object.extras());
   }
 
   // Takes out the messages that are stale or have ended, which would otherwise pile up behind a
@@ -334,25 +371,26 @@ class WorkQueue {
     options.nudged = options.cut_short = false;
     if (options.due != at_once && !options.asks_anew && !options.has_ended &&
         options.due > object.host().now()) {
-      options.cut_short = !may_sleep_in(object.phase(), options);
+      const bool may_sleep = may_sleep_in(object.phase(), options);
+      options.cut_short = !may_sleep && is_lost_if_woken(options);
       // A message that sleeps until it is nudged counts as sent only then.
       if (options.due != never) ready.rank_early(*options.message);
-      if (!options.cut_short) return timers.add(options, true);
+      if (may_sleep) return timers.add(options, true);
     }
     make_ready(options);
   }
 
   // During Shutdown::finish, a delayed call that is due runs only if something waits for its
-  // future. A task or a coroutine may still begin to wait for it, so the call is postponed, by
-  // longer each time. Closing cancels the call in the end.
-  ACTIVO_DETAIL_RARE void wake_if_awaited(MessageOptions& options, Clock::time_point now) noexcept {
+  // future. A task or a coroutine may still begin to wait for it, so the call sleeps until then.
+  // Closing cancels it in the end.
+  ACTIVO_DETAIL_RARE void wake_if_awaited(MessageOptions& options) noexcept {
     State* const future = options.message->original().state();
     options.cut_short = !future;
-    if (!future || future->has_follower([](const State&) { return true; })) return wake(options);
-    Clock::time_point& since = object_of(options).extras()->putting_off_since;
-    since = (std::min)(since, now);
+    if (future) future->be_attentive();  // This comes first, so that no follower is missed.
+    if (!future || future->has_links()) return wake(options);
     timers.remove(options);
-    options.due = later(now, now - since + std::chrono::milliseconds{1});
+    options.due = never;
+    options.is_put_off = true;
     timers.add(options, true);
   }
 
@@ -394,6 +432,7 @@ class WorkQueue {
       if (options.keyed) ready.push_if_any(object.extras()->members->pass_over(options));
       send_next_of_group(options);
     }
+    if (object.extras()) announce_if_idle(*object.extras());
     lifetimes.reconsider(object);
   }
 

@@ -34,6 +34,8 @@ class ForeignWaiter {
   virtual void throw_cut_off() const = 0;
   // The ordinary wait for a future.
   virtual void suspend(std::coroutine_handle<> frame, Ref<State> awaited) = 0;
+  // Such a wait is about to throw Cancelled.
+  virtual void note_cancelled() noexcept = 0;
 
  protected:
   ~ForeignWaiter() = default;
@@ -58,6 +60,8 @@ class ForeignWait {
     has_left_ = true;
     return relay;
   }
+
+  ForeignWaiter& waiter() const noexcept { return waiter_; }
 
   // The other library did not keep the handle after all.
   void call_off() noexcept {

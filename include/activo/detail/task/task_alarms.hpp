@@ -48,7 +48,7 @@ class Watchdog final : public Message {
   std::shared_ptr<Task> task_;
 };
 
-// Nudges a task when a future ends. A Waker is a State only so that it can own a Link.
+// Nudges a task when a future ends. The Waker itself ends when the task no longer waits.
 template <class Task>
 class Waker final : public Value<void>, public Pooled<Waker<Task>> {
  public:
@@ -56,19 +56,20 @@ class Waker final : public Value<void>, public Pooled<Waker<Task>> {
 
   static Ref<Waker> make(Ref<State> awaited, std::weak_ptr<Task> task) {
     Ref<Waker> waker = make_ref<Waker>(std::move(task));
-    waker->end(FutureState::succeeded);
     waker->follow(waker->link_, std::move(awaited), &on_end);
     return waker;
   }
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
 
-  bool is_waiting() noexcept { return static_cast<bool>(source_of(link_)); }
-  void stop() noexcept { cut(link_); }
+  void stop() noexcept {
+    if (cut(link_)) end(FutureState::cancelled);
+  }
 
  private:
   static void on_end(Link& link, Ref<State> awaited) noexcept {
     awaited = {};
+    link.owner->end(FutureState::succeeded);
     if (const auto task = static_cast<Waker&>(*link.owner).task_.lock()) task->nudge();
   }
 

@@ -71,22 +71,23 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (!is_live()) return;
     suspended_ = true;
     if ((raise_attention() & stepping) == 0) runs_.back()->show(FutureState::suspended);
-    // Otherwise the shutdown would not notice the suspension, and would wait for the task.
-    if (phase() == Phase::finishing) wake(lock);
+    // Otherwise a shutdown would not notice the suspension, and would wait for the task.
+    if (phase() == Phase::finishing || runs_.back()->is_watched()) wake(lock);
   }
 
   // If `run` is given, this does nothing unless that is the current run.
-  bool set_priority(Priority level, const State* run = nullptr) {
+  bool set_priority(Priority level, const State* run = nullptr, bool only_if_higher = false) {
     Lock lock{mutex_};
+    if (only_if_higher && level <= meter_.priority()) return false;
     if (succeeded_ || retired_ || (run && (!is_live() || run != runs_.back().get()))) return false;
     meter_.note_priority(level);
     lock.unlock();
-    const bool changes = host().set_priority(*this, target(), level);
+    const bool changes = host().set_priority(*this, target(), level, false);
     // Another thread may have noted a later priority, and reached the scheduler first. The queue's
     // lock then makes that note visible here.
     while (meter_.priority() != level) {
       level = meter_.priority();
-      host().set_priority(*this, target(), level);
+      host().set_priority(*this, target(), level, false);
     }
     return changes;
   }
@@ -125,6 +126,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
   }
 
   void nudge() const noexcept { host().nudge(*options()); }
+  void describe(Obstacle& obstacle, Watch& watch) { host().describe(*options(), obstacle, watch); }
 
   // Called when the last handle is gone.
   void abandon() noexcept {
@@ -336,11 +338,13 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     if (runs_.empty() || suspended_) {
       if (suspended_) runs_.back()->show(FutureState::suspended);
       finished_ = runs_.empty() && abandoned_;
+      lock.unlock();
+      if (waker_) waker_->announce_change();  // A finish no longer has to wait for it.
       return false;
     }
     flags_.store(0, std::memory_order_relaxed);
     lock.unlock();
-    if (waker_ && waker_->is_waiting()) return false;
+    if (waker_ && !waker_->ended()) return false;
     options()->due = not_before_;
     if (not_before_ != at_once && not_before_ > host().now()) return false;
     stop_waiting();

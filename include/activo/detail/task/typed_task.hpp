@@ -27,9 +27,14 @@ class Run final : public Value<Result>, public Pooled<Run<Result>> {
     return false;
   }
 
-  bool set_priority(Priority level) override {
+  bool set_priority(Priority level, bool only_if_higher) override {
     const auto task = task_.lock();
-    return task && task->set_priority(level, this);
+    return task && task->set_priority(level, this, only_if_higher);
+  }
+
+  void describe(Obstacle& obstacle, Watch& watch) override {
+    obstacle.kind = Obstacle::Kind::turn;
+    if (const auto task = task_.lock()) task->describe(obstacle, watch);
   }
 
   // Makes this run share the value of the run `first`, which has succeeded.
@@ -122,7 +127,7 @@ class TypedTask : public TaskCore {
       if (phase == FutureState::succeeded) {
         typed(run)->share_value_of(*first);
       } else if (phase == FutureState::failed) {
-        run->store_error(first->error());
+        run->share_failure(first->failure());
       }
     }
     for (Ref<State>& run : runs) end_run(std::move(run), phase);

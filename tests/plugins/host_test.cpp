@@ -1,0 +1,87 @@
+// A program that loads plugins. It is linked twice: with activo's own link flags, and without.
+#include <dlfcn.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "plugin.hpp"
+#include "support/support.hpp"
+
+namespace {
+
+class Loaded {
+ public:
+  explicit Loaded(const std::string& path) : library_(dlopen(path.c_str(), RTLD_NOW)) {
+    REQUIRE(library_);
+  }
+  Loaded(const Loaded&) = delete;
+  Loaded& operator=(const Loaded&) = delete;
+  ~Loaded() { dlclose(library_); }
+
+  const Plugin* operator->() const { return static_cast<Plugin*>(dlsym(library_, "plugin")); }
+
+ private:
+  void* library_;
+};
+
+long heap_in_use() {
+  const auto info = mallinfo2();
+  return static_cast<long>(info.uordblks + info.hblkhd);
+}
+
+}  // namespace
+
+TEST_CASE("a plugin's wait is woken by its host") {
+  const Loaded plugin{SAME_RELEASE};
+  Scheduler scheduler;
+  CHECK(plugin->get(scheduler.timer(20ms).then([] { return 7; })) == 7);
+  const Promise<int> promise;
+  scheduler.timer(20ms).then([&] { promise.set_value(8); });
+  CHECK(plugin->get(promise.future()) == 8);
+}
+
+TEST_CASE("a plugin's wait drives its host's simulation, and finds a deadlock") {
+  const Loaded plugin{SAME_RELEASE};
+  Scheduler simulation{simulated};
+  CHECK(plugin->get(simulation.timer(1h).then([] { return 7; })) == 7);
+  Scheduler scheduler;
+  const auto counter = make_active<Counter>(scheduler);
+  const auto stuck = counter.call([&](Counter&) { plugin->get(counter.call(&Counter::count)); });
+  CHECK_THROWS_AS(stuck.get(), Deadlock);
+}
+
+TEST_CASE("a plugin's coroutine resumes on its host's object") {
+  const Loaded plugin{SAME_RELEASE};
+  Scheduler scheduler;
+  const Promise<int> signal;
+  const auto is_at_home = plugin->await_at_home(make_active<Counter>(scheduler), signal.future());
+  scheduler.wait_idle();
+  signal.set_value(0);
+  CHECK(is_at_home.get());
+}
+
+TEST_CASE("a plugin that has been unloaded leaves no code and no memory behind") {
+  const auto path =
+      std::filesystem::current_path() / ("plugin-" + std::to_string(getpid()) + ".so");
+  long before = 0;
+  for (int round = 0; round < 12; ++round) {
+    if (round == 2) before = heap_in_use();
+    const bool is_same = round % 2 == 0;
+    std::filesystem::copy_file(is_same ? SAME_RELEASE : OTHER_RELEASE, path);
+    const int release = Loaded { path } -> work_alone();
+    std::filesystem::remove(path);
+    REQUIRE(release == (is_same ? ACTIVO_VERSION_MINOR : 999));
+  }
+  CHECK(heap_in_use() - before < 256L * 1024);
+}
+
+TEST_CASE("this_call works in a plugin of the same release, and no other shares it", "[exports]") {
+  const Loaded same{SAME_RELEASE};
+  const Loaded other{OTHER_RELEASE};
+  Scheduler scheduler;
+  const auto counter = make_active<Counter>(scheduler);
+  CHECK(counter.call([&](Counter&) { return same->self(); }).get() == counter);
+  CHECK(!counter.call([&](Counter&) { return other->is_in_a_call(); }).get());
+  CHECK(counter.call([&](Counter&) { return other->work_alone(); }).get() == 999);
+}

@@ -1,0 +1,33 @@
+// A plugin for dlopen, with its own copy of activo.
+#include "plugin.hpp"
+
+#include <thread>
+#include <vector>
+
+#include <activo/coroutine.hpp>
+
+namespace {
+
+int work_alone() {
+  activo::Scheduler scheduler{2};
+  const auto counter = activo::make_active<Counter>(scheduler);
+  std::vector<activo::Future<int>> counts(10'000);
+  for (auto& count : counts) count = counter.call([](Counter& self) { return ++self.count; });
+  return counts.back().get() == 10'000 ? ACTIVO_VERSION_MINOR : -1;
+}
+
+activo::Future<bool> resumes_on_same_thread(Counter& /*counter*/, activo::Future<int> signal) {
+  const std::thread::id worker = std::this_thread::get_id();
+  co_await signal;
+  co_return std::this_thread::get_id() == worker;
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default")))
+const Plugin plugin{work_alone, [] { return !activo::this_call::object_name().empty(); },
+                    [](const activo::Future<int>& future) { return future.get(); },
+                    [] { return activo::this_call::self<Counter>(); },
+                    [](const activo::Proxy<Counter>& counter, const activo::Future<int>& signal) {
+                      return counter.call(resumes_on_same_thread, signal);
+                    }};
