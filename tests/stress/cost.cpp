@@ -67,7 +67,7 @@ std::string excess(const Trial& trial, long size) {
            std::to_string(size) + " to " + std::to_string(large.*part) + " at ten times that";
   };
   if (large.blocks > small.blocks * 17) return growth("the work", &Cost::blocks);
-  // Waits inside continuations may nest 256 deep, and the small play need not get that far.
+  // Waits inside continuations may nest 32 deep, and the small play need not get that far.
   if (large.stack > small.stack * 3) return growth("the stack", &Cost::stack);
   if (large.bytes_kept - small.bytes_kept > few_bytes * size * 9) {
     return growth("the memory that stays", &Cost::bytes_kept);

@@ -24,7 +24,7 @@ void audit(const Job& job) {
     expect(job.runs.get() == job.turns, "a job that succeeds has run");
     expect(job.future.get() == job.number, "a future has its job's result");
   }
-  const bool was_refused = (got & (outcome::full | outcome::deadlocked)) != 0;
+  const bool was_refused = got == outcome::full;
   expect(job.runs.get() == 0 || !(job.must_not_run || was_refused),
          "a call that was refused or withdrawn does not run");
 }
@@ -51,9 +51,15 @@ void audit(const Link& link) {
 }  // namespace
 
 void Play::audit_work() const {
-  for (const Job& job : jobs) audit(job);
-  for (const Link& link : links_) audit(link);
-  expect(heard_.get() >= unseen_failures.get(), "the error handler hears of each failed post");
+  // Only a cancel may stop a call half-way. A task's step is over before its wait begins.
+  const bool may_tear = is_cancelling || has(trait::cancels | trait::task);
+  for (const Job& job : jobs) {
+    expect(may_tear || job.halves.get() % 2 == 0, "no drain cuts short a call that could end");
+    if (!job.is_unread) audit(job);
+  }
+  for (const Link& link : links_) {
+    if (!link.job->is_unread) audit(link);
+  }
 }
 
 void Play::audit_stats() const {

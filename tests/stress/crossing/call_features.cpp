@@ -1,4 +1,5 @@
 // Where a job is sent from, in which way and with which options, and what it does.
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -44,23 +45,13 @@ void send_from_continuations(Recipe& recipe) {
   };
 }
 
-void count_failed_posts(Recipe& recipe) {
-  recipe.on_turn.add([](Play& play, Job& job, Subject&) {
-    if (job.throws) play.unseen_failures.add();
-  });
-}
-
-void post_each(Recipe& recipe) {
-  recipe.way = send_post;
-  count_failed_posts(recipe);
-}
+void post_each(Recipe& recipe) { recipe.way = send_post; }
 
 void post_each_when_room(Recipe& recipe) {
   recipe.way = send_post_when_room;
   // Without a capacity nothing would wait. A feature that is added later may replace this one.
   if ((recipe.traits & trait::capacity) == 0) recipe.object.capacity(3);
   recipe.traits |= trait::capacity;
-  count_failed_posts(recipe);
   recipe.after_sending.add([](Play&, Job& job) {
     job.may_be_turned_away &= job.replaces ? outcome::cancelled : 0;
     job.may_be_turned_away |= job.may & outcome::timed_out;
@@ -107,16 +98,15 @@ void delay_some(Play& /*play*/, Job& job) {
 }
 
 // Returns a limit that the job may well miss, or one that it cannot.
-Clock::duration roll_limit(const Play& play, Job& job) {
-  // A blocked sender that has a time limit waits for that limit, and never gets Deadlock.
-  if (job.roll(3) == 0 && !play.has(trait::blocks_sender)) return ages;
+Clock::duration roll_limit(Job& job) {
+  if (job.roll(3) == 0) return ages;
   job.may |= outcome::timed_out;
   return moment * job.roll(3);
 }
 
 void limit_by_deadline(Recipe& recipe) {
   recipe.prepare.add(
-      [](Play& play, Job& job) { job.deadline = play.scheduler->now() + roll_limit(play, job); });
+      [](Play& play, Job& job) { job.deadline = play.scheduler->now() + roll_limit(job); });
   recipe.on_start.add([](Play& play, const Job& job) {
     const bool is_exact = !play.has(trait::real_time | trait::task);
     expect(!is_exact || play.scheduler->now() <= *job.deadline, "no call starts too late");
@@ -165,6 +155,19 @@ void return_a_future(Recipe& recipe) {
   };
 }
 
+// A drain loses none of these jobs, because they wait only for calls.
+void return_a_chain_of_calls(Recipe& recipe) {
+  recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
+  recipe.returned = [](Play& play, Subject&, const std::shared_ptr<Witness>& witness) {
+    witness->job.halves.add();
+    const Target home{play.has(trait::pool) ? play.helper : self_in(play)};
+    return home.then(play.call_elsewhere(), touch)
+        .then(std::function<Future<long>(long)>{[&play](long) { return play.call_elsewhere(); }})
+        .then(OnValue{[witness](long) { return witness->job.halves.add(), witness->job.number; }});
+  };
+  recipe.prepare.add([](Play&, Job& job) { job.may_when_cancelling = outcome::stopped; });
+}
+
 // A drain loses none of these jobs, because it waits for its own calls to get room.
 void forward_when_room(Recipe& recipe) {
   const auto next = std::make_shared<Proxy<Subject>>();
@@ -194,7 +197,7 @@ void for_each_job(Recipe& recipe) {
   recipe.prepare.add(Prepare);
 }
 
-void roll_timeout(Play& play, Job& job) { job.timeout = roll_limit(play, job); }
+void roll_timeout(Play& /*play*/, Job& job) { job.timeout = roll_limit(job); }
 void roll_tag(Play& /*play*/, Job& job) { job.tag = job.roll(2) == 0 ? 1 : job.number; }
 void throw_in_some(Play& /*play*/, Job& job) { job.throws = job.roll(3) == 0; }
 
@@ -210,7 +213,7 @@ Features call_features() {
        send_from_continuations},
       {"post", way, way | task, post_each},
       {"post_when_room", way, way | task | weak, post_each_when_room},
-      {"every", way, way | task | weak | call_option, call_periodically},
+      {"every", way | periodic, way | task | weak | call_option, call_periodically},
       {"timer", way | reorders, way | task | weak | option | returns_future, call_after_a_timer},
       {"priority", option, 0, give_priorities},
       {"after", option, 0, for_each_job<delay_some>},
@@ -223,6 +226,7 @@ Features call_features() {
       {"a call that throws", 0, 0, for_each_job<throw_in_some>},
       {"a call that waits for its own object", 0, pool, wait_for_own_object},
       {"a pipeline", returns_future, returns_future, forward_when_room},
+      {"a returned chain of calls", returns_future, returns_future, return_a_chain_of_calls},
       {"a returned future", returns_future, returns_future, return_a_future},
   };
 }

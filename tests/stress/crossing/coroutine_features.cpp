@@ -42,19 +42,34 @@ Future<long> await_another_library(Play& play, Subject& subject, std::shared_ptr
   co_return witness->job.number;
 }
 
+Future<long> await_calls(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
+  witness->job.halves.add();
+  co_await play.call_elsewhere();
+  subject.touch();
+  co_await play.helper.call(touch, 0L);
+  witness->job.halves.add();
+  co_return witness->job.number;
+}
+
 template <Future<long> (*Method)(Play&, Subject&, std::shared_ptr<Witness>)>
 void as_coroutines(Recipe& recipe) {
   recipe.returned = Method;
+  if (Method == await_calls) recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
   recipe.prepare.add([](Play& play, Job& job) {
-    job.lose_in_drain();
-    job.may_in_shutdown |= outcome::stopped;  // From a timer that it starts too late.
+    if (Method == await_timers) job.lose_in_drain();
+    // From a timer or a call that it starts too late.
+    (Method == await_timers ? job.may_in_shutdown : job.may_when_cancelling) |= outcome::stopped;
     if (play.has(trait::pool)) job.may |= outcome::misused;
   });
 }
 
 Future<long> await_the_source(Link& link) {
   const Counted held;
-  co_await link.source;
+  try {
+    co_await link.source;
+  } catch (...) {
+    read_and_throw_again(std::current_exception());
+  }
   co_return link.run();
 }
 
@@ -77,6 +92,8 @@ Features coroutine_features() {
        as_coroutines<await_the_signal>},
       {"coroutine that awaits another library", returns_future, returns_future,
        as_coroutines<await_another_library>},
+      {"coroutine that awaits calls", returns_future, returns_future | pool,
+       as_coroutines<await_calls>},
       {"coroutine that awaits the job", 0, 0, follow_with_a_coroutine},
   };
 }

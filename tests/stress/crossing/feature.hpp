@@ -47,9 +47,7 @@ inline constexpr Traits manual_drive = 1U << 23U;
 inline constexpr Traits in_continuations = 1U << 24U;
 inline constexpr Traits nests_waits = 1U << 25U;
 inline constexpr Traits cancels = 1U << 26U;
-
-// A continuation that waits with others queued behind it takes up to a second to get its Deadlock.
-inline constexpr Traits slow_together = manual_drive | in_continuations | blocks_sender;
+inline constexpr Traits periodic = 1U << 27U;
 }  // namespace trait
 
 // What the features do at one stage of a play, in the order in which they were added.

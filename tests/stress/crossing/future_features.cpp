@@ -20,8 +20,9 @@ void then_plain(Play& /*play*/, Link& link) {
 
 void recover_plain(Play& /*play*/, Link& link) {
   link.when = Runs::on_failure;
-  link.result = link.source.recover(
-      [&link, held = Counted{}](const std::exception_ptr&) { return link.run(); });
+  link.result = link.source.recover([&link, held = Counted{}](const std::exception_ptr& error) {
+    return ledger.note_read(error), link.run();
+  });
 }
 
 void finally_plain(Play& /*play*/, Link& link) {
@@ -29,11 +30,14 @@ void finally_plain(Play& /*play*/, Link& link) {
   link.result = link.source.finally(Callback{[&link, held = Counted{}] { link.run(); }});
 }
 
-// A continuation on an object, which ignores the value or the error that it is given.
+// A continuation on an object, which ignores the value that it is given.
 struct RunLink {
   template <class... Ignored>
   long operator()(Subject& subject, const Ignored&... /*outcome*/) const {
     return subject.touch(), link->run();
+  }
+  long operator()(Subject& subject, const std::exception_ptr& error) const {
+    return ledger.note_read(error), (*this)(subject);
   }
   Link* link;
   Counted held{};
@@ -75,8 +79,8 @@ void then_a_future(Play& play, Link& link) {
   }});
 }
 
-// The continuation may be running on that object's turn. A wait without a limit would then take a
-// second to throw Deadlock whenever other continuations are queued behind it.
+// The continuation may be running on that object's turn, where a wait without a limit would throw
+// Deadlock.
 void wait_for_the_object(Play& /*play*/, Link& link) {
   link.when = Runs::on_success;
   link.result = link.source.then(OnValue{[&link, target = *link.job->target](long) {

@@ -43,7 +43,8 @@ struct Job {
 
   // What it is to do.
   bool throws = false;
-  long turns = 1;  // How many steps or ticks it has.
+  bool is_unread = false;  // The audit leaves its futures alone, so its failure must be reported.
+  long turns = 1;          // How many steps or ticks it has.
   Clock::time_point not_before{};
   long* line = nullptr;  // The number of the last job that this one must follow.
 
@@ -63,6 +64,7 @@ struct Job {
   Task<long, long> task;
   Count runs;
   Count partials;
+  Count halves;  // Its work has two halves, with waits for other calls in between.
   bool must_not_run = false;
 };
 

@@ -13,6 +13,13 @@ void limit_the_capacity(Recipe& recipe) {
   recipe.prepare.add([](Play&, Job& job) { job.may_be_turned_away |= May; });
 }
 
+// Only its own time limit turns a blocked sender's call away.
+void block_senders(Recipe& recipe) {
+  recipe.object.capacity(3, Overflow::block);
+  recipe.after_sending.add(
+      [](Play&, Job& job) { job.may_be_turned_away |= job.may & outcome::timed_out; });
+}
+
 void give_keys(Recipe& recipe) {
   recipe.prepare.add([](Play&, Job& job) {
     job.key = job.roll(4) == 0 ? -static_cast<int>(job.number) : job.roll(3);
@@ -80,8 +87,7 @@ Features object_features() {
       {"make_active_async", built_later, pool, nothing_more},
       {"a constructor that throws", built_later | never_built, pool, fail_to_build},
       {"reject", capacity, capacity, limit_the_capacity<Overflow::reject, outcome::full>},
-      {"block", capacity | blocks_sender, capacity,
-       limit_the_capacity<Overflow::block, outcome::deadlocked>},
+      {"block", capacity | blocks_sender, capacity, block_senders},
       {"drop_oldest", capacity, capacity,
        limit_the_capacity<Overflow::drop_oldest, outcome::cancelled>},
       {"own comparing strategy", own_strategy | reorders, own_strategy,

@@ -6,7 +6,7 @@
 
 #include <activo/activo.hpp>
 
-#include "stress/expect.hpp"
+#include "stress/crossing/ledger.hpp"
 
 namespace crossing {
 
@@ -30,7 +30,7 @@ inline constexpr Outcomes never_ran = 1U << 8U;
 }  // namespace outcome
 
 // A post has no future to say why it did not run, so the test's own future fails with this.
-struct NeverRan {};
+struct NeverRan : std::exception {};
 
 // Any other exception escapes, and so ends the program.
 inline Outcomes outcome_of(const std::exception_ptr& error) {
@@ -58,7 +58,23 @@ inline Outcomes outcome_of(const std::exception_ptr& error) {
 inline Outcomes outcome_of(const Future<long>& future) {
   expect(future.ready(), "every future ends");
   if (future.state() == FutureState::succeeded) return outcome::succeeded;
-  return future.state() == FutureState::cancelled ? outcome::cancelled : outcome_of(future.error());
+  if (future.state() == FutureState::cancelled) return outcome::cancelled;
+  ledger.note_read(future.error());
+  return outcome_of(future.error());
+}
+
+// For work that has read a failure and passes it on, which makes another failure of the same kind.
+[[noreturn]] inline void read_and_throw_again(const std::exception_ptr& error) {
+  const Outcomes kind = outcome_of(error);
+  if (kind == outcome::cancelled) throw Cancelled{};
+  ledger.note_read(error);
+  if (kind == outcome::planned) throw Planned{};
+  if (kind == outcome::timed_out) throw Timeout{};
+  if (kind == outcome::full) throw QueueFull{};
+  if (kind == outcome::stopped) throw Stopped{};
+  if (kind == outcome::deadlocked) throw Deadlock{};
+  if (kind == outcome::misused) throw std::logic_error{"misused"};
+  throw NeverRan{};
 }
 
 }  // namespace crossing

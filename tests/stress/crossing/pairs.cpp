@@ -18,11 +18,8 @@ bool can_combine(const Feature& a, const Feature& b) {
 
 // Adds a random feature that has all of `traits` and can be combined with the others.
 void add_any(std::vector<const Feature*>& features, Traits traits, std::mt19937_64& dice) {
-  Traits present = 0;
-  for (const Feature* feature : features) present |= feature->is;
   std::vector<const Feature*> fitting;
   for (const Feature& feature : all_features()) {
-    if (((present | feature.is) & trait::slow_together) == trait::slow_together) continue;
     const auto fits = [&](const Feature* other) { return can_combine(feature, *other); };
     if ((feature.is & traits) == traits && std::all_of(features.begin(), features.end(), fits)) {
       fitting.push_back(&feature);

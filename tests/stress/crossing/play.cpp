@@ -28,11 +28,11 @@ Play::Play(const Recipe& to_follow, Shape shape, long size, std::uint64_t seed)
       shape_(shape),
       size_(size),
       seed_(seed) {
-  scheduler->on_error([this](const std::exception_ptr& error) {
+  scheduler->on_error([](const std::exception_ptr& error) {
     expect(outcome_of(error) != outcome::cancelled, "the error handler never hears of Cancelled");
-    heard_.add();
+    ledger.note_report(error);
   });
-  // Until its first drive, a manual scheduler takes a second to diagnose a deadlock.
+  // Until its first drive, a manual scheduler has no driver that could be in a deadlock.
   if (!has(trait::threads)) scheduler->run_one();
 }
 
@@ -66,9 +66,13 @@ void Play::run(const std::function<void()>& when_idle) {
   if (has(trait::many_objects)) targets = std::deque<Target>{};
   // The counts may take a moment to reach zero, if a coroutine has left a timer behind.
   while (scheduler->wait_idle(), messages_in(scheduler->stats()) > 0) drive();
+  // All calls on an object that was never built fail with one exception. A tick may fail on a
+  // worker before anything follows its future, and is then reported as well.
+  ledger.balance(has(trait::never_built) || (has(trait::periodic) && has(trait::threads)));
   when_idle();
   afterwards.set_value(0);
   scheduler->shutdown();
+  ledger.clear();
 }
 
 Target Play::make_target() const {
@@ -100,6 +104,7 @@ void Play::make_jobs() {
                0x9e3779b97f4a7c15U;
     job.target = &targets.back();
     recipe.prepare(*this, job);
+    job.is_unread = job.throws && job.roll(2) == 0;
   }
   recipe.set_up(*this);
 }
@@ -161,7 +166,7 @@ long Play::serve(Job& job, Subject& subject) {
   recipe.on_start(*this, job);
   recipe.on_turn(*this, job, subject);
   subject.inside.add(-1);
-  if (job.throws) throw Planned{};
+  if (job.throws) ledger.raise(Planned{});
   return job.number;
 }
 
@@ -171,6 +176,13 @@ void Play::steer(std::size_t half) {
     recipe.steer(*this, ends[i]);
   }
 }
+
+void Play::set_up_elsewhere() {
+  if (has(trait::threads)) far_scheduler = std::make_unique<Scheduler>();
+  far_helper = far_scheduler ? make_active<Subject>(*far_scheduler) : helper;
+}
+
+Future<long> Play::call_elsewhere() const { return far_helper.call(touch, 0L); }
 
 Future<long> Play::timer(Clock::duration span) const {
   return scheduler->timer(span).then([] { return 0L; });
@@ -208,6 +220,7 @@ void Play::wait_for_the_work() {
 }
 
 void Play::allow_for(Shutdown how) {
+  is_cancelling = how == Shutdown::cancel;
   for (Job& job : jobs) {
     const bool is_lost = how == Shutdown::drain    ? job.is_lost_in_drain
                          : how == Shutdown::finish ? job.is_lost_in_finish

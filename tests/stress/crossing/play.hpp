@@ -53,6 +53,9 @@ class Play {
   void send_all();
   // The job's own work, on the object's turn.
   long serve(Job& job, Subject& subject);
+  void set_up_elsewhere();
+  // A call that runs by itself: on another scheduler, if this one has threads.
+  Future<long> call_elsewhere() const;
   // Succeeds with zero after `span`.
   Future<long> timer(Clock::duration span) const;
   // Waits for the future, and drives the scheduler if it has no threads.
@@ -63,7 +66,9 @@ class Play {
   void allow_for_no_proxy();
 
   const Recipe& recipe;
+  std::unique_ptr<Scheduler> far_scheduler;  // It is destroyed last.
   std::unique_ptr<Scheduler> scheduler;
+  Proxy<Subject> far_helper;
   std::deque<Target> targets;
   Proxy<Subject> helper;  // Another object on the same scheduler.
   Future<long> signal;    // It succeeds midway.
@@ -73,7 +78,7 @@ class Play {
   std::vector<Future<long>> also_awaited;
   bool are_all_sent = false;  // For schedulers with no threads.
   Count witnesses;
-  Count unseen_failures;  // The error handler must hear of these.
+  bool is_cancelling = false;  // A shutdown with Shutdown::cancel has begun.
 
  private:
   Target make_target() const;
@@ -93,7 +98,6 @@ class Play {
   const std::uint64_t seed_;
   std::deque<Link> links_;
   std::array<long, 12> lines_{};
-  Count heard_;
   mutable int idle_drives_ = 0;
 };
 

@@ -39,7 +39,7 @@ struct StepOfWork {
   Step<long, long> operator()(Subject& subject, StepContext& step) {
     Play& play = witness->play;
     Job& job = witness->job;
-    if (job.throws) throw Planned{};
+    if (job.throws) job.attempts == 1 ? ledger.raise(Planned{}) : throw Planned{};
     if (pauses_left > 0) return play.recipe.between_steps[--pauses_left](play);
     if (std::exchange(owes_a_future, false)) {
       return more_when(play.recipe.returned(play, subject, witness));
@@ -154,7 +154,9 @@ Future<long> send_periodic(Play& play, Job& job) {
     try {
       std::rethrow_exception(error);
     } catch (const LastTick&) {
-      return job.number;
+      return ledger.note_read(error), job.number;
+    } catch (...) {
+      read_and_throw_again(error);
     }
   });
 }
