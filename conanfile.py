@@ -59,6 +59,7 @@ class Activo(ConanFile):
         self.cpp_info.libdirs = []
         if self.settings.os in ("Linux", "FreeBSD"):
             self.cpp_info.system_libs = ["pthread"]
+            self.cpp_info.exelinkflags = ["-rdynamic"]
         # CMake projects use activo's own package file in place of a generated one, because it also
         # defines activo::sqlite, activo::postgres and activo::upload.
         self.cpp_info.set_property("cmake_find_mode", "none")

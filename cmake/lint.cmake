@@ -52,10 +52,10 @@ activo_lint_as_one(lint_qt qt_tests qt_uploader)
 activo_lint_as_one(lint_explorer explore_tests)
 activo_lint_as_one(lint_sharing sharing_tests)
 activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines
-                   released_0.2.0_coroutines resource_tests)
+                   released_0.2.0_coroutines resource_tests plugin_host same_release)
 target_compile_features(lint_coroutines PRIVATE cxx_std_20)
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)
 activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user
                          package_uploader released_0.1.0_core released_0.1.0_writer
                          released_0.2.0_core released_0.2.0_upload released_0.2.0_writer
-                         static_lifetime)
+                         static_lifetime exit_in_call padded_guard)

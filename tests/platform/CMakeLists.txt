@@ -4,7 +4,7 @@ if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
   target_compile_features(coroutine_tests PRIVATE cxx_std_20)
 endif()
 
-if(ACTIVO_SANITIZE MATCHES address)
+if(ACTIVO_SANITIZE MATCHES address OR ACTIVO_LINT)
   add_executable(half_sanitized half_sanitized/with.cpp half_sanitized/without.cpp)
   target_compile_options(half_sanitized PRIVATE -O2)
   set_source_files_properties(half_sanitized/without.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

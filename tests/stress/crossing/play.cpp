@@ -216,6 +216,7 @@ void Play::wait_for_the_work() {
     job.task = {};
   }
   while (witnesses.get() > 0) drive();
+  if (far_scheduler) far_scheduler->wait_idle();
   scheduler->wait_idle();
 }
 

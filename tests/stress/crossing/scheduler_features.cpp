@@ -21,6 +21,8 @@ void stop_the_scheduler(Recipe& recipe) {
   recipe.ending.add([](Play& play) {
     play.allow_for(How);
     play.scheduler->shutdown(How);
+    // A call's continuations run on the thread that ends it.
+    if (play.far_scheduler) play.far_scheduler->wait_idle();
     for (const End& end : play.ends) expect(end.future.ready(), "shutdown ends every future");
     expect(outcome_of(play.helper.call([](Subject&) { return 0L; })) == outcome::stopped,
            "a call after shutdown fails with Stopped");
