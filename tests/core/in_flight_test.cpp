@@ -234,3 +234,66 @@ TEST_CASE("in a cycle of waits, the one for room gives way") {
   CHECK(!asked.get());
   CHECK(sink.call(&Log::all).get() == Ints{1, 2});
 }
+
+TEST_CASE("a pool's call does not wait in vain for room that is behind its own key") {
+  Scheduler scheduler{2};
+  const auto pool = make_pool<Log>(scheduler, 2, ObjectOptions{}.capacity(1, Overflow::block));
+  const bool blocks = GENERATE(false, true);
+  std::atomic<int> runs{0};
+  const auto count = [&](Log&) { ++runs; };
+  const auto call = pool.call(with(key(1)), [&](Log&) {
+    pool.post(with(key(1)), count);
+    return blocks ? (pool.post(with(key(1)), count), ready_future())
+                  : pool.post_when_room(with(key(1)), count);
+  });
+  call.wait();
+  scheduler.wait_idle();
+  CHECK(failed_with<Deadlock>(call) == !blocks);
+  CHECK(runs == (blocks ? 2 : 1));
+}
+
+TEST_CASE_METHOD(AnyScheduler,
+                 "a drain frees room that is behind the key of a call that is stuck") {
+  const auto pool = make_pool<Log>(scheduler, 1, ObjectOptions{}.capacity(1));
+  const Promise<void> unset;
+  const auto stuck = pool.call(with(key(1)), [&](Log&) { return unset.future(); });
+  scheduler.wait_idle();
+  pool.post(with(key(1)), &Log::add, 1);
+  const auto sent =
+      make_active<int>(scheduler).call([&](int&) { return pool.post_when_room(&Log::add, 2); });
+  scheduler.shutdown();
+  CHECK(is_cancelled(stuck));
+  CHECK(sent.state() == FutureState::succeeded);
+}
+
+TEST_CASE("a finish stops waiting for a call in flight whose object is cancelled") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  const Promise<void> unset;
+  log.post([&](Log&) { return unset.future(); });
+  std::thread other{[&] {
+    eventually([&] { return !log.post(&Log::is_open); });
+    scheduler.wait_idle();
+    log.shutdown(Shutdown::cancel);
+  }};
+  scheduler.shutdown(Shutdown::finish);
+  other.join();
+  CHECK(log.shutdown().ready());
+  unset.set_value();
+}
+
+TEST_CASE("a cycle of two shutdowns is found, whichever of them closes it") {
+  Scheduler scheduler{2};
+  const auto first = make_active<Log>(scheduler);
+  const auto second = make_active<Log>(scheduler);
+  const auto held = second.call(with(when(&Log::is_open)), &Log::add, 1);
+  const Gate gate;
+  first.post([&](Log&) { return gate.pass(), held; });
+  gate.wait_entered();
+  const auto gone = first.shutdown();
+  second.post([&](Log&) { return gone; });
+  const auto also_gone = second.shutdown();
+  scheduler.timer(5ms).get();
+  gate.open();
+  CHECK(when_all(gone, also_gone).wait_for(30s));
+}

@@ -108,6 +108,23 @@ TEST_CASE("a simulated scheduler works beside threads") {
   CHECK(scheduler.now() == start);
 }
 
+TEST_CASE("simulated time stands still while another thread passes an outcome on") {
+  Scheduler scheduler{simulated};
+  const auto fake = make_active<Log>(scheduler);
+  const Promise<void> promise;
+  const Gate gate;
+  const auto first = promise.future().then([&] { gate.pass(); });
+  const auto last = (GENERATE(false, true) ? first : promise.future()).then(fake, &Log::all);
+  std::thread other{[&] { promise.set_value(); }};
+  gate.wait_entered();
+  const Clock::time_point start = scheduler.now();
+  CHECK(!last.wait_for(1ms));
+  CHECK(scheduler.now() == start);
+  gate.open();
+  CHECK(last.wait_for(1h));
+  other.join();
+}
+
 TEST_CASE("one thread may drive a scheduler from inside another's call") {
   Scheduler outer{simulated};
   Scheduler inner{simulated};

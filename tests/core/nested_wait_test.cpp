@@ -149,3 +149,36 @@ TEST_CASE_METHOD(NestedWaits, "a shutdown inside a continuation runs those that 
   CHECK(in_flight.get() == 7);
   CHECK(!bystander.get());
 }
+
+TEST_CASE_METHOD(NestedWaits, "a wait runs the continuation that a task or a key's holder needs") {
+  Future<void> awaited;
+  const auto first = go.future().then([&] { return awaited.wait_for(1h); });
+  const auto pool = make_pool<Log>(scheduler, 2);
+  if (GENERATE(false, true)) {
+    pool.post(with(key(1)), [&](Log&) { return go.future(); });
+    awaited = pool.call(with(key(1)), &Log::add, 1);
+  } else {
+    awaited = log.start([&](Log&, StepContext&) -> Step<void> {
+                   if (!go.future().ready()) return more_when(go.future());
+                   return done();
+                 })
+                  .future();
+  }
+  scheduler.wait_idle();
+  go.set_value();
+  CHECK(first.get());
+}
+
+TEST_CASE_METHOD(NestedWaits, "one of an object's waits for room may wait for another's sequel") {
+  const auto held = with(when(&Log::is_open));
+  log.post(held, &Log::add, 0);
+  bool has_ended = false;
+  make_active<int>(scheduler).post([&](int&) {
+    const auto first = log.post_when_room(held, &Log::add, 1);
+    const auto sequel = log.post_when_room(held, &Log::add, 2).recover([](const auto&) {});
+    first.recover([&, sequel](const auto&) { has_ended = sequel.wait_for(1h); });
+  });
+  scheduler.wait_idle();
+  log.shutdown(Shutdown::cancel);
+  CHECK(has_ended);
+}

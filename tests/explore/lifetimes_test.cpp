@@ -1,4 +1,5 @@
 // The races of an object's shutdown, its own proxy, a new priority and the wait for room.
+#include <functional>
 #include <vector>
 
 #include "explore/scenario.hpp"
@@ -278,5 +279,81 @@ TEST_CASE("explored: a step knows the priority that it ran with, when two thread
     other.join();
     scheduler.resume();
     return task.future().get();
+  });
+}
+
+TEST_CASE("explored: a drain runs a chain to its end, and keeps the promise that it sets") {
+  using namespace lifetimes;
+  explore(1500, [](std::uint64_t seed) {
+    Scheduler elsewhere;
+    Scheduler scheduler{1 + seed % 2};
+    const auto ledger = make_active<int>(elsewhere);
+    const auto bank = make_active<int>(scheduler);
+    const Promise<void> settled;
+    const auto waiting = bank.call([&](int&) { return settled.future(); });
+    const auto transfer = bank.call([&](int&) {
+      return ledger.call([](int&) { dawdle(); })
+          .then(bank,
+                [&](int&) { return ledger.call([&](int&) { dawdle(), settled.set_value(); }); })
+          .then(bank, [](int&) { dawdle(); });
+    });
+    seed % 4 < 2 ? scheduler.shutdown() : bank.shutdown().get();
+    return !waiting.error() && transfer.state() == FutureState::succeeded;
+  });
+}
+
+TEST_CASE("explored: a drain sees a call elsewhere turn to a wait that never ends") {
+  using namespace lifetimes;
+  explore(1000, [](std::uint64_t seed) {
+    Scheduler elsewhere;
+    Scheduler scheduler{1 + seed % 2};
+    const auto ledger = make_active<int>(elsewhere);
+    const auto bank = make_active<int>(scheduler);
+    const Promise<void> unset;
+    const auto call = bank.call([&](int&) {
+      const auto closed = when([](const int&) { return dawdle(), false; });
+      if (seed % 3 == 0) return ledger.call(with(closed), [](int&) {});
+      if (seed % 3 == 1) return ledger.call([&](int&) { return dawdle(), unset.future(); });
+      return when_all(std::vector{ledger.call([](int&) { dawdle(); }), unset.future()});
+    });
+    seed % 4 < 2 ? scheduler.shutdown() : bank.shutdown().get();
+    return call.state() == FutureState::cancelled;
+  });
+}
+
+TEST_CASE("explored: a failure is seen once, whoever drops its last future") {
+  using namespace lifetimes;
+  explore(500, [](std::uint64_t seed) {
+    int seen = 0;
+    Scheduler scheduler;
+    scheduler.on_error([&](const std::exception_ptr&) { ++seen; });
+    auto failing = make_active<int>(scheduler).call([](int&) { throw Error{"planned"}; });
+    const Thread other{[&, last = failing.then([] {})]() mutable {
+      if (seed % 2 == 0 && (last.wait(), last.error())) ++seen;
+      jostle(), last = {};
+    }};
+    jostle(), failing = {};
+    other.join();
+    scheduler.wait_idle();
+    return seen == 1;
+  });
+}
+
+TEST_CASE("explored: a cancel reaches an asynchronous loop while that shortens its line") {
+  using namespace lifetimes;
+  explore(1000, [](std::uint64_t seed) {
+    Scheduler scheduler{1 + seed % 2};
+    const auto number = make_active<int>(scheduler);
+    const Promise<void> end;
+    std::function<Future<void>(int)> loop = [&](int left) {
+      if (left == 0) return end.future();
+      return number.call([](int&) {}).then(number, [&, left](int&) { return loop(left - 1); });
+    };
+    const auto outcome = loop(6);
+    for (auto rounds = explorer::random(8); rounds > 0; --rounds) dawdle();
+    outcome.cancel();
+    outcome.wait();
+    scheduler.shutdown();
+    return outcome.state() == FutureState::cancelled;
   });
 }

@@ -19,6 +19,7 @@ namespace detail {
 
 class State;
 class Wait;
+class Watch;
 struct Context;
 struct Link;
 
@@ -63,6 +64,8 @@ class Host {
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another worker should take over its queue.
   virtual void hand_over() noexcept = 0;
+  // What a task or a call with a key waits for without a link, if anything. The result has a hold.
+  virtual State* hold_hidden_input(State& state, Watch& watch) = 0;
   // Some thread has waited for this scheduler's work for a second.
   virtual void note_long_wait() noexcept = 0;
 

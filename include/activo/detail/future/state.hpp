@@ -41,7 +41,7 @@ enum class FutureState { pending, running, suspended, succeeded, failed, cancell
 namespace detail {
 
 class Message;
-class Watch;
+struct KeyLines;
 struct Obstacle;
 
 // Makes `first` attentive, and every state that depends on it. This is defined in walk.hpp.
@@ -297,6 +297,9 @@ class State {
 
   // For a shutdown: says why a state that waits for no input has not ended.
   virtual void describe(Obstacle& /*obstacle*/, Watch& /*watch*/) {}
+  // Adds the keys of a pool of which one must be released before the state can end, if there are
+  // such. `watch`, if any, goes off when they may have changed.
+  virtual void find_key_lines(KeyLines& /*found*/, Watch* /*watch*/) {}
   // Whether the state stands only for a wait for a time or for room, which a drain cuts short.
   virtual bool is_pause() const noexcept { return false; }
   // Makes claimed work go on as if `source`, for which it waits through `link`, had been cancelled.

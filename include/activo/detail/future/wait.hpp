@@ -126,10 +126,20 @@ class Wait {
         if (asks_for_copy && &host->context_of_caller() != &context()) other_copy_ = host;
         asks_for_copy = false;
       }
-      walk.enter();
+      if (walk.enter() == Walk::Inputs::none && has_queued) enter_hidden(*state, walk);
     }
     for (State* const state : overdue) state->on_alarm();
     return NestedWait::run(std::move(due)) || !overdue.empty();
+  }
+
+  // This takes a scheduler's lock, so it is done only where a continuation may depend on it.
+  void enter_hidden(State& state, Walk& walk) {
+    const Ref<Host> host = state.scheduler();
+    if (!host) return;
+    std::optional<Watch> unused;
+    Watch& watch = watch_ ? *watch_ : unused.emplace();
+    State* const input = walk.holds.adopt([&] { return host->hold_hidden_input(state, watch); });
+    if (input) walk.go_to(*input);
   }
 
   std::optional<Watch> watch_;

@@ -183,6 +183,11 @@ class BasicCall : public CallState<R> {
   void describe(Obstacle& obstacle, Watch& watch) final {
     this->describe_call(*this, obstacle, watch);
   }
+  void find_key_lines(KeyLines& found, Watch* watch) final {
+    MessageOptions* const extra = this->options();
+    if (extra && extra->keyed && !this->is_claimed())
+      this->port->find_key_lines(*extra, found, watch);
+  }
   void on_followed(State& follower) noexcept final { this->note_follower(follower); }
 
   State* state() noexcept final { return this; }

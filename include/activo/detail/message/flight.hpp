@@ -2,6 +2,9 @@
 // what a shutdown needs to know: see scheduler/inquiry.hpp.
 #pragma once
 
+#include <vector>
+
+#include "activo/detail/future/walk.hpp"
 #include "activo/detail/message/message.hpp"
 
 namespace activo {
@@ -32,7 +35,7 @@ struct Obstacle {
     time,     // It is a timer or a delayed call.
     limit,    // It is the timer of within().
     guard,    // Its guard is closed and its object has nothing else to run, or it is suspended.
-    room,     // It needs room that is taken by calls with such a guard.
+    room,     // It needs room that is taken by calls that wait for such a guard, or for a key.
     end,      // It is the future of an object's shutdown.
     library,  // It is a coroutine that another library is to resume.
     outside,  // It is a promise, or has no end of its own.
@@ -45,10 +48,19 @@ struct Obstacle {
   State* behind = nullptr;
 };
 
-// The calls of a pool that have one key, as seen by a call that must wait for an earlier one.
+// The calls of a pool that have one key, as seen by work that must wait for the first of them.
 struct KeyLine {
-  const void* identity = nullptr;  // Null if the call does not wait for its key.
-  State* holder = nullptr;         // The call that has the key, if it is in flight. It has a hold.
+  const void* identity = nullptr;
+  State* holder = nullptr;  // The call that has the key, if it is in flight.
+};
+
+struct KeyLines {
+  void add(const void* identity, State* holder) {
+    all.push_back({identity, holder ? &holds.add(*holder) : nullptr});
+  }
+
+  Holds& holds;
+  std::vector<KeyLine> all{};
 };
 
 }  // namespace detail

@@ -34,8 +34,8 @@ class Port : public Host {
 
   // Says what keeps a message from running, and has `watch` go off when that may have changed.
   virtual void describe(MessageOptions& options, Obstacle& obstacle, Watch& watch) = 0;
-  // The same for a call that has a key, and only as far as that key goes. `watch` may be null.
-  virtual KeyLine line_of(MessageOptions& keyed, Watch* watch) = 0;
+  // Implements State::find_key_lines() for a call that has a key.
+  virtual void find_key_lines(MessageOptions& keyed, KeyLines& found, Watch* watch) = 0;
   // Breaks the cycle if `call`, which is in flight, waits for a call that needs its own key.
   virtual void check_key(MessageOptions& keyed, State& call) noexcept = 0;
   // Something has begun to wait for a call that a finish may have put off.

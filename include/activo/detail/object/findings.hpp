@@ -19,7 +19,6 @@ struct Findings {
   enum class Answer {
     unknown,
     goes_on,  // Some of the work will make progress, or is to be waited for all the same.
-    busy,     // A message is about to run.
     stuck,    // No work will go on until the shutdown gives something up.
     cycle,    // The same, and it waits for a call that another shutdown will give up.
   };
@@ -31,7 +30,7 @@ struct Findings {
 
   void start_asking() noexcept {
     is_asking = true;
-    is_doubted = false;
+    is_doubted = is_in_cycle = false;
   }
 
   // Something has changed, so the answer no longer holds, nor does one that is being worked out.
@@ -40,10 +39,25 @@ struct Findings {
     is_doubted = true;
   }
 
+  // Another shutdown has found this one in a cycle. Only `goes_on` is outdated by that: if any
+  // answer were, two shutdowns could take turns at outdating each other's for ever.
+  void note_cycle() noexcept {
+    if (answer == Answer::goes_on) answer = Answer::unknown;
+    is_in_cycle = true;
+  }
+
+  void finish_asking(Answer found, std::uint64_t turns) noexcept {
+    const bool holds = !is_doubted && !(is_in_cycle && found == Answer::goes_on);
+    answer = holds ? found : Answer::unknown;
+    turns_before = turns;
+    is_asking = false;
+  }
+
   Answer answer = Answer::unknown;
   std::uint64_t turns_before = 0;
   bool is_asking = false;  // An inquiry is due or under way.
   bool is_doubted = false;
+  bool is_in_cycle = false;
   std::unique_ptr<Watch> watch;  // It has doubt() called.
 };
 

@@ -69,7 +69,10 @@ class PoolMembers {
   // that was kept waiting behind the call, if any.
   virtual void keep_key(MessageOptions& options, State& call) noexcept = 0;
   virtual Message* release_key(MessageOptions& options) noexcept = 0;
+  // The line in which the message waits for an earlier one. Its identity is null if there is none.
   virtual KeyLine line_of(MessageOptions& options) noexcept = 0;
+  // Adds the lines in which messages wait, if at least `count` messages do.
+  virtual void find_lines_with(std::size_t count, KeyLines& found) = 0;
   // Whether any message waits for an earlier one with its key.
   virtual bool has_backlog() const noexcept = 0;
   // Moves the kept messages that have ended to `ended`, and returns how many others still wait.

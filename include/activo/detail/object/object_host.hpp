@@ -72,6 +72,8 @@ class ObjectHost : public Port {
   // Lists the unfinished work of `closing`, or with null of the whole scheduler, for the inquiry of
   // that shutdown or of another.
   virtual void survey(Object* closing, Survey& survey, bool is_for_other) = 0;
+  // Tells that shutdown that another has found the two waiting for each other.
+  virtual void note_cycle(Object* closing) noexcept = 0;
   // False while the scheduler is suspended, or is manual and has never been driven.
   virtual bool runs_by_itself() const noexcept = 0;
   // The calling worker starts or stops waiting for this scheduler's own work.
@@ -92,7 +94,8 @@ class ObjectHost : public Port {
   virtual void overrun(Room& room) noexcept = 0;
   virtual bool set_waiting_priority(Room& room, Priority priority,
                                     bool only_if_higher) noexcept = 0;
-  // Like describe(), for a wait for room.
+  // Like describe() and find_key_lines(), for a wait for room.
+  virtual void find_lines_before(Room& room, KeyLines& found, Watch* watch) = 0;
   virtual void describe_wait(Room& room, Obstacle& obstacle, Watch& watch) = 0;
 
   // A pin keeps the object alive, even through a shutdown, for a coroutine that waits for another

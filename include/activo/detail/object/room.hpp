@@ -29,7 +29,10 @@ class Room final : public Value<void>, public Pooled<Room> {
       : blocks_sender(blocks),
         object_(Ref<Object>::share(&object)),
         sender_(Ref<Object>::share(sender)),
-        call_has_future_(call_has_future) {}
+        call_has_future_(call_has_future) {
+    if (object.extras()->members)
+      be_attentive();  // What waits for it may hold a key that it needs.
+  }
 
   Place place() const noexcept override { return object_->place(); }
 
@@ -43,6 +46,10 @@ class Room final : public Value<void>, public Pooled<Room> {
 
   bool set_priority(Priority priority, bool only_if_higher) override {
     return object_->host().set_waiting_priority(*this, priority, only_if_higher);
+  }
+
+  void find_key_lines(KeyLines& found, Watch* watch) override {
+    if (object_->extras()->members) object_->host().find_lines_before(*this, found, watch);
   }
 
   bool is_pause() const noexcept override { return true; }
@@ -75,15 +82,16 @@ class Room final : public Value<void>, public Pooled<Room> {
     const Deferral deferral;
     Chain<Room> with_senders;
     while (Room* const room = rooms.pop()) {
-      if (room->sender_) {
-        room->publish_for_sender();
-        with_senders.push(*room);
-      } else {
-        room->publish();
-        room->unhold();
-      }
+      room->publish();
+      room->sender_ ? with_senders.push(*room) : room->unhold();
     }
-    while (Room* const room = with_senders.pop()) room->release_sender();
+    if (with_senders.empty()) return;
+    // A sender's drain must not end before the continuations have reached the sender.
+    Deferral::run_deferred();
+    while (Room* const room = with_senders.pop()) {
+      room->end_flight_if_second();
+      room->unhold();
+    }
   }
 
   Object& object() const noexcept { return *object_; }
@@ -120,28 +128,9 @@ class Room final : public Value<void>, public Pooled<Room> {
     end(phase);
   }
 
-  // Ends the future, and keeps its continuations for release_sender(). A Deferral must exist.
-  void publish_for_sender() noexcept {
-    const Chain<Link> others = std::exchange(context().deferred, {});
-    publish();
-    continuations_ = std::exchange(context().deferred, others);
-  }
-
-  // Runs the continuations as the sender's own work. The flight ends only after that.
-  // Otherwise the sender's drain could finish before those continuations reach the sender.
-  void release_sender() noexcept {
-    Deferral::run_deferred();
-    for (const ActingFor acting{sender_->place()}; !continuations_.empty();) {
-      Deferral::run_first(continuations_);
-    }
-    end_flight_if_second();
-    unhold();
-  }
-
   const Ref<Object> object_;
   const Ref<Object> sender_;
   Flight flight_;
-  Chain<Link> continuations_;
   const bool call_has_future_;
   Atomic<bool> first_has_come_{false};
 };

@@ -135,8 +135,20 @@ class PoolObject final : public Object, public PoolMembers {
     const bool is_unsent = options.where == MessageOptions::Where::unsent;
     if (line == lines_.end() || options.has_ended || !(is_unsent || call.place.is_behind))
       return {};
-    if (line->second.in_flight) line->second.in_flight->hold();
     return {&line->second, line->second.in_flight};
+  }
+
+  void find_lines_with(std::size_t count, KeyLines& found) override {
+    if (backlog_ < count) return;
+    std::size_t waiting = 0;
+    for (auto& [key, line] : lines_) {
+      const std::size_t before = waiting;
+      for (const PlaceInLine* at = line.later.front(); at; at = at->next) {
+        if (!at->options.has_ended) ++waiting;
+      }
+      if (waiting > before) found.add(&line, line.in_flight);
+    }
+    if (waiting < count) found.all.clear();
   }
 
   bool has_backlog() const noexcept override { return backlog_ > 0; }

@@ -74,8 +74,6 @@ class Closing {
       if (!state || at->kind == Kind::limit) continue;
       if (at->kind == Kind::call || at->kind == Kind::timer) {
         if (finishes) survey.add(*state, Survey::Kind::timer);
-      } else if (state->ended()) {
-        survey.is_busy = true;  // The task is about to be nudged.
       } else {
         survey.add(*state, Survey::Kind::work);
       }
@@ -124,6 +122,7 @@ class Closing {
   ACTIVO_DETAIL_RARE static bool drop_flights(WorkQueue& queue, ObjectExtras& extras) noexcept {
     if (!extras.flights.front()) return false;
     while (Flight* const flight = extras.flights.front()) queue.unlist(*flight);
+    queue.has_dropped_flight = true;
     extras.findings.doubt();
     queue.lifetimes.reconsider(extras.object);
     return true;
@@ -158,7 +157,7 @@ class Closing {
     const Phase phase = object.is_closed() ? object.phase() : Phase::open;
     if (phase == Phase::finishing || phase == Phase::draining) {
       const Answer answer = extras.findings.answer_after(extras.turns);
-      if (answer == Answer::goes_on || answer == Answer::busy) return Next::wait;
+      if (answer == Answer::goes_on) return Next::wait;
       if (phase == Phase::finishing && is_sure_to_go_on(extras)) return Next::wait;
       if (answer == Answer::unknown && has_waiting_work(extras)) return Next::inquire;
       if (phase == Phase::finishing) {

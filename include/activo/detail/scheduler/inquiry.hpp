@@ -36,7 +36,7 @@ struct Survey {
   std::vector<std::pair<State*, Kind>> entries;
   Phase phase = Phase::open;
   std::uint64_t turns = 0;
-  bool is_busy = false;  // A message is ready or running, or about to be.
+  bool is_busy = false;  // A message is ready or running, or a finish is sure to go on.
   bool goes_on = false;  // The scheduler knows by itself that the shutdown has to wait.
 };
 
@@ -51,7 +51,7 @@ class Inquiry {
     Examination own{*this, own_};
     const bool goes_on = own.goes_on(false);
     turns = own.survey.turns;
-    if (own.survey.is_busy) return Answer::busy;
+    if (own.survey.is_busy) return Answer::unknown;
     if (goes_on) return Answer::goes_on;
 
     // Other shutdowns that hold some of the work will release it, unless they wait for this one.
@@ -62,9 +62,12 @@ class Inquiry {
     }
     if (!others_.empty() && !is_awaited_) return Answer::goes_on;
 
-    if (watch_.has_rung()) return Answer::unknown;
-    if (own.cancel_waits()) return Answer::unknown;
-    return can_release ? Answer::cycle : Answer::stuck;
+    // The walk has relied on the survey, which a turn may have outdated before the watch was set.
+    if (own.is_outdated() || watch_.has_rung() || own.cancel_waits()) return Answer::unknown;
+    if (!can_release) return Answer::stuck;
+    // They may have last looked before the cycle was closed.
+    for (const Other& other : others_) host_of(other.place).note_cycle(object_in(other.place));
+    return Answer::cycle;
   }
 
  private:
@@ -89,6 +92,12 @@ class Inquiry {
     Ref<Target> kept;
   };
 
+  // Every scheduler is an ObjectHost, and only an Object has a shutdown.
+  static ObjectHost& host_of(Place scope) noexcept { return *static_cast<ObjectHost*>(scope.host); }
+  static Object* object_in(Place scope) noexcept {
+    return static_cast<Object*>(const_cast<Named*>(scope.object));
+  }
+
   // The search through the work of one shutdown.
   class Examination {
    public:
@@ -96,9 +105,7 @@ class Inquiry {
         : inquiry_(inquiry), watch_(inquiry.watch_), scope_(scope) {}
 
     ACTIVO_DETAIL_RARE bool goes_on(bool is_other) {
-      // An Object is the only kind of Named that has a shutdown, and no scheduler's is const.
-      auto* const object = static_cast<Object*>(const_cast<Named*>(scope_.place.object));
-      static_cast<ObjectHost*>(scope_.place.host)->survey(object, survey, is_other);
+      host_of(scope_.place).survey(object_in(scope_.place), survey, is_other);
       if (survey.is_busy || survey.goes_on) return true;
       std::size_t bound = 1;
       while (bound < survey.entries.size()) bound *= 2;
@@ -114,6 +121,12 @@ class Inquiry {
         }
         return false;
       });
+    }
+
+    bool is_outdated() const {
+      Survey again;
+      host_of(scope_.place).survey(object_in(scope_.place), again, false);
+      return again.is_busy || again.goes_on || again.turns != survey.turns;
     }
 
     bool has_waits_to_cancel() const noexcept { return !finishes() && !idle_waits_.empty(); }

@@ -132,19 +132,36 @@ class OwnedScheduler {
       if (watch) watch->add(state);
       return true;
     };
-    const bool is_virtual = is_endless || !needs(wait.awaited, takes_real_time);
+    const auto is_on_its_way = [&](State& state) {
+      if (!is_between_threads(state)) return false;
+      if (watch) watch->add(state);
+      return true;
+    };
+    if (!watch) simulate(all, wait.awaited, is_endless ? endless : Clock::duration{});
+    const bool is_virtual =
+        !is_endless && !needs(wait.awaited, takes_real_time, nullptr, is_on_its_way);
     if (!watch) {
-      simulate(all, wait.awaited,
-               is_endless   ? endless
-               : is_virtual ? wait.span
-                            : Clock::duration{});
-      return wait.awaited.ended() || (is_virtual && !is_endless);
+      if (is_virtual) simulate(all, wait.awaited, wait.span);
+      return is_virtual || wait.awaited.ended();
     }
-    if (is_virtual && !is_endless) watch->go_off();
+    if (is_virtual) watch->go_off();
     for (const Kept& kept : all) {
       if (simulates(kept)) kept.scheduler->watch_for_work(*watch, is_endless);
     }
     return false;
+  }
+
+  // For a state that waits for no other: whether some thread is passing an outcome on through it.
+  static bool is_between_threads(State& state) {
+    if (state.ended()) return true;
+    if (!state.input(0)) return false;
+    Obstacle obstacle;
+    Watch unused;
+    Holds holds;
+    holds.adopt([&] { return state.describe(obstacle, unused), obstacle.behind; });
+    if (obstacle.behind || obstacle.kind > Obstacle::Kind::turn) return false;
+    const Ref<Host> host = state.scheduler();
+    return !host || static_cast<ObjectHost&>(*host).runs_by_itself();
   }
 
   // Sleeps as a blocked thread. Returns false if the wait's own time was up.

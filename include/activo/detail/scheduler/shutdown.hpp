@@ -18,6 +18,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "activo/detail/scheduler/closing.hpp"
 #include "activo/detail/scheduler/work_queues.hpp"
@@ -76,9 +77,12 @@ class ShutdownSteps {
       running += queue.running;
     }
     if (stopped_ || running >= queues.size() || running > count_stalled()) return false;
+    for (WorkQueue& queue : queues) {
+      if (std::exchange(queue.has_dropped_flight, false)) findings.doubt();
+    }
     const Phase phase = host.phase();
     const Answer answer = findings.answer_after(count_turns(queues));
-    if (answer == Answer::goes_on || answer == Answer::busy) return false;
+    if (answer == Answer::goes_on) return false;
     if (phase == Phase::finishing && is_sure_to_go_on(queues)) return false;
     if (answer == Answer::unknown && phase != Phase::cancelling && has_waiting_work(queues)) {
       findings.start_asking();

@@ -124,12 +124,30 @@ class ShutdownService : public Driver {
     if (options.asleep && options.is_put_off) locked.home().wake(options);
   }
 
-  // The search for deadlocks calls this under its own lock, so it must run no callback.
-  ACTIVO_DETAIL_RARE KeyLine line_of(MessageOptions& keyed, Watch* watch) final {
+  // The search for deadlocks calls these two under its own lock, so they must run no callback.
+
+  ACTIVO_DETAIL_RARE void find_key_lines(MessageOptions& keyed, KeyLines& found,
+                                         Watch* watch) final {
     ObjectExtras& extras = *object_of(keyed).extras();
     const std::lock_guard lock{queues_.lock_home(extras.object).mutex, std::adopt_lock};
     if (watch) extras.idle.add_to(*watch);
-    return extras.members->line_of(keyed);
+    const KeyLine line = extras.members->line_of(keyed);
+    if (line.identity) found.add(line.identity, line.holder);
+  }
+
+  // The wait needs a key if every slot is taken by a call that does.
+  ACTIVO_DETAIL_RARE void find_lines_before(Room& room, KeyLines& found, Watch* watch) final {
+    ObjectExtras& extras = *room.object().extras();
+    const std::lock_guard lock{queues_.lock_home(extras.object).mutex, std::adopt_lock};
+    if (watch) extras.idle.add_to(*watch);
+    if (room.outcome != Room::Outcome::waiting) return;
+    extras.members->find_lines_with(room.call->rare()->lane->used, found);
+  }
+
+  ACTIVO_DETAIL_RARE State* hold_hidden_input(State& state, Watch& watch) final {
+    Obstacle obstacle;
+    state.describe(obstacle, watch);
+    return obstacle.behind;
   }
 
   ACTIVO_DETAIL_RARE void describe(MessageOptions& options, Obstacle& obstacle,
@@ -143,8 +161,8 @@ class ShutdownService : public Driver {
     const bool waits_for_nudge =
         options.asleep && options.kind == Kind::step && options.due == never;
     obstacle.kind = Obstacle::Kind::turn;
-    if (waits_for_nudge && (obstacle.behind = options.message->original().state())) {
-      obstacle.behind->hold();
+    if (waits_for_nudge && options.message->original().state()) {
+      obstacle.behind = options.message->original().state();
     } else if (is_held || waits_for_nudge) {
       obstacle = {Obstacle::Kind::guard, Ref<Target>::share(&object)};
     } else if (options.asleep && options.kind != Kind::step) {
@@ -152,15 +170,18 @@ class ShutdownService : public Driver {
     } else if (options.keyed) {
       obstacle.behind = object.extras()->members->line_of(options).holder;
     }
+    if (obstacle.behind) obstacle.behind->hold();
   }
 
   ACTIVO_DETAIL_RARE void describe_wait(Room& room, Obstacle& obstacle, Watch& watch) final {
     Object& object = room.object();
     const Locked locked{*this, &object};
-    object.extras()->idle.add_to(watch);
+    ObjectExtras& extras = *object.extras();
+    extras.idle.add_to(watch);
     obstacle.kind = Obstacle::Kind::turn;
-    if (room.outcome == Room::Outcome::waiting && object.load() == 0 &&
-        object.extras()->guarded.size() > 0) {
+    const bool is_held =
+        extras.guarded.size() > 0 || (extras.members && extras.members->has_backlog());
+    if (room.outcome == Room::Outcome::waiting && object.load() == 0 && is_held) {
       obstacle = {Obstacle::Kind::room, Ref<Target>::share(&object)};
     }
   }
@@ -179,9 +200,12 @@ class ShutdownService : public Driver {
     if (is_for_other && survey.is_busy) findings_of(closing).doubt();
   }
 
-  ACTIVO_DETAIL_RARE void doubt(Object* closing) noexcept {
+  void note_cycle(Object* closing) noexcept final { revise(closing, &Findings::note_cycle); }
+  void doubt(Object* closing) noexcept { revise(closing, &Findings::doubt); }
+
+  ACTIVO_DETAIL_RARE void revise(Object* closing, void (Findings::*change)() noexcept) noexcept {
     const Locked locked{*this, closing};
-    findings_of(closing).doubt();
+    (findings_of(closing).*change)();
     if (closing && !shutdown_.has_stopped()) locked.home().lifetimes.reconsider(*closing);
   }
 
@@ -202,10 +226,7 @@ class ShutdownService : public Driver {
     }
     const Locked locked{*this, closing};
     Findings& findings = findings_of(closing);
-    const bool holds = watch && !findings.is_doubted && !watch->has_rung();
-    findings.answer = holds ? answer : Findings::Answer::unknown;
-    findings.turns_before = turns;
-    findings.is_asking = false;
+    findings.finish_asking(watch && !watch->has_rung() ? answer : Findings::Answer::unknown, turns);
     findings.watch.swap(watch);
     if (closing) locked.home().lifetimes.reconsider(*closing);
   }

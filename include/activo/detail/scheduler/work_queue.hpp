@@ -58,8 +58,9 @@ class WorkQueue {
   // The waits for room that have been decided, and whose futures have yet to be ended outside
   // the lock. The queue has a hold on each.
   Chain<Room> rooms_to_tell;
-  Chain<Event::Signal> signals;  // Events that have happened, to be fired outside the lock.
-  bool has_inquiry = false;      // The scheduler's shutdown has an inquiry for a worker to make.
+  Chain<Event::Signal> signals;     // Events that have happened, to be fired outside the lock.
+  bool has_inquiry = false;         // The scheduler's shutdown has an inquiry for a worker to make.
+  bool has_dropped_flight = false;  // That shutdown may have been waiting for it.
   // Messages that reached the inbox after their object was closed. Each sender takes its own
   // message back, in ThreadDriver::send_again_if_late().
   Chain<Message> late_mail;

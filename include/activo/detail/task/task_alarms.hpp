@@ -52,16 +52,20 @@ class Watchdog final : public Message {
 template <class Task>
 class Waker final : public Value<void>, public Pooled<Waker<Task>> {
  public:
-  explicit Waker(std::weak_ptr<Task> task) noexcept : task_(std::move(task)) {}
+  Waker(std::weak_ptr<Task> task, Object& object) noexcept
+      : task_(std::move(task)), object_(Ref<Object>::share(&object)) {}
 
-  static Ref<Waker> make(Ref<State> awaited, std::weak_ptr<Task> task) {
-    Ref<Waker> waker = make_ref<Waker>(std::move(task));
+  static Ref<Waker> make(Ref<State> awaited, std::weak_ptr<Task> task, Object& object) {
+    Ref<Waker> waker = make_ref<Waker>(std::move(task), object);
     waker->follow(waker->link_, std::move(awaited), &on_end);
     return waker;
   }
 
   Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
 
+  Place place() const noexcept override { return object_->place(); }
+
+  bool is_waiting() noexcept { return static_cast<bool>(source_of(link_)); }
   void stop() noexcept {
     if (cut(link_)) end(FutureState::cancelled);
   }
@@ -69,11 +73,12 @@ class Waker final : public Value<void>, public Pooled<Waker<Task>> {
  private:
   static void on_end(Link& link, Ref<State> awaited) noexcept {
     awaited = {};
-    link.owner->end(FutureState::succeeded);
     if (const auto task = static_cast<Waker&>(*link.owner).task_.lock()) task->nudge();
+    link.owner->end(FutureState::succeeded);  // Last, so that no task sleeps with an ended Waker.
   }
 
   std::weak_ptr<Task> task_;
+  const Ref<Object> object_;
   Link link_;
 };
 

@@ -344,7 +344,7 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     }
     flags_.store(0, std::memory_order_relaxed);
     lock.unlock();
-    if (waker_ && !waker_->ended()) return false;
+    if (waker_ && waker_->is_waiting()) return false;
     options()->due = not_before_;
     if (not_before_ != at_once && not_before_ > host().now()) return false;
     stop_waiting();
@@ -357,7 +357,8 @@ class TaskCore : public Message, public std::enable_shared_from_this<TaskCore> {
     context().call = running_;
     try {
       verdict = invoke();
-      if (verdict.awaited) waker_ = Waker<TaskCore>::make(std::move(verdict.awaited), self_);
+      if (verdict.awaited)
+        waker_ = Waker<TaskCore>::make(std::move(verdict.awaited), self_, object_of(*this));
       meter_.count_good_step();
     } catch (...) {
       verdict.error = std::current_exception();
