@@ -82,3 +82,14 @@ TEST_CASE("mq: the stored head and the partition hash never change") {
   CHECK(mq::detail::encode_head(read) == head);
   CHECK(mq::detail::stable_hash("a") == (0xaf63dc4c8601ec8cU ^ 0xaf63dc4cU));
 }
+
+TEST_CASE("mq: two texts in braces are one message, and two pairs of them are two") {
+  const mq::Queue queue = in_memory()->open("q");
+  queue.send({"body", "id"});
+  queue.send({{"a", "1"}, {"b", "2"}});
+  std::string seen;
+  for (const mq::Delivery& got : queue.receive(9, 0s)) {
+    seen += got.message().body + '=' + got.message().id + ' ';
+  }
+  CHECK(seen == "body=id a=1 b=2 ");
+}

@@ -8,6 +8,7 @@
 #include <thread>
 
 #define _MSC_VER 1930
+#define __declspec(attribute) __attribute__((attribute))
 #include <activo/detail/base/platform.hpp>
 
 int main() {

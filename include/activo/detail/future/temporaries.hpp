@@ -69,15 +69,15 @@ struct ParametersOf<
   using Pointer = decltype(parameters(std::declval<std::invoke_result_t<Finder, Object>>()));
 };
 
-// Passes one argument on: as it is, or else as a reference to a `Target` that is made from it.
-template <class Target>
+// Passes one argument on: as it is, or else as a reference to a `Made` that is made from it.
+template <class Made>
 struct Temporary {
   template <class Given>
-  Target&& operator()(Given&& given) {
-    kept = std::make_unique<Target>(static_cast<Target>(std::forward<Given>(given)));
+  Made&& operator()(Given&& given) {
+    kept = std::make_unique<Made>(static_cast<Made>(std::forward<Given>(given)));
     return std::move(*kept);
   }
-  std::unique_ptr<Target> kept;
+  std::unique_ptr<Made> kept;
 };
 template <>
 struct Temporary<void> {
@@ -92,16 +92,16 @@ template <std::size_t Index, class Given, class... Ps>
 auto* temporary_for(std::tuple<Ps...>* /*parameters*/) {
   using Parameter =
       std::tuple_element_t<(Index < sizeof...(Ps) ? Index : sizeof...(Ps)), std::tuple<Ps..., int>>;
-  using Target = std::remove_reference_t<Parameter>;
+  using Referred = std::remove_reference_t<Parameter>;
   constexpr bool takes_temporary =
       std::is_rvalue_reference_v<Parameter> ||
-      (std::is_reference_v<Parameter> && std::is_const_v<Target> && !std::is_array_v<Target>);
-  constexpr bool binds_directly =
-      std::is_reference_v<Given> && std::is_convertible_v<std::remove_reference_t<Given>*, Target*>;
+      (std::is_reference_v<Parameter> && std::is_const_v<Referred> && !std::is_array_v<Referred>);
+  constexpr bool binds_directly = std::is_reference_v<Given> &&
+                                  std::is_convertible_v<std::remove_reference_t<Given>*, Referred*>;
   constexpr bool is_made =
       std::conjunction_v<std::bool_constant<takes_temporary && !binds_directly>,
-                         std::is_move_constructible<std::remove_cv_t<Target>>>;
-  return static_cast<std::conditional_t<is_made, std::remove_cv_t<Target>, void>*>(nullptr);
+                         std::is_move_constructible<std::remove_cv_t<Referred>>>;
+  return static_cast<std::conditional_t<is_made, std::remove_cv_t<Referred>, void>*>(nullptr);
 }
 
 template <class Parameters, class Indices, class... Given>

@@ -142,9 +142,9 @@ class Driver : public ObjectHost {
                                               Chain<Message> ended = {}) noexcept {
     ended.append(queue.sweep());
     const Chain<Room> rooms = std::exchange(queue.rooms_to_tell, {});
-    Chain<Event::Signal> signals = std::exchange(queue.signals, {});
+    Chain<Event::Signal> happened = std::exchange(queue.happened, {});
     unlock(queue);
-    while (Event::Signal* const signal = signals.pop()) signal->fire();
+    while (Event::Signal* const signal = happened.pop()) signal->fire();
     tell_all(rooms);
     while (Message* const message = ended.pop()) {
       message->throw_away(message->mark == Message::Mark::stale);

@@ -58,7 +58,7 @@ class WorkQueue {
   // The waits for room that have been decided, and whose futures have yet to be ended outside
   // the lock. The queue has a hold on each.
   Chain<Room> rooms_to_tell;
-  Chain<Event::Signal> signals;     // Events that have happened, to be fired outside the lock.
+  Chain<Event::Signal> happened;    // Signals to be fired outside the lock.
   bool has_inquiry = false;         // The scheduler's shutdown has an inquiry for a worker to make.
   bool has_dropped_flight = false;  // That shutdown may have been waiting for it.
   // Messages that reached the inbox after their object was closed. Each sender takes its own
@@ -91,10 +91,10 @@ class WorkQueue {
   bool has_chores() const noexcept {
     return lifetimes.has_candidates() || has_news() || has_inquiry;
   }
-  bool has_news() const noexcept { return !rooms_to_tell.empty() || !signals.empty(); }
+  bool has_news() const noexcept { return !rooms_to_tell.empty() || !happened.empty(); }
 
   void announce(Event& event) noexcept {
-    if (Event::Signal* const signal = event.take()) signals.push(*signal), was_plain = false;
+    if (Event::Signal* const signal = event.take()) happened.push(*signal), was_plain = false;
   }
 
   // Call this when a message has left the load of an object that has extras.
