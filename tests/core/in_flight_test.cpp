@@ -282,6 +282,28 @@ TEST_CASE("a finish stops waiting for a call in flight whose object is cancelled
   unset.set_value();
 }
 
+TEST_CASE("a finally waits for running work that is further up a cancelled chain") {
+  const bool is_call = GENERATE(false, true);
+  const bool cancels_last = GENERATE(false, true);
+  Scheduler scheduler{2};
+  const auto from = make_active<Log>(scheduler);
+  const auto to = make_active<Log>(scheduler);
+  const Gate gate;
+  const auto debit = from.call([&](Log&) { gate.pass(); });
+  bool has_gone_on = false;
+  const auto go_on = [&](auto&&... /*object*/) { has_gone_on = true; };
+  const auto credit = is_call ? debit.then(to, go_on) : debit.then(go_on).then(go_on);
+  bool has_seen_debit = false;
+  const auto last = credit.finally([&] { has_seen_debit = debit.ready(); });
+  gate.wait_entered();
+  CHECK(!(cancels_last ? last : credit).cancel());
+  CHECK(!last.ready());
+  gate.open();
+  CHECK_THROWS_AS(last.get(), Cancelled);
+  CHECK(has_seen_debit);
+  CHECK(!has_gone_on);
+}
+
 TEST_CASE("a cycle of two shutdowns is found, whichever of them closes it") {
   Scheduler scheduler{2};
   const auto first = make_active<Log>(scheduler);
@@ -291,7 +313,7 @@ TEST_CASE("a cycle of two shutdowns is found, whichever of them closes it") {
   first.post([&](Log&) { return gate.pass(), held; });
   gate.wait_entered();
   const auto gone = first.shutdown();
-  second.post([&](Log&) { return gone; });
+  second.post([&](Log&) { return gone.then([] {}); });
   const auto also_gone = second.shutdown();
   scheduler.timer(5ms).get();
   gate.open();

@@ -339,6 +339,26 @@ TEST_CASE("explored: a failure is seen once, whoever drops its last future") {
   });
 }
 
+TEST_CASE("explored: no work of a cancelled chain runs beside its finally, or after it") {
+  using namespace lifetimes;
+  explore(1000, [](std::uint64_t /*seed*/) {
+    Scheduler scheduler{2};
+    int steps = 0;
+    int seen = -1;
+    const auto step = [&](auto&&... /*object*/) { dawdle(), ++steps; };
+    const auto last = make_active<int>(scheduler)
+                          .call(step)
+                          .then(make_active<int>(scheduler), step)
+                          .then(step)
+                          .finally([&] { seen = steps; });
+    for (auto rounds = explorer::random(4); rounds > 0; --rounds) dawdle();
+    last.cancel();
+    last.wait();
+    scheduler.shutdown();
+    return seen == steps;
+  });
+}
+
 TEST_CASE("explored: a cancel reaches an asynchronous loop while that shortens its line") {
   using namespace lifetimes;
   explore(1000, [](std::uint64_t seed) {

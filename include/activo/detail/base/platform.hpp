@@ -38,6 +38,7 @@
 
 #if defined(__ELF__)
 // Null unless AddressSanitizer's runtime is in the process.
+// NOLINTNEXTLINE(readability-redundant-declaration): the sanitizer's header may be included too.
 extern "C" ACTIVO_DETAIL_SHARED __attribute__((weak)) int __asan_address_is_poisoned(
     void const volatile* addr);
 #endif

@@ -12,42 +12,68 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
-// Cancels one state, and adds to `upstream` those of its sources that have no other continuation.
-// Returns whether this call ended the state.
-inline bool cancel_one(State& state, std::vector<Ref<State>>& upstream) {
-  const bool withdrawn = state.withdraw();
-  // Work that has started keeps its links, because it still ends with the outcome of its sources.
-  if (withdrawn) {
-    state.end(FutureState::cancelled);
-  } else {
-    state.request_cancel();
-  }
-  for (std::size_t i = 0; Link* const link = state.input(i); ++i) {
-    Ref<State> source = withdrawn ? state.cut(*link) : state.source_of(*link);
-    // passes_cancel_on() is asked second, so that its answer is no older than the source.
-    if (source && state.passes_cancel_on() && !source->has_links_besides(*link)) {
-      upstream.push_back(std::move(source));
+// One cancel() on its way up.
+class Cancellation {
+ public:
+  // Returns whether this has ended `last`. If `last` is left to end after its first input, as the
+  // future of finally() is, the answer is that input's.
+  bool run(State& last) {
+    const auto is_finally = [](State& state) { return state.mirrors_input(); };
+    Effect first = cancel(last, last.input(0) && last.has_links() && leads_to(last, is_finally));
+    while (!upstream_.empty()) {
+      const Source next = std::move(upstream_.back());
+      upstream_.pop_back();
+      const Effect effect =
+          next.state->ended() ? Effect::asked : cancel(*next.state, next.has_finally);
+      if (first == Effect::left_to_input) first = effect;
     }
-    if (state.mirrors_input()) break;
+    return first == Effect::ended;
   }
-  return withdrawn;
-}
 
-// Returns whether this call ended `state`. If `state` mirrors its input, as the future of finally()
-// does, returns whether this call ended that input.
+ private:
+  enum class Effect { ended, asked, left_to_input };
+
+  struct Source {
+    Ref<State> state;
+    bool has_finally;  // A finally() depends on the state.
+  };
+
+  // Cancels one state, and queues those of its sources that have no other continuation.
+  Effect cancel(State& state, bool has_finally) {
+    if (has_finally && leave_to_source(state)) return Effect::left_to_input;
+    const bool withdrawn = state.withdraw();
+    // Work that has started keeps its links, because it still ends with the outcome of its sources.
+    withdrawn ? state.end(FutureState::cancelled) : state.request_cancel();
+    const bool mirrors = state.mirrors_input();
+    for (std::size_t i = 0; Link* const link = state.input(i); ++i) {
+      Ref<State> source = withdrawn ? state.cut(*link) : state.source_of(*link);
+      // passes_cancel_on() is asked second, so that its answer is no older than the source.
+      const bool passes = source && state.passes_cancel_on() && !source->has_links_besides(*link);
+      if (passes) upstream_.push_back({std::move(source), has_finally || mirrors});
+      if (passes && mirrors) return Effect::left_to_input;
+      if (mirrors) break;
+    }
+    return withdrawn ? Effect::ended : Effect::asked;
+  }
+
+  // A continuation that ended at once would let the clean-up start while its source is running.
+  bool leave_to_source(State& state) {
+    Link* const link = state.trigger();
+    if (!link) return false;
+    state.request_cancel();  // First, so that a link which has yet to fire sees the request.
+    Ref<State> source = state.source_of(*link);
+    if (!source || source->ended() || source->has_links_besides(*link)) return false;
+    upstream_.push_back({std::move(source), true});
+    return true;
+  }
+
+  std::vector<Source> upstream_;
+};
+
 inline bool cancel(State& state) {
   if (state.ended()) return false;
   const Deferral deferral;
-  std::vector<Ref<State>> upstream;
-  bool withdrawn = cancel_one(state, upstream);
-  for (bool is_mirrored = state.mirrors_input(); !upstream.empty();) {
-    const Ref<State> next = std::move(upstream.back());
-    upstream.pop_back();
-    const bool ended_here = !next->ended() && cancel_one(*next, upstream);
-    if (is_mirrored) withdrawn = ended_here;
-    is_mirrored = is_mirrored && next->mirrors_input();
-  }
-  return withdrawn;
+  return Cancellation{}.run(state);
 }
 
 // Returns whether the priority of any work in the chain changed.

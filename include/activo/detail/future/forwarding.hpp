@@ -70,7 +70,7 @@ ACTIVO_DETAIL_NOINLINE inline void bypass_forwarders(State& last) noexcept {
     Ref<State> source;
     if (passed->is_last_handle()) source = passed->cut_pending(*passed->forwarding_link(), last);
     const bool is_bypassed = static_cast<bool>(source);
-    first.get()->follow(link, is_bypassed ? std::move(source) : passed, link.fire);
+    first.get()->follow(link, is_bypassed ? std::move(source) : Ref<State>{passed}, link.fire);
     pass_on_early_cancel(*first.get(), link);  // A cancel() may have found the link cut.
     if (!is_bypassed) return;
     passed->end(FutureState::cancelled);

@@ -186,6 +186,7 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   Link* input(std::size_t index) noexcept override {
     return index == 0 ? &link_ : Producer<R>::input(index - 1);
   }
+  Link* trigger() noexcept override { return &link_; }
 
   bool withdraw() noexcept override {
     if (!this->claim_to_end()) return false;
@@ -197,13 +198,14 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved.
   static void on_source(Link& link, Ref<State> source) noexcept {
     auto& self = static_cast<Continuation&>(*link.owner);
+    const bool is_cancelled = self.cancel_requested();
     if (!self.claim_to_run()) return;
     // A continuation that an object attached counts as that object's own code, if it happens to run
     // on that object's turn.
     if (self.attached_by_.object == context().place.object) context().is_guest = false;
     const ActingFor acting{self.attached_by_};
     const State* const outer = std::exchange(context().call, &self);
-    const FutureState phase = self.react(static_cast<Value<T>&>(*source));
+    const FutureState phase = self.react(static_cast<Value<T>&>(*source), is_cancelled);
     context().call = outer;
     self.source_ = std::move(source);
     if (!self.lends_arguments()) self.destroy_arguments();
@@ -215,7 +217,8 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
     source_ = {};
   }
 
-  FutureState react(Value<T>& source) noexcept {
+  FutureState react(Value<T>& source, bool is_cancelled) noexcept {
+    if (is_cancelled) return FutureState::cancelled;
     if constexpr (When == RunsOn::success) {
       if (source.phase() != FutureState::succeeded) return this->copy_error(source);
     } else if constexpr (When == RunsOn::failure) {

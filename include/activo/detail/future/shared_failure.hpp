@@ -126,6 +126,7 @@ class SharedFailure final : private Named {
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is stored.
   explicit SharedFailure(std::exception_ptr&& error) noexcept : error_(std::move(error)) {}
   ~SharedFailure() = default;
 

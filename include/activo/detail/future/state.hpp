@@ -283,6 +283,8 @@ class State {
   // Whether the state waits for its first input even after a cancel(), and then ends as that input
   // did. A cancel() passes to no other input of such a state.
   virtual bool mirrors_input() const noexcept { return false; }
+  // For a continuation, the link that sets it off. It ends unrun if a cancel is requested by then.
+  virtual Link* trigger() noexcept { return nullptr; }
   // Whether a cancel() of the state passes on to its inputs at present.
   virtual bool passes_cancel_on() const noexcept { return true; }
   // Gives the state's own work another priority, and returns whether that changed anything.

@@ -104,6 +104,7 @@ class Walk {
   ACTIVO_DETAIL_RARE Inputs enter(unsigned marks = 0, bool only_first = false) {
     State& state = *current_.state;
     if (!state.input(0)) return Inputs::none;
+    // NOLINTNEXTLINE(readability-container-contains): that is C++20.
     if (entered_.count(&state) > 0) return Inputs::seen;
     Branch branch{&state, marks};
     while (state.input(branch.bound)) branch.bound *= 2;

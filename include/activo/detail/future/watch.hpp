@@ -72,6 +72,7 @@ class Watch {
     ear.state = &state;
     ear.hears_changes = changes;
     ear.bell = bell_;
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): Link::Fire has it so.
     ear.fire = [](Link& link, Ref<State> /*none*/) noexcept {
       std::exchange(static_cast<Bell::Ear&>(link).bell, nullptr)->ring();
     };

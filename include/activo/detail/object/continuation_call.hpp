@@ -65,6 +65,7 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
   Link* input(std::size_t index) noexcept override {
     return index == 0 ? &link_ : Base::input(index - 1);
   }
+  Link* trigger() noexcept override { return &link_; }
 
   // A recover needs its object only if its source fails. Until then the search for deadlocks must
   // not count on that object, or a wait for work that succeeds would throw Deadlock.
@@ -109,6 +110,7 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     const std::int64_t level = self.unsent_priority_.exchange(taken, std::memory_order_relaxed);
     if (level == taken) return;
     const auto target = std::move(self.target_).lock();
+    if (self.cancel_requested()) return self.miss(std::move(source));
     if (source->phase() !=
         (When == RunsOn::success ? FutureState::succeeded : FutureState::failed)) {
       return self.pass_on(std::move(source));
@@ -134,7 +136,7 @@ class ContinuationCall final : public BasicCall<InstanceOf<T>, R, BoundToValue<T
     return object.host().send(*this);
   }
 
-  // Cancels the call, because the object of the weak proxy is gone.
+  // Cancels the call, because that has been requested, or the object of the weak proxy is gone.
   void miss(Ref<State> source) noexcept {
     source = {};
     this->abort(nullptr);

@@ -129,7 +129,8 @@ inline Handle handle_to_self(const ClassMarker& marker, std::string_view name) {
   }
   const ClassMarker& own = *object->class_marker();
   const bool is_twin = own.library != marker.library && own.size == marker.size &&
-                       object->class_name() == name && name.find("anonymous") == name.npos;
+                       object->class_name() == name &&
+                       name.find("anonymous") == std::string_view::npos;
   if (&own != &marker && !is_twin) {
     throw std::logic_error(
         "activo::this_call::self: the running object is a " + std::string{object->class_name()} +

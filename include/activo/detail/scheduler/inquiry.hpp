@@ -56,6 +56,7 @@ class Inquiry {
 
     // Other shutdowns that hold some of the work will release it, unless they wait for this one.
     const bool can_release = can_release_;
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
     for (std::size_t i = 0; i < others_.size(); ++i) {
       Examination other{*this, {others_[i].place}};
       if (other.goes_on(true) || other.has_waits_to_cancel()) return Answer::goes_on;
