@@ -117,7 +117,7 @@ class Proxy {
   /// Like call, with no future. Returns whether the call was accepted. A later failure goes to the
   /// scheduler's error handler.
   template <class... Args>
-  bool post(Args&&... args) const {
+  ACTIVO_DETAIL_INLINE bool post(Args&&... args) const {
     check();
     return detail::split_options(
         [this](auto options, auto&&... rest) {

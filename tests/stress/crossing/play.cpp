@@ -18,6 +18,7 @@ Witness::~Witness() {
   if (told && job.runs.get() == 0) told->set_error(std::make_exception_ptr(NeverRan{}));
   if (told && job.throws) told->set_error(std::make_exception_ptr(Planned{}));
   if (told) told->set_value(job.number);
+  if (told) static_cast<void>(told->future().error());  // A refused post has no other reader.
   play.witnesses.add(-1);
 }
 

@@ -115,7 +115,7 @@ struct Posting<T, Bound, Future<U>> {
 };
 
 template <class T, class Options, class F, class... Args>
-bool post(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
+ACTIVO_DETAIL_INLINE bool post(const Handle& handle, Options&& options, F&& fn, Args&&... args) {
   if constexpr (check_call<T, F, Args...>()) {
     using How = Posting<T, typename BindingFor<T, F, Args...>::Bound>;
     return send<T, typename How::Sent, false>(handle, options, How{}, std::forward<F>(fn),
