@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -18,8 +19,7 @@ class Cancellation {
   // Returns whether this has ended `last`. If `last` is left to end after its first input, as the
   // future of finally() is, the answer is that input's.
   bool run(State& last) {
-    const auto is_finally = [](State& state) { return state.mirrors_input(); };
-    Effect first = cancel(last, last.input(0) && last.has_links() && leads_to(last, is_finally));
+    Effect first = cancel(last, leads_to_finally(last));
     while (!upstream_.empty()) {
       const Source next = std::move(upstream_.back());
       upstream_.pop_back();
@@ -37,6 +37,16 @@ class Cancellation {
     Ref<State> state;
     bool has_finally;  // A finally() depends on the state.
   };
+
+  // Without memory, this function and leave_to_source() say no, so that the state still ends.
+  static bool leads_to_finally(State& first) noexcept {
+    try {
+      const auto is_finally = [](State& state) { return state.mirrors_input(); };
+      return first.input(0) && first.has_links() && leads_to(first, is_finally);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
 
   // Cancels one state, and queues those of its sources that have no other continuation.
   Effect cancel(State& state, bool has_finally) {
@@ -63,7 +73,11 @@ class Cancellation {
     state.request_cancel();  // First, so that a link which has yet to fire sees the request.
     Ref<State> source = state.source_of(*link);
     if (!source || source->ended() || source->has_links_besides(*link)) return false;
-    upstream_.push_back({std::move(source), true});
+    try {
+      upstream_.push_back({std::move(source), true});
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
     return true;
   }
 
