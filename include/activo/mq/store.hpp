@@ -40,6 +40,9 @@ class Store {
     Message message{};
     int delivery_count = 0;
     std::string checkpoint{};
+    /// How many of those deliveries were claimed together with others and lost their lock. See
+    /// ManagedStore::claim_together.
+    int excused = 0;
   };
 
   struct Claims {
@@ -157,6 +160,16 @@ class ManagedStore : public Store {
     throw Unsupported{};
   }
   virtual bool cancel_every(const std::string& /*name*/) { throw Unsupported{}; }
+
+  /// As claim(), for messages that will run beside others, any of which may kill the process. When
+  /// such a lock expires, the message is never dead-lettered, and its `excused` goes up by one.
+  /// When a message is abandoned at its delivery limit, `excused` is first taken off its count.
+  virtual Claims claim_together(std::int64_t receiver, std::int64_t token, std::size_t max) {
+    return claim(receiver, token, max);
+  }
+  /// Makes a lock of claim_together() like one of claim(), so that its expiry counts against its
+  /// message. Returns whether the lock is still held.
+  virtual bool single_out(Lock /*lock*/) { throw Unsupported{}; }
 
  private:
   friend struct detail::Access;
