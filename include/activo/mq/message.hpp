@@ -109,6 +109,13 @@ class ACTIVO_DETAIL_SHARED QueueGone : public BrokerError {
   using BrokerError::BrokerError;
 };
 
+/// A `send_in` or `complete_in` has failed, and the database has rolled back or aborted the
+/// caller's whole transaction. Nothing of that transaction can be committed.
+class ACTIVO_DETAIL_SHARED TransactionLost : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+};
+
 /// This kind of broker does not have the operation.
 class ACTIVO_DETAIL_SHARED Unsupported : public BrokerError {
  public:
