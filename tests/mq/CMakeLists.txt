@@ -1,5 +1,5 @@
 target_sources(system_tests PRIVATE memory_test.cpp partition_test.cpp processor_test.cpp
-                                    requester_test.cpp)
+                                    refusals_test.cpp requester_test.cpp)
 if(NOT TARGET activo::sqlite OR NOT TARGET activo::postgres OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(STATUS "activo: leaving out the databases' tests; they need Linux, SQLite and libpq")
   return()
@@ -14,7 +14,8 @@ endif()
 
 target_sources(system_tests PRIVATE signals_test.cpp sqlite_test.cpp sqlite_changes_test.cpp
                                     sqlite_cost_test.cpp sqlite_migration_test.cpp
-                                    sqlite_shared_test.cpp)
+                                    sqlite_guest_test.cpp sqlite_neighbours_test.cpp
+                                    sqlite_shared_test.cpp sqlite_space_test.cpp)
 target_link_libraries(system_tests PRIVATE activo::sqlite activo::postgres)
 target_compile_definitions(system_tests PRIVATE ACTIVO_MQ_WORKER="$<TARGET_FILE:mq_worker>"
                            ACTIVO_RELEASED="${PROJECT_SOURCE_DIR}/tests/released"

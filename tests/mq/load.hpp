@@ -133,16 +133,6 @@ class Load {
   std::array<std::optional<Process>, 4> workers_;
 };
 
-inline void check_that_a_deadly_message_ends_dead(const std::string& place) {
-  const Scratch scratch;
-  const mq::Queue queue = broker_at(place)->open("q", {100ms, 2});
-  queue.send(mq::Message{"deadly"});
-  for (int i = 0; i < 2; ++i)
-    CHECK(Process{{ACTIVO_MQ_WORKER, place, scratch / "log"}}.wait().code == -SIGKILL);
-  CHECK(eventually([&] { return queue.counts().dead == 1; }));
-  CHECK(!queue.receive(0s));
-}
-
 // Each thread has a broker and connection of its own, as another process would.
 inline void check_that_all_can_open_at_once(const std::string& place) {
   std::atomic<int> sent{0};

@@ -57,6 +57,11 @@ class QueueModel {
                         [&](const Item& item) { return item.message.id == id; });
   }
 
+  bool is_held(const std::string& id) const {
+    return std::any_of(held_.begin(), held_.end(),
+                       [&](const mq::Delivery& held) { return held.message().id == id; });
+  }
+
   void send() {
     std::vector<mq::Message> batch(roll(8) == 0 ? 12 : 1 + roll(3));
     const bool alike = batch.size() == 12;
@@ -147,6 +152,12 @@ class QueueModel {
     REQUIRE(queue_.requeue(number) == is_dead);
     REQUIRE(queue_.remove(number) != is_dead);
     if (is_dead) items_.push_back(again);
+    if (is_dead || options_.max_length > 0 || is_held(again.message.id)) return;
+    // The id of a removed message is free again, and is then remembered anew.
+    mq::Message anew = again.message;
+    anew.delay = {};
+    queue_.send({anew, anew});
+    items_.push_back({anew, mq::State::ready});
   }
 
   void purge() {

@@ -25,7 +25,7 @@ TEST_CASE_METHOD(OldFile, "sqlite: a file opens after .dump, in either format") 
   const std::string copy = dumped_and_restored();
   released::check_stored_queues(*broker_at(copy));
   const UserConnection look{copy};
-  CHECK(look.run("PRAGMA user_version") + look.run("PRAGMA journal_mode") == "2wal");
+  CHECK(look.run("PRAGMA user_version") + look.run("PRAGMA journal_mode") == "3wal");
 }
 
 TEST_CASE_METHOD(OldFile,
@@ -65,16 +65,34 @@ TEST_CASE_METHOD(OldFile, "sqlite: a migration that is killed half-way leaves th
   released::check_stored_queues(*broker_at(file));
 }
 
-TEST_CASE_METHOD(OldFile,
-                 "sqlite: the statements of a 0.1.0 worker fail clearly after a migration") {
-  const UserConnection old{file};
-  old.run("SELECT count(*) FROM messages");
-  broker_at(file);
-  for (const char* sql :
-       {"SELECT id FROM messages INDEXED BY by_due WHERE queue = 1 AND due < 9223372036854775807",
-        "INSERT INTO messages (queue) VALUES (1)", "SELECT until FROM seen",
-        "INSERT OR IGNORE INTO queues (id) VALUES (NULL)"}) {
-    CHECK(contains(thrown_by([&] { old.run(sql); }), "needs a newer release of activo"));
+TEST_CASE_METHOD(OldFile, "sqlite: a migration leaves no view that stops a table's renaming") {
+  if (GENERATE(false, true)) {
+    fs::copy_file(ACTIVO_RELEASED "/0.2.0/stored/queues.db", file,
+                  fs::copy_options::overwrite_existing);
+    // What 0.2.0 left in a file that it had migrated.
+    execute(R"(CREATE VIEW queues AS
+        SELECT * FROM "this file now has format 2, and needs a newer release of activo";
+      CREATE VIEW messages AS SELECT * FROM queues; CREATE VIEW seen AS SELECT * FROM queues)");
   }
-  CHECK(old.run("PRAGMA integrity_check") == "ok");
+  const UserConnection old{file};
+  broker_at(file);
+  old.run("CREATE TABLE theirs (a); ALTER TABLE theirs RENAME TO renamed");
+  CHECK(old.run("SELECT count(*) FROM sqlite_master WHERE type = 'view'") == "0");
+  // The programs of earlier releases begin each transaction with one of these.
+  for (const char* sql : {"SELECT length FROM queues", "INSERT INTO messages (queue) VALUES (1)",
+                          "SELECT revision FROM activo_queues"}) {
+    CHECK(contains(thrown_by([&] { old.run(sql); }), "no such"));
+  }
+  CHECK(old.run("PRAGMA integrity_check") + old.run("PRAGMA auto_vacuum") == "ok2");
+  released::check_stored_queues(*broker_at(file));
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: a migration keeps the application's own views and modes") {
+  fs::copy_file(ACTIVO_RELEASED "/0.2.0/stored/shared.db", file);
+  execute("CREATE TABLE IF NOT EXISTS queues (a); CREATE VIEW seen AS SELECT * FROM queues");
+  broker_at(file);
+  const UserConnection app{file};
+  CHECK(app.run("SELECT count(*) FROM seen") + app.run("PRAGMA auto_vacuum") +
+            app.run("SELECT version FROM activo_format") ==
+        "003");
 }

@@ -21,7 +21,7 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a shared database keeps what is the applicatio
         "775delete");
   CHECK(app.run("SELECT group_concat(name) FROM sqlite_master WHERE name NOT GLOB 'activo_*'") ==
         "messages,queues");
-  app.run("UPDATE activo_format SET version = 3");
+  app.run("UPDATE activo_format SET version = 4");
   CHECK(contains(thrown_by([&] { mq::SqliteBroker(file, {true}); }), "needs a newer release"));
 }
 

@@ -1,3 +1,4 @@
+#include "deadly.hpp"
 #include "load.hpp"
 #include "model.hpp"
 #include "sqlite_fixture.hpp"
@@ -35,7 +36,7 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a file that is not ours, or too new, is refuse
   }
   SECTION("a newer format") {
     broker_at(file);
-    execute("PRAGMA user_version = 3");
+    execute("PRAGMA user_version = 4");
     words = "needs a newer release";
   }
   const std::string before = read_file(file);
@@ -78,30 +79,15 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a message that kills its workers ends dead") {
   check_that_a_deadly_message_ends_dead(file);
 }
 
+TEST_CASE_METHOD(OnDisk, "sqlite: two deadly jobs among 500 are the only dead letters") {
+  check_that_only_deadly_jobs_die(file);
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: a deadly job takes none of the 50 beside it along") {
+  check_that_a_crowd_survives(file);
+}
+
 TEST_CASE_METHOD(OnDisk, "sqlite: 20000 messages survive workers that are killed at random") {
   Load load{file};
   load.run(20000, 40, [&](int) { load.kill_a_worker(); });
 }
-
-// ThreadSanitizer holds a signal's handler back for as long as its thread is in flock().
-#ifndef ACTIVO_SANITIZED
-TEST_CASE_METHOD(OnDisk, "sqlite: a signal does not end the wait for another process's turn") {
-  const mq::Queue queue = broker_at(file)->open("q");
-  static std::atomic<bool> signalled{false};
-  struct sigaction action {};  // With no SA_RESTART.
-  action.sa_handler = [](int) { signalled = true; };
-  sigaction(SIGUSR1, &action, nullptr);
-  const mq::detail::FileLock other{file + "-turn"};
-  other.lock();
-  std::string thrown;
-  std::thread sender{[&] { thrown = thrown_by([&] { queue.send(mq::Message{"a"}); }); }};
-  const std::string waiting = "-> FLOCK  ADVISORY  WRITE " + std::to_string(getpid()) + " ";
-  CHECK(eventually([&] { return contains(read_file("/proc/locks"), waiting); }));
-  pthread_kill(sender.native_handle(), SIGUSR1);
-  CHECK(eventually([&] { return signalled.load(); }));
-  other.unlock();
-  sender.join();
-  CHECK(thrown == "(nothing thrown)");
-  CHECK(queue.counts().ready == 1);
-}
-#endif

@@ -2,12 +2,16 @@
 //
 // It appends "number delivery_count" to LOG as each handler begins, and again as it ends. With no
 // LOG, it adds each number to the table `account`, in the transaction that completes the message.
+//
+// The environment may set WORKERS, SECOND_QUEUE for another processor in the same process, and
+// FORK for a file that gets the id of an idle child.
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <ctime>
+#include <fstream>
 #include <string>
 
 #include <activo/mq/mq.hpp>
@@ -27,6 +31,8 @@ void log_to(int log, const mq::Delivery& delivery) {
     if (write(log, line.data(), line.size()) < 0) std::abort();
   };
   record();
+  if (const auto& lasts = delivery.message().properties; lasts.count("ms") > 0)
+    std::this_thread::sleep_for(std::chrono::milliseconds{std::stoi(lasts.at("ms"))});
   if (body == "deadly") raise(SIGKILL);
   if (body == "endless") pause();
   if (delivery.message().properties.count("bad") > 0) throw activo::Error{"bad"};
@@ -66,9 +72,19 @@ int main(int argc, char** argv) {
   const auto handler = [&](mq::Delivery& d) {
     argc > 2 ? log_to(log, d) : book(*broker, place, d);
   };
-  const mq::Processor processor{
-      broker->open("q"),
-      handler,
-      {argc > 2 ? 8U : 2U, true, {}, 0, std::chrono::seconds{1}, std::chrono::milliseconds{1}}};
+  mq::ProcessorOptions options{argc > 2 ? 8U : 2U};
+  options.retry_delay = std::chrono::milliseconds{1};
+  // NOLINTBEGIN(concurrency-mt-unsafe): nothing changes the environment.
+  if (const char* const count = getenv("WORKERS")) options.max_concurrent_calls = std::stoul(count);
+  if (const char* const file = getenv("FORK")) {
+    const pid_t child = fork();
+    if (child == 0) alarm(100), pause(), _exit(0);
+    std::ofstream{file} << child;
+  }
+  std::optional<mq::Processor> second;
+  if (const char* const name = getenv("SECOND_QUEUE"))
+    second.emplace(broker->open(name), handler, options);
+  // NOLINTEND(concurrency-mt-unsafe)
+  const mq::Processor processor{broker->open("q"), handler, options};
   pause();
 }

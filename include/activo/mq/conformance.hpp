@@ -7,9 +7,11 @@
 
 #include "activo/mq/broker.hpp"
 #include "activo/mq/detail/conformance/administration.hpp"
+#include "activo/mq/detail/conformance/blame.hpp"
 #include "activo/mq/detail/conformance/processor_limits.hpp"
 #include "activo/mq/detail/conformance/processors.hpp"
 #include "activo/mq/detail/conformance/queues.hpp"
+#include "activo/mq/detail/conformance/schedules.hpp"
 #include "activo/mq/detail/conformance/sessions.hpp"
 
 namespace activo {
@@ -56,14 +58,20 @@ inline std::vector<ConformanceCheck> strict_checks() {
       {"a processor that must stop in time gives its work back", false, c::stopping_in_time},
       {"a processor cancels the work of a removed message", false, c::removing_under_a_processor},
       {"a processor keeps its locks when the duration changes", false, c::lengthening_locks},
+      {"messages that died together are excused, and then run alone", false, c::dying_together},
+      {"a message that dies alone is dead-lettered", false, c::dying_alone},
+      {"work that never started uses no delivery", false, c::never_starting},
       {"messages can be listed by state, and found by id", false, c::peeking},
       {"a message can be removed in any state", false, c::removing},
+      {"a removed message's id can be sent again", false, c::forgetting_ids},
       {"one dead letter can be requeued, and a state purged", false, c::requeuing_and_purging},
       {"options can be changed", false, c::changing_options},
       {"queues can be listed and deleted", false, c::listing_and_deleting},
       {"a deferred delivery is not counted", false, c::deferring},
       {"a message's age does not include its delay", false, c::age_after_a_delay},
       {"a schedule sends one message in each period", false, c::schedules},
+      {"a schedule skips a tick while its last message is not done", false, c::skipping_ticks},
+      {"a schedule's delay counts from the tick", false, c::delay_from_the_tick},
       {"a requester gets its replies", false, c::requests}};
 }
 

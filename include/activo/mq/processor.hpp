@@ -40,7 +40,10 @@ class Processor {
 
   Processor(const Processor&) = delete;
   Processor& operator=(const Processor&) = delete;
-  ~Processor() { stop(); }
+  ~Processor() {
+    set(controls_->stopping, true);
+    if (!controls_->is_own_thread()) task_.future().wait();
+  }
 
   /// Stops claiming messages, and lets running handlers finish. Messages whose handler has not
   /// started, and those whose work ends as cancelled or with Stopped during the pause, go back with
@@ -48,18 +51,25 @@ class Processor {
   void pause() { set(controls_->paused, true); }
   void resume() { set(controls_->paused, false); }
 
-  /// Pauses for good, and waits until every message is settled. It does not wait when a handler or
-  /// a callback in the options calls it. Work that a handler has handed on must not call it, as
-  /// that work would wait for itself.
+  /// Pauses for good, and waits until every message is settled. It does not wait for itself: when
+  /// it is called by a handler, by work that a handler has handed on, or by a callback in the
+  /// options.
   void stop() {
     set(controls_->stopping, true);
-    if (!controls_->is_own_thread()) task_.future().wait();
+    if (controls_->is_own_thread()) return;
+    const activo::detail::State* const call = activo::detail::context().call;
+    const activo::detail::Named* const object = activo::detail::context().place.object;
+    if (!call && !object) return task_.future().wait();
+    // A job may come to need this call's object at any time, so the question is asked again.
+    while (!dispatcher_.call(&detail::Dispatcher::waits_for, call, object).get() &&
+           !task_.future().wait_for(std::chrono::milliseconds{20})) {
+    }
   }
 
   /// As stop(), but work that still runs after `limit` is cancelled, and its message goes back with
   /// no delivery counted. Work that ignores the cancellation loses its message 200 ms later, and
   /// only stop() and the destructor wait for that work. Returns whether all work had finished in
-  /// time. Where stop() would not wait, it returns false at once.
+  /// time. In a handler or a callback, it returns false at once.
   template <class Rep, class Period>
   bool stop_for(std::chrono::duration<Rep, Period> limit) {
     controls_->stopping = true;  // First, so that what is cancelled counts as given back.

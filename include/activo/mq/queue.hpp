@@ -70,7 +70,8 @@ class Queue {
 
   /// Stores a schedule, or replaces the one of that name. It sends `message` at each multiple of
   /// `period` on the store's clock, and once for all the times that passed while nobody received or
-  /// looked. Its messages are never duplicates, and none is sent while the queue is full.
+  /// looked. Its messages are never duplicates. None is sent while the last is ready or locked, or
+  /// while the queue is full.
   template <class Rep, class Period>
   void send_every(const std::string& name, std::chrono::duration<Rep, Period> period,
                   Message message) const {
@@ -140,15 +141,15 @@ class Queue {
   /// The message with this id, in any state. If several have the id, the newest.
   std::optional<Entry> find(const std::string& id) const { return managed().find(id); }
 
-  /// Removes the message, in any state, and returns whether it was there. A receiver that holds the
-  /// message gets LockLost.
+  /// Removes the message, in any state, and returns whether it was there. Its id is forgotten, and
+  /// a receiver that holds it gets LockLost.
   bool remove(std::int64_t number) const { return with_news(managed().remove(number)); }
 
   /// As requeue_dead_letters(), for one dead letter, which gets a new number. Returns false if
   /// there is no such dead letter, or if it is damaged.
   bool requeue(std::int64_t number) const { return with_news(managed().requeue(number)); }
 
-  /// Removes the messages that are in that state now, and returns how many.
+  /// Removes the messages that are in that state now, forgets their ids, and returns how many.
   std::size_t purge(State state) const { return with_news(managed().purge(known(state))); }
 
  private:
@@ -178,6 +179,17 @@ class Queue {
     return result;
   }
 
+  Store::Claims claim_once(std::size_t max, Clock::time_point limit) const try {
+    if (max == 1) return receiver().claim();
+    Store::Claims found = receiver().claim_together(max);
+    if (found.claims.size() == 1 && receiver().is_last_delivery(found.claims.front()))
+      receiver().single_out(found.claims.front().lock);
+    return found;
+  } catch (const detail::StoreBusy&) {
+    if (Clock::now() >= limit) throw;
+    return {{}, detail::Millis{0}};
+  }
+
   std::vector<Store::Claim> claim_by(std::size_t max, Clock::time_point limit) const {
     std::mutex mutex;
     std::condition_variable woken;
@@ -189,7 +201,7 @@ class Queue {
     };
     const Store::Subscription subscription{store(), wake};
     for (;;) {
-      Store::Claims found = receiver().claim(max);
+      Store::Claims found = claim_once(max, limit);
       const Clock::time_point now = Clock::now();
       if (!found.claims.empty() || now >= limit) return std::move(found.claims);
       std::unique_lock lock{mutex};

@@ -36,7 +36,8 @@ class SqliteBroker final : public Broker {
                                                            options.must_exist)) {}
 
   /// Sends inside the transaction that is open on `connection`, which is the caller's own
-  /// connection to this file. It throws as Queue::send does, and the transaction can then go on.
+  /// connection to this file. It throws as Queue::send does, and the transaction can then go on,
+  /// unless the error is TransactionLost.
   void send_in(sqlite3* connection, const Queue& queue, Message message) {
     detail::SqliteQueue& stored = source_of(*detail::Access::inside(queue));
     detail::check(message);
@@ -55,7 +56,8 @@ class SqliteBroker final : public Broker {
     detail::SqliteQueue& stored = source_of(*held.receiver);
     held.abandon_unless_busy = [&stored, lock = held.claim.lock] {
       constexpr detail::Millis patience{20};
-      stored.transact([&](auto& table) { apply(table, lock, Store::Action::abandon); }, patience);
+      stored.transact([&](auto& table) { apply(table, lock, Store::Action::abandon); },
+                      detail::Purpose::other, patience);
     };
     held.complete_in_transaction([&] {
       bool applied = false;
@@ -75,9 +77,9 @@ class SqliteBroker final : public Broker {
   }
 
   static bool apply(detail::SqliteTable& table, Store::Lock lock, Store::Action action) {
-    std::vector<Store::Change> one{{lock, action}};
-    detail::QueueRules{table}.change(one);
-    return one.front().applied;
+    Store::Change one{lock, action};
+    detail::QueueRules{table}.change({&one, &one + 1});
+    return one.applied;
   }
 
   std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {

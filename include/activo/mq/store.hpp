@@ -163,7 +163,8 @@ class ManagedStore : public Store {
 
   /// As claim(), for messages that will run beside others, any of which may kill the process. When
   /// such a lock expires, the message is never dead-lettered, and its `excused` goes up by one.
-  /// When a message is abandoned at its delivery limit, `excused` is first taken off its count.
+  /// A message at its delivery limit has `excused` taken off its count before it is abandoned, and
+  /// before it is released from a lock that counts against it.
   virtual Claims claim_together(std::int64_t receiver, std::int64_t token, std::size_t max) {
     return claim(receiver, token, max);
   }

@@ -59,6 +59,8 @@ class State {
   bool ended() const noexcept { return has_ended(load()); }
   bool cancel_requested() const noexcept { return (load() & cancelling) != 0; }
   bool is_claimed() const noexcept { return (load() & claimed) != 0; }
+  // Whether the state has ever been `running`. This still holds once it has ended.
+  bool has_started() const noexcept { return (load() & started) != 0; }
   bool is_taken() const noexcept { return (load() & taken) != 0; }
   bool is_watched() const noexcept { return (load() & listened) != 0; }
   bool is_last_handle() const noexcept { return (load() & handle_mask) == one_handle; }
@@ -83,7 +85,9 @@ class State {
 
   // Claim the state in order to run its work, or in order to end it without running the work. Both
   // return false if the state has been claimed already.
-  bool claim_to_run() noexcept { return claim(claimed | static_cast<Word>(FutureState::running)); }
+  bool claim_to_run() noexcept {
+    return claim(claimed | started | static_cast<Word>(FutureState::running));
+  }
   bool claim_to_end() noexcept { return claim(claimed | unplaced); }
 
   // Gives the claim back, for a periodic call. Fails if a cancel has been requested.
@@ -126,7 +130,8 @@ class State {
 
   // Sets a phase that is not an outcome, such as `suspended`. This must not race with end().
   void show(FutureState phase) noexcept {
-    for (Word word = load(); !exchange(word, with_phase(word, phase));) {
+    const Word also = phase == FutureState::running ? started : 0;
+    for (Word word = load(); !exchange(word, with_phase(word, phase) | also);) {
     }
   }
 
@@ -344,8 +349,9 @@ class State {
   static constexpr Word linked = 1U << 8U;
   static constexpr Word listened = 1U << 9U;  // A listener may hear of changes.
   static constexpr Word attentive = 1U << 10U;
-  static constexpr Word one_hold = 1U << 11U;
-  static constexpr Word one_handle = Word{1} << 37U;
+  static constexpr Word started = 1U << 11U;
+  static constexpr Word one_hold = 1U << 12U;
+  static constexpr Word one_handle = Word{1} << 38U;
   static constexpr Word hold_mask = one_handle - one_hold;
   static constexpr Word handle_mask = ~(one_handle - 1);
 

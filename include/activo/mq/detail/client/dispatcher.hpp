@@ -9,52 +9,20 @@
 #include <exception>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <string>
-#include <thread>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include "activo/mq/detail/client/controls.hpp"
+#include "activo/mq/detail/client/neighbours.hpp"
 #include "activo/mq/detail/client/scaler.hpp"
 #include "activo/mq/detail/client/settler.hpp"
+#include "activo/mq/detail/client/throttle.hpp"
 #include "activo/scheduler.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
-
-// What the Processor, the dispatcher and the handlers share. Any thread may use it.
-class Controls {
- public:
-  bool may_start() const noexcept { return !paused && !stopping; }
-
-  // stop() must not wait on one of the processor's own workers. A worker's thread is recorded when
-  // it first runs a handler or a step. A coroutine may resume on a worker that has run neither, so
-  // the handlers' objects also have a unique name by which they are recognised.
-  void note_own_thread() {
-    const std::lock_guard lock{mutex_};
-    threads_.insert(std::this_thread::get_id());
-  }
-
-  bool is_own_thread() {
-    const std::lock_guard lock{mutex_};
-    return threads_.count(std::this_thread::get_id()) > 0 || this_call::object_name() == name;
-  }
-
-  const std::string name = "mq " + std::to_string(random_number() % 1'000'000'000'000);
-  Handler handler;
-  std::atomic<bool> paused{false};
-  std::atomic<bool> stopping{false};
-  std::atomic<Clock::time_point> cancel_at{never};  // When stop_for() wants running work cancelled.
-  Promise<bool> stopped;                            // What stop_for() returns.
-  std::atomic<std::size_t> concurrency{0};
-
- private:
-  std::mutex mutex_;
-  std::unordered_set<std::thread::id> threads_;
-};
 
 class Dispatcher {
  public:
@@ -72,6 +40,13 @@ class Dispatcher {
     if (alarm_) alarm_.cancel();
   }
 
+  // Whether some job cannot end while `call` runs on `object`.
+  bool waits_for(const activo::detail::State* call, const activo::detail::Named* object) const {
+    return std::any_of(jobs_.begin(), jobs_.end(), [&](const Job& job) {
+      return job.run.handed_on() && job.run.handed_on()->needs(call, object);
+    });
+  }
+
   Step<void> step(StepContext& /*context*/) {
     controls_->note_own_thread();
     const Proxy<Dispatcher> self = this_call::self<Dispatcher>();
@@ -83,7 +58,7 @@ class Dispatcher {
       next = (std::min)(next, watch(self));
       next = (std::min)(next, settle_and_renew());
       if (controls_->may_start()) {
-        next = (std::min)(next, claim(self));
+        next = (std::min)(next, lone_job() ? run_alone(self) : claim(self));
       } else if (jobs_.empty() || has_given_back_) {
         receiver_->leave_sessions();
       }
@@ -92,6 +67,7 @@ class Dispatcher {
       settler_.report(std::current_exception());
       next = (std::min)(next, retry_time(++failed_steps_));
     }
+    neighbours_.report(has_company(), lone_job() != nullptr);
     const bool is_done = stopping && jobs_.empty();
     if (is_done || has_given_back_) controls_->stopped.set_value(!has_cancelled_);
     if (is_done) {
@@ -99,7 +75,7 @@ class Dispatcher {
       return done();
     }
     scaler_.observe(busy(), Clock::now());
-    controls_->concurrency = scaler_.limit();
+    controls_->concurrency = (std::min)(scaler_.limit(), throttle_.limit());
     next = (std::min)(next, scaler_.next_change(busy(), Clock::now()));
     alarm_ = self.call(with(Priority::highest, after(next - Clock::now())), [](Dispatcher&) {});
     return more_when(alarm_);
@@ -146,6 +122,28 @@ class Dispatcher {
     return jobs_.size() - (std::min)(unsettled_, options_.max_concurrent_calls);
   }
 
+  // The job that must run alone, if there is one. Nothing is claimed meanwhile, so it is the last.
+  // Work that hangs on after its message has gone is not waited for, here or below.
+  Job* lone_job() {
+    return !jobs_.empty() && jobs_.back().runs_alone && !jobs_.back().is_over ? &jobs_.back()
+                                                                              : nullptr;
+  }
+
+  bool has_company() const {
+    return std::any_of(jobs_.begin(), jobs_.end(),
+                       [](const Job& job) { return !job.runs_alone && !job.is_over; });
+  }
+
+  void judge(Job& job, Clock::time_point now) {
+    std::optional<Millis> refused_for;
+    if (Settler::was_refused(job) && !job.is_over) {
+      refused_for = throttle_.note_refusal(job.claimed, busy(), now);
+    } else if (job.started) {
+      throttle_.note_start();
+    }
+    settler_.judge(job, !controls_->may_start(), refused_for);
+  }
+
   // Decides what becomes of the messages whose work has ended, and cancels work that has run too
   // long. This function, settle_and_renew() and claim() each return the latest time at which they
   // must run again.
@@ -158,11 +156,12 @@ class Dispatcher {
     for (Job& job : jobs_) {
       if (job.is_judged) continue;
       job.run.watch(on_end);  // In case claim() has run out of memory before it could.
+      if (job.turn && !controls_->may_start()) job.run.cancel();
       if (job.run.has_ended()) {
-        settler_.judge(job, !controls_->may_start());
+        judge(job, now);
         continue;
       }
-      if (limit.count() > 0 && !job.run.is_cancelled()) {
+      if (limit.count() > 0 && !job.run.is_cancelled() && !job.turn) {
         if (now >= job.claimed + limit) settler_.time_out(job);
         next = (std::min)(next, job.claimed + limit);
       }
@@ -228,23 +227,42 @@ class Dispatcher {
 
   Clock::time_point claim(const Proxy<Dispatcher>& self) {
     const Clock::time_point now = Clock::now();
-    const std::size_t reach = scaler_.reach(now);
+    const std::size_t reach = (std::min)(scaler_.reach(now), throttle_.limit());
     if (busy() >= reach) return never;
+    if (now < throttle_.paused_until()) return throttle_.paused_until();
+    if (!neighbours_.may_claim(now)) return now + Neighbours::poll_interval;
     const Clock::duration before = lock_duration();
-    Store::Claims found = receiver_->claim(reach - busy());
+    Store::Claims found = receiver_->claim_together(reach - busy());
     if (found.claims.empty()) return now + bounded(found.look_again);
     // The queue's lock duration may have changed during the claim, so the shorter one is assumed.
     const Clock::duration lock = (std::min)(before, lock_duration());
     for (Store::Claim& claim : found.claims) {
       std::list<Job> added;
-      start(added.emplace_back(std::make_shared<LockedMessage>(receiver_, std::move(claim)), now,
-                               lock));
+      Job& job = added.emplace_back(std::make_shared<LockedMessage>(receiver_, std::move(claim)),
+                                    now, lock);
+      job.runs_alone = found.claims.size() == 1 && receiver_->is_suspect(job.held->claim);
+      job.runs_alone ? void(job.run = HandlerRun{job.turn.emplace().future()}) : start(job);
       jobs_.splice(jobs_.end(), added);
-      jobs_.back().run.watch(ringer(self));
+      job.run.watch(ringer(self));
     }
-    if (busy() < reach) return now;
+    if (busy() < reach || lone_job()) return now;
     const Clock::duration limit = bounded(options_.handler_timeout);
     return now + (std::min)(renewal_interval(lock), limit.count() > 0 ? limit : lock);
+  }
+
+  // Starts the lone job once all other work has ended.
+  Clock::time_point run_alone(const Proxy<Dispatcher>& self) {
+    Job& job = *lone_job();
+    if (!job.turn || job.run.is_cancelled() || has_company()) return never;
+    if (!neighbours_.may_run_alone(Clock::now(), job.lock_duration))
+      return Clock::now() + Neighbours::poll_interval;
+    receiver_->single_out(job.held->claim.lock);
+    start(job);
+    job.turn->future().cancel();
+    job.turn.reset();
+    job.claimed = Clock::now();
+    job.run.watch(ringer(self));
+    return job.claimed;
   }
 
   void start(Job& job) {
@@ -263,6 +281,8 @@ class Dispatcher {
   const ProcessorOptions options_;
   const Settler settler_{receiver_->name(), options_};
   Scaler scaler_;
+  Throttle throttle_{options_.max_concurrent_calls};
+  Neighbours neighbours_;
   std::list<Job> jobs_;
   Future<void> alarm_;            // What the task waits for. Cancelling it wakes the task.
   std::size_t unsettled_ = 0;     // Jobs whose verdict the store has not taken.

@@ -10,6 +10,7 @@
 
 #include "activo/combinators.hpp"
 #include "activo/mq/delivery.hpp"
+#include "activo/mq/detail/client/handed_on.hpp"
 #include "activo/task.hpp"
 
 namespace activo {
@@ -21,6 +22,7 @@ struct Work {
   Future<Clock::time_point> end{};  // Succeeds once the work can no longer use the delivery.
   std::function<std::exception_ptr()> error{};
   std::function<void()> cancel{};
+  std::shared_ptr<const HandedOn> calls{};
 };
 
 // A future that succeeds, with the time, when `future` ends in any way.
@@ -36,17 +38,19 @@ Future<Clock::time_point> end_of(const Future<T>& future) {
 template <class T>
 Work work_of(const Future<T>& future) {
   const auto error = [future] { return future.error(); };
-  if (future.ready()) return {end_of(future), error, [] {}};
+  const auto calls = std::make_shared<const HandedOn>(future);
+  if (future.ready()) return {end_of(future), error, [] {}, calls};
   const Future<void> own = future.then([](const auto&... /*value*/) {});
   return {when_any(own).then([future](std::size_t) { return end_of(future); }), error,
-          [own] { own.cancel(); }};
+          [own] { own.cancel(); }, calls};
 }
 
 // A task is cancelled even if someone else has a continuation on it.
 template <class Result, class Partial>
 Work work_of(const Task<Result, Partial>& task) {
   const Future<Result> run = task.future();
-  return {end_of(run), [run] { return run.error(); }, [task] { task.cancel(); }};
+  return {end_of(run), [run] { return run.error(); }, [task] { task.cancel(); },
+          std::make_shared<const HandedOn>(run)};
 }
 
 template <class R, class = void>

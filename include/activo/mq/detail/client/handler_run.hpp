@@ -43,6 +43,12 @@ class HandlerRun {
     return work ? work->error() : call_.error();
   }
 
+  // Null until the handler has returned some work.
+  const HandedOn* handed_on() const {
+    const Work* const work = call_.ready() ? work_returned_by(call_) : nullptr;
+    return work ? work->calls.get() : nullptr;
+  }
+
   // Cancels the handler, and the work that it has returned or will return. The first reason stays.
   void cancel(CancelReason reason = CancelReason::other) {
     if (is_cancelled()) return;

@@ -39,7 +39,10 @@ struct Job {
   bool started = false;  // The handler's thread sets this, so read it only once the run has ended.
   HandlerRun run;
 
-  const Clock::time_point claimed;
+  // Stands in for the handler's call while the job waits for its turn to run alone.
+  std::optional<Promise<Work>> turn;
+
+  Clock::time_point claimed;  // For a job that runs alone, when its turn came.
   // Taken just before the store was asked for the lock, so the real lock ends no earlier than
   // lock_end().
   Clock::time_point renewed;
@@ -51,6 +54,7 @@ struct Job {
   std::optional<Change> verdict;
   int failures = 0;  // How many changes of this job in a row the store has failed.
 
+  bool runs_alone = false;
   bool is_judged = false;  // The Settler has seen the end of the work.
   // The message is settled, its lock is lost, or the handler has taken the Delivery.
   bool is_over = false;

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,12 @@ class InOpenTransaction : public BrokerError {
 // A store's answer to a change whose message is gone, if the store knows that no complete_in has
 // committed for it. LockedMessage::note_answer takes it away again, so no user sees it.
 class GoneWithoutCommit : public LockLost {};
+
+// Another process has kept the store to itself for a while. A receive with time left tries again.
+class StoreBusy : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+};
 
 inline bool settles(Action action) noexcept {
   return action != Action::renew && action != Action::checkpoint;
@@ -85,11 +92,52 @@ class Receiver {
   const std::string& name() const { return name_; }
   Store& store() const { return *store_; }
 
-  Store::Claims claim(std::size_t max) {
+  // Claims one message, which is taken to run by itself.
+  Store::Claims claim() {
     keep_sessions();
-    Store::Claims found = store_->claim(id_, ++token_, (std::min)(max, largest_batch));
-    for (const Store::Claim& claim : found.claims) note_session_of(claim.message);
+    return noted(store_->claim(id_, ++token_, 1));
+  }
+
+  // Claims messages that may run beside others. A suspect comes only by itself.
+  Store::Claims claim_together(std::size_t max) {
+    keep_sessions();
+    // Suspects come in crowds, and it is wasteful to claim all and give all but one back.
+    max = has_seen_suspect_ ? 1 : (std::min)(max, largest_batch);
+    ManagedStore* const able = store_->as_managed_store();
+    Store::Claims found =
+        noted(able ? able->claim_together(id_, ++token_, max) : store_->claim(id_, ++token_, max));
+    const auto suspect = [this](const Store::Claim& claim) { return is_suspect(claim); };
+    has_seen_suspect_ = std::any_of(found.claims.begin(), found.claims.end(), suspect);
+    if (!has_seen_suspect_) return found;
+    const auto rest =
+        suspect(found.claims.front())
+            ? found.claims.begin() + 1
+            : std::stable_partition(found.claims.begin(), found.claims.end(), std::not_fn(suspect));
+    std::vector<Change> back;
+    for (auto it = rest; it != found.claims.end(); ++it)
+      back.push_back({it->lock, Action::release});
+    found.claims.erase(rest, found.claims.end());
+    change(back);  // If this fails, they come back when their locks expire.
     return found;
+  }
+
+  bool is_last_delivery(const Store::Claim& claim) const {
+    return claim.delivery_count >= store_->options().max_deliveries;
+  }
+
+  // A suspect has used up its deliveries, and some of them ended with a process that any message
+  // may have killed. It must run alone to show whether it was the one.
+  bool is_suspect(const Store::Claim& claim) const {
+    return claim.excused > 0 && is_last_delivery(claim);
+  }
+
+  // From now on, the expiry of this lock counts against its message. If the store fails, the
+  // message is merely excused once more.
+  void single_out(Store::Lock lock) {
+    try {
+      managed(*store_).single_out(lock);
+    } catch (const BrokerError&) {
+    }
   }
 
   void note_session_of(const Message& message) noexcept {
@@ -145,6 +193,11 @@ class Receiver {
     bool done = false;
   };
 
+  Store::Claims noted(Store::Claims found) noexcept {
+    for (const Store::Claim& claim : found.claims) note_session_of(claim.message);
+    return found;
+  }
+
   void commit(std::vector<Change>& changes) noexcept {
     try {
       keep_sessions();
@@ -164,6 +217,7 @@ class Receiver {
   const std::int64_t id_ = random_number();
   std::atomic<std::int64_t> token_{random_number()};
   std::atomic<bool> has_sessions_{false};
+  std::atomic<bool> has_seen_suspect_{false};  // In the last claim.
   std::atomic<Clock::time_point> next_sign_of_life_{Clock::time_point{}};
 
   std::mutex mutex_;  // Guards the rest.

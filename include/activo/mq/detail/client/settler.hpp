@@ -19,8 +19,23 @@ class Settler {
   Settler(const std::string& queue, const ProcessorOptions& options) noexcept
       : queue_(queue), options_(options) {}
 
+  // Whether the job's work has failed through no fault of its message: it was refused, or it ran
+  // out of time or was dropped before it started, or a shutdown has ended it.
+  static bool was_refused(const Job& job) {
+    const std::exception_ptr error = job.run.error();
+    if (!error || is_error<Stopped>(error)) return error != nullptr;
+    const bool is_cancelled = is_error<Cancelled>(error);
+    if (!job.started) return job.run.is_timed_out();
+    const HandedOn* const work = job.run.handed_on();
+    if (!work) return false;
+    if (work->has_started()) return is_cancelled && work->is_shut_down();
+    return is_error<QueueFull>(error) ||
+           (work->has_calls() && (is_cancelled || is_error<Timeout>(error)));
+  }
+
   // Decides the job's verdict, which is how its message will be settled. The job's work has ended.
-  void judge(Job& job, bool is_paused) const {
+  // If it was refused, `refused_for` is how long the message should stay away.
+  void judge(Job& job, bool is_paused, std::optional<Millis> refused_for) const {
     job.is_judged = true;
     const std::exception_ptr error = job.run.error();
     // A user may pause the processor and then shut down the scheduler that does the work. A handler
@@ -39,6 +54,10 @@ class Settler {
       end_as_handler_did(job);
     } else if (is_cancelled && !job.run.is_timed_out() && (!job.started || is_paused)) {
       job.verdict = Change{job.held->claim.lock, Action::release};
+    } else if (refused_for) {
+      const bool may_wait = !is_paused && job.held->receiver->store().as_managed_store();
+      job.verdict =
+          Change{job.held->claim.lock, Action::release, {}, may_wait ? *refused_for : Millis{0}};
     } else if (error || !options_.auto_complete || job.held->in_transaction) {
       // After complete_in, the abandon finds no lock if the transaction has committed.
       job.verdict = retry(job);
@@ -51,6 +70,10 @@ class Settler {
     job.error = std::make_exception_ptr(
         Timeout{"activo::mq::Processor: a handler has run past the handler_timeout"});
     job.run.cancel(HandlerRun::CancelReason::timeout);
+    // If the work hangs, its lock will expire, and no other message is to blame for that.
+    const HandedOn* const work = job.run.handed_on();
+    if (!work || !work->has_calls() || work->has_started())
+      job.held->receiver->single_out(job.held->claim.lock);
     report(job.error);
   }
 
@@ -74,6 +97,9 @@ class Settler {
       if (change.action == Action::abandon && job.held->in_transaction && !job.error)
         report(job.error = std::make_exception_ptr(Error{not_committed}));
       end(job, outcome_of(job, change.action));
+    } else if (job.verdict && job.verdict->delay.count() > 0 && change.error &&
+               is_error<Unsupported>(change.error)) {
+      job.verdict->delay = {};  // The message's partition cannot defer it.
     } else if (!job.verdict && !job.needs_renewal()) {
       return;  // The handler has settled the message meanwhile.
     } else if (!change.error && job.held->in_transaction) {
@@ -139,8 +165,9 @@ class Settler {
   static Outcome outcome_of(const Job& job, Action action) {
     if (action == Action::complete) return Outcome::completed;
     if (action == Action::release) return Outcome::given_back;
-    const bool was_last =
-        job.held->claim.delivery_count >= job.held->receiver->store().options().max_deliveries;
+    const Store::Claim& claim = job.held->claim;
+    const bool was_last = claim.delivery_count - claim.excused >=
+                          job.held->receiver->store().options().max_deliveries;
     return action == Action::dead_letter || was_last ? Outcome::dead_lettered : Outcome::abandoned;
   }
 

@@ -93,6 +93,31 @@ inline void removing(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(throws<QueueFull>([&] { queue.send(in_session("session", "y")); }));
 }
 
+inline void forgetting_ids(Broker& broker) {
+  const Queue queue = fresh_queue(broker);
+  const Delivery held = fill_every_state(queue);
+  for (const char* const id : {"a", "s", "d"}) {
+    queue.remove(queue.find(id).value().number);
+    queue.send({Message{"again", id}, Message{"a duplicate", id}});
+    ACTIVO_DETAIL_EXPECT(queue.find(id).value().message.body == "again");
+  }
+  ACTIVO_DETAIL_EXPECT(queue.purge(State::ready) == 6 && queue.purge(State::locked) == 1);
+  queue.send({Message{"b", "b"}, Message{"l", "l", {}, {}, "session"}});
+  ACTIVO_DETAIL_EXPECT(drain(queue).size() == 2);
+  queue.send(Message{"completed, so still a duplicate", "b"});
+  ACTIVO_DETAIL_EXPECT(tally(queue) == "0/0/0/0");
+
+  // The id stays for a newer message that has it too.
+  const Queue twice = fresh_queue(broker, QueueOptions{60s, 10, 0, 99, 0s});
+  twice.send(Message{"old", "id"});
+  const std::int64_t old = twice.find("id").value().number;
+  twice.set_options({});
+  twice.send(Message{"new", "id"});
+  ACTIVO_DETAIL_EXPECT(twice.remove(old));
+  twice.send(Message{"a duplicate", "id"});
+  ACTIVO_DETAIL_EXPECT(drain(twice) == "new");
+}
+
 inline void requeuing_and_purging(Broker& broker) {
   const Queue queue = fresh_queue(broker);
   queue.send(Message{std::string(100'000, 'x'), "large"});
@@ -198,36 +223,6 @@ inline void age_after_a_delay(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(eventually([&] { return queue.counts().oldest_age > 0ms; }));
   const Millis age = queue.counts().oldest_age;
   ACTIVO_DETAIL_EXPECT(age <= Clock::now() - start - 298ms);
-}
-
-inline void schedules(Broker& broker) {
-  const Queue queue = fresh_queue(broker);
-  const Message tick{"tick", "same id", {{"k", "v"}}, Priority::high};
-  const auto start = Clock::now();
-  queue.send_every("often", 50ms, tick);
-  for (int i = 0; i < 4; ++i) {
-    broker.open(queue.name()).send_every("often", 50ms, tick);
-    Delivery delivery = next(queue);
-    ACTIVO_DETAIL_EXPECT(delivery.message().id == tick.id &&
-                         delivery.message().properties == tick.properties);
-    delivery.complete();
-  }
-  ACTIVO_DETAIL_EXPECT(Clock::now() - start >= 149ms);
-  ACTIVO_DETAIL_EXPECT(queue.cancel_every("often") && !queue.cancel_every("often"));
-  drain(queue);
-  queue.send_every("rarely", century, in_session("s", "not yet"));
-  ACTIVO_DETAIL_EXPECT(!queue.receive(120ms));
-  // Nobody looks for many periods.
-  queue.send_every("rarely", 10ms, Message{"replaced"});
-  std::this_thread::sleep_for(100ms);
-  ACTIVO_DETAIL_EXPECT(queue.counts().ready == 1 && queue.cancel_every("rarely"));
-  ACTIVO_DETAIL_EXPECT(drain(queue) == "replaced");
-  ACTIVO_DETAIL_EXPECT(throws<std::invalid_argument>([&] { queue.send_every("x", 0s, tick); }));
-  const Queue short_one = fresh_queue(broker, QueueOptions{60s, 10, 2});
-  short_one.send_every("often", 1ms, in_session("s", "x"));
-  ACTIVO_DETAIL_EXPECT(reaches(short_one, "2/0/0/0"));
-  std::this_thread::sleep_for(5ms);
-  ACTIVO_DETAIL_EXPECT(tally(short_one) == "2/0/0/0" && short_one.cancel_every("often"));
 }
 
 }  // namespace mq::detail::checks

@@ -89,27 +89,23 @@ class PartitionedStore final : public ManagedStore {
     }
   }
 
-  // Each claim begins at the next partition.
   Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
-    Claims all{{}, century};
-    const auto take = [&](std::size_t index, Store& store) {
-      Claims some = store.claim(receiver, token, max - all.claims.size());
-      all.look_again = (std::min)(all.look_again, some.look_again);
-      for (Claim& claim : some.claims) {
-        claim.lock.message = number_of(claim.lock.message, index);
-        all.claims.push_back(std::move(claim));
-      }
-      return all.claims.size() < max;
-    };
-    try {
-      if (!on_those_that_are_up(take, next_claim_++))
-        all.look_again = (std::min)(all.look_again, Partition::rest);
-    } catch (...) {
-      // Messages that were claimed are locked and counted already, so they are returned. A later
-      // claim that begins at another partition will report the error.
-      if (all.claims.empty()) throw;
-    }
-    return all;
+    return gather(
+        max, [&](Store& store, std::size_t left) { return store.claim(receiver, token, left); });
+  }
+
+  Claims claim_together(std::int64_t receiver, std::int64_t token, std::size_t max) override {
+    return gather(max, [&](Store& store, std::size_t left) {
+      ManagedStore* const able = store.as_managed_store();
+      return able ? able->claim_together(receiver, token, left)
+                  : store.claim(receiver, token, left);
+    });
+  }
+
+  bool single_out(Lock lock) override {
+    return partition_of(lock.message).use(false, [&](Store& store) {
+      return managed(store).single_out({lock.message / span, lock.token});
+    });
   }
 
   void change(std::vector<Change>& changes) override {
@@ -225,6 +221,30 @@ class PartitionedStore final : public ManagedStore {
 
   Partition& partition_of(std::int64_t number) {
     return partitions_[static_cast<std::size_t>(number % span)];
+  }
+
+  // Adds up `claim_on(store, how many)`. Each claim begins at the next partition.
+  template <class ClaimOn>
+  Claims gather(std::size_t max, ClaimOn claim_on) {
+    Claims all{{}, century};
+    const auto take = [&](std::size_t index, Store& store) {
+      Claims some = claim_on(store, max - all.claims.size());
+      all.look_again = (std::min)(all.look_again, some.look_again);
+      for (Claim& claim : some.claims) {
+        claim.lock.message = number_of(claim.lock.message, index);
+        all.claims.push_back(std::move(claim));
+      }
+      return all.claims.size() < max;
+    };
+    try {
+      if (!on_those_that_are_up(take, next_claim_++))
+        all.look_again = (std::min)(all.look_again, Partition::rest);
+    } catch (...) {
+      // Messages that were claimed are locked and counted already, so they are returned. A later
+      // claim that begins at another partition will report the error.
+      if (all.claims.empty()) throw;
+    }
+    return all;
   }
 
   bool on_one(std::int64_t number, bool (ManagedStore::*operation)(std::int64_t)) {

@@ -11,11 +11,17 @@
 
 #include <sqlite3.h>
 
-#include "activo/mq/message.hpp"
+#include "activo/mq/detail/table/row.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
+
+// Another connection holds one of SQLite's own locks.
+class SqliteBusy : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
+};
 
 class SqliteConnection {
  public:
@@ -78,23 +84,50 @@ class SqliteConnection {
     return query.next() ? query.number(0) : 0;
   }
 
+  std::string text(const char* sql) {
+    Query query{*this, sql};
+    return query.next() ? query.text(0) : std::string{};
+  }
+
+  // The last write to the log is what commits a transaction. If anything fails after that write,
+  // such as the sync, the next process to recover the log may find the transaction, so the outcome
+  // is unknown.
+  void commit() {
+    try {
+      run("COMMIT");
+    } catch (const BrokerError& error) {
+      const int code = sqlite3_extended_errcode(handle_);
+      const int kind = code & 0xff;
+      if (kind == SQLITE_FULL || kind == SQLITE_BUSY || code == SQLITE_IOERR_WRITE ||
+          kind == SQLITE_CONSTRAINT || kind == SQLITE_AUTH) {
+        throw;
+      }
+      throw OutcomeUnknown{error.what()};
+    }
+  }
+
   // Several statements, with no values.
   void script(const char* sql) const {
     check(sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr));
   }
 
-  // Ignores errors. It is for rolling back, where the original error is the one to report.
-  void try_script(const char* sql) const noexcept {
-    sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr);
+  // Returns whether it worked. It is for tidying up, where no error is worth reporting.
+  bool try_script(const char* sql) const noexcept {
+    return sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) == SQLITE_OK;
   }
 
   int check(int result) const {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return result;
     std::string cause = sqlite3_errmsg(handle_);
     const int system = sqlite3_system_errno(handle_);
-    if (system != 0 && (result == SQLITE_IOERR || result == SQLITE_CANTOPEN)) {
+    const int code = sqlite3_extended_errcode(handle_);
+    const int kind = result & 0xff;
+    if (system != 0 && (kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN)) {
       cause += " (" + std::generic_category().message(system) + ")";
     }
+    if (kind == SQLITE_BUSY) throw SqliteBusy{describe(cause)};
+    if (kind == SQLITE_FULL || code == SQLITE_IOERR_WRITE || code == SQLITE_IOERR_SHMSIZE)
+      throw DiskFull{describe(cause)};
     fail(cause);
   }
 

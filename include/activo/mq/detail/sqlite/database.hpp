@@ -11,8 +11,11 @@
 #include <vector>
 
 #include "activo/mq/detail/client/time.hpp"
-#include "activo/mq/detail/sqlite/files.hpp"
+#include "activo/mq/detail/sqlite/file_identity.hpp"
 #include "activo/mq/detail/sqlite/format.hpp"
+#include "activo/mq/detail/sqlite/space.hpp"
+#include "activo/mq/detail/sqlite/turnstile.hpp"
+#include "activo/mq/detail/table/row.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -20,8 +23,7 @@ namespace mq::detail {
 
 class SqliteDatabase {
  public:
-  // How long the broker waits for SQLite's write lock. Only a connection that does not use the
-  // Turnstile, such as the user's, can make it wait.
+  // How long the broker waits for its turn and for SQLite's own locks.
   static constexpr Millis usual_patience{30'000};
 
   SqliteDatabase(const std::string& path, bool may_share, bool must_exist) {
@@ -40,11 +42,13 @@ class SqliteDatabase {
     // that is bound.
     sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
     sqlite3_busy_handler(opened, on_busy, this);
-    // The file is inspected first, so that no lock file or log is created beside a file that is
-    // refused.
-    const SqliteContents found = inspect(*connection_, may_share);
-    if (must_exist && found.version == 0) connection_->fail("it holds none of activo's queues");
-    set_up(found, may_share);
+    space_.emplace(*connection_);
+    try {
+      set_up(may_share, must_exist);
+    } catch (const DiskFull&) {
+      space_->free_spare();
+      set_up(may_share, must_exist);
+    }
   }
 
   SqliteDatabase(const SqliteDatabase&) = delete;
@@ -53,104 +57,177 @@ class SqliteDatabase {
   // Closing may write the log into the file, so it takes the Turnstile as any write does.
   ~SqliteDatabase() {
     connection_.reset();
+    Turnstile::Turn turn;
     try {
-      const std::lock_guard turn{*turns_};
-      // If a file has been replaced, closing must neither write the stale log into the database nor
-      // delete the log that has replaced it.
-      if (lost_file())
-        sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-      handle_.reset();
-    } catch (const BrokerError&) {  // The handle's destructor closes the connection anyway.
+      turn = turns_->enter(Clock::now() + brief_patience);
+    } catch (const std::exception&) {  // The log stays for the next broker.
     }
+    // If a file has been replaced, closing must neither write the stale log into the database nor
+    // delete the log that has replaced it.
+    if (!turn || lost_file())
+      sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    handle_.reset();
   }
 
-  // Calls `work(connection)`, which may only read. It does not wait for a user's transaction.
+  // Calls `work(connection)`, which may only read, in a transaction that needs no turn.
   template <class Work>
   void read(Work work) {
-    const std::lock_guard turn{*turns_};
-    check_files();
-    work(*connection_);
+    while_busy(usual_patience, [&](Millis wait) {
+      const std::unique_lock lock = lock_connection();
+      attempt("BEGIN", wait, work);
+    });
   }
 
-  // Calls `work(connection)` in a transaction.
+  // Calls `work(connection)` in a transaction, and again if the disk was full. `patience` is for a
+  // connection that takes no turns, such as the user's.
   template <class Work>
-  void transact(Work work, Millis patience = usual_patience) {
-    const std::unique_lock turn = begin(patience);
-    try {
-      work(*connection_);
-      commit();
-    } catch (...) {
-      connection_->try_script("ROLLBACK");
-      throw;
-    }
+  void transact(Work work, Purpose purpose = Purpose::other, Millis patience = usual_patience) {
+    bool has_waste = false;
+    const auto whole_work = [&](SqliteConnection& own) {
+      work(own);
+      if (purpose == Purpose::send) space_->reserve();
+      if (purpose == Purpose::other) has_waste = space_->should_shrink();
+    };
+    write(purpose, patience, whole_work);
     if (const FileIdentity* const lost = lost_file()) {
       throw OutcomeUnknown{
           connection_->describe(lost->path() + " was removed or replaced during the call")};
     }
+    if (has_waste) shrink();
   }
 
  private:
+  static constexpr Millis brief_patience{5'000};
   // SQLite's own handler backs off to 100 ms, and would rarely find a gap between an application's
   // transactions.
   static constexpr Millis busy_pause{1};
 
+  // Without a log, a commit must wait for readers. This finds them before any work is done.
+  static constexpr const char* begin = "BEGIN EXCLUSIVE";
+
   static int on_busy(void* self, int tries) noexcept {
-    if (!static_cast<SqliteDatabase*>(self)->may_wait_ || tries * busy_pause >= usual_patience)
-      return 0;
+    if (tries * busy_pause >= static_cast<SqliteDatabase*>(self)->busy_wait_) return 0;
     std::this_thread::sleep_for(busy_pause);
     return 1;
   }
 
-  void set_up(const SqliteContents& found, bool may_share) {
+  void set_up(bool may_share, bool must_exist) {
+    // The file is inspected first, so that no lock file or log is created beside a file that is
+    // refused.
+    busy_wait_ = usual_patience;
+    const SqliteContents found = inspect(*connection_, may_share);
+    if (must_exist && found.version == 0) connection_->fail("it holds none of activo's queues");
     const std::string file = sqlite3_db_filename(handle_.get(), "main");
     turns_.emplace(file);
     // EXTRA is FULL, and also syncs the folder where there is no log. On macOS, a plain fsync stops
     // at the drive's cache.
     connection_->script(
         "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864");
-    if (!found.is_ready()) {
-      // The file is inspected again, as another process may have set it up while this one waited
-      // for its turn.
-      transact([&](SqliteConnection& own) { make_ready(own, inspect(own, may_share)); });
-    }
-    const std::lock_guard turn{*turns_};
-    // An application's own database keeps the mode that it has.
-    if (!found.is_shared || found.is_empty) connection_->script("PRAGMA journal_mode = WAL");
-    inspect(*connection_, may_share);  // A first read opens the log and its index.
+    const bool is_tuned = found.is_shared || (space_->can_shrink() &&
+                                              connection_->text("PRAGMA journal_mode") == "wal");
+    if (!found.is_ready() || !is_tuned) make_or_migrate(found, may_share);
+    // A first read opens the log and its index.
+    space_->start(!inspect(*connection_, may_share).is_shared);
     files_ = {{file, false}, {file + "-wal", true}, {file + "-shm", true}};
   }
 
-  // Begins a transaction. The Turnstile is released between tries while an application has the
-  // write lock, because that application may need to read through this broker before it commits.
-  std::unique_lock<Turnstile> begin(Millis patience) {
-    for (const Clock::time_point limit = Clock::now() + patience;;) {
-      std::unique_lock turn{*turns_};
-      check_files();
-      sqlite3_stmt* const statement = connection_->prepared("BEGIN IMMEDIATE");
-      may_wait_ = false;
-      sqlite3_step(statement);
-      may_wait_ = true;
-      const int result = sqlite3_reset(statement);
-      if (result != SQLITE_BUSY || Clock::now() >= limit) {
-        connection_->check(result);
-        return turn;
+  void make_or_migrate(const SqliteContents& found, bool may_share) {
+    // Another process may be at it, and a migration takes as long as the file is large.
+    const Turnstile::Turn turn =
+        turns_->enter(Clock::now() + (found.is_empty ? usual_patience : std::chrono::hours{1}));
+    const SqliteContents now = inspect(*connection_, may_share);
+    if (now.is_empty && !now.is_shared) connection_->script("PRAGMA auto_vacuum = INCREMENTAL");
+    const auto make = [&](SqliteConnection& own) { make_ready(own, inspect(own, may_share)); };
+    if (!now.is_ready())
+      while_busy(usual_patience, [&](Millis wait) { attempt(begin, wait, make); });
+    busy_wait_ = usual_patience;
+    // An application's own database keeps the modes that it has.
+    if (!now.is_shared || found.is_empty) connection_->script("PRAGMA journal_mode = WAL");
+    if (!now.is_shared) space_->make_shrinkable();
+  }
+
+  // Calls `try_once(wait)` until it does not find the database locked. While SQLite itself waits
+  // for readers, it keeps new ones out. So it mostly may not wait, and now and then for an eighth
+  // of the time so far, which gets past readers that overlap.
+  template <class TryOnce>
+  static void while_busy(Millis patience, TryOnce try_once) {
+    const Clock::time_point limit = Clock::now() + patience;
+    for (unsigned tries = 1;; ++tries) {
+      try {
+        return try_once((tries & (tries - 1)) == 0 && tries >= 64 ? tries / 8 * busy_pause
+                                                                  : Millis{0});
+      } catch (const SqliteBusy&) {
+        if (Clock::now() >= limit) throw;
       }
-      turn.unlock();
       std::this_thread::sleep_for(busy_pause);
     }
   }
 
-  // The last write to the log is what commits a transaction. If anything fails after that write,
-  // such as the sync, the next process to recover the log may find the transaction, so the outcome
-  // is unknown.
-  void commit() {
+  // The turn is given up between tries, so that the wait for an application holds up no other
+  // process for long.
+  template <class Work>
+  void write(Purpose purpose, Millis patience, Work& work) {
+    while_busy(patience, [&](Millis wait) {
+      const Turnstile::Turn turn = turns_->enter(
+          Clock::now() + (purpose == Purpose::claim ? brief_patience : usual_patience));
+      const std::unique_lock lock = lock_connection();
+      try {
+        return attempt(begin, wait, work);
+      } catch (const DiskFull&) {
+        purpose == Purpose::send ? space_->cut_files() : space_->make_room();
+      }
+      attempt_in_little_room(work);
+    });
+  }
+
+  // Wiping the pages that are freed would fill the log with them.
+  template <class Work>
+  void attempt_in_little_room(Work& work) {
+    const bool wipes = connection_->number("PRAGMA secure_delete") == 1;
+    const auto restore = [](SqliteConnection* own) {
+      own->try_script("PRAGMA secure_delete = ON");
+    };
+    const std::unique_ptr<SqliteConnection, decltype(restore)> guard{
+        wipes ? connection_.get() : nullptr, restore};
+    if (wipes) connection_->script("PRAGMA secure_delete = FAST");
+    attempt(begin, {}, work);
+  }
+
+  template <class Work>
+  void attempt(const char* begin_with, Millis wait, Work& work) {
+    check_files();
+    busy_wait_ = wait;
+    connection_->run(begin_with);
     try {
-      connection_->run("COMMIT");
-    } catch (const BrokerError& error) {
-      const int code = sqlite3_extended_errcode(handle_.get());
-      if (code == SQLITE_FULL || code == SQLITE_IOERR_WRITE || code == SQLITE_BUSY) throw;
-      throw OutcomeUnknown{error.what()};
+      work(*connection_);
+      connection_->commit();
+    } catch (...) {
+      connection_->try_script("ROLLBACK");
+      throw;
     }
+  }
+
+  // Gives free pages back to the disk, in short transactions. Later calls do what is left.
+  void shrink() noexcept {
+    try {
+      bool has_waste = true;
+      const auto slice = [&](SqliteConnection&) {
+        space_->shrink_a_little();
+        has_waste = space_->should_shrink_more();
+      };
+      for (int i = 0; i < 64 && has_waste; ++i) write(Purpose::claim, {}, slice);
+      const Turnstile::Turn turn = turns_->enter(Clock::now() + brief_patience);
+      const std::unique_lock lock = lock_connection();
+      busy_wait_ = 20 * busy_pause;  // Idle receivers read only for a moment.
+      if (!lost_file()) space_->cut_files();
+    } catch (const std::exception&) {  // The caller's own change has been made.
+    }
+  }
+
+  // A waiter holds `line_`, so the last user of the connection cannot take it again first.
+  std::unique_lock<std::mutex> lock_connection() {
+    const std::lock_guard in_line{line_};
+    return std::unique_lock{mutex_};
   }
 
   // Returns a file that has been removed or replaced, or null. SQLite would go on writing to such a
@@ -167,11 +244,14 @@ class SqliteDatabase {
     if (const FileIdentity* const lost = lost_file()) connection_->fail_as_gone(lost->path());
   }
 
-  std::optional<Turnstile> turns_;  // Guards the connection and `may_wait_`.
+  std::optional<Turnstile> turns_;
   std::vector<FileIdentity> files_;
-  bool may_wait_ = true;
+  std::mutex line_;
+  std::mutex mutex_;     // Guards the rest.
+  Millis busy_wait_{0};  // How long SQLite itself may wait for a lock.
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
   std::unique_ptr<SqliteConnection> connection_;
+  std::optional<SqliteSpace> space_;
 };
 
 }  // namespace mq::detail

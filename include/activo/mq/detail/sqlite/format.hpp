@@ -1,4 +1,4 @@
-// The tables in an SQLite database, how they are recognised, and how format 1 becomes format 2.
+// The tables in an SQLite database, how they are recognised, and how older formats are migrated.
 // This is a stored format.
 #pragma once
 
@@ -14,7 +14,7 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-inline constexpr std::int64_t sqlite_format = 2;
+inline constexpr std::int64_t sqlite_format = 3;
 inline constexpr std::int64_t sqlite_application_id = 0x61637476;  // "actv"
 
 // SQLite writes a row whole when its size changes, so a larger body is kept in a row of its own.
@@ -29,22 +29,25 @@ inline constexpr std::int64_t never_due = -(std::int64_t{1} << 40U);
 //
 // `last_number` numbers both messages and queues, because SQLite's own row ids can be used again.
 // `identity` is random, and tells a queue from another that has the same number in a restored
-// backup. `revision` is random too, and changes with the options. `large_body` is 0, or the number
+// backup. `edition` is random too, and changes with the options. `large_body` is 0, or the number
 // of the body's row in activo_bodies. A negative `receiver` marks a message that was removed while
-// it was locked (see QueueRules::remove).
-inline constexpr const char* sqlite_tables = R"(
-  CREATE TABLE activo_format (
-    version INTEGER NOT NULL, shared INTEGER NOT NULL, last_number INTEGER NOT NULL);
+// it was locked (see QueueRules::remove). See Ticks for the columns of activo_schedules.
+inline constexpr const char* sqlite_queues_table = R"(
   CREATE TABLE activo_queues (
-    number INTEGER PRIMARY KEY, identity INTEGER NOT NULL, revision INTEGER NOT NULL,
+    number INTEGER PRIMARY KEY, identity INTEGER NOT NULL, edition INTEGER NOT NULL,
     length INTEGER NOT NULL, name BLOB NOT NULL, lock_duration INTEGER NOT NULL,
     max_deliveries INTEGER NOT NULL, max_length INTEGER NOT NULL, max_body_size INTEGER NOT NULL,
     duplicate_window INTEGER NOT NULL, label BLOB NOT NULL);
+  CREATE UNIQUE INDEX activo_queue_name ON activo_queues (name))";
+
+inline constexpr const char* sqlite_tables = R"(
+  CREATE TABLE activo_format (
+    version INTEGER NOT NULL, shared INTEGER NOT NULL, last_number INTEGER NOT NULL);
   CREATE TABLE activo_messages (
     number INTEGER PRIMARY KEY, queue INTEGER, stage INTEGER, priority INTEGER, session BLOB,
     owner INTEGER, token INTEGER, deliveries INTEGER, sent INTEGER, start INTEGER, expires INTEGER,
     due INTEGER, large_body INTEGER, id BLOB, head BLOB, body BLOB, reason BLOB, error BLOB,
-    checkpoint BLOB);
+    checkpoint BLOB, excused INTEGER DEFAULT 0, together INTEGER DEFAULT 0);
   CREATE TABLE activo_bodies (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
   CREATE TABLE activo_seen (
     queue INTEGER NOT NULL, id BLOB NOT NULL, until INTEGER NOT NULL,
@@ -54,7 +57,7 @@ inline constexpr const char* sqlite_tables = R"(
     PRIMARY KEY (queue, receiver)) WITHOUT ROWID;
   CREATE TABLE activo_schedules (
     queue INTEGER NOT NULL, name BLOB NOT NULL, period INTEGER NOT NULL, next INTEGER NOT NULL,
-    head BLOB NOT NULL, body BLOB NOT NULL))";
+    head BLOB NOT NULL, body BLOB NOT NULL, last INTEGER DEFAULT 0, oldest INTEGER DEFAULT 0))";
 
 // A message that has nothing but a body is only ever in activo_ready or activo_locked, which keeps
 // it cheap. Every index ends with the row's number. So activo_ready lists by number the ready
@@ -67,15 +70,14 @@ inline constexpr const char* sqlite_indexes = R"(
   CREATE INDEX activo_due ON activo_messages (queue, due) WHERE stage <> 1 AND due > 0;
   CREATE INDEX activo_session ON activo_messages (queue, session) WHERE session <> x'';
   CREATE INDEX activo_id ON activo_messages (queue, id) WHERE id <> x'';
-  CREATE UNIQUE INDEX activo_queue_name ON activo_queues (name);
   CREATE INDEX activo_seen_until ON activo_seen (queue, until);
   CREATE INDEX activo_receiver_until ON activo_receivers (queue, until);
   CREATE UNIQUE INDEX activo_schedule_name ON activo_schedules (queue, name);
-  CREATE INDEX activo_schedule_next ON activo_schedules (queue, next))";
+  CREATE INDEX activo_schedule_next ON activo_schedules (queue, next);
+  CREATE INDEX activo_schedule_since ON activo_schedules (queue, next - period))";
 
 // Format 1 stored "no time" as the largest number, and a ready row's `due` was the time at which
-// its owner lost the session. The views are for a worker of 0.1.0 that still runs: its next
-// statement fails with an error that quotes the explanation in the view.
+// its owner lost the session.
 inline constexpr const char* sqlite_from_format_1 = R"(
   INSERT INTO activo_queues SELECT id, random(), random(), length, name, lock_duration,
     max_deliveries, max_length, max_body_size, duplicate_window, label FROM queues;
@@ -84,7 +86,8 @@ inline constexpr const char* sqlite_from_format_1 = R"(
     sent, start, coalesce(nullif(expires, 9223372036854775807), 0),
     coalesce(nullif(CASE stage WHEN 0 THEN expires ELSE due END, 9223372036854775807), -1 << 40),
     CASE WHEN length(body) > 2000 THEN id ELSE 0 END, activo_id_in(head), head,
-    CASE WHEN length(body) > 2000 THEN x'' ELSE body END, reason, error, checkpoint FROM messages;
+    CASE WHEN length(body) > 2000 THEN x'' ELSE body END, reason, error, checkpoint, 0, 0
+    FROM messages;
   INSERT INTO activo_bodies SELECT id, body FROM messages WHERE length(body) > 2000;
   INSERT INTO activo_receivers SELECT queue, owner, max(due) FROM messages
     WHERE stage = 0 AND owner <> 0 GROUP BY queue, owner;
@@ -93,11 +96,37 @@ inline constexpr const char* sqlite_from_format_1 = R"(
                                              (SELECT coalesce(max(id), 0) FROM queues));
   DROP TABLE queues;
   DROP TABLE messages;
-  DROP TABLE seen;
-  CREATE VIEW queues AS
-    SELECT * FROM "this file now has format 2, and needs a newer release of activo";
-  CREATE VIEW messages AS SELECT * FROM queues;
-  CREATE VIEW seen AS SELECT * FROM queues)";
+  DROP TABLE seen)";
+
+// Format 2 called `edition` "revision". A program of that format reads the column in each of its
+// transactions, so under the new name it fails, and cannot break rules that it does not know. The
+// table is made anew, since renaming a column would check the application's views too.
+inline constexpr const char* sqlite_set_queues_aside = R"(
+  CREATE TABLE activo_old_queues AS SELECT * FROM activo_queues;
+  DROP TABLE activo_queues)";
+
+inline constexpr const char* sqlite_from_format_2 = R"(
+  INSERT INTO activo_queues SELECT * FROM activo_old_queues;
+  DROP TABLE activo_old_queues;
+  ALTER TABLE activo_messages ADD excused INTEGER DEFAULT 0;
+  ALTER TABLE activo_messages ADD together INTEGER DEFAULT 0;
+  ALTER TABLE activo_schedules ADD last INTEGER DEFAULT 0;
+  ALTER TABLE activo_schedules ADD oldest INTEGER DEFAULT 0;
+  CREATE INDEX activo_schedule_since ON activo_schedules (queue, next - period);
+  UPDATE activo_format SET version = 3)";
+
+// A file that came to format 2 from format 1 has three views that cannot be read. They stop every
+// ALTER TABLE ... RENAME in the file.
+inline void drop_broken_views(SqliteConnection& connection) {
+  const char* const is_broken = R"(
+    SELECT count(*) FROM sqlite_master WHERE type = 'view' AND name = CAST(?1 AS TEXT)
+      AND (sql GLOB '*needs a newer release of activo*'
+           OR sql = 'CREATE VIEW ' || name || ' AS SELECT * FROM queues'))";
+  if (connection.number(is_broken, std::string{"queues"}) == 0) return;
+  for (const std::string name : {"queues", "messages", "seen"}) {
+    if (connection.number(is_broken, name) > 0) connection.script(("DROP VIEW " + name).c_str());
+  }
+}
 
 // What a database holds. The tables decide, since .dump keeps no user_version or application_id.
 struct SqliteContents {
@@ -124,7 +153,7 @@ inline SqliteContents inspect(SqliteConnection& connection, bool may_share) {
   found.is_empty = is_unmarked && file.number(2) == 0;
   if (file.number(3) > 0) {
     found.version = connection.number("SELECT version FROM activo_format");
-    found.is_shared = found.version == sqlite_format &&
+    found.is_shared = found.version <= sqlite_format &&
                       connection.number("SELECT shared FROM activo_format") != 0;
   } else if (found.is_marked || (is_unmarked && file.number(4) == 5)) {
     found.version = 1;
@@ -158,7 +187,13 @@ inline void id_in_head(sqlite3_context* call, int /*count*/, sqlite3_value** val
 
 // Makes or migrates the tables, inside the caller's transaction.
 inline void make_ready(SqliteConnection& connection, const SqliteContents& found) {
-  if (found.version < sqlite_format) {
+  if (found.version == 2) {
+    drop_broken_views(connection);
+    connection.script(sqlite_set_queues_aside);
+    connection.script(sqlite_queues_table);
+    connection.script(sqlite_from_format_2);
+  } else if (found.version < 2) {
+    connection.script(sqlite_queues_table);
     connection.script(sqlite_tables);
     connection.run("INSERT INTO activo_format VALUES (?, ?, 0)", sqlite_format, found.is_shared);
     if (found.version == 1) {
@@ -169,7 +204,7 @@ inline void make_ready(SqliteConnection& connection, const SqliteContents& found
     connection.script(sqlite_indexes);
   }
   if (!found.is_shared)
-    connection.script("PRAGMA application_id = 0x61637476; PRAGMA user_version = 2");
+    connection.script("PRAGMA application_id = 0x61637476; PRAGMA user_version = 3");
 }
 
 }  // namespace mq::detail

@@ -11,6 +11,7 @@
 
 #include "activo/mq/detail/client/current_options.hpp"
 #include "activo/mq/detail/sqlite/database.hpp"
+#include "activo/mq/detail/sqlite/guest.hpp"
 #include "activo/mq/detail/sqlite/table.hpp"
 
 namespace activo {
@@ -33,53 +34,40 @@ class SqliteQueue {
   const QueueOptions& options() const noexcept { return options_.get(); }
 
   void refresh() {
-    database_->read([&](SqliteConnection& connection) { table_on(connection); });
+    read([](const SqliteTable&) {});
   }
 
   template <class Work>
-  void transact(Work work, Millis patience = SqliteDatabase::usual_patience) {
-    database_->transact([&](SqliteConnection& connection) { use(connection, work); }, patience);
+  void read(Work work) {
+    database_->read([&](SqliteConnection& connection) { use(connection, work); });
   }
 
-  // Calls `work(table)` in a savepoint of the transaction that is open on the user's connection, so
-  // that a failure changes nothing.
+  template <class Work>
+  void transact(Work work, Purpose purpose = Purpose::other,
+                Millis patience = SqliteDatabase::usual_patience) {
+    database_->transact([&](SqliteConnection& connection) { use(connection, work); }, purpose,
+                        patience);
+  }
+
+  // Calls `work(table)` inside the transaction that is open on the user's connection.
   template <class Work>
   void transact_in(sqlite3* handle, Work work) {
-    require(handle != nullptr, "the connection is null");
-    // Prepared statements are not kept after this call, as they would stop the user from closing
-    // the connection.
-    const char* const file = sqlite3_db_filename(handle, "main");
-    SqliteConnection connection{handle,
-                                "your connection to '" + std::string{file ? file : ""} + "'"};
-    const sqlite3_int64 users_row = sqlite3_last_insert_rowid(handle);
-    connection.script("SAVEPOINT activo");
-    try {
-      // A write comes first: SQLite waits for the write lock only in a transaction that has not
-      // read.
-      connection.script("DELETE FROM activo_format WHERE 0");
-      use(connection, work);
-      connection.script("RELEASE activo");
-    } catch (...) {
-      connection.try_script("ROLLBACK TO activo; RELEASE activo");
-      sqlite3_set_last_insert_rowid(handle, users_row);
-      throw;
-    }
-    sqlite3_set_last_insert_rowid(handle, users_row);
+    SqliteGuest{handle}.transact([&](SqliteConnection& connection) { use(connection, work); });
   }
 
   // This also brings the options up to date.
   SqliteTable table_on(SqliteConnection& connection) {
     SqliteConnection::Query row{connection, R"(
-      SELECT revision, length, lock_duration, max_deliveries, max_length, max_body_size,
+      SELECT edition, length, lock_duration, max_deliveries, max_length, max_body_size,
              duplicate_window, label FROM activo_queues WHERE number = ? AND identity = ?)",
                                 number_, identity_};
     if (!row.next()) connection.fail_as_gone("the queue '" + name_ + "'");
     const std::lock_guard lock{mutex_};
-    if (revision_ != row.number(0)) {
+    if (edition_ != row.number(0)) {
       options_.set({Millis{row.number(2)}, static_cast<int>(row.number(3)),
                     static_cast<std::size_t>(row.number(4)),
                     static_cast<std::size_t>(row.number(5)), Millis{row.number(6)}, row.text(7)});
-      revision_ = row.number(0);
+      edition_ = row.number(0);
     }
     return {connection, number_, options(), row.number(1)};
   }
@@ -97,7 +85,7 @@ class SqliteQueue {
   const std::int64_t number_;
   const std::int64_t identity_;
   std::mutex mutex_;  // Keeps the next two in step.
-  std::optional<std::int64_t> revision_;
+  std::optional<std::int64_t> edition_;
   CurrentOptions options_{{}};
 };
 

@@ -15,8 +15,9 @@
 #include "activo/mq/detail/sqlite/format.hpp"
 #include "activo/mq/detail/table/row.hpp"
 
-#define ACTIVO_DETAIL_ROW \
-  "SELECT number, stage, priority, session, owner, token, deliveries, sent, start, expires, due "
+#define ACTIVO_DETAIL_ROW                                                                          \
+  "SELECT number, stage, priority, session, owner, token, deliveries, sent, start, expires, due, " \
+  "excused, together "
 #define ACTIVO_DETAIL_READY \
   "FROM activo_messages INDEXED BY activo_ready WHERE queue = ?1 AND stage = 0 "
 #define ACTIVO_DETAIL_LOCKED \
@@ -26,6 +27,8 @@
 #define ACTIVO_DETAIL_LISTED                                                       \
   "FROM activo_messages INDEXED BY activo_listed WHERE queue = ?1 AND stage = ?2 " \
   "AND (stage > 1 OR (stage = 0 AND (priority <> 0 OR owner <> 0))) "
+#define ACTIVO_DETAIL_SCHEDULE \
+  "SELECT name, period, next, head, body, last, oldest FROM activo_schedules INDEXED BY "
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -52,7 +55,7 @@ class SqliteTable {
   const QueueOptions& options() const noexcept { return options_; }
 
   void set_options(const QueueOptions& o, std::size_t length) {
-    db_.run(R"(UPDATE activo_queues SET revision = random(), lock_duration = ?, max_deliveries = ?,
+    db_.run(R"(UPDATE activo_queues SET edition = random(), lock_duration = ?, max_deliveries = ?,
                max_length = ?, max_body_size = ?, duplicate_window = ?, label = ?
                WHERE number = ?)",
             o.lock_duration.count(), o.max_deliveries, o.max_length, o.max_body_size,
@@ -69,9 +72,12 @@ class SqliteTable {
                 "), (SELECT min(due) " ACTIVO_DETAIL_DUE
                 R"(),
       (SELECT min(until) FROM activo_receivers INDEXED BY activo_receiver_until WHERE queue = ?1),
-      (SELECT min(next) FROM activo_schedules INDEXED BY activo_schedule_next WHERE queue = ?1))",
-                queue_};
+      (SELECT min(next) FROM activo_schedules INDEXED BY activo_schedule_next WHERE queue = ?1),
+      (SELECT 1 FROM activo_schedules INDEXED BY activo_schedule_since
+       WHERE queue = ?1 AND next - period > ?2))",
+                queue_, now_};
     query.next();
+    if (query.number(4) != 0) return now_;
     return (std::min)({time_in(query, 0), time_in(query, 1), time_in(query, 2), time_in(query, 3)});
   }
 
@@ -83,7 +89,7 @@ class SqliteTable {
     if (is_large) db_.run("INSERT INTO activo_bodies VALUES (?, ?)", number, message.body);
     const std::string none;
     db_.run(R"(INSERT INTO activo_messages VALUES
-               (?, ?, ?, ?, ?, 0, 1 << 62, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL))",
+               (?, ?, ?, ?, ?, 0, 1 << 62, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, 0, 0))",
             number, queue_, row.stage, row.priority, row.session, row.sent, row.start,
             stored(row.expires), stored_due(row.due), is_large ? number : 0, message.id,
             encode_head(message), is_large ? none : message.body);
@@ -107,7 +113,7 @@ class SqliteTable {
           VALUES (0, ?9, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
                  (5, ?, ?, ?), (6, ?, ?, ?), (7, ?, ?, ?), (8, ?, ?, ?), (9, ?, ?, ?))
         INSERT INTO activo_messages SELECT ?1 + place, ?2, ?3, ?4, x'', 0, 1 << 62, 0, ?5, ?6, ?7,
-          ?8, 0, id, head, body, NULL, NULL, NULL FROM ten)",       next_number(),       queue_,
+          ?8, 0, id, head, body, NULL, NULL, NULL, 0, 0 FROM ten)",       next_number(),       queue_,
                   row.stage, row.priority,        row.sent,
                   row.start, stored(row.expires), stored_due(row.due)};
       for (std::string& head : heads) {
@@ -119,11 +125,12 @@ class SqliteTable {
     }
   }
 
-  void lock(Run run, std::int64_t receiver, std::int64_t token, std::int64_t until) {
+  void lock(Run run, const NewLock& lock) {
     db_.run(
         R"(UPDATE activo_messages SET stage = 1, owner = CASE session WHEN x'' THEN 0 ELSE ? END,
-               token = ?, due = ?, deliveries = deliveries + 1 WHERE number BETWEEN ? AND ?)",
-        receiver, token, until, run.first, run.last);
+           token = ?, together = ?, due = ?, deliveries = deliveries + 1
+           WHERE number BETWEEN ? AND ?)",
+        lock.receiver, lock.token, lock.is_together, lock.until, run.first, run.last);
   }
 
   bool erase_if_simple(Run run, std::int64_t token) {
@@ -138,9 +145,9 @@ class SqliteTable {
 
   void update(const Row& row) {
     db_.run(R"(UPDATE activo_messages SET stage = ?, session = ?, owner = ?, token = ?,
-               deliveries = ?, start = ?, due = ? WHERE number = ?)",
+               deliveries = ?, start = ?, due = ?, excused = ?, together = ? WHERE number = ?)",
             row.stage, row.session, row.owner, row.token, row.deliveries, row.start,
-            stored_due(row.due), row.number);
+            stored_due(row.due), row.excused, row.is_together, row.number);
   }
 
   void erase(const Row& row) {
@@ -155,7 +162,7 @@ class SqliteTable {
   void renumber(std::int64_t number, const Row& row) {
     db_.run(R"(UPDATE activo_messages SET number = ?, stage = ?, priority = ?, session = ?,
                deliveries = 0, sent = ?, start = 0, expires = 0, due = 0, reason = NULL,
-               error = NULL WHERE number = ?)",
+               error = NULL, excused = 0 WHERE number = ?)",
             next_number(), row.stage, row.priority, row.session, row.sent, number);
   }
 
@@ -176,8 +183,8 @@ class SqliteTable {
                 FROM activo_messages WHERE number = ?)",
                 number};
     query.next();
-    WholeRow found{row_in(query), {{}, query.text(14), query.text(15), query.text(16)}};
-    found.content.is_damaged = !read_message(query, 11, found.content.message);
+    WholeRow found{row_in(query), {{}, query.text(16), query.text(17), query.text(18)}};
+    found.content.is_damaged = !read_message(query, 13, found.content.message);
     return found;
   }
 
@@ -191,7 +198,8 @@ class SqliteTable {
   std::vector<Candidate> first_ready(std::int64_t owner, std::size_t max) {
     Query query{db_,
                 "SELECT number, priority, deliveries, checkpoint, head, body, "
-                "large_body " ACTIVO_DETAIL_READY "AND owner = ?2 ORDER BY priority DESC, number",
+                "large_body, excused, expires " ACTIVO_DETAIL_READY
+                "AND owner = ?2 ORDER BY priority DESC, number",
                 queue_, owner};
     std::vector<Candidate> found;
     while (found.size() < max && query.next()) {
@@ -202,8 +210,15 @@ class SqliteTable {
       next.deliveries = static_cast<int>(query.number(2));
       next.checkpoint = query.bytes(3);
       next.is_damaged = !read_message(query, 4, next.message);
+      next.excused = static_cast<int>(query.number(7));
+      next.expires = time_in(query, 8);
     }
     return found;
+  }
+
+  bool has_ready(std::int64_t owner) {
+    const char* const sql = "SELECT 1 " ACTIVO_DETAIL_READY "AND owner = ?2";
+    return db_.number(sql, queue_, 0) != 0 || db_.number(sql, queue_, owner) != 0;
   }
 
   std::vector<std::int64_t> numbers(Stage stage, std::int64_t after, std::size_t max) {
@@ -242,6 +257,11 @@ class SqliteTable {
                session);
   }
 
+  std::string id_of(std::int64_t number) {
+    Query query{db_, "SELECT id FROM activo_messages WHERE number = ?", number};
+    return query.next() ? query.text(0) : std::string{};
+  }
+
   std::int64_t newest_with_id(const std::string& id) {
     return db_.number(R"(SELECT number FROM activo_messages INDEXED BY activo_id
                          WHERE queue = ? AND id = ? AND id <> x'' ORDER BY number DESC)",
@@ -269,12 +289,22 @@ class SqliteTable {
   }
 
   void remember(const std::string& id, std::int64_t until) {
-    db_.run("INSERT INTO activo_seen VALUES (?, ?, ?)", queue_, id, until);
+    db_.run("REPLACE INTO activo_seen VALUES (?, ?, ?)", queue_, id, until);
   }
 
-  void forget_expired_ids() {
-    db_.run("DELETE FROM activo_seen INDEXED BY activo_seen_until WHERE queue = ? AND until <= ?",
-            queue_, now_);
+  void forget(const std::string& id) {
+    db_.run("DELETE FROM activo_seen WHERE queue = ? AND id = ?", queue_, id);
+  }
+
+  void forget_expired_ids(std::size_t most) {
+    // Most sends find none, and the statement that deletes is costly even then.
+    const char* const any =
+        "SELECT 1 FROM activo_seen INDEXED BY activo_seen_until WHERE queue = ? AND until <= ?";
+    if (db_.number(any, queue_, now_) == 0) return;
+    db_.run(R"(DELETE FROM activo_seen WHERE queue = ?1 AND id IN (
+               SELECT id FROM activo_seen INDEXED BY activo_seen_until
+               WHERE queue = ?1 AND until <= ?2 LIMIT ?3))",
+            queue_, now_, most);
   }
 
   // Receivers.
@@ -292,10 +322,11 @@ class SqliteTable {
     db_.run("DELETE FROM activo_receivers WHERE queue = ? AND receiver = ?", queue_, receiver);
   }
 
-  void free_ready_rows(std::int64_t owner) {
-    db_.run(R"(UPDATE activo_messages INDEXED BY activo_ready SET owner = 0
-               WHERE queue = ? AND stage = 0 AND owner = ?)",
-            queue_, owner);
+  std::size_t free_ready_rows(std::int64_t owner, std::size_t most) {
+    return static_cast<std::size_t>(db_.run(
+        "UPDATE activo_messages SET owner = 0 WHERE number IN (SELECT number " ACTIVO_DETAIL_READY
+        "AND owner = ?2 LIMIT ?3)",
+        queue_, owner, most));
   }
 
   std::optional<std::int64_t> due_receiver() {
@@ -308,25 +339,28 @@ class SqliteTable {
   // Schedules.
 
   std::optional<Schedule> schedule(const std::string& name) {
-    return schedule_by(R"(SELECT name, period, next, head, body FROM activo_schedules
-                          INDEXED BY activo_schedule_name WHERE queue = ? AND name = ?)",
+    return schedule_by(ACTIVO_DETAIL_SCHEDULE "activo_schedule_name WHERE queue = ? AND name = ?",
                        name);
   }
 
   std::optional<Schedule> due_schedule() {
-    return schedule_by(R"(SELECT name, period, next, head, body FROM activo_schedules
-                          INDEXED BY activo_schedule_next WHERE queue = ? AND next <= ?)",
-                       now_);
+    std::optional<Schedule> due = schedule_by(
+        ACTIVO_DETAIL_SCHEDULE "activo_schedule_next WHERE queue = ? AND next <= ?", now_);
+    if (due) return due;
+    return schedule_by(
+        ACTIVO_DETAIL_SCHEDULE "activo_schedule_since WHERE queue = ? AND next - period > ?", now_);
   }
 
   void put_schedule(const Schedule& s) {
-    db_.run("REPLACE INTO activo_schedules VALUES (?, ?, ?, ?, ?, ?)", queue_, s.name, s.period,
-            s.next, encode_head(s.content.message), s.content.message.body);
+    db_.run("REPLACE INTO activo_schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?)", queue_, s.name,
+            s.period, s.ticks.next, encode_head(s.content.message), s.content.message.body,
+            s.ticks.last, s.ticks.oldest);
   }
 
-  void postpone_schedule(const std::string& name, std::int64_t next) {
-    db_.run("UPDATE activo_schedules SET next = ? WHERE queue = ? AND name = ?", next, queue_,
-            name);
+  void set_ticks(const std::string& name, const Ticks& ticks) {
+    db_.run(
+        "UPDATE activo_schedules SET next = ?, last = ?, oldest = ? WHERE queue = ? AND name = ?",
+        ticks.next, ticks.last, ticks.oldest, queue_, name);
   }
 
   bool erase_schedule(const std::string& name) {
@@ -371,9 +405,10 @@ class SqliteTable {
 
   static Row row_in(const Query& query) {
     const auto narrow = [&](int column) { return static_cast<int>(query.number(column)); };
-    return {query.number(0), Stage{narrow(1)},  narrow(2),         query.text(3),
-            query.number(4), query.number(5),   narrow(6),         query.number(7),
-            query.number(8), time_in(query, 9), time_in(query, 10)};
+    return {query.number(0), Stage{narrow(1)},  narrow(2),          query.text(3),
+            query.number(4), query.number(5),   narrow(6),          query.number(7),
+            query.number(8), time_in(query, 9), time_in(query, 10), narrow(11),
+            narrow(12) != 0};
   }
 
   // From the columns head, body and large_body. Returns false if it is damaged.
@@ -397,7 +432,10 @@ class SqliteTable {
   std::optional<Schedule> schedule_by(const char* sql, const Value& value) {
     Query query{db_, sql, queue_, value};
     if (!query.next()) return std::nullopt;
-    Schedule found{query.text(0), query.number(1), query.number(2), {Message{query.text(4)}}};
+    Schedule found{query.text(0),
+                   query.number(1),
+                   {query.number(2), query.number(5), query.number(6)},
+                   {Message{query.text(4)}}};
     found.content.is_damaged = !decode_head(query.bytes(3), found.content.message);
     return found;
   }
@@ -423,3 +461,4 @@ class SqliteTable {
 #undef ACTIVO_DETAIL_LOCKED
 #undef ACTIVO_DETAIL_DUE
 #undef ACTIVO_DETAIL_LISTED
+#undef ACTIVO_DETAIL_SCHEDULE

@@ -31,16 +31,21 @@ class MemoryTable {
 
   explicit MemoryTable(const QueueOptions& options) : options_(options) {}
 
-  // Any thread may call options(), refresh(), transact() and delete_queue(). The other members may
-  // be called only inside transact().
+  // Any thread may call options(), refresh(), read(), transact() and delete_queue(). The other
+  // members may be called only by the work of those.
   const QueueOptions& options() const noexcept { return options_.get(); }
   void refresh() {
     transact([](MemoryTable&) {});
   }
 
+  template <class Work>
+  void read(Work work) {
+    transact(work);
+  }
+
   // If memory runs out, the work is undone.
   template <class Work>
-  void transact(Work work) {
+  void transact(Work work, Purpose /*purpose*/ = Purpose::other) {
     const std::lock_guard lock{mutex_};
     if (is_deleted_) throw QueueGone{"activo::mq::MemoryBroker: the queue has been removed"};
     if (ran_out_) roll_back();
@@ -96,13 +101,14 @@ class MemoryTable {
 
   // Locks the rows, and counts a delivery for each. The receiver becomes the owner of the rows that
   // are in a session.
-  void lock(Run run, std::int64_t receiver, std::int64_t token, std::int64_t until) {
+  void lock(Run run, const NewLock& lock) {
     for (std::int64_t number = run.first; number <= run.last; ++number) {
       Row row = rows_.at(number).row;
       row.stage = Stage::locked;
-      row.owner = row.session.empty() ? 0 : receiver;
-      row.token = token;
-      row.due = until;
+      row.owner = row.session.empty() ? 0 : lock.receiver;
+      row.token = lock.token;
+      row.is_together = lock.is_together;
+      row.due = lock.until;
       ++row.deliveries;
       update(row);
     }
@@ -159,10 +165,19 @@ class MemoryTable {
     for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
          it != indexes_.ready.end() && std::get<0>(*it) == owner && found.size() < max; ++it) {
       const auto& [row, content] = rows_.at(std::get<2>(*it));
-      found.push_back(
-          {row.number, row.priority, row.deliveries, content.message, content.checkpoint});
+      found.push_back({row.number, row.priority, row.deliveries, content.message,
+                       content.checkpoint, false, row.excused, row.expires});
     }
     return found;
+  }
+
+  // Whether first_ready() would find a row of this owner or of none.
+  bool has_ready(std::int64_t owner) const {
+    const auto has = [&](std::int64_t whose) {
+      const auto first = indexes_.ready.lower_bound({whose, -no_time, 0});
+      return first != indexes_.ready.end() && std::get<0>(*first) == whose;
+    };
+    return has(0) || has(owner);
   }
 
   // The numbers of the rows in `stage` that are above `after`, in rising order.
@@ -185,6 +200,8 @@ class MemoryTable {
     return found ? find(head->second) : std::nullopt;
   }
 
+  std::string id_of(std::int64_t number) const { return rows_.at(number).content.message.id; }
+
   // The number of the newest row with this id, or zero.
   std::int64_t newest_with_id(const std::string& id) const {
     auto it = indexes_.ids.upper_bound({id, no_time});
@@ -201,16 +218,26 @@ class MemoryTable {
     return found != seen_.end() && found->second > now_;
   }
 
-  // Call this only after forget_expired_ids(), and only if has_seen(id) is false.
+  // Call this only if has_seen(id) is false.
   void remember(const std::string& id, std::int64_t until) {
+    forget(id);
     undo_.ids.push_back(id);
     seen_.emplace(id, until);
     indexes_.seen.emplace(until, id);
   }
 
-  void forget_expired_ids() {
-    for (; first_time(indexes_.seen) <= now_; indexes_.seen.erase(indexes_.seen.begin()))
+  void forget(const std::string& id) {
+    const auto found = seen_.find(id);
+    if (found == seen_.end()) return;
+    indexes_.seen.erase({found->second, id});
+    undo_.forgotten.insert(seen_.extract(found));
+  }
+
+  void forget_expired_ids(std::size_t most) {
+    for (; most > 0 && first_time(indexes_.seen) <= now_; --most) {
       seen_.erase(indexes_.seen.begin()->second);
+      indexes_.seen.erase(indexes_.seen.begin());
+    }
   }
 
   // Receivers that keep sessions.
@@ -229,13 +256,16 @@ class MemoryTable {
     undo_.receivers.insert(receivers_.extract(receiver));
   }
 
-  void free_ready_rows(std::int64_t owner) {
+  // Takes up to `most` ready rows from their owner, and returns how many.
+  std::size_t free_ready_rows(std::int64_t owner, std::size_t most) {
+    std::size_t count = 0;
     for (auto it = indexes_.ready.lower_bound({owner, -no_time, 0});
-         it != indexes_.ready.end() && std::get<0>(*it) == owner;) {
+         count < most && it != indexes_.ready.end() && std::get<0>(*it) == owner; ++count) {
       Row row = rows_.at(std::get<2>(*it++)).row;
       row.owner = 0;
       update(row);
     }
+    return count;
   }
 
   std::optional<std::int64_t> due_receiver() const {
@@ -250,6 +280,8 @@ class MemoryTable {
     return found == schedules_.end() ? std::nullopt : std::optional{found->second};
   }
 
+  // In a table whose clock can be set back, a schedule is also due if its next time is more than a
+  // period away.
   std::optional<Schedule> due_schedule() const {
     if (first_time(indexes_.schedules) > now_) return std::nullopt;
     return schedule(indexes_.schedules.begin()->second);
@@ -258,23 +290,24 @@ class MemoryTable {
   // Every allocation comes before the first change, so this never needs undoing.
   void put_schedule(const Schedule& schedule) {
     std::map<std::string, Schedule> added{{schedule.name, schedule}};
-    ByTime<std::string> indexed{{schedule.next, schedule.name}};
+    ByTime<std::string> indexed{{schedule.ticks.next, schedule.name}};
     erase_schedule(schedule.name);
     schedules_.merge(added);
     indexes_.schedules.merge(indexed);
   }
 
-  void postpone_schedule(const std::string& name, std::int64_t next) {
-    std::int64_t& stored = schedules_.at(name).next;
+  void set_ticks(const std::string& name, const Ticks& ticks) {
+    Ticks& stored = schedules_.at(name).ticks;
     undo_.ticks.emplace(name, stored);
-    indexes_.schedules.erase({stored, name});
-    indexes_.schedules.emplace(stored = next, name);
+    indexes_.schedules.erase({stored.next, name});
+    stored = ticks;
+    indexes_.schedules.emplace(ticks.next, name);
   }
 
   bool erase_schedule(const std::string& name) {
     const auto found = schedules_.find(name);
     if (found == schedules_.end()) return false;
-    indexes_.schedules.erase({found->second.next, name});
+    indexes_.schedules.erase({found->second.ticks.next, name});
     schedules_.erase(found);
     return true;
   }
@@ -310,7 +343,8 @@ class MemoryTable {
     std::vector<Before> rows{};
     std::vector<std::string> ids{};
     std::map<std::int64_t, std::int64_t> receivers{};  // The receivers that were dropped.
-    std::map<std::string, std::int64_t> ticks{};
+    std::map<std::string, Ticks> ticks{};
+    std::map<std::string, std::int64_t> forgotten{};
   };
 
   // Undoes a transaction that ran out of memory. Undoing needs memory too, so the next transaction
@@ -318,8 +352,10 @@ class MemoryTable {
   void roll_back() {
     length_ = undo_.length;
     for (const std::string& id : undo_.ids) seen_.erase(id);
+    undo_.ids.clear();
+    seen_.merge(undo_.forgotten);
     receivers_.merge(undo_.receivers);
-    for (const auto& [name, next] : undo_.ticks) schedules_.at(name).next = next;
+    for (const auto& [name, ticks] : undo_.ticks) schedules_.at(name).ticks = ticks;
     for (; !undo_.rows.empty(); undo_.rows.pop_back()) {
       Before& before = undo_.rows.back();
       if (before.erased) {
@@ -334,7 +370,8 @@ class MemoryTable {
     for (const auto& stored : rows_) index(stored.second);
     for (const auto& [id, until] : seen_) indexes_.seen.emplace(until, id);
     for (const auto& [receiver, until] : receivers_) indexes_.receivers.emplace(until, receiver);
-    for (const auto& [name, stored] : schedules_) indexes_.schedules.emplace(stored.next, name);
+    for (const auto& [name, stored] : schedules_)
+      indexes_.schedules.emplace(stored.ticks.next, name);
     ran_out_ = false;
   }
 

@@ -4,7 +4,7 @@
 //
 // No thread watches the clock. Each row, receiver and schedule stores the next time at which it is
 // due, and catch_up() handles those whose time has come. So a claim reads only the rows that are
-// due and the rows that it takes.
+// due and the rows that it takes. One transaction handles only so many, as it holds up all others.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +29,15 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
+// Some neighbouring changes of a batch.
+struct Changes {
+  Store::Change* first;
+  Store::Change* past;
+
+  Store::Change* begin() const noexcept { return first; }
+  Store::Change* end() const noexcept { return past; }
+};
+
 template <class Table>
 class QueueRules {
  public:
@@ -50,7 +59,7 @@ class QueueRules {
     if (fresh.empty()) return true;
     if (!has_room(fresh.size())) catch_up();
     if (!has_room(fresh.size())) return false;
-    if (!ids.empty()) table_.forget_expired_ids();
+    if (!ids.empty()) table_.forget_expired_ids(2 * ids.size() + 100);
     for (const std::string_view id : ids) table_.remember(std::string{id}, now_ + window);
     for_each_run(fresh, are_alike, [&](auto first, auto end) {
       table_.insert_alike(new_row(**first), &*first, static_cast<std::size_t>(end - first));
@@ -59,15 +68,24 @@ class QueueRules {
     return true;
   }
 
-  std::vector<Store::Claim> claim(std::int64_t receiver, std::int64_t token, std::size_t max) {
+  std::vector<Store::Claim> claim(NewLock lock, std::size_t max) {
     std::vector<Store::Claim> claims;
-    // If all the rows that were taken were damaged, there may be good rows behind them.
-    while (claim_first(receiver, token, max, claims) > 0 && claims.empty()) {
+    lock.until = lock_end();
+    // If all the rows that were taken were unfit, there may be good rows behind them.
+    while (claim_first(lock, max, claims) > 0 && claims.empty() && budget_ > 0) {
     }
     return claims;
   }
 
-  void change(std::vector<Store::Change>& changes) {
+  bool single_out(Store::Lock lock) {
+    std::optional<Row> row = table_.find(lock.message);
+    if (!is_held(row, lock)) return false;
+    row->is_together = false;
+    table_.update(*row);
+    return true;
+  }
+
+  void change(Changes changes) {
     for_each_run(changes, continues_run, [&](auto first, auto end) {
       const Run run{first->lock.message, (end - 1)->lock.message};
       const bool is_done = first->action == Store::Action::complete &&
@@ -84,16 +102,23 @@ class QueueRules {
   }
 
   // Frees the receiver's ready messages for other receivers. offer() frees its scheduled messages
-  // as they come due.
+  // as they come due. If there are too many, the receiver stays due, and catch_up() does the rest.
   void free_sessions(std::int64_t receiver) {
-    table_.free_ready_rows(receiver);
-    table_.drop_receiver(receiver);
+    const auto most = static_cast<std::size_t>(budget_--);
+    if (table_.free_ready_rows(receiver, most) < most) return table_.drop_receiver(receiver);
+    table_.keep_receiver(receiver, now_);
+    budget_ = 0;
   }
 
   // For Queue::remove and Queue::purge. The holder of a locked message could take its absence for
   // the commit of a complete_in, so a marker stays until the lock would have ended.
   void remove(const Row& row) {
     if (row.stage == Stage::locked) table_.keep_receiver(removal_marker(row.number), row.due);
+    // A newer message with the same id has had that id remembered for itself.
+    if (const std::string id = table_.id_of(row.number);
+        !id.empty() && table_.newest_with_id(id) == row.number) {
+      table_.forget(id);
+    }
     erase(row);
   }
 
@@ -112,20 +137,33 @@ class QueueRules {
   void send_every(const std::string& name, std::int64_t period, const Message& message) {
     check_body(message, options_);
     const std::optional<Schedule> old = table_.schedule(name);
-    const std::int64_t next = old && old->period == period ? old->next : next_multiple(period);
-    table_.put_schedule({name, period, next, {message}});
+    Ticks ticks = old ? old->ticks : Ticks{};
+    if (!old || old->period != period) ticks.next = next_multiple(period);
+    table_.put_schedule({name, period, ticks, {message}});
   }
 
-  // Handles every receiver, row and schedule that is due, and returns when the next one will be.
+  // Handles the receivers, rows and schedules that are due, and returns when the next one is. That
+  // is not after now if some are left.
   std::int64_t catch_up() {
     if (const std::int64_t next = table_.next_due(); next > now_) return next;
-    while (const std::optional<std::int64_t> silent = table_.due_receiver()) free_sessions(*silent);
-    while (std::optional<Row> row = table_.due_row()) move_on(*row);
-    while (const std::optional<Schedule> schedule = table_.due_schedule()) tick(*schedule);
+    // Each kind has a budget of its own, so that a backlog of one does not hold up the others.
+    std::optional<std::int64_t> silent;
+    while (budget_ > 0 && (silent = table_.due_receiver())) free_sessions(*silent);
+    std::optional<Row> row;
+    for (budget_ = most_due; budget_ > 0 && (row = table_.due_row()); --budget_) move_on(*row);
+    std::optional<Schedule> due;
+    for (budget_ = most_due; budget_ > 0 && (due = table_.due_schedule()); --budget_) tick(*due);
+    budget_ = most_due;
     return table_.next_due();
   }
 
  private:
+  static constexpr int most_due = 2000;
+
+  bool is_held(const std::optional<Row>& row, Store::Lock lock) const {
+    return row && row->stage == Stage::locked && row->token == lock.token && row->due > now_;
+  }
+
   std::int64_t lock_end() const { return now_ + options_.lock_duration.count(); }
   std::int64_t next_multiple(std::int64_t period) const { return (now_ / period + 1) * period; }
 
@@ -137,36 +175,43 @@ class QueueRules {
     if (row.stage != Stage::dead) leave(row);
   }
 
-  // Takes up to `max` rows, and returns how many. Damaged rows count too, but are dead-lettered
-  // instead of being added to `claims`.
-  std::size_t claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
-                          std::vector<Store::Claim>& claims) {
+  // Takes up to `max` rows, and returns how many. Those that are damaged, or have expired while
+  // catch_up() is behind, count too, but are dead-lettered instead of being added to `claims`.
+  std::size_t claim_first(const NewLock& lock, std::size_t max, std::vector<Store::Claim>& claims) {
     std::vector<Candidate> found = table_.first_ready(0, max);
-    if (std::vector<Candidate> own = table_.first_ready(receiver, max); !own.empty()) {
+    if (std::vector<Candidate> own = table_.first_ready(lock.receiver, max); !own.empty()) {
       std::move(own.begin(), own.end(), std::back_inserter(found));
       std::sort(found.begin(), found.end(), [](const Candidate& a, const Candidate& b) {
         return std::pair{b.priority, a.number} < std::pair{a.priority, b.number};
       });
       found.resize((std::min)(found.size(), max));
     }
+    const std::size_t count = found.size();
+    const auto is_expired = [&](const Candidate& row) { return row.expires <= now_; };
+    for (const Candidate& taken : found) {
+      if (is_expired(taken)) bury(*table_.find(taken.number), reason_expired), --budget_;
+    }
+    found.erase(std::remove_if(found.begin(), found.end(), is_expired), found.end());
     const auto follows = [](const Candidate& a, const Candidate& b) {
       return a.number + 1 == b.number;
     };
     for_each_run(found, follows, [&](auto first, auto end) {
-      table_.lock({first->number, (end - 1)->number}, receiver, token, lock_end());
+      table_.lock({first->number, (end - 1)->number}, lock);
     });
     claims.reserve(found.size());
     for (Candidate& taken : found) {
       if (taken.is_damaged) {
         bury(*table_.find(taken.number), reason_damaged);
+        --budget_;
       } else {
-        claims.push_back({{taken.number, token},
+        claims.push_back({{taken.number, lock.token},
                           std::move(taken.message),
                           taken.deliveries + 1,
-                          std::move(taken.checkpoint)});
+                          std::move(taken.checkpoint),
+                          taken.excused});
       }
     }
-    return found.size();
+    return count;
   }
 
   // The table tracks the queue's length only if there is a length limit.
@@ -184,12 +229,14 @@ class QueueRules {
            a->delay == b->delay && a->time_to_live == b->time_to_live;
   }
 
-  Row new_row(const Message& message) {
+  Row new_row(const Message& message) { return new_row(message, now_); }
+
+  Row new_row(const Message& message, std::int64_t delayed_from) {
     Row row;
     row.priority = static_cast<int>(message.priority);
     row.session = message.session;
     row.sent = now_;
-    if (message.delay.count() > 0) row.start = now_ + message.delay.count();
+    if (message.delay.count() > 0) row.start = delayed_from + message.delay.count();
     if (message.time_to_live.count() > 0) row.expires = now_ + message.time_to_live.count();
     if (!row.session.empty() && table_.session_head(row.session)) {
       row.stage = Stage::behind;
@@ -218,10 +265,9 @@ class QueueRules {
     std::optional<Row> row = table_.find(change.lock.message);
     if (!row && table_.is_kept(removal_marker(change.lock.message)))
       change.error = std::make_exception_ptr(GoneWithoutCommit{});
-    const bool is_held =
-        row && row->stage == Stage::locked && row->token == change.lock.token && row->due > now_;
-    if (is_held) apply(change, *row);
-    return is_held;
+    if (!is_held(row, change.lock)) return false;
+    apply(change, *row);
+    return true;
   }
 
   void apply(const Store::Change& change, Row& row) {
@@ -231,8 +277,10 @@ class QueueRules {
       case Store::Action::complete:
         return erase(row);
       case Store::Action::abandon:
+        forgive(row);
         return fail(row, change.text);
       case Store::Action::release:
+        if (!row.is_together) forgive(row);
         --row.deliveries;
         return offer(row);
       case Store::Action::dead_letter:
@@ -244,6 +292,12 @@ class QueueRules {
       case Store::Action::checkpoint:
         return table_.set(row.number, Note::checkpoint, change.text);
     }
+  }
+
+  // The message has come to its delivery limit, and its holder is alive. So it was not what killed
+  // its earlier holders.
+  void forgive(Row& row) const {
+    if (row.deliveries >= options_.max_deliveries) row.deliveries -= std::exchange(row.excused, 0);
   }
 
   void fail(Row& row, const std::string& error) {
@@ -279,7 +333,11 @@ class QueueRules {
   void move_on(Row& row) {
     if (row.stage == Stage::locked) {
       row.owner = 0;
-      fail(row, "the lock expired");
+      const char* const error = "the lock expired";
+      if (!row.is_together) return fail(row, error);
+      ++row.excused;
+      table_.set(row.number, Note::error, error);
+      offer(row);
     } else if (row.expires <= now_) {
       bury(row, reason_expired);
     } else {
@@ -287,19 +345,36 @@ class QueueRules {
     }
   }
 
-  // Sends the message of a schedule that is due.
+  // A message whose time to live has ended counts as dead, even if catch_up() is behind.
+  State state_of_message(std::int64_t number) {
+    const std::optional<Row> row = table_.find(number);
+    if (!row || (row->stage != Stage::locked && row->expires <= now_)) return State::dead;
+    return row->stage == Stage::scheduled && row->start <= now_ ? State::ready
+                                                                : state_of(row->stage);
+  }
+
+  // Sends the message of a schedule that is due, unless an earlier one has yet to be done. A
+  // schedule also counts as due if the clock has been set back, and then only gets a new time.
   void tick(const Schedule& schedule) {
-    table_.postpone_schedule(schedule.name, next_multiple(schedule.period));
-    if (!has_room(1)) return;
-    Row row = new_row(schedule.content.message);
-    row.number = table_.insert(row, schedule.content.message);
-    count_length(1);
-    if (schedule.content.is_damaged) bury(row, reason_damaged);
+    Ticks ticks = schedule.ticks;
+    ticks.next = next_multiple(schedule.period);
+    const State last = state_of_message(ticks.last);
+    const State oldest = state_of_message(ticks.oldest);
+    const auto is_undone = [](State s) { return s == State::ready || s == State::locked; };
+    if (schedule.ticks.next <= now_ && !is_undone(last) && !is_undone(oldest) && has_room(1)) {
+      if (oldest != State::scheduled) ticks.oldest = last == State::scheduled ? ticks.last : 0;
+      Row row = new_row(schedule.content.message, ticks.next - schedule.period);
+      ticks.last = row.number = table_.insert(row, schedule.content.message);
+      count_length(1);
+      if (schedule.content.is_damaged) bury(row, reason_damaged);
+    }
+    table_.set_ticks(schedule.name, ticks);
   }
 
   Table& table_;
   const QueueOptions& options_;
   const std::int64_t now_;
+  int budget_ = most_due;  // How many more rows the loop at hand may handle.
   std::int64_t kept_ = 0;  // The receiver that this transaction last kept.
 };
 

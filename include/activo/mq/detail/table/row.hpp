@@ -27,6 +27,8 @@ struct Row {
   std::int64_t start = 0;  // The end of the message's last delay, or zero.
   std::int64_t expires = no_time;
   std::int64_t due = no_time;  // When the row's lock, delay or time to live next ends.
+  int excused = 0;             // See ManagedStore::claim_together.
+  bool is_together = false;    // The lock is one of claim_together().
 };
 
 struct Content {
@@ -35,6 +37,16 @@ struct Content {
   std::string reason{};
   std::string error{};
   bool is_damaged = false;  // Only the body of `message` could be read.
+};
+
+// What a transaction is for. When the disk is nearly full, sends are refused first. A claim can be
+// made again at no loss, so it does not wait long for other processes.
+enum class Purpose { send, claim, other };
+
+// The disk has had no room for a transaction. It may have room for a smaller one.
+class DiskFull : public BrokerError {
+ public:
+  using BrokerError::BrokerError;
 };
 
 enum class Note { checkpoint, reason, error };
@@ -52,6 +64,16 @@ struct Candidate {
   Message message;
   std::string checkpoint;
   bool is_damaged = false;
+  int excused = 0;
+  std::int64_t expires = no_time;
+};
+
+// What a claim writes into each row.
+struct NewLock {
+  std::int64_t receiver = 0;
+  std::int64_t token = 0;
+  bool is_together = false;
+  std::int64_t until = 0;
 };
 
 // Rows with consecutive numbers.
@@ -60,10 +82,17 @@ struct Run {
   std::int64_t last = 0;
 };
 
+// What changes with each tick of a schedule. The numbers are of its messages, or zero.
+struct Ticks {
+  std::int64_t next = 0;
+  std::int64_t last = 0;
+  std::int64_t oldest = 0;  // The oldest that was still waiting for its delay at the last tick.
+};
+
 struct Schedule {
   std::string name;
   std::int64_t period = 0;
-  std::int64_t next = 0;
+  Ticks ticks;
   Content content;
 };
 

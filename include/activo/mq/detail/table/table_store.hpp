@@ -17,8 +17,10 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-// `Source::transact(work)` calls `work(table)` in a transaction. A Source also has `options()`,
-// `refresh()` and `poll_interval`, which is how long a change by another process may go unnoticed.
+// `Source::transact(work)` calls `work(table)` in a transaction, and may do so again after a
+// failure. `read(work)` is for work that changes nothing, and holds up nobody. A Source also has
+// `options()`, `refresh()` and `poll_interval`, which is how long a change by another process may
+// go unnoticed.
 template <class Source>
 class TableStore final : public ManagedStore {
  public:
@@ -43,22 +45,45 @@ class TableStore final : public ManagedStore {
 
   void send(const std::vector<Message>& messages) override {
     bool fits = false;
-    source_.transact([&](auto& table) { fits = QueueRules{table}.send(messages); });
+    // Messages that have expired may leave room, once all that is due has been handled.
+    for (bool is_behind = true; !fits && is_behind;) {
+      const auto add = [&](auto& table) {
+        fits = QueueRules{table}.send(messages);
+        is_behind = !fits && table.next_due() <= table.now();
+      };
+      source_.transact(add, Purpose::send);
+    }
     if (!fits) throw_full(options());
   }
 
   Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
-    Claims found;
-    source_.transact([&](auto& table) {
-      QueueRules rules{table};
-      found.look_again = (std::min)(Millis{rules.catch_up() - table.now()}, Source::poll_interval);
-      found.claims = rules.claim(receiver, token, max);
-    });
-    return found;
+    return claim_with({receiver, token, false}, max);
+  }
+
+  Claims claim_together(std::int64_t receiver, std::int64_t token, std::size_t max) override {
+    return claim_with({receiver, token, true}, max);
+  }
+
+  bool single_out(Lock lock) override {
+    return changed([&](auto& table) { return QueueRules{table}.single_out(lock); });
   }
 
   void change(std::vector<Change>& changes) override {
-    source_.transact([&](auto& table) { QueueRules{table}.change(changes); });
+    std::size_t done = 0;
+    try {
+      for (std::size_t size = changes.size(); done < changes.size();) {
+        done = with_room(size, [&] {
+          const std::size_t end = (std::min)(done + size, changes.size());
+          source_.transact([&](auto& table) {
+            QueueRules{table}.change({changes.data() + done, changes.data() + end});
+          });
+          return end;
+        });
+      }
+    } catch (const BrokerError&) {
+      if (done == 0) throw;
+      for (; done < changes.size(); ++done) changes[done].error = std::current_exception();
+    }
   }
 
   void hold_sessions(std::int64_t receiver, bool keep) override {
@@ -96,7 +121,7 @@ class TableStore final : public ManagedStore {
   }
 
   bool remove(std::int64_t number) override {
-    return up_to_date([&](auto& table) {
+    return changed([&](auto& table) {
       const std::optional<Row> row = table.find(number);
       if (row) QueueRules{table}.remove(*row);
       return row.has_value();
@@ -104,27 +129,25 @@ class TableStore final : public ManagedStore {
   }
 
   bool requeue(std::int64_t number) override {
-    return up_to_date([&](auto& table) { return QueueRules{table}.requeue(number); });
-  }
-
-  std::size_t requeue_dead_letters() override {
-    return up_to_date([](auto& table) {
+    return changed([&](auto& table) {
       QueueRules rules{table};
-      std::size_t count = 0;
-      for (const std::int64_t number : table.numbers(Stage::dead, 0, any_count))
-        count += rules.requeue(number) ? 1U : 0U;
-      return count;
+      rules.catch_up();
+      return rules.requeue(number);
     });
   }
 
-  // A purge takes several transactions, so that other receivers can renew their locks in between.
+  std::size_t requeue_dead_letters() override {
+    return in_slices("requeue", listed(State::dead),
+                     [](auto& rules, const Row& row) { return rules.requeue(row.number); });
+  }
+
   // The newest messages go first, because removing the first message of a session would change the
   // state of the next.
   std::size_t purge(State state) override {
-    std::vector<std::int64_t> left =
-        up_to_date([&](auto& table) { return numbers_in(table, state, 0, any_count); });
-    return in_parts("purge", [&](std::size_t& count) {
-      while (!left.empty()) count += purge_slice(state, left);
+    std::vector<std::int64_t> numbers = listed(state);
+    std::reverse(numbers.begin(), numbers.end());
+    return in_slices("purge", numbers, [&](auto& rules, const Row& row) {
+      return state_of(row.stage) == state && (rules.remove(row), true);
     });
   }
 
@@ -134,21 +157,96 @@ class TableStore final : public ManagedStore {
   }
 
   bool cancel_every(const std::string& name) override {
-    bool was_there = false;
-    source_.transact([&](auto& table) { was_there = table.erase_schedule(name); });
-    return was_there;
+    return changed([&](auto& table) { return table.erase_schedule(name); });
   }
 
  private:
-  // Handles everything that is due, and then returns `work(table)`, in one transaction.
   template <class Work>
-  auto up_to_date(Work work) {
-    std::invoke_result_t<Work, typename Source::Table&> result{};
-    source_.transact([&](auto& table) {
-      QueueRules{table}.catch_up();
-      result = work(table);
-    });
+  using ResultOf = std::invoke_result_t<Work, typename Source::Table&>;
+
+  template <class Work>
+  auto changed(Work work) {
+    ResultOf<Work> result{};
+    source_.transact([&](auto& table) { result = work(table); });
     return result;
+  }
+
+  // Returns `work()`, which handles `size` messages, and lowers `size` while the disk is too full.
+  template <class Work>
+  static auto with_room(std::size_t& size, Work work) {
+    for (;; size = (size + 3) / 4) {
+      try {
+        return work();
+      } catch (const DiskFull&) {
+        if (size <= 1) throw;
+      }
+    }
+  }
+
+  // Handles everything that is due, in as many transactions as that takes, and then returns
+  // `look(table)`. If nothing is due, it only reads.
+  template <class Look>
+  auto up_to_date(Look look) {
+    std::optional<ResultOf<Look>> result;
+    std::int64_t asked = 0;
+    source_.read([&](auto& table) {
+      asked = table.now();
+      if (table.next_due() > asked) result.emplace(look(table));
+    });
+    while (!result) {
+      result = changed([&](auto& table) -> std::optional<ResultOf<Look>> {
+        if (QueueRules{table}.catch_up() <= (std::min)(asked, table.now())) return std::nullopt;
+        return std::optional<ResultOf<Look>>{std::in_place, look(table)};
+      });
+    }
+    return std::move(*result);
+  }
+
+  // It looks before it writes, so that an idle receiver is in nobody's way.
+  Claims claim_with(NewLock lock, std::size_t max) {
+    Claims found;
+    const auto note = [&](std::int64_t wait) {
+      found.look_again = std::clamp(Millis{wait}, Millis{0}, Source::poll_interval);
+    };
+    bool is_idle = false;
+    source_.read([&](auto& table) {
+      if (table.has_ready(lock.receiver)) return;
+      note(table.next_due() - table.now());
+      is_idle = found.look_again.count() > 0;
+    });
+    const auto take = [&](auto& table) {
+      QueueRules rules{table};
+      note(rules.catch_up() - table.now());
+      found.claims = rules.claim(lock, max);
+      if (found.claims.empty() && table.has_ready(lock.receiver)) note(0);
+    };
+    if (!is_idle) with_room(max, [&] { source_.transact(take, Purpose::claim); });
+    return found;
+  }
+
+  std::vector<std::int64_t> listed(State state) {
+    return up_to_date([&](auto& table) { return numbers_in(table, state, 0, any_count); });
+  }
+
+  // Returns for how many of the rows `work(rules, row)` is true. It takes several transactions, so
+  // that other receivers can renew their locks in between.
+  template <class Work>
+  std::size_t in_slices(const char* what, const std::vector<std::int64_t>& numbers, Work work) {
+    return in_parts(what, [&](std::size_t& count) {
+      std::size_t size = 2000;
+      for (std::size_t first = 0; first < numbers.size(); first += size) {
+        const auto slice = [&](auto& table) {
+          QueueRules rules{table};
+          std::size_t done = 0;
+          for (std::size_t i = first; i < (std::min)(first + size, numbers.size()); ++i) {
+            const std::optional<Row> row = table.find(numbers[i]);
+            done += row && work(rules, *row) ? 1U : 0U;
+          }
+          return done;
+        };
+        count += with_room(size, [&] { return changed(slice); });
+      }
+    });
   }
 
   template <class Table>
@@ -173,21 +271,6 @@ class TableStore final : public ManagedStore {
             std::move(content.checkpoint),
             content.is_damaged ? reason_damaged : std::move(content.reason),
             std::move(content.error)};
-  }
-
-  std::size_t purge_slice(State state, std::vector<std::int64_t>& left) {
-    constexpr int slice = 2000;
-    std::size_t count = 0;
-    source_.transact([&](auto& table) {
-      QueueRules rules{table};
-      for (int i = 0; i < slice && !left.empty(); ++i, left.pop_back()) {
-        const std::optional<Row> row = table.find(left.back());
-        if (!row || state_of(row->stage) != state) continue;
-        rules.remove(*row);
-        ++count;
-      }
-    });
-    return count;
   }
 
   Source source_;

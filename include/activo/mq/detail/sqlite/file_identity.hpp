@@ -1,83 +1,20 @@
-// Two uses of the file system by an SQLite broker: lock files, through which processes take turns,
-// and noticing that the database's files have been replaced.
+// Noticing that a database's files have been removed or replaced.
 #pragma once
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 
-#include "activo/mq/message.hpp"
+#include "activo/detail/export.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
-
-// A lock between processes, which the system frees if its holder dies.
-class FileLock {
- public:
-  explicit FileLock(const std::string& path)
-      : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666)) {
-    if (file_ < 0) fail();
-  }
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock() { ::close(file_); }
-
-  void lock() const {
-    while (::flock(file_, LOCK_EX) != 0) {
-      if (errno != EINTR) fail();
-    }
-  }
-  void unlock() const noexcept { ::flock(file_, LOCK_UN); }
-
- private:
-  [[noreturn]] void fail() const {
-    const std::string cause = std::generic_category().message(errno);
-    throw BrokerError{"activo::mq::SqliteBroker: cannot lock " + path_ + ": " + cause};
-  }
-
-  std::string path_;
-  int file_;
-};
-
-// A fair lock through which the brokers of all processes take turns to write. SQLite's own busy
-// handler polls, which can starve a lock renewal. Also, up to SQLite 3.51.2, a write that meets
-// another connection's checkpoint can corrupt the file.
-//
-// A waiter holds `gate_` while it waits for `turn_`, so the last holder of `turn_` cannot take it
-// again ahead of the waiter.
-class Turnstile {
- public:
-  explicit Turnstile(const std::string& path) : gate_(path + "-gate"), turn_(path + "-turn") {}
-
-  void lock() {
-    const std::lock_guard in_line{line_};
-    std::unique_lock in_process{mutex_};
-    const std::lock_guard at_gate{gate_};
-    turn_.lock();
-    in_process.release();
-  }
-
-  void unlock() noexcept {
-    turn_.unlock();
-    mutex_.unlock();
-  }
-
- private:
-  std::mutex line_;  // Does for this process's threads what `gate_` does for processes.
-  std::mutex mutex_;
-  FileLock gate_;
-  FileLock turn_;
-};
 
 // Remembers which file a path named when this object was made. The caller must keep the file open,
 // so that the system does not give its inode number to another file.
