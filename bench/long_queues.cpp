@@ -53,6 +53,20 @@ Figures behind(mq::Broker& broker, long waiting) {
   return medians;
 }
 
+// The median of the first claims after `count` messages have expired together.
+Figures while_expiring(const std::string& place, long count) {
+  const auto broker =
+      is_server(place) ? std::make_shared<mq::PostgresBroker>(place) : broker_at(place);
+  const mq::Queue queue = broker->open("due");
+  mq::Message mortal;
+  mortal.time_to_live = 1ms;
+  for (long sent = 0; sent < count; sent += 1000) queue.send(std::vector(1000, mortal));
+  std::this_thread::sleep_for(2ms);
+  std::vector<double> times(9);
+  for (double& time : times) time = nanoseconds_for([&] { check(!queue.receive(0s)); });
+  return {{"value", percentile(times, 50)}};
+}
+
 // The stored queues of 0.1.0 get `count` more messages of 256 bytes, each with an id.
 Figures migration(const std::string& place, const std::string& insert, long count) {
   UserConnection{place}.run(
@@ -101,6 +115,16 @@ const bool added = [] {
       const Postgres server{"fsync = on"};
       mq::PostgresBroker broker{server.address()};
       return behind(broker, waiting());
+    });
+  }
+  for (const long n : {100'000L, 1'000'000L}) {
+    add("long_due/sqlite/" + std::to_string(n), [n] {
+      const Scratch scratch;
+      return while_expiring(scratch / "q.db", scaled(n));
+    });
+    add("long_due/postgres/" + std::to_string(n), [n] {
+      const Postgres server{"fsync = on"};
+      return while_expiring(server.address(), scaled(n));
     });
   }
   add("long_migration/sqlite", sqlite_migration);

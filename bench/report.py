@@ -108,6 +108,9 @@ COMPARISONS = {
         Comparison(f"{title}, {work} behind 1M", f"long_{store}/1000000{figure}", "behind 10,000", [f"long_{store}/10000{figure}"])
         for store, title in (("memory", "memory"), ("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
         for work, figure in (("claim", ""), ("find", ":find"), ("peek", ":peek"), ("remove", ":remove"))
+    ] + [
+        Comparison(f"{title}, claim as 1M expire", f"long_due/{store}/1000000", "as 100,000 do", [f"long_due/{store}/100000"])
+        for store, title in (("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
     ],
     "uploads": [
         Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"]),
