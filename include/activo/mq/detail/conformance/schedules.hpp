@@ -73,20 +73,19 @@ inline void skipping_ticks(Broker& broker) {
   ACTIVO_DETAIL_EXPECT(delayed.cancel_every("often"));
 }
 
-// The store's clock is unknown, so the check finds a tick, and then looks away until the next one's
-// delay is over. Had the delay counted from that look, the message would be scheduled. It is also
-// scheduled if the look comes so late that it is in yet another period, and the check then repeats.
+// Nobody looks until a tick has passed. A delay that counted from that look would always leave the
+// message scheduled. The store's clock is unknown, so the look may also come within the delay of a
+// tick, and the check then tries again.
 inline void delay_from_the_tick(Broker& broker) {
-  const Queue queue = fresh_queue(broker);
   Message late;
-  late.delay = 60ms;
-  queue.send_every("often", 200ms, late);
+  late.delay = 50ms;
   ACTIVO_DETAIL_EXPECT(eventually([&] {
-    next(queue).complete();
-    std::this_thread::sleep_for(220ms);
-    return queue.counts().ready == 1;
+    const Queue queue = fresh_queue(broker);
+    queue.send_every("often", 100ms, late);
+    std::this_thread::sleep_for(130ms);
+    const bool is_ready = queue.counts().ready == 1;
+    return queue.cancel_every("often") && is_ready;
   }));
-  ACTIVO_DETAIL_EXPECT(queue.cancel_every("often"));
 }
 
 }  // namespace mq::detail::checks
