@@ -49,8 +49,8 @@ TEST_CASE_METHOD(HandingOn,
   const auto start = Clock::now();
   mq::Processor processor{queue, [&](mq::Delivery&) { return ++tries, log.call(&Log::all); },
                           options};
-  CHECK(eventually([&] { return tries >= 10 || queue.counts().dead > 0; }));
-  CHECK(Clock::now() - start >= 20ms + 40ms + 80ms);
+  CHECK(eventually([&] { return tries >= 20 || queue.counts().dead > 0; }));
+  CHECK(Clock::now() - start >= 10ms + 20ms + 40ms + 80ms);
   CHECK(processor.concurrency() == 1);
   processor.stop();
   const mq::Processor next{queue, ignore};
@@ -108,9 +108,10 @@ TEST_CASE_METHOD(HandingOn, "mq: work that has started fails on its own account"
   }
 }
 
-TEST_CASE_METHOD(HandingOn, "mq: a message whose work can never start does not hold up the rest") {
-  queue.send({mq::Message{"refused"}, mq::Message{"good"}});
-  options.max_concurrent_calls = 1;
+TEST_CASE_METHOD(HandingOn, "mq: messages whose work can never start do not hold up the rest") {
+  queue.send(std::vector(200, mq::Message{"refused"}));
+  queue.send(mq::Message{"good"});
+  options.max_concurrent_calls = 200;
   const auto handler = [](mq::Delivery& d) {
     if (d.message().body == "refused") throw Stopped{};
   };
@@ -160,4 +161,32 @@ TEST_CASE("mq: a message that waits to run alone goes back at a stop") {
   processor.stop();
   gate.open();
   CHECK(queue.peek(mq::State::ready, 1).at(0).delivery_count == 1);
+}
+
+TEST_CASE("mq: a message that runs alone may wait for a later one of its own queue") {
+  const mq::Queue queue = in_memory()->open("q", {300ms, 1});
+  queue.send(mq::Message{"parent"});
+  mq::detail::checks::die_with(queue, 1);
+  const Promise<void> child;
+  const auto handler = [&](mq::Delivery& d) {
+    d.message().body == "parent" ? queue.send(mq::Message{}) : void(child.set_value());
+    return child.future();
+  };
+  const mq::Processor processor{queue, handler, {2}};
+  CHECK(child.future().wait_for(60s));
+}
+
+TEST_CASE("mq: a delivery that its handler has taken still runs alone") {
+  const mq::Queue queue = in_memory()->open("q", {1h, 1});
+  queue.send(std::vector<mq::Message>(3));
+  mq::detail::checks::die_with(queue, 3);
+  std::array<Promise<mq::Delivery>, 3> taken;
+  std::atomic<std::size_t> count{0};
+  const mq::Processor processor{
+      queue, [&](mq::Delivery& d) { taken.at(count++).set_value(std::move(d)); }, {3}};
+  for (std::size_t i = 0; i < taken.size(); ++i) {
+    mq::Delivery delivery = taken.at(i).future().take();
+    CHECK(mq::detail::checks::stays(30ms, [&] { return count == i + 1; }));
+    delivery.complete();
+  }
 }

@@ -161,6 +161,13 @@ TEST_CASE_METHOD(Guest, "sqlite: whichever statement fails, the error tells the 
 
 TEST_CASE_METHOD(Guest, "sqlite: a long reader stops neither an idle processor nor other readers") {
   open("DELETE");
+  // The receiver has had a session, which it would keep alive four times in a lock duration.
+  queue->send({"", "", {}, {}, "session"});
+  std::optional<mq::Delivery> first = queue->receive(0s);
+  queue->set_options({4ms});
+  first->complete();
+  queue->receive(0s);
+  app.run("DELETE FROM activo_receivers");
   const UserConnection reader{file};
   reader.run("BEGIN; SELECT count(*) FROM theirs");
   sqlite3_busy_timeout(app.sqlite.get(), 0);

@@ -31,6 +31,21 @@ TEST_CASE_METHOD(OnDisk, "sqlite: workers can shrink a backlog that has filled t
   CHECK_NOTHROW(queue.send(messages));
 }
 
+TEST_CASE_METHOD(OnDisk, "sqlite: a backlog that comes due on a full disk can be worked off") {
+  const SmallDisk disk{scratch / "", "12m"};
+  if (!disk.is_mounted()) return;
+  const bool expires = GENERATE(false, true);
+  mq::Message message{std::string(1500, 'x')};
+  (expires ? message.time_to_live : message.delay) = 1ms;
+  broker_at(file)->open("q").send(std::vector(2500, message));
+  disk.fill();
+  const mq::Queue queue = broker_at(file)->open("q");
+  std::size_t count = 0;
+  CHECK(eventually([&] {
+    return (count += expires ? queue.purge(mq::State::dead) : work_off(queue, 50)) == 2500;
+  }));
+}
+
 TEST_CASE_METHOD(OnDisk, "sqlite: a worker can start on a disk that another program has filled") {
   const SmallDisk disk{scratch / "", "12m"};
   if (!disk.is_mounted()) return;

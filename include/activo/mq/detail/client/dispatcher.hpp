@@ -17,6 +17,7 @@
 #include "activo/mq/detail/client/neighbours.hpp"
 #include "activo/mq/detail/client/scaler.hpp"
 #include "activo/mq/detail/client/settler.hpp"
+#include "activo/mq/detail/client/taken.hpp"
 #include "activo/mq/detail/client/throttle.hpp"
 #include "activo/scheduler.hpp"
 
@@ -67,7 +68,10 @@ class Dispatcher {
       settler_.report(std::current_exception());
       next = (std::min)(next, retry_time(++failed_steps_));
     }
-    neighbours_.report(has_company(), lone_job() != nullptr);
+    const bool has_taken = taken_.any(Clock::now());
+    neighbours_.report(has_company(), lone_job() || taken_.one_runs_alone(Clock::now()));
+    // Nothing tells the dispatcher when a delivery that was taken has been settled.
+    if (has_taken) next = (std::min)(next, Clock::now() + Neighbours::poll_interval);
     const bool is_done = stopping && jobs_.empty();
     if (is_done || has_given_back_) controls_->stopped.set_value(!has_cancelled_);
     if (is_done) {
@@ -129,17 +133,19 @@ class Dispatcher {
                                                                               : nullptr;
   }
 
-  bool has_company() const {
-    return std::any_of(jobs_.begin(), jobs_.end(),
-                       [](const Job& job) { return !job.runs_alone && !job.is_over; });
+  bool has_company() {
+    return taken_.any(Clock::now()) || std::any_of(jobs_.begin(), jobs_.end(), [](const Job& job) {
+             return !job.runs_alone && !job.is_over;
+           });
   }
 
   void judge(Job& job, Clock::time_point now) {
+    if (Access::is_empty(job.delivery)) taken_.add(job);
     std::optional<Millis> refused_for;
     if (Settler::was_refused(job) && !job.is_over) {
-      refused_for = throttle_.note_refusal(job.claimed, busy(), now);
+      refused_for = throttle_.note_refusal(job.held->claim.lock.message, job.claimed, busy(), now);
     } else if (job.started) {
-      throttle_.note_start();
+      throttle_.note_start(job.held->claim.lock.message);
     }
     settler_.judge(job, !controls_->may_start(), refused_for);
   }
@@ -230,7 +236,8 @@ class Dispatcher {
     const std::size_t reach = (std::min)(scaler_.reach(now), throttle_.limit());
     if (busy() >= reach) return never;
     if (now < throttle_.paused_until()) return throttle_.paused_until();
-    if (!neighbours_.may_claim(now)) return now + Neighbours::poll_interval;
+    if (taken_.one_runs_alone(now) || !neighbours_.may_claim(now))
+      return now + Neighbours::poll_interval;
     const Clock::duration before = lock_duration();
     Store::Claims found = receiver_->claim_together(reach - busy());
     if (found.claims.empty()) return now + bounded(found.look_again);
@@ -250,10 +257,18 @@ class Dispatcher {
     return now + (std::min)(renewal_interval(lock), limit.count() > 0 ? limit : lock);
   }
 
-  // Starts the lone job once all other work has ended.
+  // Starts the lone job once all other work has ended. Either may be waiting for a later message of
+  // the queue, so neither is waited for without limit.
   Clock::time_point run_alone(const Proxy<Dispatcher>& self) {
     Job& job = *lone_job();
-    if (!job.turn || job.run.is_cancelled() || has_company()) return never;
+    const Clock::time_point limit =
+        job.claimed + 10 * std::min<Clock::duration>(job.lock_duration, century / 10);
+    if (Clock::now() < limit && (!job.turn || has_company())) return limit;
+    if (!job.turn) {
+      job.runs_alone = false;
+      return limit;
+    }
+    if (job.run.is_cancelled()) return never;
     if (!neighbours_.may_run_alone(Clock::now(), job.lock_duration))
       return Clock::now() + Neighbours::poll_interval;
     receiver_->single_out(job.held->claim.lock);
@@ -283,6 +298,7 @@ class Dispatcher {
   Scaler scaler_;
   Throttle throttle_{options_.max_concurrent_calls};
   Neighbours neighbours_;
+  TakenDeliveries taken_;
   std::list<Job> jobs_;
   Future<void> alarm_;            // What the task waits for. Cancelling it wakes the task.
   std::size_t unsettled_ = 0;     // Jobs whose verdict the store has not taken.

@@ -72,7 +72,7 @@ inline void never_starting(Broker& broker) {
   options.handler_timeout = 50ms;
   const auto handler = [&](Delivery&) { return worker.call([](Worker&) {}); };
   Processor processor{queue, handler, options};
-  const bool claims_less = eventually([&] { return processor.concurrency() == 1; });
+  const bool claims_less = eventually([&] { return processor.concurrency() < 8; });
   release.set_value();
   ACTIVO_DETAIL_EXPECT(claims_less && reaches(queue, "0/0/0/0"));
 

@@ -123,8 +123,7 @@ class SqliteDatabase {
     // at the drive's cache.
     connection_->script(
         "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864");
-    const bool is_tuned = found.is_shared || (space_->can_shrink() &&
-                                              connection_->text("PRAGMA journal_mode") == "wal");
+    const bool is_tuned = found.is_shared || connection_->text("PRAGMA journal_mode") == "wal";
     if (!found.is_ready() || !is_tuned) make_or_migrate(found, may_share);
     // A first read opens the log and its index.
     space_->start(!inspect(*connection_, may_share).is_shared);
@@ -134,7 +133,8 @@ class SqliteDatabase {
   void make_or_migrate(const SqliteContents& found, bool may_share) {
     // Another process may be at it, and a migration takes as long as the file is large.
     const Turnstile::Turn turn =
-        turns_->enter(Clock::now() + (found.is_empty ? usual_patience : std::chrono::hours{1}));
+        turns_->enter(Clock::now() + (found.version > 0 && !found.is_ready() ? std::chrono::hours{1}
+                                                                             : usual_patience));
     const SqliteContents now = inspect(*connection_, may_share);
     if (now.is_empty && !now.is_shared) connection_->script("PRAGMA auto_vacuum = INCREMENTAL");
     const auto make = [&](SqliteConnection& own) { make_ready(own, inspect(own, may_share)); };
@@ -143,7 +143,7 @@ class SqliteDatabase {
     busy_wait_ = usual_patience;
     // An application's own database keeps the modes that it has.
     if (!now.is_shared || found.is_empty) connection_->script("PRAGMA journal_mode = WAL");
-    if (!now.is_shared) space_->make_shrinkable();
+    if (!now.is_shared && !now.is_ready()) space_->make_shrinkable();
   }
 
   // Calls `try_once(wait)` until it does not find the database locked. While SQLite itself waits

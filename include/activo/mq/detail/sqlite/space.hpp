@@ -34,8 +34,6 @@ class SqliteSpace {
     if (has_log_) sqlite3_file_control(db_.get(), "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk);
   }
 
-  bool can_shrink() { return db_.number("PRAGMA auto_vacuum") == 2; }
-
   // Rewrites a file that has tables. That could renumber the rows of tables that are not ours.
   void make_shrinkable() {
     if (can_shrink() || db_.number(others_tables) > 0) return;
@@ -77,7 +75,11 @@ class SqliteSpace {
  private:
   static constexpr std::int64_t mebibyte = std::int64_t{1024} * 1024;
   static constexpr const char* others_tables =
-      "SELECT count(*) FROM sqlite_master WHERE tbl_name NOT GLOB 'activo_*'";
+      R"(
+      SELECT count(*) FROM sqlite_master
+      WHERE tbl_name NOT GLOB 'activo_*' AND tbl_name NOT GLOB 'sqlite_*')";
+
+  bool can_shrink() { return db_.number("PRAGMA auto_vacuum") == 2; }
 
   // Whether the free pages are `times` as many as those in use, and `slack` bytes more.
   bool has_waste(std::int64_t times, std::int64_t slack) {

@@ -251,6 +251,12 @@ class SqliteTable {
     return lapsed ? lapsed : row(ACTIVO_DETAIL_ROW ACTIVO_DETAIL_DUE "AND due <= ?2", now_);
   }
 
+  bool has_sessions() {
+    return db_.number(R"(SELECT 1 FROM activo_messages INDEXED BY activo_session
+                         WHERE queue = ? AND session <> x'')",
+                      queue_) != 0;
+  }
+
   std::optional<Row> session_head(const std::string& session) {
     return row(ACTIVO_DETAIL_ROW R"(FROM activo_messages INDEXED BY activo_session
                WHERE queue = ? AND session = ? AND session <> x'' ORDER BY number)",

@@ -194,6 +194,8 @@ class MemoryTable {
     return first_time(indexes_.due) > now_ ? std::nullopt : find(indexes_.due.begin()->second);
   }
 
+  bool has_sessions() const { return !indexes_.sessions.empty(); }
+
   std::optional<Row> session_head(const std::string& session) const {
     const auto head = indexes_.sessions.lower_bound({session, 0});
     const bool found = head != indexes_.sessions.end() && head->first == session;

@@ -29,6 +29,9 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
+// The most rows that one transaction handles, of a job that can take several.
+inline constexpr std::size_t largest_slice = 2000;
+
 // Some neighbouring changes of a batch.
 struct Changes {
   Store::Change* first;
@@ -41,7 +44,11 @@ struct Changes {
 template <class Table>
 class QueueRules {
  public:
-  explicit QueueRules(Table& table) : table_(table), options_(table.options()), now_(table.now()) {}
+  explicit QueueRules(Table& table, std::size_t most_due = largest_slice)
+      : table_(table),
+        options_(table.options()),
+        now_(table.now()),
+        most_due_(static_cast<int>((std::min)(most_due, largest_slice))) {}
 
   // Returns false if the messages would exceed the length limit. It does not throw then, because
   // that would roll back the work of catch_up().
@@ -150,16 +157,14 @@ class QueueRules {
     std::optional<std::int64_t> silent;
     while (budget_ > 0 && (silent = table_.due_receiver())) free_sessions(*silent);
     std::optional<Row> row;
-    for (budget_ = most_due; budget_ > 0 && (row = table_.due_row()); --budget_) move_on(*row);
+    for (budget_ = most_due_; budget_ > 0 && (row = table_.due_row()); --budget_) move_on(*row);
     std::optional<Schedule> due;
-    for (budget_ = most_due; budget_ > 0 && (due = table_.due_schedule()); --budget_) tick(*due);
-    budget_ = most_due;
+    for (budget_ = most_due_; budget_ > 0 && (due = table_.due_schedule()); --budget_) tick(*due);
+    budget_ = most_due_;
     return table_.next_due();
   }
 
  private:
-  static constexpr int most_due = 2000;
-
   bool is_held(const std::optional<Row>& row, Store::Lock lock) const {
     return row && row->stage == Stage::locked && row->token == lock.token && row->due > now_;
   }
@@ -374,8 +379,9 @@ class QueueRules {
   Table& table_;
   const QueueOptions& options_;
   const std::int64_t now_;
-  int budget_ = most_due;  // How many more rows the loop at hand may handle.
-  std::int64_t kept_ = 0;  // The receiver that this transaction last kept.
+  const int most_due_;
+  int budget_ = most_due_;  // How many more rows the loop at hand may handle.
+  std::int64_t kept_ = 0;   // The receiver that this transaction last kept.
 };
 
 }  // namespace mq::detail

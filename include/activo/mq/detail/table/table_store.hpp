@@ -87,9 +87,13 @@ class TableStore final : public ManagedStore {
   }
 
   void hold_sessions(std::int64_t receiver, bool keep) override {
-    source_.transact([&](auto& table) {
+    bool has_any = false;
+    source_.read([&](auto& table) { has_any = table.has_sessions(); });
+    if (!has_any) return;  // So that an idle receiver does not write.
+    const auto hold = [&](auto& table) {
       keep ? QueueRules{table}.keep_sessions(receiver) : QueueRules{table}.free_sessions(receiver);
-    });
+    };
+    source_.transact(hold, Purpose::claim);
   }
 
   Counts counts() override {
@@ -129,11 +133,8 @@ class TableStore final : public ManagedStore {
   }
 
   bool requeue(std::int64_t number) override {
-    return changed([&](auto& table) {
-      QueueRules rules{table};
-      rules.catch_up();
-      return rules.requeue(number);
-    });
+    up_to_date([](auto&) { return true; });
+    return changed([&](auto& table) { return QueueRules{table}.requeue(number); });
   }
 
   std::size_t requeue_dead_letters() override {
@@ -193,12 +194,13 @@ class TableStore final : public ManagedStore {
       asked = table.now();
       if (table.next_due() > asked) result.emplace(look(table));
     });
-    while (!result) {
-      result = changed([&](auto& table) -> std::optional<ResultOf<Look>> {
-        if (QueueRules{table}.catch_up() <= (std::min)(asked, table.now())) return std::nullopt;
-        return std::optional<ResultOf<Look>>{std::in_place, look(table)};
-      });
-    }
+    std::size_t size = largest_slice;
+    const auto step = [&](auto& table) {
+      result.reset();
+      if (QueueRules{table, size}.catch_up() > (std::min)(asked, table.now()))
+        result.emplace(look(table));
+    };
+    while (!result) with_room(size, [&] { source_.transact(step); });
     return std::move(*result);
   }
 
@@ -214,13 +216,14 @@ class TableStore final : public ManagedStore {
       note(table.next_due() - table.now());
       is_idle = found.look_again.count() > 0;
     });
+    std::size_t size = (std::max)(max, largest_slice);
     const auto take = [&](auto& table) {
-      QueueRules rules{table};
+      QueueRules rules{table, size};
       note(rules.catch_up() - table.now());
-      found.claims = rules.claim(lock, max);
+      found.claims = rules.claim(lock, (std::min)(max, size));
       if (found.claims.empty() && table.has_ready(lock.receiver)) note(0);
     };
-    if (!is_idle) with_room(max, [&] { source_.transact(take, Purpose::claim); });
+    if (!is_idle) with_room(size, [&] { source_.transact(take, Purpose::claim); });
     return found;
   }
 
@@ -233,7 +236,7 @@ class TableStore final : public ManagedStore {
   template <class Work>
   std::size_t in_slices(const char* what, const std::vector<std::int64_t>& numbers, Work work) {
     return in_parts(what, [&](std::size_t& count) {
-      std::size_t size = 2000;
+      std::size_t size = largest_slice;
       for (std::size_t first = 0; first < numbers.size(); first += size) {
         const auto slice = [&](auto& table) {
           QueueRules rules{table};
