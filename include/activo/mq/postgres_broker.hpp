@@ -49,11 +49,10 @@ class PostgresBroker final : public Broker {
 
   /// Sends inside the transaction that is open on `connection`, which is the caller's own
   /// connection to this database. It throws as Queue::send does, and the transaction can then go
-  /// on. The exception is a statement that the server itself fails: that aborts the transaction,
-  /// and throws a plain BrokerError.
+  /// on, unless the error is TransactionLost.
   void send_in(PGconn* connection, const Queue& queue, Message message) {
     detail::check(message);
-    store_of(*detail::Access::inside(queue)).send_in(connection, message);
+    store_of(*detail::Access::inside(queue)).guest().send(connection, message);
   }
 
   /// Completes the delivery inside the transaction that is open on `connection`. If this throws
@@ -63,8 +62,8 @@ class PostgresBroker final : public Broker {
     detail::PostgresStore& store = store_of(*held.receiver);
     held.complete_in_transaction([&] {
       // The user's transaction must not lock the row that says the receiver keeps its sessions.
-      held.receiver->keep_sessions();
-      return store.complete_in(connection, held.claim.lock, held.record_in_store);
+      detail::on_the_side([&] { held.receiver->keep_sessions(); });
+      return store.guest().complete(connection, held.claim.lock, held.record_in_store);
     });
   }
 
@@ -76,7 +75,7 @@ class PostgresBroker final : public Broker {
   }
 
   detail::PostgresSchema prepare(const std::string& queue, bool may_create) {
-    // Workers of 0.1.0 lock the tables in any order, so a migration may lose many a deadlock.
+    // Workers lock the tables in any order, so a migration may lose many a deadlock.
     constexpr int most_tries = 30;
     return pool_->use(
         [&](detail::PostgresConnection& connection) {

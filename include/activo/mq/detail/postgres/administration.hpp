@@ -1,5 +1,6 @@
 // The server's functions for looking into a queue and changing it. They are part of the stored
-// format, and are called as those in deliveries.hpp are.
+// format, and are called as those in deliveries.hpp are. The client calls activo_catch_up() before
+// it looks.
 #pragma once
 
 #include "activo/detail/export.hpp"
@@ -32,7 +33,6 @@ CREATE FUNCTION activo_peek(who int8, known int8, patience int8, stages int8[], 
   most int8) RETURNS SETOF activo_messages LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience);
 BEGIN
-  PERFORM activo_do_due(c);
   RETURN QUERY SELECT * FROM activo_messages WHERE number = ANY (ARRAY(
     SELECT n FROM unnest(stages) s, activo_numbers(c.id, s::int2, after, most) n
     ORDER BY n LIMIT most)) ORDER BY number;
@@ -42,7 +42,6 @@ CREATE FUNCTION activo_find(who int8, known int8, patience int8, wanted bytea)
 RETURNS SETOF activo_messages LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience);
 BEGIN
-  PERFORM activo_do_due(c);
   RETURN QUERY SELECT * FROM activo_messages
     WHERE queue = c.id AND id = wanted AND id <> '' AND stage + 0 < 5
     ORDER BY number + 0 DESC LIMIT 1;
@@ -65,29 +64,46 @@ CREATE FUNCTION activo_counts(who int8, known int8, patience int8)
 RETURNS TABLE (ready int8, locked int8, scheduled int8, dead int8, age int8) LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience);
 BEGIN
-  PERFORM activo_do_due(c);
   RETURN QUERY SELECT * FROM activo_count(c.id);
 END $$;
 
--- Removes those of the messages that are in one of the stages, and returns how many. For a single
--- message, it first waits for any user's transaction that has completed the message. That wait
--- comes before any session is locked, so that it holds up no consumer.
+-- Removes those of the messages that are in one of the stages, forgets their ids, and returns how
+-- many. It first waits for any user's transaction that has sent one of the ids, or that has
+-- completed the message if there is only one. Those waits come before any session is locked, so
+-- that they hold up no consumer.
 CREATE FUNCTION activo_remove_some(who int8, known int8, patience int8, numbers int8[],
   stages int8[]) RETURNS int8 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
-  m activo_messages; n int8; count int8 := 0; change int8 := 0;
+  m activo_messages; n int8; count int8 := 0; change int8 := 0; its_id bytea;
 BEGIN
+  PERFORM activo_be_brief();
   IF cardinality(numbers) = 1 THEN
-    PERFORM activo_be_brief();
     PERFORM pg_advisory_xact_lock_shared(who + 67 + numbers[1]);
-    PERFORM set_config('lock_timeout', patience::text, true);
   END IF;
+  FOR its_id IN SELECT id FROM activo_messages WHERE number = ANY (numbers) AND length(id) > 0
+                ORDER BY id
+  LOOP
+    PERFORM FROM activo_seen WHERE queue = c.id AND id = its_id FOR UPDATE;
+  END LOOP;
+  PERFORM set_config('lock_timeout', patience::text, true);
   PERFORM activo_lock_sessions(c, ARRAY(
     SELECT session FROM activo_messages WHERE number = ANY (numbers)));
   FOREACH n IN ARRAY numbers LOOP
-    m := activo_lock_row(c, n);
+    m := activo_lock_row(c, n, false);
     CONTINUE WHEN (m.stage = ANY (stages)) IS NOT TRUE;
-    change := change + activo_take_out(c, m, NULL, t);
+    IF m.id <> '' THEN
+      DELETE FROM activo_seen WHERE queue = c.id AND id = m.id AND NOT EXISTS (
+        SELECT FROM activo_messages
+        WHERE queue = c.id AND id = m.id AND id <> '' AND number + 0 > n AND stage + 0 < 5);
+    END IF;
+    IF m.stage = 1 THEN
+      UPDATE activo_messages SET stage = 6, session = NULL, id = '', head = '', body = '',
+        checkpoint = NULL, error = NULL WHERE number = n;
+      IF m.session IS NOT NULL THEN PERFORM activo_promote(c, m.session, m.owner, t); END IF;
+      change := change - 1;
+    ELSE
+      change := change + activo_take_out(c, m, NULL, t);
+    END IF;
     count := count + 1;
   END LOOP;
   PERFORM activo_add_length(c, change);
@@ -98,7 +114,6 @@ CREATE FUNCTION activo_dead_heads(who int8, known int8, patience int8, numbers i
 RETURNS TABLE (o_number int8, o_head bytea) LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience);
 BEGIN
-  PERFORM activo_do_due(c);
   RETURN QUERY SELECT number, head FROM activo_messages
     WHERE number = ANY (numbers) AND queue + 0 = c.id AND stage - 4 = 0 ORDER BY number;
 END $$;
@@ -113,7 +128,7 @@ BEGIN
   FOR d IN SELECT * FROM unnest(numbers, priorities, sessions) u(number, priority, session) LOOP
     UPDATE activo_messages SET number = DEFAULT, priority = d.priority, deliveries = 0, sent = t,
       session = nullif(d.session, ''), stage = CASE d.session WHEN '' THEN 0 ELSE 3 END,
-      start = NULL, expires = NULL, reason = NULL, error = NULL
+      excused = 0, start = NULL, expires = NULL, reason = NULL, error = NULL
     WHERE number = d.number AND stage - 4 = 0;
     CONTINUE WHEN NOT FOUND;
     IF d.session <> '' THEN PERFORM activo_promote(c, d.session, 0, t); END IF;
@@ -144,12 +159,15 @@ BEGIN
     c := activo_enter_alone(who, known, patience);
     DELETE FROM activo_lengths WHERE queue = c.id;
     c.max_length := v[3];
-    PERFORM activo_add_length(c, ready + locked + scheduled) FROM activo_count(c.id);
+    -- A message that has a receipt still looks locked, but has left the queue.
+    PERFORM activo_add_length(c, ready + locked + scheduled - (
+      SELECT count(*) FROM activo_messages WHERE number < 0 AND queue + 0 = c.id))
+    FROM activo_count(c.id);
   ELSE
     c := activo_enter(who, known, patience);
   END IF;
   UPDATE activo_queues SET lock_duration = v[1], max_deliveries = v[2], max_length = v[3],
-    max_body_size = v[4], duplicate_window = v[5], label = new_label, revision = activo_random()
+    max_body_size = v[4], duplicate_window = v[5], label = new_label, edition = activo_random()
   WHERE id = c.id;
 END $$;
 
@@ -160,7 +178,7 @@ DECLARE c activo_queues := activo_enter_alone(who, known, patience);
 BEGIN
   IF is_rehearsal THEN c.id := 0; END IF;
   DELETE FROM activo_messages WHERE number = ANY (ARRAY(
-    SELECT activo_numbers(c.id, s::int2, 0, NULL) FROM generate_series(0, 5) s));
+    SELECT activo_numbers(c.id, s::int2, -1::int8 << 62, NULL) FROM generate_series(0, 6) s));
   DELETE FROM activo_seen WHERE queue = c.id;
   DELETE FROM activo_lengths WHERE queue = c.id;
   DELETE FROM activo_receivers WHERE queue = c.id;

@@ -11,8 +11,8 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
 inline constexpr const char* postgres_deliveries = R"(
--- Returns the queue with the identity `who`. `known` is the revision of the options that the client
--- has read and relies on, so this fails if the revision is another. `patience` bounds each wait for
+-- Returns the queue with the identity `who`. `known` is the edition of the options that the client
+-- has read and relies on, so this fails if the edition is another. `patience` bounds each wait for
 -- a lock, in milliseconds.
 CREATE FUNCTION activo_enter(who int8, known int8, patience int8) RETURNS activo_queues
 LANGUAGE plpgsql AS $$
@@ -20,7 +20,7 @@ DECLARE c activo_queues; unused text := set_config('lock_timeout', patience::tex
 BEGIN
   unused := pg_advisory_xact_lock_shared(who + 65)::text;
   SELECT * INTO c FROM activo_queues WHERE identity = who;
-  IF c.revision IS DISTINCT FROM known THEN
+  IF c.edition IS DISTINCT FROM known THEN
     RAISE 'the queue has been changed or removed' USING ERRCODE = 'AQ002';
   END IF;
   RETURN c;
@@ -34,21 +34,25 @@ BEGIN
                     lives, heads, bodies);
 END $$;
 
--- If there is nothing to claim, this returns one row whose o_number is 0 and whose o_count is the
--- time until something is due.
+-- If there is nothing to claim, this returns one row whose o_number is 0, whose o_count is the time
+-- until something is due, and whose o_excused is how much due work the call has done.
 CREATE FUNCTION activo_claim(who int8, known int8, patience int8, taker int8, new_token int8,
-  most int8)
-RETURNS TABLE (o_number int8, o_count int8, o_head bytea, o_body bytea, o_checkpoint bytea)
-LANGUAGE plpgsql AS $$
+  most int8, is_together bool)
+RETURNS TABLE (o_number int8, o_count int8, o_excused int8, o_head bytea, o_body bytea,
+               o_checkpoint bytea) LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
-  q int8 := c.id; is_due bool; is_kept bool; moved bool := false; chosen int8[];
+  q int8 := c.id; is_due bool; is_kept bool; ticks bool; moved int8 := 0; chosen int8[];
 BEGIN
   SELECT EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage = 1 AND due <= t)
-      OR EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due <= t)
-      OR EXISTS (SELECT FROM activo_schedules WHERE queue = q AND next <= t),
-    EXISTS (SELECT FROM activo_receivers WHERE queue = q) INTO is_due, is_kept;
+      OR EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due <= t),
+    EXISTS (SELECT FROM activo_schedules WHERE queue = q),
+    EXISTS (SELECT FROM activo_receivers WHERE queue = q) INTO is_due, ticks, is_kept;
   IF is_kept AND NOT is_due THEN
     is_due := EXISTS (SELECT FROM activo_receivers WHERE queue = q AND until <= t);
+  END IF;
+  IF ticks AND NOT is_due THEN
+    is_due := EXISTS (SELECT FROM activo_schedules WHERE queue = q AND next <= t) OR EXISTS (
+      SELECT FROM activo_schedules WHERE queue + 0 = q AND period > 0 AND next - period > t);
   END IF;
   IF is_due THEN
     moved := activo_do_due(c);
@@ -58,27 +62,34 @@ BEGIN
   IF new_token % 64 = 0 THEN
     PERFORM activo_forget_ids(c, least(128 * most, 20000)), activo_join_lengths(c);
   END IF;
-  -- What was due may be done only in part, and leave some that have expired.
+  -- What was due may be done only in part, and leave some that have expired. A claim looks past
+  -- only so many of those.
   IF is_kept OR is_due THEN
     WITH free AS MATERIALIZED (
-        SELECT number, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
-          AND (expires <= t) IS NOT TRUE
-        ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED),
+        SELECT number, priority FROM (
+          SELECT number, priority, expires FROM activo_messages
+          WHERE queue = q AND stage = 0 AND owner = 0
+          ORDER BY priority DESC, number + 0 LIMIT most + 1000 FOR UPDATE SKIP LOCKED) front
+        WHERE (expires <= t) IS NOT TRUE LIMIT most),
       own AS MATERIALIZED (
-        SELECT number, priority FROM activo_messages WHERE queue = q AND stage = 0 AND owner = taker
-          AND (expires <= t) IS NOT TRUE
-        ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED)
+        SELECT number, priority FROM (
+          SELECT number, priority, expires FROM activo_messages
+          WHERE queue = q AND stage = 0 AND owner = taker
+          ORDER BY priority DESC, number + 0 LIMIT most + 1000 FOR UPDATE SKIP LOCKED) front
+        WHERE (expires <= t) IS NOT TRUE LIMIT most)
     SELECT ARRAY(SELECT number FROM (TABLE free UNION ALL TABLE own) candidates
                  ORDER BY priority DESC, number LIMIT most) INTO chosen;
   END IF;
   RETURN QUERY UPDATE activo_messages SET stage = 1, token = new_token, deliveries = deliveries + 1,
-      due = t + c.lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE taker END
+      due = t + c.lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE taker END,
+      together = is_together
     WHERE number = ANY (coalesce(chosen, ARRAY(
       SELECT number FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
       ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED)))
-    RETURNING number, deliveries::int8, head, body, checkpoint;
+    RETURNING number, deliveries::int8, excused::int8, head, body, checkpoint;
   IF FOUND THEN RETURN; END IF;
   o_number := 0;
+  o_excused := moved;
   o_count := least(
     (SELECT due FROM activo_messages WHERE queue = q AND stage = 1 ORDER BY due LIMIT 1),
     (SELECT due FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due IS NOT NULL
@@ -86,15 +97,32 @@ BEGIN
     (SELECT next FROM activo_schedules WHERE queue = q ORDER BY next LIMIT 1),
     (SELECT until FROM activo_receivers WHERE queue = q ORDER BY until LIMIT 1)) - t;
   -- What is overdue and could not be moved is locked, perhaps by a long transaction of a user's.
-  IF o_count <= 0 AND NOT moved THEN o_count := 50; END IF;
+  IF o_count <= 0 AND moved = 0 THEN o_count := 50; END IF;
   RETURN NEXT;
 END $$;
 
--- Returns the positions of the changes that were made. A negative position is that of a change
--- whose message its holder has completed in a transaction that is still open. The actions are the
--- numbers of Store::Action. If all changes are completions, the four arrays from `actions` on may
--- be empty. `firsts` and `lasts` give the positions of the runs of completions that have one token
--- and consecutive numbers.
+CREATE FUNCTION activo_is_held(who int8, known int8, patience int8, n int8, its_token int8)
+RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE m activo_messages := activo_lock_row(activo_enter(who, known, patience), n, true);
+BEGIN
+  RETURN (m.stage = 1 AND m.token = its_token AND m.due > activo_now()) IS TRUE;
+END $$;
+
+CREATE FUNCTION activo_single_out(who int8, known int8, patience int8, n int8, its_token int8)
+RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+  IF NOT activo_is_held(who, known, patience, n, its_token) THEN RETURN false; END IF;
+  UPDATE activo_messages SET together = false WHERE number = n;
+  RETURN true;
+END $$;
+
+-- Returns the positions of the changes that were made. It also returns the negative of a position
+-- if the holder has completed the message in a transaction that is still open, and the position
+-- plus the number of changes if the message has been removed.
+--
+-- The actions are the numbers of Store::Action. If all changes are completions, the four arrays
+-- from `actions` on may be empty. `firsts` and `lasts` give the positions of the runs of
+-- completions that have one token and consecutive numbers.
 CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
   firsts int8[], lasts int8[], actions int8[], delays int8[], texts bytea[], errors bytea[])
 RETURNS SETOF int8 LANGUAGE plpgsql AS $$
@@ -114,11 +142,13 @@ BEGIN
              WITH ORDINALITY u(number, token, action, delay, text, error, n)
              WHERE (SELECT true FROM activo_messages x WHERE x.number = u.number)
     LOOP
-      m := activo_lock_row(c, d.number);
+      m := activo_lock_row(c, d.number, d.action >= 4);
       t := activo_now();
       IF m.number IS NULL THEN
         PERFORM FROM activo_messages WHERE number = d.number AND token = d.token AND stage + 0 = 1;
         IF FOUND THEN RETURN NEXT -d.n; END IF;
+      ELSIF m.stage = 6 THEN
+        RETURN NEXT d.n + cardinality(numbers);
       END IF;
       CONTINUE WHEN (m.stage = 1 AND m.token = d.token AND m.due > t) IS NOT TRUE;
       RETURN NEXT d.n;
@@ -127,6 +157,11 @@ BEGIN
         PERFORM activo_keep(c, kept, t);
       END IF;
       IF d.delay > 0 THEN m.start := t + d.delay; END IF;
+      -- The holder is alive, so this message is not what killed its earlier holders.
+      IF m.deliveries >= c.max_deliveries AND (d.action = 1 OR d.action = 2 AND NOT m.together) THEN
+        m.deliveries := m.deliveries - m.excused;
+        m.excused := 0;
+      END IF;
       CASE coalesce(d.action, 0)
         WHEN 0 THEN change := change + activo_take_out(c, m, NULL, t);
         WHEN 1 THEN
@@ -154,8 +189,8 @@ BEGIN
     PERFORM activo_keep(c, holder, activo_now());
     RETURN;
   END IF;
-  DELETE FROM activo_receivers WHERE receiver = holder AND queue = c.id;
-  UPDATE activo_messages SET owner = 0 WHERE queue = c.id AND stage = 0 AND owner = holder;
+  PERFORM FROM activo_receivers WHERE receiver = holder AND queue = c.id FOR UPDATE;
+  PERFORM activo_drop_receiver(c, holder);
 END $$;
 )";
 

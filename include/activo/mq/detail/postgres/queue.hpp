@@ -19,12 +19,12 @@ namespace mq::detail {
 
 class PostgresQueue {
  public:
-  // Calls a server function on the assumption that the queue's options have a certain revision. If
+  // Calls a server function on the assumption that the queue's options have a certain edition. If
   // they have another, the call throws OptionsChanged.
   class Call {
    public:
-    Call(const PostgresQueue& queue, std::int64_t revision, const QueueOptions& known) noexcept
-        : options(known), queue_(queue), revision_(revision) {}
+    Call(const PostgresQueue& queue, std::int64_t edition, const QueueOptions& known) noexcept
+        : options(known), queue_(queue), edition_(edition) {}
 
     // $1 to $3 are the arguments of activo_enter(), and `values` follow.
     template <class... Values>
@@ -32,7 +32,7 @@ class PostgresQueue {
       // A wait for a lock must end before the connection's time-out does, because a time-out leaves
       // the outcome unknown.
       const Millis patience = queue_.pool_->timeout() * 3 / 4 + Millis{1};
-      std::vector<std::string> all{wire::of(queue_.identity), wire::of(revision_),
+      std::vector<std::string> all{wire::of(queue_.identity), wire::of(edition_),
                                    wire::of(std::int64_t{patience.count()})};
       (all.push_back(std::move(values)), ...);
       // The server gives up on a user's transaction quickly. The long wait is in this loop, which
@@ -51,12 +51,12 @@ class PostgresQueue {
 
    private:
     const PostgresQueue& queue_;
-    std::int64_t revision_;
+    std::int64_t edition_;
   };
 
   // Returns the row that the constructor needs, or no row if there is no such queue.
   static Rows row_named(PostgresPool& pool, const std::string& name) {
-    return pool.run(R"(SELECT id, identity, revision, lock_duration, max_deliveries, max_length,
+    return pool.run(R"(SELECT id, identity, edition, lock_duration, max_deliveries, max_length,
                        max_body_size, duplicate_window, label FROM activo_queues WHERE name = $1)",
                     {name});
   }
@@ -66,7 +66,7 @@ class PostgresQueue {
         identity(row.number(0, 1)),
         pool_(std::move(pool)),
         name_(std::move(name)),
-        revision_(row.number(0, 2)),
+        edition_(row.number(0, 2)),
         options_(options_in(row)) {}
 
   const QueueOptions& options() const noexcept { return options_.get(); }
@@ -75,8 +75,8 @@ class PostgresQueue {
     const Rows row = row_named(*pool_, name_);
     if (row.size() == 0 || row.number(0, 1) != identity) fail_as_gone();
     const std::lock_guard lock{mutex_};
-    if (revision_ != row.number(0, 2)) options_.set(options_in(row));
-    revision_ = row.number(0, 2);
+    if (edition_ != row.number(0, 2)) options_.set(options_in(row));
+    edition_ = row.number(0, 2);
   }
 
   // Returns `work(call)`, and tries again if the options have changed.
@@ -84,7 +84,7 @@ class PostgresQueue {
   auto with_options(Work work) {
     for (;; refresh()) {
       std::unique_lock lock{mutex_};
-      const Call call{*this, revision_, options()};
+      const Call call{*this, edition_, options()};
       lock.unlock();
       try {
         return work(call);
@@ -96,6 +96,38 @@ class PostgresQueue {
   template <class... Values>
   Rows run(const char* sql, const Values&... values) {
     return with_options([&](const Call& call) { return call(sql, values...); });
+  }
+
+  // Does all the work that is due by now, in calls that each do a bounded amount. Returns whether
+  // there was any.
+  bool catch_up() {
+    bool has_moved = false;
+    Clock::time_point last_progress = Clock::now();
+    for (std::int64_t asked = 0;;) {
+      const Rows rows = run("SELECT * FROM activo_catch_up($1, $2, $3, $4)", wire::of(asked));
+      const bool moved = rows.number(0, 1) > 0;
+      asked = rows.number(0, 0);
+      has_moved = has_moved || moved || asked != 0;
+      if (asked == 0) return has_moved;
+      if (moved) {
+        last_progress = Clock::now();
+      } else if (Clock::now() - last_progress < pool_->timeout()) {
+        std::this_thread::sleep_for(Millis{2});  // Another call is handling the same rows.
+      } else {
+        throw LockTimeout{describe("another transaction keeps rows locked that are due")};
+      }
+    }
+  }
+
+  // For a queue that is full, as messages that have expired leave room. Returns whether to try
+  // again. A role that only sends cannot do this.
+  bool make_room() {
+    const char* const may = "SELECT has_table_privilege('activo_schedules', 'UPDATE')";
+    try {
+      return pool_->run(may, {}).number(0, 0) != 0 && catch_up();
+    } catch (const BrokerError&) {  // The caller has sent nothing, and reports a full queue.
+      return false;
+    }
   }
 
   [[noreturn]] void fail_as_gone() const {
@@ -119,7 +151,7 @@ class PostgresQueue {
   const std::shared_ptr<PostgresPool> pool_;
   const std::string name_;
   std::mutex mutex_;  // Keeps the next two in step.
-  std::int64_t revision_;
+  std::int64_t edition_;
   CurrentOptions options_;
 };
 

@@ -1,7 +1,7 @@
 // The rules of QueueRules (see table/queue_rules.hpp) as functions on the server, which the
-// functions in deliveries.hpp, administration.hpp and transactions.hpp call. They are part of the
-// stored format. Throughout, `c` is the queue's row, `m` a message's row and `t` the time. A stage
-// is a number of enum Stage, and a message is "in play" if it is ready, locked or scheduled.
+// functions in due.hpp, deliveries.hpp, administration.hpp and transactions.hpp call. They are part
+// of the stored format. Throughout, `c` is the queue's row, `m` a message's row and `t` the time. A
+// stage is a number of enum Stage, and a message is "in play" if it is ready, locked or scheduled.
 //
 // Many calls run at once. They take turns through advisory locks. A lock's key is the queue's
 // identity plus one of these offsets:
@@ -19,6 +19,9 @@
 // cannot put a session in order itself. A message that it sends to a session is stored as `behind`
 // and due at once. A session's message that it completes gets stage 5. After the commit,
 // activo_do_due() finds either kind and puts the session's oldest message in play.
+//
+// Whatever ends a message's lock takes its row FOR UPDATE, and whatever leaves the lock held takes
+// it FOR NO KEY UPDATE. That is how a transaction with an old snapshot tells the two apart.
 #pragma once
 
 #include "activo/detail/export.hpp"
@@ -52,17 +55,36 @@ BEGIN
   RETURN usual;
 END $$;
 
+CREATE FUNCTION activo_has_receipt(n int8) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM FROM activo_messages WHERE number = -n;
+  RETURN FOUND;
+END $$;
+
 -- Locks a message's row. Null if it is gone, or if a user's open transaction has completed it.
-CREATE FUNCTION activo_lock_row(c activo_queues, n int8) RETURNS activo_messages
+-- `stays_held` says that the caller will not end the message's lock.
+CREATE FUNCTION activo_lock_row(c activo_queues, n int8, stays_held bool) RETURNS activo_messages
 LANGUAGE plpgsql AS $$
 DECLARE m activo_messages;
 BEGIN
-  SELECT * INTO m FROM activo_messages WHERE number = n AND queue + 0 = c.id FOR UPDATE SKIP LOCKED;
-  IF FOUND THEN RETURN m; END IF;
-  PERFORM FROM activo_messages WHERE number = n AND queue + 0 = c.id;
-  IF FOUND AND pg_try_advisory_xact_lock_shared(c.identity + 67 + n) THEN
-    SELECT * INTO m FROM activo_messages WHERE number = n FOR UPDATE;
+  IF stays_held THEN
+    SELECT * INTO m FROM activo_messages WHERE number = n AND queue + 0 = c.id
+      FOR NO KEY UPDATE SKIP LOCKED;
+  ELSE
+    SELECT * INTO m FROM activo_messages WHERE number = n AND queue + 0 = c.id
+      FOR UPDATE SKIP LOCKED;
   END IF;
+  IF NOT FOUND THEN
+    PERFORM FROM activo_messages WHERE number = n AND queue + 0 = c.id;
+    IF NOT FOUND OR NOT pg_try_advisory_xact_lock_shared(c.identity + 67 + n) THEN
+      RETURN m;
+    ELSIF stays_held THEN
+      SELECT * INTO m FROM activo_messages WHERE number = n FOR NO KEY UPDATE;
+    ELSE
+      SELECT * INTO m FROM activo_messages WHERE number = n FOR UPDATE;
+    END IF;
+  END IF;
+  IF m.stage = 1 AND activo_has_receipt(n) THEN m.stage := 5; END IF;
   RETURN m;
 END $$;
 
@@ -113,7 +135,7 @@ BEGIN
     IF NOT FOUND THEN m.owner := 0; END IF;
   END IF;
   UPDATE activo_messages SET stage = CASE WHEN m.start > t THEN 2 ELSE 0 END, owner = m.owner,
-    start = m.start, deliveries = m.deliveries, error = m.error,
+    start = m.start, deliveries = m.deliveries, excused = m.excused, error = m.error,
     due = least(m.expires, CASE WHEN m.start > t THEN m.start END)
   WHERE number = m.number;
 END $$;
@@ -140,7 +162,7 @@ BEGIN
     DELETE FROM activo_messages WHERE number = m.number;
   ELSE
     UPDATE activo_messages SET stage = 4, session = NULL, owner = 0, due = NULL, reason = why,
-      error = m.error WHERE number = m.number;
+      deliveries = m.deliveries, error = m.error WHERE number = m.number;
   END IF;
   IF m.session IS NOT NULL THEN PERFORM activo_promote(c, m.session, m.owner, t); END IF;
   RETURN CASE WHEN m.stage < 4 THEN -1 ELSE 0 END;
@@ -191,9 +213,8 @@ BEGIN
   IF tidies AND noted IS NOT NULL THEN PERFORM activo_forget_ids(c, 2 * added); END IF;
   IF c.max_length > 0 THEN
     IF alone THEN PERFORM pg_advisory_xact_lock(c.identity + 66); END IF;
-    IF tidies AND NOT activo_has_room(c, added) THEN PERFORM activo_do_due(c); END IF;
     IF NOT activo_has_room(c, added) THEN
-      UPDATE activo_seen SET until = 0 WHERE ctid = ANY (noted);
+      IF noted IS NOT NULL THEN UPDATE activo_seen SET until = 0 WHERE ctid = ANY (noted); END IF;
       RETURN -1;
     END IF;
     PERFORM activo_add_length(c, added);
@@ -212,76 +233,6 @@ BEGIN
     PERFORM activo_promote(c, d.s, 0, t);
   END LOOP;
   RETURN added;
-END $$;
-
--- Frees the sessions of receivers that have fallen silent.
-CREATE FUNCTION activo_drop_silent(c activo_queues, t int8) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE who int8;
-BEGIN
-  FOR who IN SELECT receiver FROM activo_receivers WHERE queue = c.id AND until <= t
-             ORDER BY until LIMIT 10 FOR UPDATE SKIP LOCKED
-  LOOP
-    UPDATE activo_messages SET owner = 0 WHERE number = ANY (ARRAY(
-      SELECT number FROM activo_messages WHERE queue = c.id AND stage = 0 AND owner = who
-      ORDER BY priority DESC, number + 0 LIMIT 1000 FOR UPDATE SKIP LOCKED));
-    PERFORM FROM activo_messages WHERE queue = c.id AND stage = 0 AND owner = who LIMIT 1;
-    IF NOT FOUND THEN DELETE FROM activo_receivers WHERE receiver = who AND queue = c.id; END IF;
-  END LOOP;
-END $$;
-
-CREATE FUNCTION activo_tick(c activo_queues, t int8) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE s activo_schedules;
-BEGIN
-  c.duplicate_window := 0;
-  FOR s IN SELECT * FROM activo_schedules WHERE queue = c.id AND next <= t
-           ORDER BY next LIMIT 1000 FOR UPDATE SKIP LOCKED
-  LOOP
-    -- A message that has expired leaves room, so the schedule waits until that has been done.
-    CONTINUE WHEN c.max_length > 0 AND NOT activo_has_room(c, 1) AND EXISTS (
-      SELECT FROM activo_messages WHERE queue = c.id AND stage - 1 <> 0 AND due <= t
-        AND expires <= t);
-    UPDATE activo_schedules SET next = (t / period + 1) * period
-      WHERE name = s.name AND queue + 0 = c.id;
-    PERFORM activo_add(c, false, ARRAY[s.priority], ARRAY[s.session], ARRAY[s.id], ARRAY[s.delay],
-                       ARRAY[s.life], ARRAY[s.head], ARRAY[s.body]);
-  END LOOP;
-END $$;
-
--- Handles the receivers, schedules and messages that are due, a bounded number at a time, and skips
--- rows that others have locked. Returns whether it changed any message.
-CREATE FUNCTION activo_do_due(c activo_queues) RETURNS bool LANGUAGE plpgsql AS $$
-DECLARE t int8 := activo_now(); m activo_messages; d record; change int8 := 0; moved bool := false;
-BEGIN
-  PERFORM activo_drop_silent(c, t), activo_tick(c, t);
-  t := activo_now();
-  FOR d IN SELECT * FROM (SELECT number, session FROM activo_messages
-             WHERE queue = c.id AND stage = 1 AND due <= t
-             ORDER BY due LIMIT 1000 FOR UPDATE SKIP LOCKED) lapsed
-           UNION ALL
-           (SELECT number, session FROM activo_messages
-            WHERE queue = c.id AND stage - 1 <> 0 AND due <= t ORDER BY due LIMIT 1000)
-  LOOP
-    CONTINUE WHEN NOT pg_try_advisory_xact_lock(activo_session_key(c.identity, d.session));
-    SELECT * INTO m FROM activo_messages WHERE number = d.number FOR UPDATE SKIP LOCKED;
-    CONTINUE WHEN m.due IS NULL OR m.due > t;
-    moved := true;
-    IF m.stage = 1 THEN
-      m.owner := 0;
-      m.error := 'the lock expired';
-      change := change + activo_fail(c, m, t);
-    ELSIF m.stage = 5 THEN
-      PERFORM activo_take_out(c, m, NULL, t);
-    ELSIF m.expires <= t THEN
-      change := change + activo_take_out(c, m, 'expired', t);
-    ELSIF m.stage = 3 THEN
-      UPDATE activo_messages SET due = expires WHERE number = m.number;
-      PERFORM activo_promote(c, m.session, 0, t);
-    ELSE
-      PERFORM activo_offer(c, m, t);
-    END IF;
-  END LOOP;
-  PERFORM activo_add_length(c, change);
-  RETURN moved;
 END $$;
 )";
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -15,13 +14,11 @@
 #include "activo/mq/detail/client/head.hpp"
 #include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
-#include "activo/mq/detail/client/runs.hpp"
 #include "activo/mq/detail/client/stage.hpp"
-#include "activo/mq/detail/postgres/completions.hpp"
-#include "activo/mq/detail/postgres/listener.hpp"
+#include "activo/mq/detail/postgres/changes.hpp"
+#include "activo/mq/detail/postgres/guest.hpp"
 #include "activo/mq/detail/postgres/queue.hpp"
-#include "activo/mq/detail/postgres/transactions.hpp"
-#include "activo/mq/detail/postgres/vacuum.hpp"
+#include "activo/mq/detail/postgres/server.hpp"
 
 #define ACTIVO_DETAIL_ENTRY \
   "SELECT number, stage, deliveries, head, body, checkpoint, reason, error "
@@ -30,32 +27,14 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-// What the queues of one broker share.
-struct PostgresServer {
-  PostgresServer(std::shared_ptr<PostgresPool> connections, const std::string& address, Millis poll)
-      : pool(std::move(connections)),
-        poll_interval(poll),
-        listener(address, pool->timeout()),
-        vacuum(pool) {}
-
-  // How long an idle receiver may sleep. No notification comes through a pooler, so the receiver
-  // polls more often there.
-  Millis look_again() const {
-    return pool->is_direct() ? poll_interval : (std::min)(poll_interval, Millis{100});
-  }
-
-  const std::shared_ptr<PostgresPool> pool;
-  const Millis poll_interval;
-  PostgresListener listener;
-  PostgresVacuum vacuum;
-};
-
 class PostgresStore final : public ManagedStore {
  public:
   // `row` is from PostgresQueue::row_named.
   PostgresStore(std::shared_ptr<PostgresServer> server, std::string schema, const std::string& name,
                 const Rows& row)
-      : server_(std::move(server)), schema_(std::move(schema)), queue_(server_->pool, name, row) {
+      : server_(std::move(server)),
+        queue_(server_->pool, name, row),
+        guest_(queue_, std::move(schema)) {
     server_->listener.watch(queue_.number, *this);
   }
   PostgresStore(const PostgresStore&) = delete;
@@ -94,90 +73,37 @@ class PostgresStore final : public ManagedStore {
              column(priority_of), column(encode_head), column(std::mem_fn(&Message::body)));
         return;
       }
-      const Rows added = call("SELECT activo_send_some($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-                              column(priority_of), column(std::mem_fn(&Message::session)),
-                              column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
-                              column(encode_head), column(std::mem_fn(&Message::body)));
-      if (added.number(0, 0) < 0) throw_full(call.options);
+      const auto fits = [&] {
+        const Rows added =
+            call("SELECT activo_send_some($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+                 column(priority_of), column(std::mem_fn(&Message::session)),
+                 column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
+                 column(encode_head), column(std::mem_fn(&Message::body)));
+        return added.number(0, 0) >= 0;
+      };
+      if (!fits() && !(queue_.make_room() && fits())) throw_full(call.options);
     });
     announce();
   }
 
-  void send_in(PGconn* connection, const Message& m) {
-    const std::int64_t result =
-        call_in(connection, "activo_send_in($1, $2, $3, $4, $5, $6, $7, $8)",
-                wire::of(priority_of(m)), m.session, m.id, wire::of(delay_of(m)),
-                wire::of(life_of(m)), encode_head(m), m.body)
-            .number(0, 0);
-    if (result == -1) throw_full(fresh_options(*this));
-    if (result != -2) return;
-    check_body(m, fresh_options(*this));
-    require(false, "the body is larger than the queue's max_body_size");
-  }
-
-  // Returns whether the lock was still held. The delivery keeps `record` for as long as it lives.
-  bool complete_in(PGconn* connection, Lock lock, std::shared_ptr<void>& record) {
-    if (!record) record = std::make_shared<TransactionalCompletions::Record>(completions_, lock);
-    // With no transaction open, this call commits before its id is known. An earlier transaction's
-    // rollback must not be taken for the outcome meanwhile.
-    const std::int64_t earlier = completions_.exchange(lock, 0);
-    const Rows rows = call_in(connection, "activo_complete_in($1, $2, $3), txid_current()",
-                              wire::of(lock.message), wire::of(lock.token));
-    const bool was_held = rows.number(0, 0) > 0;
-    completions_.exchange(lock, was_held ? rows.number(0, 1) : earlier);
-    return was_held;
-  }
+  PostgresGuest& guest() noexcept { return guest_; }
 
   Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
-    for (;;) {
-      std::vector<Change> damaged;
-      Claims found = claim_first(receiver, token, max, damaged);
-      if (damaged.empty()) return found;
-      try {
-        change(damaged);
-      } catch (const BrokerError&) {
-        // The good messages are locked and counted already, so they are returned. The damaged ones
-        // come back when their locks expire.
-        if (found.claims.empty()) throw;
-      }
-      if (!found.claims.empty()) return found;
-    }
+    return claim_whole(receiver, token, max, false);
+  }
+
+  Claims claim_together(std::int64_t receiver, std::int64_t token, std::size_t max) override {
+    return claim_whole(receiver, token, max, true);
+  }
+
+  bool single_out(Lock lock) override {
+    const Rows is_held = queue_.run("SELECT activo_single_out($1, $2, $3, $4, $5)",
+                                    wire::of(lock.message), wire::of(lock.token));
+    return is_held.number(0, 0) != 0;
   }
 
   void change(std::vector<Change>& changes) override {
-    Numbers firsts;
-    Numbers lasts;
-    bool only_completes = true;
-    // The server deletes a run of completions with one statement. That statement would wait for an
-    // open transaction that has completed one of the messages, so such a message joins no run.
-    const auto in_transactions = completions_.among(changes);
-    const auto may_join_run = [&](const Change& c) { return in_transactions.count(&c) == 0; };
-    const auto follows = [&](const Change& a, const Change& b) {
-      return continues_run(a, b) && may_join_run(a) && may_join_run(b);
-    };
-    for_each_run(changes, follows, [&](auto first, auto end) {
-      only_completes = only_completes && first->action == Action::complete;
-      if (first->action != Action::complete || !may_join_run(*first)) return;
-      firsts.push_back(first - changes.begin() + 1);
-      lasts.push_back(end - changes.begin());
-    });
-    const std::vector<Change> none;
-    const auto detail = [&](auto field) {
-      return wire::array(only_completes ? none : changes, field);
-    };
-    const Rows made = queue_.run(
-        "SELECT * FROM activo_change($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-        wire::array(changes, [](const Change& c) { return c.lock.message; }),
-        wire::array(changes, [](const Change& c) { return c.lock.token; }), wire::array(firsts),
-        wire::array(lasts), detail([](const Change& c) { return static_cast<int>(c.action); }),
-        detail([](const Change& c) { return c.delay.count(); }), detail(std::mem_fn(&Change::text)),
-        detail(std::mem_fn(&Change::last_error)));
-    for (int i = 0; i < made.size(); ++i) {
-      Change& change = changes.at(static_cast<std::size_t>(std::abs(made.number(i, 0)) - 1));
-      change.applied = made.number(i, 0) > 0;
-      if (!change.applied) change.error = std::make_exception_ptr(InOpenTransaction{});
-    }
-    if (!in_transactions.empty()) mark_rolled_back(changes);
+    make_changes(queue_, changes, guest_.completions().among(changes));
     const auto gives_back = [](const Change& c) {
       return c.applied && (c.action == Action::abandon || c.action == Action::release);
     };
@@ -191,12 +117,14 @@ class PostgresStore final : public ManagedStore {
   }
 
   Counts counts() override {
+    queue_.catch_up();
     const Rows rows = queue_.run("SELECT * FROM activo_counts($1, $2, $3)");
     const auto count = [&](int column) { return static_cast<std::size_t>(rows.number(0, column)); };
     return {count(0), count(1), count(2), count(3), bounded(Millis{rows.number(0, 4)})};
   }
 
   std::vector<Entry> peek(State state, std::size_t max, std::int64_t after) override {
+    queue_.catch_up();
     const Rows rows =
         page(ACTIVO_DETAIL_ENTRY "FROM activo_peek($1, $2, $3, $4, $5, $6)", state, after, max);
     std::vector<Entry> entries(static_cast<std::size_t>(rows.size()));
@@ -205,6 +133,7 @@ class PostgresStore final : public ManagedStore {
   }
 
   std::optional<Entry> find(const std::string& id) override {
+    queue_.catch_up();
     const Rows rows = queue_.run(ACTIVO_DETAIL_ENTRY "FROM activo_find($1, $2, $3, $4)", id);
     return rows.size() == 0 ? std::nullopt : std::optional{entry_in(rows, 0)};
   }
@@ -232,6 +161,7 @@ class PostgresStore final : public ManagedStore {
   }
 
   bool requeue(std::int64_t number) override {
+    queue_.catch_up();
     return is_possible(number) && requeue_some({number}) > 0;
   }
 
@@ -298,62 +228,45 @@ class PostgresStore final : public ManagedStore {
 
   void announce() { server_->listener.announce(queue_.number); }
 
-  // Calls a function on the user's connection. The name is qualified with the schema, because the
-  // user's search_path may differ from the broker's.
-  template <class... Values>
-  Rows call_in(PGconn* connection, const char* function, const Values&... values) {
-    Rows rows = call_on(connection, "SELECT " + schema_ + '.' + function,
-                        {wire::of(queue_.identity), values...});
-    if (rows.number(0, 0) != -3) return rows;
-    queue_.refresh();
-    throw BrokerError{describe(
-        "the connection is to another database, or its transaction is older than the queue")};
-  }
-
-  // Of the changes that have found no lock, marks those whose complete_in was rolled back. The ids
-  // are read after the changes were made, since the user may have begun another transaction.
-  void mark_rolled_back(std::vector<Change>& changes) {
-    Numbers positions;
-    Numbers transactions;
-    for (const auto& [change, transaction] : completions_.among(changes)) {
-      if (change->applied || change->error || transaction == 0) continue;
-      positions.push_back(change - changes.data());
-      transactions.push_back(transaction);
-    }
-    if (positions.empty()) return;
-    try {
-      const Rows rows = server_->pool->run(R"(
-        SELECT place FROM unnest($1::int8[], $2::int8[]) u(place, id)
-        WHERE txid_status(id) = 'aborted')",
-                                           {wire::array(positions), wire::array(transactions)});
-      for (int i = 0; i < rows.size(); ++i) {
-        changes.at(static_cast<std::size_t>(rows.number(i, 0))).error =
-            std::make_exception_ptr(GoneWithoutCommit{});
+  // Claims until it has undamaged messages, or there are none.
+  Claims claim_whole(std::int64_t receiver, std::int64_t token, std::size_t max, bool is_together) {
+    for (;;) {
+      std::vector<Change> damaged;
+      Claims found =
+          claims_in(queue_.run("SELECT * FROM activo_claim($1, $2, $3, $4, $5, $6, $7)",
+                               wire::of(receiver), wire::of(token),
+                               wire::of(static_cast<std::int64_t>(max)), wire::of(is_together)),
+                    token, damaged);
+      if (damaged.empty()) return found;
+      try {
+        change(damaged);
+      } catch (const BrokerError&) {
+        // The good messages are locked and counted already, so they are returned. The damaged ones
+        // come back when their locks expire.
+        if (found.claims.empty()) throw;
       }
-    } catch (const BrokerError&) {  // The changes have been made, so the call must not fail.
+      if (!found.claims.empty()) return found;
     }
   }
 
-  // Makes one claim. For each claimed row that cannot be decoded, it adds to `damaged` a change
-  // that will dead-letter the row.
-  Claims claim_first(std::int64_t receiver, std::int64_t token, std::size_t max,
-                     std::vector<Change>& damaged) {
-    const Rows rows =
-        queue_.run("SELECT * FROM activo_claim($1, $2, $3, $4, $5, $6)", wire::of(receiver),
-                   wire::of(token), wire::of(static_cast<std::int64_t>(max)));
+  // For each claimed row that cannot be decoded, this adds to `damaged` a change that will
+  // dead-letter the row.
+  Claims claims_in(const Rows& rows, std::int64_t token, std::vector<Change>& damaged) {
     Claims found{{}, server_->look_again()};
     if (rows.number(0, 0) == 0) {
       if (!rows.bytes(0, 1).empty())
         found.look_again = std::clamp(Millis{rows.number(0, 1)}, Millis{1}, found.look_again);
+      server_->vacuum.count(static_cast<std::size_t>(rows.number(0, 2)));
       return found;
     }
     found.claims.reserve(static_cast<std::size_t>(rows.size()));
     for (int i = 0; i < rows.size(); ++i) {
       Claim claim{{rows.number(i, 0), token},
-                  Message{rows.text(i, 3)},
+                  Message{rows.text(i, 4)},
                   static_cast<int>(rows.number(i, 1)),
-                  rows.text(i, 4)};
-      if (decode_head(rows.bytes(i, 2), claim.message)) {
+                  rows.text(i, 5),
+                  static_cast<int>(rows.number(i, 2))};
+      if (decode_head(rows.bytes(i, 3), claim.message)) {
         found.claims.push_back(std::move(claim));
       } else {
         damaged.push_back({claim.lock, Action::dead_letter, reason_damaged});
@@ -382,6 +295,7 @@ class PostgresStore final : public ManagedStore {
     constexpr std::int64_t most_bytes = std::int64_t{8} * 1024 * 1024;
     std::vector<Numbers> slices;
     std::int64_t bytes = 0;
+    queue_.catch_up();
     for (bool more = true; more;) {
       const Rows rows = page(R"(SELECT number, length(head)::int8 + length(body) +
                                   coalesce(length(checkpoint), 0)
@@ -427,9 +341,8 @@ class PostgresStore final : public ManagedStore {
   }
 
   const std::shared_ptr<PostgresServer> server_;
-  const std::string schema_;  // Quoted as an SQL identifier.
   PostgresQueue queue_;
-  TransactionalCompletions completions_;
+  PostgresGuest guest_;
 };
 
 }  // namespace mq::detail

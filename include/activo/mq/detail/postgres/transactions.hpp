@@ -1,15 +1,11 @@
-// What runs inside a user's own transaction: the server's functions, which are part of the stored
-// format, and the call of one on the user's connection.
+// The server's functions that run inside a user's own transaction. They are part of the stored
+// format.
 //
 // activo_enqueue is a public interface. A later format may add optional arguments to it, and must
 // change nothing else about it.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "activo/mq/detail/postgres/connection.hpp"
+#include "activo/detail/export.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -26,54 +22,99 @@ BEGIN
   IF current_setting('transaction_isolation') = 'read committed' THEN RETURN c; END IF;
   -- An older snapshot may show a queue that has gone. Locking the row would tell, but needs a right
   -- that producers lack. So ask about the transaction in its xmax, which has only the low 32 bits.
+  -- If the snapshot shows both that transaction and the row, the transaction only locked the row.
   SELECT txid_current() - ((txid_current() - xmax::text::int8) << 32 >> 32) INTO changer
     FROM activo_queues WHERE identity = identity_of AND xmax::text <> '0';
-  IF txid_status(changer) = 'committed' THEN
-    RAISE serialization_failure USING MESSAGE = 'the queue has changed since the transaction began';
+  IF changer > 0 AND NOT txid_visible_in_snapshot(changer, txid_current_snapshot()) THEN
+    BEGIN
+      IF txid_status(changer) = 'committed' THEN
+        RAISE serialization_failure
+          USING MESSAGE = 'the queue has changed since the transaction began';
+      END IF;
+    EXCEPTION WHEN invalid_parameter_value THEN NULL;  -- The id of a group that shares a lock.
+    END;
   END IF;
   RETURN c;
 END $$;
 
 -- Returns 1, or 0 for a duplicate. Without failing the transaction, it returns -1 if the queue is
 -- full, -2 if the body is too large and -3 if the queue has gone.
-CREATE FUNCTION activo_send_in(who int8, priority int8, session bytea, id bytea, delay int8,
+CREATE FUNCTION activo_send_in(who int8, priority int, session bytea, id bytea, delay int8,
   life int8, head bytea, body bytea) RETURNS int8 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_join(who); added int8;
 BEGIN
   IF c.id IS NULL THEN RETURN -3; END IF;
   IF length(body) > c.max_body_size THEN RETURN -2; END IF;
-  added := activo_add(c, false, ARRAY[priority], ARRAY[session], ARRAY[id], ARRAY[delay],
+  added := activo_add(c, false, ARRAY[priority::int8], ARRAY[session], ARRAY[id], ARRAY[delay],
                       ARRAY[life], ARRAY[head], ARRAY[body]);
   IF added > 0 THEN PERFORM pg_notify('activo', c.id::text); END IF;
   RETURN added;
 END $$;
 
--- Returns 1, or 0 if the lock has been lost, or -3 if the queue has gone.
-CREATE FUNCTION activo_complete_in(who int8, n int8, its_token int8) RETURNS int8
+-- Returns whether the lock was held.
+CREATE FUNCTION activo_complete_row(n int8, its_token int8, t int8) RETURNS bool
 LANGUAGE plpgsql AS $$
-DECLARE c activo_queues := activo_join(who); t int8 := activo_now(); in_session bool;
+DECLARE in_session bool;
+BEGIN
+  SELECT session IS NOT NULL INTO in_session FROM activo_messages
+    WHERE number = n AND token = its_token AND stage + 0 = 1 FOR UPDATE;
+  IF in_session THEN
+    UPDATE activo_messages SET stage = 5, due = t WHERE number = n;
+  ELSIF FOUND THEN
+    DELETE FROM activo_messages WHERE number = n;
+  END IF;
+  RETURN FOUND;
+END $$;
+
+-- Whether another transaction has written a message's row since this one's snapshot.
+CREATE FUNCTION activo_has_changed(n int8) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM FROM activo_messages WHERE number = n FOR NO KEY UPDATE SKIP LOCKED;
+  RAISE SQLSTATE 'AQ003';  -- Releases the row.
+EXCEPTION
+  WHEN SQLSTATE 'AQ003' THEN RETURN false;
+  WHEN serialization_failure THEN RETURN true;
+END $$;
+
+-- Returns 1, or 0 if the lock has been lost, -3 if the queue has gone, and -4 if an old snapshot
+-- does not show the lock. `is_repeat` says that this is not the first call for the lock, so that
+-- there may be a receipt.
+--
+-- With an old snapshot, a row that a renewal or a checkpoint has written can be neither read as it
+-- is now nor changed. But FOR KEY SHARE still locks it, and fails only if the message's lock has
+-- been ended. That keeps others from the message until the transaction ends, and a receipt then
+-- tells them of the commit.
+CREATE FUNCTION activo_complete_in(who int8, n int8, its_token int8, is_repeat bool) RETURNS int8
+LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_join(who); t int8 := activo_now(); ends int8; its_session bytea;
+  is_old bool := current_setting('transaction_isolation') IN ('repeatable read', 'serializable');
+  is_done bool := false;
 BEGIN
   IF c.id IS NULL THEN RETURN -3; END IF;
   -- A lock that was lost long ago must not get in the way of the message's new holder.
-  PERFORM FROM activo_messages WHERE number = n AND token = its_token AND stage + 0 = 1
-    AND due + 0 > t;
-  IF NOT FOUND THEN
-    -- An old snapshot may miss the claim or a renewal. This then raises a serialization failure.
-    PERFORM FROM activo_messages WHERE number = n
-      AND current_setting('transaction_isolation') <> 'read committed' FOR UPDATE SKIP LOCKED;
-    RETURN 0;
-  END IF;
+  SELECT due, session INTO ends, its_session FROM activo_messages
+    WHERE number = n AND token = its_token AND stage + 0 = 1;
+  IF NOT FOUND THEN RETURN CASE WHEN is_old THEN -4 ELSE 0 END; END IF;
+  IF ends <= t AND NOT (is_old AND activo_has_changed(n)) THEN RETURN 0; END IF;
   PERFORM pg_advisory_xact_lock(who + 67 + n);
-  SELECT session IS NOT NULL INTO in_session FROM activo_messages
-    WHERE number = n AND token = its_token AND stage + 0 = 1 FOR UPDATE;
-  IF NOT FOUND THEN RETURN 0; END IF;
-  IF in_session THEN
-    UPDATE activo_messages SET stage = 5, due = t WHERE number = n;
-    PERFORM pg_notify('activo', c.id::text);
-  ELSE
-    DELETE FROM activo_messages WHERE number = n;
+  IF is_repeat AND activo_has_receipt(n) THEN RETURN 0; END IF;
+  IF NOT is_old THEN
+    is_done := activo_complete_row(n, its_token, t);
+    IF NOT is_done THEN RETURN 0; END IF;
+  ELSIF NOT is_repeat THEN  -- Only inserting a receipt finds one that is newer than the snapshot.
+    BEGIN
+      is_done := activo_complete_row(n, its_token, t);
+    EXCEPTION WHEN serialization_failure THEN NULL;
+    END;
   END IF;
-  PERFORM activo_add_length(c, -1);
+  IF NOT is_done THEN
+    PERFORM FROM activo_messages WHERE number = n FOR KEY SHARE;
+    INSERT INTO activo_messages (number, queue, session, stage, due, sent, priority, id, head, body)
+      OVERRIDING SYSTEM VALUE VALUES (-n, c.id, its_session, 5, t, t, 0, '', '', '')
+      ON CONFLICT DO NOTHING;
+  END IF;
+  IF its_session IS NOT NULL THEN PERFORM pg_notify('activo', c.id::text); END IF;
+  IF c.max_length > 0 THEN PERFORM activo_add_length(c, -1); END IF;
   RETURN 1;
 END $$;
 
@@ -87,10 +128,10 @@ BEGIN
   END IF;
 END $$;
 
-CREATE FUNCTION activo_enqueue_version() RETURNS int LANGUAGE sql AS 'SELECT 1';
+CREATE OR REPLACE FUNCTION activo_enqueue_version() RETURNS int LANGUAGE sql AS 'SELECT 1';
 
 -- Returns false if the message was dropped as a duplicate.
-CREATE FUNCTION activo_enqueue(queue text, body bytea, id text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION activo_enqueue(queue text, body bytea, id text DEFAULT NULL,
   session text DEFAULT NULL, priority int DEFAULT 0, delay_ms int8 DEFAULT 0,
   properties jsonb DEFAULT NULL) RETURNS bool LANGUAGE plpgsql AS $$
 DECLARE c activo_queues; pairs bytea; size int8; all_text bool; result int8;
@@ -130,31 +171,13 @@ BEGIN
 END $$;
 
 -- A string literal resolves to this overload, so its backslashes are not read as bytea escapes.
-CREATE FUNCTION activo_enqueue(queue text, body text, id text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION activo_enqueue(queue text, body text, id text DEFAULT NULL,
   session text DEFAULT NULL, priority int DEFAULT 0, delay_ms int8 DEFAULT 0,
   properties jsonb DEFAULT NULL) RETURNS bool LANGUAGE sql AS $$
   SELECT activo_enqueue(queue, convert_to(body, 'UTF8'), id, session, priority, delay_ms,
                         properties)
 $$;
 )";
-
-// Runs `sql` on the user's connection, with no time-out but that of the user's own statements.
-inline Rows call_on(PGconn* connection, const std::string& sql,
-                    const std::vector<std::string>& values) {
-  require(connection != nullptr, "the connection is null");
-  const bool commits = PQtransactionStatus(connection) == PQTRANS_IDLE;
-  const wire::Parameters given{values};
-  Rows rows{PQexecParams(connection, sql.c_str(), given.count(), nullptr, given.starts.data(),
-                         given.sizes.data(), given.formats.data(), 1)};
-  if (PQresultStatus(rows.get()) == PGRES_TUPLES_OK) return rows;
-  const char* const code = PQresultErrorField(rows.get(), PG_DIAG_SQLSTATE);
-  if (code && PQstatus(connection) == CONNECTION_OK) {
-    throw BrokerError{describe(PQresultErrorField(rows.get(), PG_DIAG_MESSAGE_PRIMARY)) +
-                      " (SQLSTATE " + code + ")"};
-  }
-  if (commits) throw OutcomeUnknown{describe(PQerrorMessage(connection))};
-  throw BrokerError{describe(PQerrorMessage(connection))};
-}
 
 }  // namespace mq::detail
 }  // namespace ACTIVO_DETAIL_RELEASE

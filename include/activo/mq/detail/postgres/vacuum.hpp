@@ -1,6 +1,6 @@
-// Vacuums the table of messages after every 20,000 claimed messages. Each claim has to skip the
-// index entries of the dead rows that have not been vacuumed, and by default autovacuum looks only
-// once a minute.
+// Vacuums the table of messages after every 20,000 claimed or expired messages. Each claim has to
+// skip the index entries of the dead rows that have not been vacuumed, and by default autovacuum
+// looks only once a minute.
 #pragma once
 
 #include <atomic>
@@ -20,7 +20,7 @@ class PostgresVacuum {
   explicit PostgresVacuum(std::shared_ptr<PostgresPool> pool)
       : sweeper_(make_active<Sweeper>(thread_, ObjectOptions{}.capacity(1), std::move(pool))) {}
 
-  // Counts claimed messages. Any thread may call this.
+  // Counts messages that a claim has changed. Any thread may call this.
   void count(std::size_t claims) {
     constexpr std::size_t interval = 20'000;
     const std::size_t before = claimed_.fetch_add(claims, std::memory_order_relaxed);
