@@ -22,7 +22,9 @@ target_compile_definitions(system_tests PRIVATE ACTIVO_MQ_WORKER="$<TARGET_FILE:
 
 if(postgres_bin)
   target_sources(system_tests PRIVATE postgres_test.cpp postgres_changes_test.cpp
-                                      postgres_cost_test.cpp postgres_migration_test.cpp
+                                      postgres_copies_test.cpp postgres_cost_test.cpp
+                                      postgres_guest_test.cpp postgres_migration_test.cpp
+                                      postgres_rules_test.cpp postgres_snapshots_test.cpp
                                       postgres_transactions_test.cpp)
   target_compile_definitions(system_tests PRIVATE ACTIVO_POSTGRES_BIN="${postgres_bin}")
 else()

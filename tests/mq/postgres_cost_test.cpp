@@ -73,6 +73,49 @@ TEST_CASE_METHOD(Counting, "postgres: no plan depends on the statistics") {
         }) < 2000);
 }
 
+TEST_CASE_METHOD(Counting, "postgres: a claim does bounded work, however many are due at once") {
+  mq::Message many;
+  SECTION("expired") { many.time_to_live = 1ms; }
+  SECTION("their delay has ended") { many.delay = 1ms; }
+  open().send(std::vector<mq::Message>(30'000, many));
+  const char* const early = "SELECT count(*) FROM activo_messages WHERE due >= activo_now()";
+  REQUIRE(eventually([&] { return server.ask(early, "app") == "0"; }));
+  CHECK(counted(rows_read, [&](const mq::Queue& queue) {
+          CHECK(queue.receive(0s).has_value() == (many.delay > 0ms));
+        }) < 10'000);
+}
+
+TEST_CASE_METHOD(Counting, "postgres: a receiver leaves its sessions a bounded number at a time") {
+  {
+    std::vector<mq::Message> messages(2500);
+    for (std::size_t i = 0; i < messages.size(); ++i) messages[i].session = std::to_string(i);
+    open().send(messages);
+  }
+  server.ask("UPDATE activo_messages SET owner = 7", "app");
+  CHECK(counted("SELECT n_tup_upd FROM pg_stat_user_tables WHERE relname = 'activo_messages'",
+                [](const mq::Queue& queue) {
+                  mq::detail::Access::inside(queue)->store().hold_sessions(7, false);
+                }) == 1000);
+  const mq::Queue queue = open();
+  std::vector<mq::Delivery> first = queue.receive(9999, 0s);
+  std::vector<mq::Delivery> rest = queue.receive(9999, 0s);
+  CHECK(first.size() + rest.size() == 2500);
+  queue.complete(first), queue.complete(rest);
+}
+
+TEST_CASE_METHOD(Counting, "postgres: a claim costs no more for many schedules") {
+  open().send_every("first", 24h * 365 * 99, {});
+  server.ask(R"(INSERT INTO activo_schedules SELECT queue, n::text::bytea, period, next, priority,
+    delay, life, session, id, head, body FROM activo_schedules, generate_series(1, 5000) n)",
+             "app");
+  if (GENERATE(false, true)) server.ask("ANALYZE", "app");
+  CHECK(counted(R"(SELECT sum(idx_blks_hit + idx_blks_read + heap_blks_hit + heap_blks_read)
+                   FROM pg_statio_user_tables WHERE relname = 'activo_schedules')",
+                [](const mq::Queue& queue) {
+                  for (int i = 0; i < 10; ++i) queue.receive(0s), queue.counts();
+                }) < 400);
+}
+
 TEST_CASE_METHOD(Counting,
                  "postgres: keeping sessions and a length takes one write for each call") {
   open({60s, 10, 9999});

@@ -45,7 +45,7 @@ TEST_CASE("postgres: a worker whose clock is wrong renews its locks by the serve
 TEST_CASE("postgres: many can make the tables at once, and newer ones are refused") {
   const Postgres server;
   check_that_all_can_open_at_once(server.address());
-  server.ask("UPDATE activo_format SET version = 3", "app");
+  server.ask("UPDATE activo_format SET version = 4", "app");
   CHECK(contains(thrown_by([&] { mq::PostgresBroker{server.address()}.open("q"); }),
                  "newer release"));
 }

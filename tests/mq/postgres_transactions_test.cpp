@@ -1,10 +1,10 @@
 // Users' transactions, producers in plain SQL, and the least that a producer must be granted.
-#include "support/postgres.hpp"
+#include "postgres_fixture.hpp"
 #include "transactions.hpp"
 
 namespace {
 
-struct WithUser {
+struct WithUser : PostgresFixture {
   // The SQL block in docs/postgres.md that begins with these words.
   static std::string documented(const std::string& words) {
     const std::string page = read_file(ACTIVO_DOCS "/postgres.md");
@@ -16,10 +16,6 @@ struct WithUser {
   std::string refusal_of(const std::string& arguments) const {
     return thrown_by([&] { user.run("SELECT activo_enqueue(" + arguments + ")"); });
   }
-
-  Postgres server;
-  mq::PostgresBroker broker{server.address(), {4, 10s, 1h}};
-  UserConnection user{server.address()};
 };
 
 }  // namespace
@@ -202,9 +198,7 @@ TEST_CASE_METHOD(WithUser,
   user.run("BEGIN");
   for (std::size_t i = 0; i < 1000; ++i) user.complete(broker, held.at(i));
   // The server's clock jumps past all the locks.
-  server.ask(
-      "CREATE OR REPLACE FUNCTION activo_now() RETURNS int8 LANGUAGE sql AS 'SELECT 9999999999999'",
-      "app");
+  set_clock(24h * 365 * 300);
   CHECK(queue.receive(0s).value().delivery_count() == 2);
   user.run("COMMIT");
 }
@@ -272,15 +266,11 @@ TEST_CASE_METHOD(WithUser, "postgres: complete_in slows the completion of no oth
 }
 
 TEST_CASE_METHOD(WithUser, "postgres: a message that has expired leaves room for a schedule's") {
-  const auto set_clock = [&](const std::string& millis) {
-    user.run("CREATE OR REPLACE FUNCTION activo_now() RETURNS int8 LANGUAGE sql AS 'SELECT " +
-             millis + "::int8'");
-  };
   const mq::Queue queue = broker.open("q", {60s, 10, 1});
-  set_clock("1");
+  set_clock(1ms);
   queue.send({"stale", {}, {}, {}, {}, {}, {}, 0s, 1s});
   queue.send_every("hourly", 1h, {"tick"});
-  set_clock("3600000");
+  set_clock(1h);
   queue.counts();
   CHECK(mq::detail::checks::drain(queue) == "tick");
 }

@@ -19,7 +19,8 @@ class Postgres {
     configure("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\n" + settings);
     start();
     ask("CREATE ROLE app LOGIN PASSWORD 'secret'");
-    ask("CREATE DATABASE app OWNER app STRATEGY file_copy");
+    const bool has_strategy = std::stoi(ask("SHOW server_version_num")) >= 150'000;
+    ask(std::string{"CREATE DATABASE app OWNER app"} + (has_strategy ? " STRATEGY file_copy" : ""));
   }
 
   // A synchronous standby.
@@ -42,6 +43,9 @@ class Postgres {
   int port() const { return port_; }
   std::string host() const { return "127.0.0.1:" + std::to_string(port_); }
   std::string address() const { return address_at(host()); }
+  std::string address_of(const std::string& role) const {
+    return "postgresql://" + role + ":secret@" + host() + "/app";
+  }
   static std::string address_at(const std::string& hosts) {
     return "postgresql://app:secret@" + hosts + "/app";
   }
@@ -83,6 +87,12 @@ class Postgres {
     if (PQresultStatus(rows.get()) == PGRES_FATAL_ERROR)
       throw std::runtime_error{PQerrorMessage(link.get())};
     return PQntuples(rows.get()) > 0 ? PQgetvalue(rows.get(), 0, 0) : "";
+  }
+
+  void await_waiters(int count) const {
+    const char* const waiters = "SELECT count(*) FROM pg_locks WHERE NOT granted";
+    if (!eventually([&] { return std::stoi(ask(waiters)) == count; }))
+      throw std::runtime_error{"that many did not come to wait for a lock"};
   }
 
   // The server refuses to run as root.
