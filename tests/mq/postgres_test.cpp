@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include "deadly.hpp"
 #include "link.hpp"
 #include "load.hpp"
 #include "model.hpp"
@@ -171,6 +172,16 @@ TEST_CASE("postgres: a send on a dead link ends, and says that its outcome is un
 TEST_CASE("postgres: a message that kills its workers ends dead") {
   const Postgres server;
   check_that_a_deadly_message_ends_dead(server.address());
+}
+
+TEST_CASE("postgres: two deadly jobs among 500 are the only dead letters") {
+  const Postgres server;
+  check_that_only_deadly_jobs_die(server.address());
+}
+
+TEST_CASE("postgres: a deadly job takes none of the 50 beside it along") {
+  const Postgres server;
+  check_that_a_crowd_survives(server.address());
 }
 
 TEST_CASE("postgres: nothing is lost or reordered when workers are killed") {

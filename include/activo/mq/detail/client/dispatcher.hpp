@@ -68,14 +68,12 @@ class Dispatcher {
       settler_.report(std::current_exception());
       next = (std::min)(next, retry_time(++failed_steps_));
     }
-    const bool has_taken = taken_.any(Clock::now());
-    neighbours_.report(has_company(), lone_job() || taken_.one_runs_alone(Clock::now()));
-    // Nothing tells the dispatcher when a delivery that was taken has been settled.
-    if (has_taken) next = (std::min)(next, Clock::now() + Neighbours::poll_interval);
+    next = (std::min)(next, tell_neighbours());
     const bool is_done = stopping && jobs_.empty();
     if (is_done || has_given_back_) controls_->stopped.set_value(!has_cancelled_);
     if (is_done) {
       subscription_.reset();
+      neighbours_.report(false, false);
       return done();
     }
     scaler_.observe(busy(), Clock::now());
@@ -137,6 +135,15 @@ class Dispatcher {
     return taken_.any(Clock::now()) || std::any_of(jobs_.begin(), jobs_.end(), [](const Job& job) {
              return !job.runs_alone && !job.is_over;
            });
+  }
+
+  Clock::time_point tell_neighbours() {
+    const Clock::time_point now = Clock::now();
+    const bool has_taken = taken_.any(now);
+    neighbours_.report(has_company(), lone_job() || taken_.one_runs_alone(now));
+    // Nothing tells the dispatcher when a delivery that was taken has been settled.
+    if (!has_taken) return never;
+    return now + (lone_job() ? Neighbours::poll_interval : Millis{1000});
   }
 
   void judge(Job& job, Clock::time_point now) {
