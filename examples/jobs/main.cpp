@@ -1,8 +1,10 @@
 // activo-jobs: a queue of uploads, which any number of processes work off together.
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
@@ -10,6 +12,8 @@
 
 #include "../queue/brokers.hpp"
 #include "job.hpp"
+#include "library/url.hpp"
+#include "plan.hpp"
 #include "tool.hpp"
 #include "work.hpp"
 
@@ -29,26 +33,48 @@ mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds, Q
   return broker->open("uploads", options);
 }
 
-int add(const mq::Queue& queue, const QueueFiles& own, const tool::Options& options) {
+// Jobs that replace the same file share a session, so that the one added last is done last.
+mq::Message message_for(const Job& job) {
+  mq::Message message = job.to_message();
+  if (!job.overwrite || tool::is_address(job.destination)) return message;
+  constexpr std::size_t longest_session = 1024;
+  const std::string place =
+      tool::lower_case(fs::canonical(job.destination) / tool::leaf_of(job.file));
+  message.session = place.substr(place.size() - std::min(place.size(), longest_session));
+  return message;
+}
+
+int add(const mq::Queue& queue, const QueueFiles& own, tool::Options options) {
   upload::check_destination(options.destination);
   std::string destination = options.destination;
   if (!tool::is_address(destination)) {
     destination = fs::absolute(destination).string();
-  } else if (const std::size_t host = destination.find("://") + 3;
-             destination.find('@') < destination.find('/', host)) {
+  } else if (tool::Url{destination}.has_login()) {
     throw std::runtime_error{
-        "a login in the address would be stored; give work a --header instead"};
+        "a login in the address would be stored; give work --header and --headers-for instead"};
   }
   int exit_code = 0;
-  for (const std::string& file : options.files) {
+  const auto refuse = [&](const std::string& text) {
+    std::cerr << "activo-jobs: " << tool::printable(text) << '\n';
+    exit_code = 1;
+  };
+  for (const std::string& file : std::exchange(options.files, {})) {
     try {
       own.check({file, destination});
       upload::check_file(file);
-      queue.send(
-          Job{fs::absolute(file).string(), destination, options.transfer.overwrite}.to_message());
+      options.files.push_back(file);
     } catch (const std::exception& error) {
-      std::cerr << "activo-jobs: " << tool::printable(file + ": " + error.what()) << '\n';
-      exit_code = 1;
+      refuse(file + ": " + error.what());
+    }
+  }
+  const tool::Plan plan{options};  // It leaves out a file that would land on another.
+  for (const std::string& error : plan.errors) refuse(error);
+  for (const tool::Plan::File& file : plan.files) {
+    try {
+      queue.send(message_for(
+          {fs::absolute(file.path()).string(), destination, options.transfer.overwrite}));
+    } catch (const std::exception& error) {
+      refuse(file.path() + ": " + error.what());
     }
   }
   return exit_code;
@@ -84,6 +110,18 @@ void set_workers(const std::string& text, WorkOptions& options) {
       options.min_workers < 1 || options.min_workers > options.max_workers ||
       options.max_workers > 64) {
     throw CLI::ValidationError{"--workers", "write N or MIN:MAX, from 1 to 64"};
+  }
+}
+
+// No error repeats an address, since that may hold a secret.
+void set_header_origins(const std::vector<std::string>& addresses, WorkOptions& options) {
+  for (const std::string& address : addresses) {
+    const tool::Url url{address};
+    if (!url.is_http() || url.has_login()) {
+      throw CLI::ValidationError{"--headers-for",
+                                 "it must be an http:// or https:// address, with no login"};
+    }
+    options.header_origins.insert(url.origin());
   }
 }
 
@@ -126,14 +164,27 @@ int run(int argc, char** argv) {
   add_seconds(to_work, "--longest-delay", working.longest_delay, 0.01,
               "The most time between its tries meanwhile (60)");
   tool::add_transfer_options(to_work, working.sending);
+  to_work
+      .add_option_function<std::vector<std::string>>(
+          "--headers-for",
+          [&](const std::vector<std::string>& addresses) {
+            set_header_origins(addresses, working);
+          },
+          "A server that gets the headers. Repeat it for more")
+      ->type_name("URL")
+      ->allow_extra_args(false);
   CLI::App& to_count = *app.add_subcommand("status", "Show the backlog and the oldest job's age");
   to_count.add_flag("--json", json, "As one line of JSON");
   const CLI::App& to_list = *app.add_subcommand("dead", "List the jobs that kept failing");
   app.add_subcommand("retry", "Queue those jobs again");
-  const auto take_paths = [&] {
+  const auto check = [&] {
     if (to_add) tool::take_paths(to_add.remaining(), adding);
+    if (!working.sending.headers.empty() && working.header_origins.empty()) {
+      throw CLI::ValidationError{
+          "--header", "add --headers-for URL for each server that is to get the headers"};
+    }
   };
-  if (const auto code = queue_tool::exit_code_of_parsing(app, argc, argv, take_paths)) return *code;
+  if (const auto code = queue_tool::exit_code_of_parsing(app, argc, argv, check)) return *code;
 
   QueueFiles own;
   if (to_work) {

@@ -1,6 +1,7 @@
 #include "work.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <iostream>
@@ -10,6 +11,7 @@
 #include <activo/mq/processor.hpp>
 
 #include "job.hpp"
+#include "library/url.hpp"
 #include "patience.hpp"
 #include "tool.hpp"
 
@@ -46,16 +48,19 @@ void complain(const std::string& text) {
 // it goes to stderr if stdout fails.
 void announce(const Job& job, const upload::Receipt& receipt) {
   if (receipt.was_there) complain(job.file + ": " + tool::was_there_note);
+  if (!receipt.confirmed) complain(job.file + ": " + tool::unconfirmed_error);
   if (print(std::cout, receipt.location)) return;
   complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
 }
 
 // If a command-line flag would help with the error, throws an error whose text names that flag.
-void add_advice(const std::exception_ptr& error) {
+void add_advice(const std::exception_ptr& error, bool withheld_headers) {
   try {
     std::rethrow_exception(error);
   } catch (const std::exception& failure) {
-    const std::string text = tool::with_advice(failure);
+    std::string text = tool::with_advice(failure);
+    if (withheld_headers && tool::has_cause(failure, Cause::unauthorized))
+      text += " (--headers-for does not name this server)";
     if (text != failure.what()) throw std::runtime_error{text};
   }
 }
@@ -68,6 +73,7 @@ class Uploads {
         own_(own),
         has_header_file_(std::any_of(options.sending.headers.begin(), options.sending.headers.end(),
                                      std::mem_fn(&tool::HeaderSource::can_change))),
+        header_origins_(options.header_origins),
         transfer_(options.sending.transfer),
         headers_(options.sending.headers),
         patience_(Patience::Seconds{options.patience}, Patience::Seconds{options.longest_delay}),
@@ -80,9 +86,12 @@ class Uploads {
     // Unlike then(), finally() never ends before the task does, even when it is cancelled. That
     // matters because the task uses the delivery.
     return run.finally([this, job, run, &delivery] {
-      if (!run.error()) return announce(job, run.get());
+      if (!run.error()) {
+        if (!run.get().confirmed) has_unconfirmed_ = true;
+        return announce(job, run.get());
+      }
       defer_if_worth_it(job, delivery, run.error());
-      add_advice(run.error());
+      add_advice(run.error(), !header_origins_.empty() && !gets_headers(job));
     });
   }
 
@@ -96,11 +105,19 @@ class Uploads {
 
   void cancel() { scheduler_.shutdown(activo::Shutdown::cancel); }
 
+  bool has_unconfirmed() const { return has_unconfirmed_; }
+
  private:
+  // The library in turn keeps the headers from any other origin that the server sends it to.
+  bool gets_headers(const Job& job) const {
+    const tool::Url url{job.destination};
+    return url.is_http() && header_origins_.count(url.origin()) != 0;
+  }
+
   activo::Task<upload::Receipt> launch(const Job& job, mq::Delivery& delivery) {
     upload::Options options = transfer_;
     options.overwrite = job.overwrite;
-    options.headers = fresh_headers();
+    options.headers = gets_headers(job) ? fresh_headers() : nullptr;
     options.on_note = [file = job.file](const std::string& text) { complain(file + ": " + text); };
     options.state = delivery.checkpoint();
     options.save_state = [&delivery](const std::string& state) {
@@ -137,7 +154,7 @@ class Uploads {
     } catch (const upload::Failure& failure) {
       is_busy = failure.cause() == Cause::busy;
       is_away = is_away || failure.cause() == Cause::transient ||
-                (failure.cause() == Cause::unauthorized && has_header_file_);
+                (failure.cause() == Cause::unauthorized && has_header_file_ && gets_headers(job));
       asked = failure.retry_after();
       // Any other error is deferred only if the destination folder is missing.
     } catch (const std::exception&) {
@@ -160,7 +177,9 @@ class Uploads {
   const mq::Queue& queue_;
   const QueueFiles& own_;
   const bool has_header_file_;  // If so, a token that has expired may still be replaced.
+  const std::set<std::string> header_origins_;
   const upload::Options transfer_;
+  std::atomic<bool> has_unconfirmed_{false};
   std::mutex mutex_;  // Guards `headers_`.
   std::vector<tool::HeaderSource> headers_;
   Patience patience_;
@@ -219,7 +238,8 @@ int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& optio
   processor.stop();
   if (gone.future().ready()) gone.future().get();
   if (signal != 0) return 128 + signal;
-  return std::cout ? 0 : 1;
+  if (!std::cout) return 1;
+  return uploads.has_unconfirmed() ? tool::unconfirmed_exit_code : 0;
 }
 
 }  // namespace jobs

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
+#include <string>
 
 #include <activo/mq/queue.hpp>
 
@@ -15,6 +17,7 @@ namespace upload = activo::upload;
 
 struct WorkOptions {
   tool::Options sending;
+  std::set<std::string> header_origins;  // The servers that get the headers of `sending`.
   std::size_t min_workers = 1;
   std::size_t max_workers = 4;
   bool until_empty = false;

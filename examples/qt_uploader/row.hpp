@@ -78,7 +78,9 @@ class Row : public QWidget {
     cancel_->setEnabled(is_going || state == State::suspended);
     resume_->setEnabled(!is_going && state != State::succeeded);
     first_->setEnabled(is_going && !is_urgent_);
-    bar_->setFormat(state == State::succeeded   ? "done"
+    const bool is_unconfirmed = state == State::succeeded && !task_.future().get().confirmed;
+    bar_->setFormat(is_unconfirmed              ? "sent, but not confirmed"
+                    : state == State::succeeded ? "done"
                     : state == State::failed    ? "%p%, failed"
                     : state == State::cancelled ? "%p%, cancelled"
                     : state == State::suspended ? "%p%, paused"

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tree.hpp"
+#include "tree_lists.hpp"
 
 namespace tool {
 namespace {
@@ -63,9 +64,18 @@ Batch::Batch(const Options& options, Plan& plan, std::size_t most_small, const S
 int Batch::run() {
   if (!is_server_) make_folders(plan_, options_.destination);
   report_plan();
+  TreeLists lists{options_, plan_};
+  const auto note = [this](const std::string& text) { status_.note(text); };
+  lists.discard_deleted(uploader_, note, note);
+  lists.save(note);
   for (const Plan::File& file : plan_.files) bytes_.total += file.size;
   send_all();
-  const bool is_stopped = cancelled_ || next_ < plan_.files.size();
+  send_crowded_out();
+  const bool is_stopped = cancelled_ || (next_ < plan_.files.size() && !is_server_down_);
+  if (is_server_down_ && next_ < plan_.files.size()) {
+    fail("the server is not available; files that were not tried: " +
+         std::to_string(plan_.files.size() - next_));
+  }
   if (!is_server_ && !is_stopped) finish_folders(plan_, options_.destination);
   report_plan();
   if (were_there_ > 0)
@@ -79,7 +89,23 @@ int Batch::run() {
   // After a failure, the next run can see in a folder which files have arrived. It cannot ask a
   // server that without the state, so the state is then kept.
   if (!failed_ || !is_server_) uploader_.forget_finished();
-  return failed_ ? 1 : 0;
+  if (!has_unfinished_ && !(failed_ && is_server_)) lists.remove();
+  if (failed_) return 1;
+  return has_unconfirmed_ ? unconfirmed_exit_code : 0;
+}
+
+// The largest of the files that ran out of room has given its room back, so the others may fit now.
+// They go to the end of the plan, smallest first.
+void Batch::send_crowded_out() {
+  if (crowded_out_.empty()) return;
+  std::stable_sort(crowded_out_.begin(), crowded_out_.end(),
+                   [](const auto& a, const auto& b) { return a.first.size < b.first.size; });
+  fail(crowded_out_.back().second);
+  bytes_.total -= crowded_out_.back().first.size;
+  crowded_out_.pop_back();
+  for (auto& crowded : crowded_out_) plan_.files.push_back(std::move(crowded.first));
+  is_second_round_ = true;
+  send_all();
 }
 
 void Batch::send_all() {
@@ -139,19 +165,36 @@ void Batch::report_ended() {
     try {
       const upload::Receipt& receipt = arrivals.emplace_back(file.path(), outcome.get()).second;
       bytes_.done += file.size;
+      if (!receipt.confirmed) {
+        has_unconfirmed_ = true;
+        status_.error(file.path() + ": " + unconfirmed_error);
+      }
       if (receipt.was_there && file.folder) ++were_there_;
       if (receipt.was_there && !file.folder) status_.note(file.path() + ": " + was_there_note);
     } catch (const activo::Cancelled&) {
       cancelled_ = true;
     } catch (const std::exception& error) {
-      bytes_.total -= file.size;
-      const bool is_stuck = has_cause(error, upload::Failure::Cause::stuck);
-      fail(file.path() + ": " + with_advice(error) + (is_stuck ? " (--abort discards it)" : ""));
+      report_failure(file, error);
     }
     small_ -= running->is_small ? 1 : 0;
     running = running_.erase(running);
   }
   if (!arrivals.empty() && !status_.finished(std::move(arrivals)).get()) failed_ = true;
+}
+
+void Batch::report_failure(const Plan::File& file, const std::exception& error) {
+  using Cause = upload::Failure::Cause;
+  const std::string text = file.path() + ": " + with_advice(error) +
+                           (has_cause(error, Cause::stuck) ? " (--abort discards it)" : "");
+  const bool lacks_room = has_cause(error, Cause::no_room) && !is_server_;
+  if (lacks_room && !is_second_round_) {
+    crowded_out_.emplace_back(file, text);
+    return;
+  }
+  if (!lacks_room) has_unfinished_ = true;
+  if (dynamic_cast<const upload::Unreachable*>(&error)) is_server_down_ = true;
+  bytes_.total -= file.size;
+  fail(text);
 }
 
 void Batch::report_plan() {

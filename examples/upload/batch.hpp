@@ -8,6 +8,8 @@
 #include <list>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include <activo/trace.hpp>
 
@@ -37,11 +39,15 @@ class Batch {
     bool is_small;
   };
 
-  bool has_more() const { return next_ < plan_.files.size() && signals_.received() == 0; }
+  bool has_more() const {
+    return next_ < plan_.files.size() && signals_.received() == 0 && !is_server_down_;
+  }
   void send_all();
+  void send_crowded_out();
   void start_more();
   void steer(bool toggled) const;
   void report_ended();
+  void report_failure(const Plan::File& file, const std::exception& error);
   void report_plan();
   void fail(const std::string& text);
   void draw();
@@ -66,6 +72,12 @@ class Batch {
   // `done` counts the files that have arrived, and `total` all the files that have not failed.
   activo::Progress bytes_;
   std::size_t were_there_ = 0;  // How many files of trees were at the destination already.
+  // The files that have run out of room, each with its error.
+  std::vector<std::pair<Plan::File, std::string>> crowded_out_;
+  bool is_second_round_ = false;
+  bool is_server_down_ = false;
+  bool has_unfinished_ = false;  // A file that failed may have left a partial file or a state.
+  bool has_unconfirmed_ = false;
   bool paused_ = false;
   bool failed_ = false;
   bool cancelled_ = false;

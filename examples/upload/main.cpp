@@ -5,6 +5,7 @@
 
 #include "batch.hpp"
 #include "command_line.hpp"
+#include "tree_lists.hpp"
 
 namespace tool {
 namespace {
@@ -16,6 +17,11 @@ int abort_all(const Options& options, const Plan& plan) {
   Status status{options};
   int exit_code = 0;
   for (const std::string& error : plan.errors) status.error(error);
+  TreeLists lists{options, plan};
+  if (!lists.discard_deleted(
+          uploader, [&](const std::string& text) { status.note(text); },
+          [&](const std::string& text) { status.error(text); }))
+    exit_code = 1;
   for (const Plan::File& file : plan.files) {
     upload::Options transfer = options_for(file, options);
     transfer.on_note = [&](const std::string& text) { status.note(file.path() + ": " + text); };
@@ -30,6 +36,7 @@ int abort_all(const Options& options, const Plan& plan) {
       exit_code = 1;
     }
   }
+  if (exit_code == 0) lists.remove();
   return exit_code;
 }
 

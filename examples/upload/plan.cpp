@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <clocale>
 #include <cstdlib>
+#include <cwchar>
+#include <cwctype>
 #include <memory>
 #include <unordered_map>
 #include <utility>
@@ -24,13 +27,6 @@ struct stat status_of(const fs::path& path) {
   return status;
 }
 
-// As for cp, "photos/" is named photos, and "." or "photos/." stands for what the folder holds.
-std::string name_of_tree(std::string path) {
-  while (path.size() > 1 && path.back() == '/') path.pop_back();
-  const std::string name = leaf_of(path);
-  return name.empty() || name == ".." ? "." : name;
-}
-
 // Whether the folder ignores case in names, as exFAT and Windows shares do. To find out, it makes a
 // file and removes it again.
 bool ignores_case(const std::string& folder) {
@@ -42,6 +38,25 @@ bool ignores_case(const std::string& folder) {
   const bool is_found = access(twin.c_str(), F_OK) == 0;
   unlink(probe.c_str());
   return is_found;
+}
+
+// A key that is the same for all the names that differ only in case.
+std::string folded(const std::string& name) {
+  static auto* const unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  auto* const before = uselocale(unicode);
+  std::string letters;
+  for (std::size_t at = 0; at < name.size();) {
+    std::mbstate_t state{};
+    wchar_t letter = 0;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own.
+    const std::size_t length = std::mbrtowc(&letter, &name[at], name.size() - at, &state);
+    const bool is_valid = length > 0 && length <= name.size() - at;
+    letters += is_valid ? std::to_string(std::towupper(static_cast<std::wint_t>(letter))) + ' '
+                        : std::string{name[at]};
+    at += is_valid ? length : 1;
+  }
+  uselocale(before);
+  return letters;
 }
 
 class Planner {
@@ -59,9 +74,8 @@ class Planner {
     } else if (is_same(status, destination_)) {
       plan_.errors.push_back(path + ": it is the destination itself");
     } else {
-      const std::string& name = options_.transfer.name;
       std::size_t next = plan_.folders.size();
-      add_folder(path, name.empty() ? name_of_tree(path) : name, nullptr, status);
+      add_folder(path, name_of_tree(path, options_), nullptr, status);
       for (; next < plan_.folders.size(); ++next) walk(plan_.folders[next]);
     }
   }
@@ -94,7 +108,7 @@ class Planner {
   std::string place_of(const Plan::File& file) const {
     const fs::path path = file.path();
     const fs::path name = (file.folder ? file.folder->name : ".") / path.filename();
-    if (folds_case_) return lower_case(name.lexically_normal());
+    if (folds_case_) return folded(name.lexically_normal());
     if (!is_server_) return name.lexically_normal();
     std::error_code ignored;
     return fs::canonical(fs::absolute(path).parent_path(), ignored).string() + '\0' + name.string();
@@ -153,6 +167,14 @@ class Planner {
 Plan::Plan(const Options& options) {
   Planner planner{options, *this};
   for (const std::string& path : options.files) planner.add(path);
+}
+
+// As for cp, "photos/" is named photos, and "." or "photos/." stands for what the folder holds.
+std::string name_of_tree(std::string path, const Options& options) {
+  if (!options.transfer.name.empty()) return options.transfer.name;
+  while (path.size() > 1 && path.back() == '/') path.pop_back();
+  const std::string name = leaf_of(path);
+  return name.empty() || name == ".." ? "." : name;
 }
 
 upload::Options options_for(const Plan::File& file, const Options& options) {

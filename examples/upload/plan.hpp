@@ -46,6 +46,9 @@ struct Plan {
   std::vector<std::string> errors;  // What should be uploaded, and cannot be.
 };
 
+// The name at the destination of the tree at `path`.
+std::string name_of_tree(std::string path, const Options& options);
+
 // Returns the library's options for the upload of `file`.
 upload::Options options_for(const Plan::File& file, const Options& options);
 

@@ -45,4 +45,9 @@ inline std::string version() {
 
 inline constexpr const char* was_there_note = "the same file is already there";
 
+// For a file whose Receipt is not confirmed.
+inline constexpr const char* unconfirmed_error =
+    "it is unconfirmed; check that the server has accepted it";
+inline constexpr int unconfirmed_exit_code = 3;
+
 }  // namespace tool

@@ -78,6 +78,9 @@ struct Receipt {
   std::uint64_t resumed_from = 0;
   std::uint64_t sent = 0;  ///< The bytes that this run sent, including any that it sent twice.
   bool was_there = false;  ///< The whole file had arrived before this run.
+  /// The destination has accepted the file. If this is false, a server has every byte, but its
+  /// answer to the last of them was lost, and that answer may have been a refusal.
+  bool confirmed = true;
 };
 
 /// An error that a program may want to act on. An upload's other errors are other kinds of
@@ -90,7 +93,8 @@ class Failure : public std::runtime_error {
     busy,          ///< Another task or process is working on this upload.
     name_taken,    ///< A different file is there, and `overwrite` is not set.
     untrusted,     ///< The server's certificate cannot be verified.
-    stuck          ///< The server does not let the stored upload go on. discard() drops it.
+    stuck,         ///< The server does not let the stored upload go on. discard() drops it.
+    no_room        ///< The file does not fit into the folder. Its partial file has been removed.
   };
 
   Failure(Cause cause, const std::string& text, std::chrono::seconds retry_after = {})
@@ -103,6 +107,13 @@ class Failure : public std::runtime_error {
  private:
   Cause cause_;
   std::chrono::seconds retry_after_;
+};
+
+/// A `transient` failure of the server as a whole, which any other file would meet too.
+class Unreachable : public Failure {
+ public:
+  explicit Unreachable(const std::string& text, std::chrono::seconds retry_after = {})
+      : Failure(Cause::transient, text, retry_after) {}
 };
 
 namespace detail {

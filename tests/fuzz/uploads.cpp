@@ -83,7 +83,8 @@ void state(const std::string& text) {
           again.url == loaded->url && again.sent == loaded->sent &&
           again.cookies == loaded->cookies && again.has_arrived == loaded->has_arrived &&
           again.permissions == loaded->permissions && again.metadata == loaded->metadata &&
-          again.copy_version == loaded->copy_version);
+          again.copy_version == loaded->copy_version &&
+          again.is_unconfirmed == loaded->is_unconfirmed);
   // Resuming syncs files, which is slow, so each kind of state is tried once.
   static std::set<std::tuple<std::uint64_t, bool, std::optional<std::uint64_t>>> tried;
   if (again.source_version == files().source.version() &&

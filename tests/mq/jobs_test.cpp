@@ -167,10 +167,31 @@ TEST_CASE_METHOD(Jobs, "jobs: a password in the wrong place is neither shown nor
   CHECK(entries_of(dest).empty());
 }
 
+TEST_CASE_METHOD(Jobs, "jobs: a file that would land on another is refused") {
+  fs::create_directory(scratch / "sub");
+  const Words add = Words{"add"} + GENERATE(Words{"--overwrite"}, Words{});
+  CHECK_OUTCOME(run(add + Words{file, make("sub/status", 10), dest}), 1,
+                "the same name as " + file);
+  REQUIRE(status().at("backlog") == 1);
+  CHECK(run({"work", "--until-empty"}).out == dest + "/status\n");
+  CHECK(same(file, dest + "/status"));
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: of two that replace the same file, the later one wins") {
+  fs::create_directory(scratch / "sub");
+  const std::string newer = make("sub/status", 10);
+  run({"add", "--overwrite", file, dest});
+  run({"add", "--overwrite", newer, dest + "/."});
+  const Outcome outcome = run({"work", "--workers", "2", "--limit-rate", "8M", "--until-empty"});
+  CHECK(lines_of(outcome.out).size() == 2);
+  CHECK(same(newer, dest + "/status"));
+}
+
 TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {
   CHECK_OUTCOME(run({"add", scratch / "missing", file, dest}), 1, "missing: No such file");
   CHECK_OUTCOME(run({"add", file, scratch / "nowhere"}), 1, "nowhere");
   CHECK_OUTCOME(run({"add", file, "http://me:secret@127.0.0.1/"}), 1, "would be stored");
+  CHECK_OUTCOME(run({"add", file, "http:///me:secret@127.0.0.1/"}), 1, "would be stored");
   CHECK_OUTCOME(run({"add", file}), 2, "FILE and a DEST");
   CHECK_OUTCOME(run({"work", "--workers", "3:2"}), 2, "MIN:MAX");
   CHECK_OUTCOME(run({"work", "--header", "--until-empty"}), 2, "needs a value");

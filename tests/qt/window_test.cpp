@@ -131,6 +131,20 @@ TEST_CASE_METHOD(OffScreen, "qt: closing the window mid-upload leaves what the n
   CHECK(has_arrived("a"));
 }
 
+TEST_CASE_METHOD(OffScreen, "qt: a file that the server has not confirmed is not shown as done") {
+  struct Unconfirmed final : Servant<upload::Receipt> {
+    Step<upload::Receipt> invoke(StepContext& /*step*/) override {
+      upload::Receipt receipt;
+      receipt.confirmed = false;
+      return done(receipt);
+    }
+  };
+  Scheduler scheduler{manual};
+  const Row row{"a", start(scheduler, std::make_unique<Unconfirmed>())};
+  scheduler.wait_idle();
+  CHECK(row.findChild<QProgressBar*>()->text() == "sent, but not confirmed");
+}
+
 // The README's picture is a copy of the file that this leaves.
 TEST_CASE_METHOD(OffScreen, "qt: the window can be drawn with a row in each state") {
   const Words names{"notes.txt", "talk.mp4", "backup.tar", "photos.zip", "report.pdf"};

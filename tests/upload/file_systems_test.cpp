@@ -46,7 +46,7 @@ TEST_CASE_METHOD(ToFolder, "upload: --json tells names apart that are not UTF-8"
     CHECK(record.at("file_base64") == activo_text::base64(files[i]));
     CHECK(record.at("location_base64") == activo_text::base64(dest + "/a" + files[i].back()));
   }
-  CHECK(nlohmann::json::parse(lines.at(2)).size() == 5);
+  CHECK(nlohmann::json::parse(lines.at(2)).size() == 6);
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: a file arrives where the kernel cannot copy it") {
@@ -85,7 +85,9 @@ TEST_CASE_METHOD(ToFolder, "upload: so is a name with a character that the desti
 }
 
 TEST_CASE_METHOD(ToFolder, "upload: where case does not matter, a file does not replace its twin") {
-  const Words twins = command({"--overwrite", make("A", 1), make("a", 2), dest});
+  const auto [upper, lower] =
+      GENERATE(table<std::string, std::string>({{"A", "a"}, {"Été", "été"}}));
+  const Words twins = command({"--overwrite", make(upper, 1), make(lower, 2), dest});
   CHECK_OUTCOME(Process(Words{"env", "LD_PRELOAD=" ACTIVO_STRICT_NAMES} + twins).wait(), 1,
                 "the same name as");
   CHECK(entries_of(dest).size() == 1);

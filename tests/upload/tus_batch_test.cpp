@@ -122,7 +122,8 @@ TEST_CASE_METHOD(ToServer, "tus: a tree that is killed five times arrives identi
   }
   play("[]");
   const Outcome outcome = run(arguments);
-  CHECK_OUTCOME(outcome, 0, "there already");
+  // A kill may have taken a last answer with it.
+  CHECK_OUTCOME(outcome, contains(outcome.err, "last answer was lost") ? 3 : 0, "there already");
   CHECK(lines_of(outcome.out).size() == files);
   CHECK(entries_of(state).empty());
 
@@ -137,4 +138,15 @@ TEST_CASE_METHOD(ToServer, "tus: a tree that is killed five times arrives identi
     CHECK(contains(outcome.out, path.filename()));
   }
   CHECK(on_server.size() == files);
+}
+
+TEST_CASE_METHOD(ToServer, "tus: the upload of a file that has left its tree is discarded") {
+  fs::create_directory(scratch / "tree");
+  file = make("tree/data.bin", mebibyte);
+  const Words arguments{"-r", scratch / "tree", proxy->url()};
+  play(R"([{"method":"PATCH", "status":403}])");
+  CHECK(run(arguments).code == 1);
+  fs::remove(file);
+  CHECK_OUTCOME(run(arguments), 0, "data.bin: it is gone");
+  CHECK((entries_of(store).empty() && entries_of(state).empty()));
 }

@@ -74,6 +74,13 @@ struct ToServer : UploadFixture {
     CHECK(entries_of(state).empty());
   }
 
+#ifdef ACTIVO_JOBS
+  Words jobs(const Words& arguments) const {
+    return Words{ACTIVO_JOBS, "--broker", scratch / "jobs.db"} + arguments;
+  }
+  Outcome run_job_tool(const Words& arguments) const { return Process{jobs(arguments)}.wait(); }
+#endif
+
   std::string file = make("data.bin", mebibyte);
   std::string store = scratch / "store";
   std::string rules = scratch / "rules.json";

@@ -88,6 +88,25 @@ TEST_CASE_METHOD(InProcess, "tus: bytes that go out and are never confirmed earn
   CHECK(proxy->requests("POST").size() == 1);
 }
 
+TEST_CASE_METHOD(InProcess, "tus: the receipt says whether the server's verdict came") {
+  CHECK(begin(mebibyte).future().get().confirmed);
+  play(R"([{"method":"PATCH", "lose":true}])");
+  CHECK(!begin(mebibyte).future().get().confirmed);
+}
+
+TEST_CASE_METHOD(InProcess,
+                 "tus: an outage costs other files their retries, until they are resumed") {
+  play(R"([{"status":503}])");
+  options.retries = 1;
+  CHECK_THROWS_AS(begin(mebibyte).future().get(), upload::Unreachable);
+  const auto other = uploader->start(make("other", 10), proxy->url(), options);
+  CHECK_THROWS_AS(other.future().get(), upload::Unreachable);
+  CHECK(proxy->requests().size() == 2 + 1);
+  CHECK_THROWS_AS(other.resume().get(), upload::Unreachable);
+  CHECK_THROWS_AS(uploader->start(file, proxy->url(), options).future().get(), upload::Unreachable);
+  CHECK(proxy->requests().size() == 3 + 2 + 2);
+}
+
 TEST_CASE_METHOD(InProcess, "tus: credentials come from a callback, before each request") {
   options.headers = [this] {
     return std::vector<upload::Header>{{"Authorization", "Bearer " + std::to_string(tokens)}};

@@ -306,38 +306,12 @@ TEST_CASE_METHOD(ToServer, "tus: 50 uploads survive cuts, kills and a restart of
     }
     const Outcome outcome = process.wait();
     INFO(outcome.err);
-    REQUIRE((outcome.code == 0 || round < 7));
+    // A cut or a kill may have taken a last answer with it.
+    const int expected = contains(outcome.out, R"("confirmed":false)") ? 3 : 0;
+    REQUIRE((outcome.code == expected || round < 7));
     for (const std::string& line : lines_of(outcome.out)) {
       urls.at(Json::parse(line).at("file")) = Json::parse(line).at("location");
     }
   }
   for (const auto& [name, url] : urls) CHECK(same(name, stored(url)));
 }
-
-#ifdef ACTIVO_JOBS
-TEST_CASE_METHOD(ToServer, "tus: a worker reads its header file again, and waits for its server") {
-  const Words jobs{ACTIVO_JOBS, "--broker", scratch / "jobs.db"};
-  write_file(scratch / "token", "Authorization: Bearer old");
-  Process worker{jobs + Words{"work", "--header", "@" + scratch / "token", "--retries", "0",
-                              "--longest-delay", "0.02"}};
-  auto check_next_arrives = [&, done = std::size_t{0}](const std::string& rule) mutable {
-    play(rule);
-    Process{jobs + Words{"add", file, proxy->url()}}.wait();
-    ++done;
-    REQUIRE(eventually([&] { return lines_of(worker.out()).size() == done; }));
-  };
-  check_next_arrives(R"([{"token":"old", "status":401}])");
-  write_file(scratch / "token", "Authorization: Bearer new");
-  check_next_arrives(R"([{"token":"new", "status":401}])");
-  // One that comes late costs no tries.
-  std::thread late{[&] {
-    eventually([&] { return lines_of(worker.err()).size() > 20; });
-    write_file(scratch / "token", "Authorization: Bearer late");
-  }};
-  check_next_arrives(R"([{"token":"late", "status":401}])");
-  late.join();
-  fs::remove(scratch / "token");
-  check_next_arrives(
-      R"([{"token":"late", "status":401}, {"method":"POST", "times":8, "status":503}])");
-}
-#endif

@@ -13,6 +13,12 @@ struct Verdicts : ToServer {
     CHECK(outcome.out.empty());
   }
 
+  void check_unconfirmed(const Outcome& outcome) const {
+    CHECK_OUTCOME(outcome, 3, "data.bin: it is unconfirmed");
+    CHECK(same(file, stored(outcome.out)));
+    CHECK(entries_of(state).empty());
+  }
+
   void claim_on_resuming(std::size_t offset) const {
     play(R"([{"method":"HEAD", "times":1, "set":{"upload-offset":")" + std::to_string(offset) +
          R"("}}])");
@@ -62,19 +68,72 @@ TEST_CASE_METHOD(Verdicts, "tus: an empty file can be refused too") {
   for (int i = 0; i < 2; ++i) CHECK_OUTCOME(run(upload()), 1, "the hook says no");
 }
 
-TEST_CASE_METHOD(Verdicts, "tus: a last answer that is merely lost is no refusal") {
+TEST_CASE_METHOD(Verdicts, "tus: a last answer that is lost leaves the file unconfirmed") {
   std::size_t uploads = 0;
   for (const std::string how : {"true", "502", "504", "524"}) {
     CAPTURE(how);
     play(R"([{"method":"PATCH", "skip":3, "lose":)" + how + "}]");
-    check_arrived(run(upload()), "its last answer was lost");
+    check_unconfirmed(run(upload()));
     CHECK(proxy->requests("POST").size() == ++uploads);
   }
   play(R"([{"method":"PATCH", "skip":3, "times":1, "lose":true}])");
   CHECK(run(upload({"--retries", "0"})).code == 1);
-  check_arrived(run(upload()), "its last answer was lost");
+  check_unconfirmed(run(upload()));
   CHECK(proxy->requests("POST").size() == ++uploads);
 }
+
+TEST_CASE_METHOD(Verdicts, "tus: a refusal that is lost is no success") {
+  refuse_with(400);
+  play(R"([{"method":"PATCH", "skip":3, "lose":true}])");
+  check_unconfirmed(run(upload({"--quiet"})));
+  CHECK(proxy->requests("PATCH").size() == 4);
+}
+
+TEST_CASE_METHOD(Verdicts, "tus: a batch remembers which of its files are unconfirmed") {
+  play(R"([{"method":"PATCH", "times":1, "lose":true}])");
+  const Words batch{"--json", file, make("second", 10), scratch / "late", proxy->url()};
+  const auto verdicts_of = [](const Outcome& outcome) {
+    std::vector<bool> verdicts;
+    for (const std::string& line : lines_of(outcome.out))
+      verdicts.push_back(Json::parse(line).at("confirmed"));
+    return verdicts;
+  };
+  const Outcome failed = run(batch);
+  CHECK(failed.code == 1);
+  CHECK(verdicts_of(failed) == std::vector{false, true});
+  make("late", 0);
+  const Outcome again = run(batch);
+  CHECK(again.code == 3);
+  CHECK(verdicts_of(again) == std::vector{false, true, true});
+  CHECK(proxy->requests("PATCH").size() == 2);
+  CHECK(entries_of(state).empty());
+}
+
+TEST_CASE_METHOD(Verdicts, "tus: an answer that is lost before the last costs no confirmation") {
+  play(R"([{"method":"PATCH", "skip":2, "times":1, "lose":502}])");
+  check_arrived(run(upload()), "502");
+}
+
+TEST_CASE_METHOD(Verdicts, "tus: nor does a hard link that is made just before the verdict") {
+  play(R"([{"method":"PATCH", "hold":true}])");
+  Process process{command({file, proxy->url()})};
+  REQUIRE(eventually([&] { return !proxy->requests("PATCH").empty(); }));
+  const std::string there = stored(Json::parse(read_file(state_file())).at("url"));
+  REQUIRE(eventually([&] { return fs::file_size(there) == mebibyte; }));
+  fs::create_hard_link(file, scratch / "link");
+  play("[]");
+  check_arrived(process.wait());
+}
+
+#ifdef ACTIVO_JOBS
+TEST_CASE_METHOD(Verdicts, "tus: a worker ends an unconfirmed job, and exits with 3") {
+  play(R"([{"method":"PATCH", "lose":true}])");
+  run_job_tool({"add", file, proxy->url()});
+  check_unconfirmed(run_job_tool({"work", "--until-empty"}));
+  CHECK(proxy->requests("PATCH").size() == 1);
+  CHECK(contains(run_job_tool({"status"}).out, "dead: 0"));
+}
+#endif
 
 TEST_CASE_METHOD(Verdicts, "tus: a conflict with a last request that was lost is no verdict") {
   // The first HEAD comes before the lost request has been stored.

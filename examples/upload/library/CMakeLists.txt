@@ -12,9 +12,9 @@ foreach(needed CURL:CURL::libcurl OpenSSL:OpenSSL::Crypto
   endif()
 endforeach()
 
-add_library(activo_upload STATIC checks.cpp copy.cpp digest.cpp file.cpp folder.cpp http.cpp
-                                 journal.cpp source.cpp syncer.cpp tus.cpp tus_endpoint.cpp
-                                 tus_server.cpp upload.cpp uploader.cpp)
+add_library(activo_upload STATIC block_sums.cpp checks.cpp copy.cpp digest.cpp file.cpp folder.cpp
+                                 http.cpp journal.cpp source.cpp syncer.cpp tus.cpp
+                                 tus_endpoint.cpp tus_server.cpp upload.cpp uploader.cpp)
 add_library(activo::upload ALIAS activo_upload)
 set_target_properties(activo_upload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
                                                POSITION_INDEPENDENT_CODE ON AUTOMOC OFF)

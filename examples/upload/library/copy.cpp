@@ -73,13 +73,16 @@ Copy::Copy(Transfer transfer, Syncer& syncer, const std::string& final_path,
 // The destructor does not wait for a running sync, which may take long. That sync keeps the file
 // open, so the lock has to be released explicitly.
 Copy::~Copy() {
-  if (recorder_) {
-    const std::lock_guard lock{recorder_->mutex};
-    recorder_->journal = nullptr;
-  }
+  stop_recording();
   if (is_published_) return;
   if (!recorder_ && partial_->has_its_name()) unlink(partial_->path().c_str());
   partial_->unlock();
+}
+
+void Copy::stop_recording() {
+  if (!recorder_) return;
+  const std::lock_guard lock{recorder_->mutex};
+  recorder_->journal = nullptr;
 }
 
 Checkpoint Copy::checkpoint_at(std::uint64_t offset) const {
@@ -97,7 +100,10 @@ void Copy::start_anew() {
 Advance Copy::advance(std::uint64_t allowance) {
   using namespace std::chrono_literals;
   if (offset_ < unchecked_end_) return check_next_piece();
-  if (!resumed_from_) transfer_.announce_resume(resumed_from_.emplace(offset_));
+  if (!resumed_from_) {
+    if (recorder_) check_room();
+    transfer_.announce_resume(resumed_from_.emplace(offset_));
+  }
   if (sync_ && sync_->ready()) collect_sync();
   if (offset_ == size()) return conclude();
 
@@ -122,8 +128,26 @@ Advance Copy::check_next_piece() {
     transfer_.announce_change();
     start_anew();
   }
-  unchecked_end_ = offset_;
+  partial_->truncate(unchecked_end_ = offset_);  // Or old bytes would show through a hole.
   return {offset_};
+}
+
+// Spares a copy that could only fill the disk and fail.
+void Copy::check_room() const {
+  const std::optional<std::uint64_t> room = partial_->free_room();
+  if (!room || size() - offset_ <= *room) return;
+  const std::uint64_t needed = transfer_.source.data_from(offset_);
+  if (needed <= *room) return;
+  throw Failure{Cause::no_room, "No space left at the destination: it needs " +
+                                    format_size(static_cast<double>(needed)) + ", and " +
+                                    format_size(static_cast<double>(*room)) + " are free"};
+}
+
+void Copy::remove() {
+  stop_recording();
+  if (partial_->has_its_name()) unlink(partial_->path().c_str());
+  partial_->truncate(0);  // A running sync keeps the file open, and would keep its room too.
+  transfer_.journal.clear();
 }
 
 void Copy::start_sync() {

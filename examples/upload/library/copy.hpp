@@ -36,13 +36,15 @@ class Copy {
   // Does the next piece of work. The copy counts as finished once the file has its final name. The
   // caller must still sync that name.
   Advance advance(std::uint64_t allowance);
+  // Removes the partial file and its state. The copy cannot go on after that.
+  void remove();
 
   const File& file() const { return *partial_; }
   std::uint64_t resumed_from() const { return resumed_from_.value_or(0); }
 
  private:
-  // The helper thread reaches the journal through this. ~Copy() sets the pointer to null, since a
-  // sync may outlast both the copy and the journal.
+  // The helper thread reaches the journal through this. The pointer is set to null at the end,
+  // since a sync may outlast both the copy and the journal.
   struct Recorder {
     std::mutex mutex;
     Journal* journal = nullptr;
@@ -50,7 +52,9 @@ class Copy {
 
   std::uint64_t size() const { return transfer_.source.size(); }
   Checkpoint checkpoint_at(std::uint64_t offset) const;
+  void stop_recording();
   void start_anew();
+  void check_room() const;
   Advance check_next_piece();
   void start_sync();
   void collect_sync();

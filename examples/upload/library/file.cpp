@@ -1,10 +1,13 @@
 #include "file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -20,10 +23,17 @@ void throw_errno(const std::string& action, const std::string& path) {
       "cannot " + action + " " + path + ": " + std::generic_category().message(cause);
   // A network file system reports a temporary fault with these codes.
   if (cause == EIO || cause == ETIMEDOUT || cause == EAGAIN) throw transient(text);
+  if (cause == ENOSPC || cause == EDQUOT) throw Failure{Cause::no_room, text};
   throw std::runtime_error{text};
 }
 
 namespace {
+
+constexpr std::uint32_t exfat_magic = 0x2011bab0;  // Older kernel headers lack it.
+
+bool is_one_of(const struct statfs& system, std::initializer_list<std::uint32_t> kinds) {
+  return std::count(kinds.begin(), kinds.end(), static_cast<std::uint32_t>(system.f_type)) != 0;
+}
 
 std::string look_up_folder(const std::string& path) {
   const std::string real = fs::weakly_canonical(fs::absolute(path));
@@ -158,6 +168,35 @@ std::size_t File::copy(std::uint64_t offset, const File& to, std::size_t count) 
     done += static_cast<std::size_t>(copied);
   }
   return done;
+}
+
+std::uint64_t File::next_data(std::uint64_t offset) const {
+  const off_t found = lseek(descriptor_, static_cast<off_t>(offset), SEEK_DATA);
+  if (found >= 0) return static_cast<std::uint64_t>(found);
+  return errno == ENXIO ? std::max(size(), offset) : offset;
+}
+
+std::uint64_t File::next_hole(std::uint64_t offset) const {
+  const off_t found = lseek(descriptor_, static_cast<off_t>(offset), SEEK_HOLE);
+  return found >= 0 ? static_cast<std::uint64_t>(found) : size();
+}
+
+// The lists below name the file systems that are known to behave. Any other is not relied on.
+bool File::times_show_every_write() const {
+  struct statfs system {};
+  return fstatfs(descriptor_, &system) == 0 &&
+         is_one_of(system, {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+                            MSDOS_SUPER_MAGIC, exfat_magic});
+}
+
+std::optional<std::uint64_t> File::free_room() const {
+  struct statfs system {};
+  // A tmpfs with no limit has no blocks.
+  if (fstatfs(descriptor_, &system) != 0 || system.f_blocks == 0 ||
+      !is_one_of(system,
+                 {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, TMPFS_MAGIC, MSDOS_SUPER_MAGIC, exfat_magic}))
+    return std::nullopt;
+  return system.f_bfree * static_cast<std::uint64_t>(system.f_frsize);
 }
 
 void File::truncate(std::uint64_t size) const {

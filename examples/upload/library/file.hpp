@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base.hpp"
@@ -56,6 +57,16 @@ class File {
   void write(std::uint64_t offset, const char* bytes, std::size_t count) const;
   // Copies to the same offset in `to`. Returns how many bytes it copied, as read() does.
   std::size_t copy(std::uint64_t offset, const File& to, std::size_t count) const;
+  // Where the next data or the next hole begins, from `offset` on, or else the end of the file. A
+  // file system that cannot tell has only data.
+  std::uint64_t next_data(std::uint64_t offset) const;
+  std::uint64_t next_hole(std::uint64_t offset) const;
+  // Whether a write to a clean page updates the file's times at once, even through a memory
+  // mapping. On tmpfs it does not, and over a network the times may come late.
+  bool times_show_every_write() const;
+  // The most bytes that the file system can still take. Returns nothing if more may fit than it
+  // reports, as with compression.
+  std::optional<std::uint64_t> free_room() const;
   void truncate(std::uint64_t size) const;
   // Returns false, with errno set, if the file system refuses.
   bool set_modified(const timespec& time) const noexcept;

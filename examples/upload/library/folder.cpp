@@ -1,8 +1,6 @@
 #include "folder.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -110,6 +108,10 @@ class FolderUpload final : public Target {
     return finish();
   }
 
+  void release_room() override {
+    if (copy_) copy_->remove();
+  }
+
   Receipt receipt() const override { return {final_, 0, resumed_from_, 0, was_there_}; }
 
  private:
@@ -139,14 +141,12 @@ class FolderUpload final : public Target {
   }
 
   // Whether the source and its copy are both unchanged since the copy arrived, so that they need
-  // not be compared again. A source on tmpfs never counts as unchanged, because a write through a
-  // memory mapping does not change its version there.
+  // not be compared again.
   bool is_as_it_arrived(const Checkpoint& last) const {
     struct stat there {};
-    struct statfs system {};
     return last.source_version == transfer_.source.version() &&
            lstat(final_.c_str(), &there) == 0 && last.copy_version == version_of(there) &&
-           statfs(transfer_.job.file.c_str(), &system) == 0 && system.f_type != TMPFS_MAGIC;
+           transfer_.source.shows_every_write();
   }
 
   void start_copy() {

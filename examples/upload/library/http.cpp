@@ -9,6 +9,9 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "cookies.hpp"
+#include "http_errors.hpp"
+
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace upload::detail {
@@ -27,23 +30,6 @@ CURLM* new_multi() {
 
 void check(CURLMcode result) {
   if (result != CURLM_OK) throw std::runtime_error{curl_multi_strerror(result)};
-}
-
-bool may_pass(CURLcode result) {
-  switch (result) {
-    case CURLE_COULDNT_RESOLVE_PROXY:
-    case CURLE_COULDNT_RESOLVE_HOST:
-    case CURLE_COULDNT_CONNECT:
-    case CURLE_PARTIAL_FILE:
-    case CURLE_OPERATION_TIMEDOUT:
-    case CURLE_SSL_CONNECT_ERROR:
-    case CURLE_GOT_NOTHING:
-    case CURLE_SEND_ERROR:
-    case CURLE_RECV_ERROR:
-      return true;
-    default:
-      return false;
-  }
 }
 
 bool is_refusal(const Response& response) { return response.status >= 300; }
@@ -123,6 +109,7 @@ void Http::begin(Request request) {
   curl_easy_reset(easy_.get());
   exchange_ = {};
   error_text_.front() = '\0';
+  request.cookies = without_users_cookies(std::move(request.cookies), request.headers);
   set_headers(request);
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
@@ -232,12 +219,13 @@ std::uint64_t Http::bytes_delivered() {
 }
 
 Response Http::finish(CURLcode result) {
+  const std::vector<Header> sent = std::move(request_->headers);
   abandon();
   if (exchange_.error) std::rethrow_exception(exchange_.error);
   curl_off_t retry_after = 0;
   curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &retry_after);
   exchange_.response.retry_after = std::chrono::seconds{std::max<curl_off_t>(retry_after, 0)};
-  exchange_.response.cookies = cookies();
+  exchange_.response.cookies = without_users_cookies(cookies(), sent);
   // A refusal counts as soon as its status is known, whatever becomes of the rest.
   if (is_refusal(exchange_.response)) return std::move(exchange_.response);
   if (exchange_.answer_size > longest_answer) throw endless_answer(exchange_.response);
@@ -246,7 +234,8 @@ Response Http::finish(CURLcode result) {
   // libcurl takes a hang-up among the headers for their end.
   if (result == CURLE_OK) throw transient("the server's answer was cut off");
   const std::string text = error_text_.front() ? error_text_.data() : curl_easy_strerror(result);
-  if (may_pass(result)) throw transient(text);
+  if (may_pass(easy_.get(), result))
+    throw Failure{Cause::transient, text, exchange_.response.retry_after};
   if (result == CURLE_PEER_FAILED_VERIFICATION) throw Failure{Cause::untrusted, text};
   throw std::runtime_error{text};
 }

@@ -48,7 +48,7 @@ struct Response {
   std::string body;
   std::chrono::seconds retry_after{};
   // The request's cookies, as the answer has changed them. Each is a line of a Netscape cookie
-  // file.
+  // file. None has the name of a cookie in the request's headers.
   std::vector<std::string> cookies;
 
   // Takes the next line of the status and headers. A status line starts the response over, as after

@@ -36,6 +36,7 @@ Checkpoint checkpoint_in(const Json& state) {
   checkpoint.cookies = state.value("cookies", checkpoint.cookies);
   checkpoint.metadata = state.value("metadata", "");
   checkpoint.has_arrived = state.value("arrived", false);
+  checkpoint.is_unconfirmed = state.value("unconfirmed", false);
   checkpoint.copy_version = state.value("copy", "");
   return checkpoint;
 }
@@ -73,6 +74,7 @@ void Journal::save(const Checkpoint& checkpoint) {
   if (!checkpoint.cookies.empty()) state["cookies"] = checkpoint.cookies;
   if (!checkpoint.metadata.empty()) state["metadata"] = checkpoint.metadata;
   if (checkpoint.has_arrived) state["arrived"] = true;
+  if (checkpoint.is_unconfirmed) state["unconfirmed"] = true;
   if (!checkpoint.copy_version.empty()) state["copy"] = checkpoint.copy_version;
   // Only a cookie that breaks its standard can hold bytes that are not UTF-8.
   write(state.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
@@ -158,11 +160,15 @@ std::optional<std::string> FileJournal::read() {
 
 // The rename keeps the state whole through a kill. The state is not synced, since a power cut costs
 // a fresh start at the worst.
-void FileJournal::write(const std::string& bytes) {
+void FileJournal::write(const std::string& bytes) try {
   claim();
   const std::string draft = path(".new");
   File{draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW}.write(0, bytes.data(), bytes.size());
   fs::rename(draft, path());
+} catch (const Failure& failure) {
+  // A full state folder is no reason to give up what the destination has.
+  if (failure.cause() == Cause::no_room) throw std::runtime_error{failure.what()};
+  throw;
 }
 
 // The hash is 64-bit FNV-1a, since std::hash may differ between builds.

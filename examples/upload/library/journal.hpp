@@ -29,7 +29,8 @@ struct Checkpoint {
   std::optional<std::uint64_t> permissions{};  // For a folder: the source's permissions.
   std::string metadata{};                      // For a server: a checksum of the upload's metadata.
   bool has_arrived = false;
-  std::string copy_version{};  // For a folder: the copy's version, once it has arrived.
+  std::string copy_version{};   // For a folder: the copy's version, once it has arrived.
+  bool is_unconfirmed = false;  // For a server: the file has arrived, but the verdict was lost.
 };
 
 // Keeps the checkpoint of one upload. Any thread may use it, one at a time.

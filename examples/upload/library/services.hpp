@@ -5,6 +5,7 @@
 
 #include "checks.hpp"
 #include "folder.hpp"
+#include "outages.hpp"
 #include "precedence.hpp"
 #include "tus_server.hpp"
 
@@ -30,6 +31,7 @@ struct Services {
   StateFolder states;
   Pace pace;
   Precedence precedence;
+  Outages outages;
   Connections connections;
   Syncer syncer;
   Background flusher;  // For Source::flush().

@@ -38,13 +38,15 @@ void throw_changed() {
   throw std::runtime_error{"the file changed during the upload; run again to send the new version"};
 }
 
-Source::Source(const std::string& path) : file_(path, O_RDONLY), opened_(file_.status()) {
+Source::Source(const std::string& path, bool is_sent_away)
+    : file_(path, O_RDONLY), opened_(file_.status()) {
   if (S_ISDIR(opened_.st_mode)) throw std::runtime_error{"it is a folder, not a file"};
   if (!S_ISREG(opened_.st_mode)) throw std::runtime_error{"it is not a regular file"};
   // Files under /proc claim to be empty, and are not.
   if (char byte = 0; size() == 0 && file_.read(0, &byte, 1) != 0) {
     throw std::runtime_error{"its size is not known in advance"};
   }
+  if (is_sent_away && !shows_every_write()) sums_ = std::make_unique<BlockSums>(file_, size());
 }
 
 bool Source::has_size_of(const std::string& version) const {
@@ -61,14 +63,49 @@ nanoseconds Source::time_to_settle() const {
 }
 
 void Source::read(std::uint64_t offset, char* bytes, std::size_t count) const {
-  if (file_.read(offset, bytes, count) != count) throw_changed();
+  if (sums_) {
+    sums_->read(offset, bytes, count);
+  } else if (file_.read(offset, bytes, count) != count) {
+    throw_changed();
+  }
   // This check comes after the read, because a write changes the file's times before its bytes.
   check_unchanged();
 }
 
 void Source::copy(std::uint64_t offset, const File& to, std::size_t count) const {
-  if (file_.copy(offset, to, count) != count) throw_changed();
+  constexpr std::uint64_t stat_block = 512;
+  if (static_cast<std::uint64_t>(opened_.st_blocks) * stat_block < size()) {
+    copy_around_holes(offset, to, offset + count);
+  } else if (file_.copy(offset, to, count) != count) {
+    throw_changed();
+  }
   check_unchanged();
+}
+
+void Source::copy_around_holes(std::uint64_t offset, const File& to, std::uint64_t end) const {
+  while (offset < end) {
+    if (offset < data_start_ || offset >= data_end_) {
+      offset = file_.next_data(offset);
+      if (offset >= end) return to.truncate(end);
+      data_start_ = offset;
+      data_end_ = file_.next_hole(offset);
+      if (data_end_ <= offset) throw_changed();
+    }
+    const auto count = static_cast<std::size_t>(std::min(data_end_, end) - offset);
+    if (file_.copy(offset, to, count) != count) throw_changed();
+    offset += count;
+  }
+}
+
+std::uint64_t Source::data_from(std::uint64_t offset) const {
+  std::uint64_t bytes = 0;
+  while ((offset = file_.next_data(offset)) < size()) {
+    const std::uint64_t end = file_.next_hole(offset);
+    if (end <= offset) throw_changed();
+    bytes += end - offset;
+    offset = end;
+  }
+  return bytes;
 }
 
 std::string_view Source::piece(std::uint64_t offset, std::uint64_t count) const {

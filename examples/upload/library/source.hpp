@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
+#include "block_sums.hpp"
 #include "file.hpp"
 
 namespace activo {
@@ -25,7 +27,11 @@ class Relinked : public std::runtime_error {
 
 class Source {
  public:
-  explicit Source(const std::string& path);
+  // Set `is_sent_away` if the bytes cannot be compared with their copy afterwards. The source then
+  // checks its own reads, unless the file's times show every write.
+  explicit Source(const std::string& path, bool is_sent_away = false);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
 
   std::uint64_t size() const { return static_cast<std::uint64_t>(opened_.st_size); }
   mode_t permissions() const { return opened_.st_mode & 0777U; }
@@ -44,8 +50,15 @@ class Source {
   // It blocks.
   void flush() const { file_.try_sync_data(); }
 
-  // The five functions below throw if the file has changed since it was opened.
+  // Whether the same version() means the same bytes.
+  bool shows_every_write() const { return file_.times_show_every_write(); }
+
+  // The bytes from `offset` on that are not in a hole.
+  std::uint64_t data_from(std::uint64_t offset) const;
+
+  // The functions below throw if the file has changed since it was opened.
   void read(std::uint64_t offset, char* bytes, std::size_t count) const;
+  // Appends to `to`, whose length is `offset`, and keeps the holes.
   void copy(std::uint64_t offset, const File& to, std::size_t count) const;
   // Reads up to `largest_piece` bytes into the thread's buffer. The result is valid until the
   // thread calls piece() or pass_if_same() again.
@@ -54,10 +67,21 @@ class Source {
   // the same, it moves `position` past that piece and returns true.
   bool pass_if_same(const File& other, std::uint64_t& position, std::uint64_t end) const;
   void check_unchanged() const;
+  // Call this until it returns true, before sending the last bytes, which begin at `offset`. After
+  // that, all that has been read and will be read is of one version.
+  bool recheck_next_piece(std::uint64_t offset) const {
+    return !sums_ || sums_->recheck_next(offset);
+  }
 
  private:
+  void copy_around_holes(std::uint64_t offset, const File& to, std::uint64_t end) const;
+
   File file_;
   struct stat opened_;
+  std::unique_ptr<BlockSums> sums_;
+  // The last stretch of data that was found. Finding its end may take as long as it is.
+  mutable std::uint64_t data_start_ = 0;
+  mutable std::uint64_t data_end_ = 0;
 };
 
 }  // namespace upload::detail

@@ -41,6 +41,8 @@ class Target {
   virtual Advance advance(std::uint64_t allowance) = 0;
   // Called when the upload is cancelled or has failed, just before the target is destroyed.
   virtual void announce_stop() const {}
+  // Called after a `no_room` Failure. It removes what has been sent, so that other files fit.
+  virtual void release_room() {}
   // Call this once the upload has finished. The caller fills in `size` and `sent`.
   virtual Receipt receipt() const = 0;
 };

@@ -15,13 +15,6 @@ constexpr int most_losses = 3;
 constexpr int most_idle_chunks = 3;  // Answers in a row that may leave the offset where it was.
 constexpr std::uint64_t fingerprint_lead = usual_chunk + largest_piece;
 
-// Whether a gateway says that it got no answer from the server, so that the server's own answer is
-// lost. The statuses from 520 on are Cloudflare's.
-bool is_lost(const Response& response) {
-  const int status = response.status;
-  return status == 502 || status == 504 || (status >= 520 && status <= 524);
-}
-
 std::optional<std::uint64_t> number_in(const std::string& text) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -53,7 +46,8 @@ TusConversation::TusConversation(const TusEndpoint& endpoint, ServerFacts& serve
     return;
   if (checkpoint->fingerprint && checkpoint->fingerprint->length > size())
     checkpoint->fingerprint.reset();
-  if (checkpoint->source_version == transfer.source.version()) {
+  const bool needs_proof = checkpoint->fingerprint && !transfer.source.shows_every_write();
+  if (checkpoint->source_version == transfer.source.version() && !needs_proof) {
     take_over(*checkpoint);
   } else if (checkpoint->fingerprint && transfer.source.has_size_of(checkpoint->source_version)) {
     unproved_ = std::move(checkpoint);
@@ -69,6 +63,7 @@ void TusConversation::take_over(const Checkpoint& checkpoint) {
   fingerprint_ = checkpoint.fingerprint;
   sent_ = checkpoint.sent.value_or(0);
   was_there_ = checkpoint.has_arrived;
+  is_unconfirmed_ = checkpoint.is_unconfirmed;
   if (!checkpoint.metadata.empty()) created_with_ = checkpoint.metadata;
   // Without a reliable record of what was sent, every offset is believed except the one that would
   // end the upload.
@@ -97,6 +92,8 @@ std::optional<Request> TusConversation::next_request() {
   if (url_.empty()) return ask(creation(), &TusConversation::on_created);
   if (!knows_offset_) return ask(endpoint_.request("HEAD", url_), &TusConversation::on_offset);
   chunk_ = std::min({transfer_.chunk_size(), server_.chunk_limit.bytes(), size() - offset_});
+  if (offset_ + chunk_ == size() && !transfer_.source.recheck_next_piece(offset_))
+    return std::nullopt;
   if (!server_.algorithm.empty() && !sum_next_piece()) return std::nullopt;
   return ask(next_chunk(), &TusConversation::on_chunk);
 }
@@ -105,6 +102,12 @@ void TusConversation::hear(const Response& response) {
   unconfirmed_ = 0;
   cookies_[asked_origin_] = response.cookies;
   (this->*on_response_)(response);
+  // Some errors, such as a 504 that has made the chunks smaller, are followed by the next request
+  // at once. That must not happen if the server has asked for a wait.
+  if (!is_success(response) && response.retry_after.count() > 0) {
+    throw Failure{Cause::transient, endpoint_.describe(asked_method_, response),
+                  response.retry_after};
+  }
 }
 
 // It reads two pieces in a step, so that the fingerprint gains on the sending, which moves one
@@ -118,9 +121,13 @@ void TusConversation::read_ahead() {
 
 bool TusConversation::finish() const {
   if (!knows_offset_ || offset_ < size()) return false;
-  transfer_.source.check_unchanged();
+  try {
+    transfer_.source.check_unchanged();
+  } catch (const Relinked&) {  // Every byte was read before that, and the verdict must not be lost.
+  }
   Checkpoint last = checkpoint(size());
   last.has_arrived = true;
+  last.is_unconfirmed = is_unconfirmed_;
   transfer_.journal.finish(last);
   return true;
 }
@@ -132,6 +139,7 @@ void TusConversation::announce_expiry() const {
 Request TusConversation::ask(Request request, Handler on_response) {
   on_response_ = on_response;
   knows_offset_ = false;
+  asked_method_ = request.method;
   asked_origin_ = TusEndpoint::origin_of(request.url);
   request.cookies = cookies_[asked_origin_];
   return request;
@@ -211,9 +219,10 @@ void TusConversation::on_offset(const Response& response) {
   refusal_.reset();
   if (!is_credible(offset)) return;
   was_there_ = was_there_ && offset == size();
-  if (offset == size() && offset > 0 && !was_there_) {
+  // An empty file is accepted by the answer that gives its address.
+  if (!was_there_) is_unconfirmed_ = offset == size() && offset > 0;
+  if (is_unconfirmed_)
     transfer_.notify("the server has every byte, though its last answer was lost");
-  }
   if (offset < offset_) go_back_to(offset);
   accept(offset, response);
   if (resumed_from_) return;
@@ -314,8 +323,7 @@ void TusConversation::throw_refused() {
                            endpoint_.describe("PATCH", *refusal_)};
 }
 
-// Returns whether the answer has made the chunks smaller. The next try then does not count as a
-// retry.
+// Returns whether the answer has made the chunks smaller, which is no failure.
 bool TusConversation::shrinks_chunks(const Response& response) {
   ChunkLimit& limit = server_.chunk_limit;
   const int status = response.status;
@@ -357,7 +365,7 @@ void TusConversation::start_anew(const std::string& reason) {
   refusal_.reset();
   url_.clear();
   expires_.clear();
-  was_there_ = false;
+  was_there_ = is_unconfirmed_ = false;
   fingerprint_.emplace();
   offset_ = furthest_ = 0;
   idle_chunks_ = 0;

@@ -39,8 +39,8 @@ class TusConversation {
  public:
   TusConversation(const TusEndpoint& endpoint, ServerFacts& server, Transfer transfer);
 
-  // Returns nothing while a checksum is being worked out, one piece for each call. Call it again
-  // then.
+  // Returns nothing while it reads the source for a checksum or a check, one piece for each call.
+  // Call it again then.
   std::optional<Request> next_request();
   // Takes the answer to the last request. Do not call it for a request that got no answer.
   void hear(const Response& response);
@@ -57,6 +57,9 @@ class TusConversation {
   std::uint64_t unconfirmed() const { return unconfirmed_; }
   std::uint64_t resumed_from() const { return resumed_from_.value_or(0); }
   bool was_there() const { return was_there_; }
+  bool is_confirmed() const { return !is_unconfirmed_; }
+  // Whether the last request went to the server's own address, and not to that of this upload.
+  bool has_asked_endpoint() const { return asked_method_ == "OPTIONS" || asked_method_ == "POST"; }
 
  private:
   using Handler = void (TusConversation::*)(const Response&);
@@ -92,15 +95,17 @@ class TusConversation {
   ServerFacts& server_;
   Transfer transfer_;
   std::map<std::string, std::vector<std::string>> cookies_;  // By origin.
+  std::string asked_method_;
   std::string asked_origin_;
 
-  // A checkpoint for another version of the source. It is used once its fingerprint shows that the
-  // source still has the same bytes.
+  // A checkpoint that may be for another version of the source. It is used once its fingerprint
+  // shows that the source still has the same bytes.
   std::optional<Checkpoint> unproved_;
   // Empty if the server has bytes that no fingerprint was stored for.
   std::optional<Fingerprint> fingerprint_ = Fingerprint{};
   std::uint64_t recorded_length_ = 0;  // The length of the fingerprint in the journal.
-  bool was_there_ = false;             // An earlier run has seen the upload succeed.
+  bool was_there_ = false;             // An earlier run has seen every byte arrive.
+  bool is_unconfirmed_ = false;        // Every byte has arrived, but the verdict was lost.
 
   std::string url_;           // Empty until the server has created the upload.
   std::string created_with_;  // The checksum of the upload's metadata.

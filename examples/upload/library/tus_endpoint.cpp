@@ -1,60 +1,22 @@
 #include "tus_endpoint.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <stdexcept>
 
 #include "checks.hpp"
+#include "cookies.hpp"
+#include "http_errors.hpp"
+#include "url.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace upload::detail {
 namespace {
 
-class Url {
- public:
-  // Each address in `steps` may be relative to the one before it.
-  Url(std::initializer_list<std::string> steps) {
-    if (!url_) throw std::bad_alloc{};
-    for (const std::string& step : steps) {
-      valid_ = valid_ &&
-               curl_url_set(url_.get(), CURLUPART_URL, step.c_str(), CURLU_URLENCODE) == CURLUE_OK;
-    }
-  }
-
-  bool is_secure() const { return get(CURLUPART_SCHEME) == "https"; }
-  bool is_http() const { return valid_ && (is_secure() || get(CURLUPART_SCHEME) == "http"); }
-
-  std::string origin() const {
-    return get(CURLUPART_SCHEME) + "://" + lower_case(get(CURLUPART_HOST)) + ':' +
-           get(CURLUPART_PORT, CURLU_DEFAULT_PORT);
-  }
-
-  std::string user() const { return get(CURLUPART_USER, CURLU_URLDECODE); }
-  std::string password() const { return get(CURLUPART_PASSWORD, CURLU_URLDECODE); }
-
-  std::string without_login() {
-    curl_url_set(url_.get(), CURLUPART_USER, nullptr, 0);
-    curl_url_set(url_.get(), CURLUPART_PASSWORD, nullptr, 0);
-    return get(CURLUPART_URL);
-  }
-
- private:
-  std::string get(CURLUPart part, unsigned flags = 0) const {
-    char* text = nullptr;
-    curl_url_get(url_.get(), part, &text, flags);
-    const std::unique_ptr<char, void (*)(void*)> owner{text, curl_free};
-    return text ? text : "";
-  }
-
-  std::unique_ptr<CURLU, void (*)(CURLU*)> url_{curl_url(), curl_url_cleanup};
-  bool valid_ = true;
-};
-
 bool may_pass(const std::string& method, int status) {
   // tusd answers 400 to a PATCH that was interrupted.
-  return status == 408 || status == 423 || status == 429 || status == 460 ||
-         (status == 400 && method == "PATCH") || (status >= 500 && status != 501 && status != 505);
+  return is_temporary(status) || status == 423 || status == 460 ||
+         (status == 400 && method == "PATCH");
 }
 
 }  // namespace
@@ -94,6 +56,7 @@ bool TusEndpoint::set_headers(const std::vector<Header>& headers) {
     add_secret(header.value);
     add_secret(header.value.substr(header.value.rfind(' ') + 1));  // As in "Bearer abc".
   }
+  for (const auto& cookie : cookies_in(headers_)) add_secret(cookie.second);
   return true;
 }
 

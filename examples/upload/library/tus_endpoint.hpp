@@ -16,6 +16,12 @@ inline bool is_success(const Response& response) { return response.status / 100 
 inline bool is_gone(const Response& response) {
   return response.status == 404 || response.status == 410;
 }
+// Whether a gateway says that it got no answer from the server, so that the server's own answer is
+// lost. The statuses from 520 on are Cloudflare's.
+inline bool is_lost(const Response& response) {
+  const int status = response.status;
+  return status == 502 || status == 504 || (status >= 520 && status <= 524);
+}
 
 class TusEndpoint {
  public:

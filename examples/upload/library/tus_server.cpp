@@ -31,10 +31,7 @@ class TusUpload final : public Target {
   }
 
   Advance advance(std::uint64_t allowance) override {
-    if (conversation_.finish()) {
-      connections_.give_back(std::move(connection_));
-      return {conversation_.offset(), 0, true};
-    }
+    if (finish()) return {conversation_.offset(), 0, true};
     conversation_.read_ahead();
     Http& http = connection_->http;
     if (!http.is_busy()) {
@@ -43,19 +40,42 @@ class TusUpload final : public Target {
       if (!request) return {conversation_.offset()};
       http.begin(std::move(*request));
     }
-    Http::Pumped pumped = http.pump(allowance);
+    Http::Pumped pumped = pump(allowance);
     if (pumped.response) hear(*pumped.response);
-    return {conversation_.offset(), pumped.sent, false, std::move(pumped.wait),
+    // It finishes in this very step, since a cancel before the next would lose the verdict.
+    return {conversation_.offset(), pumped.sent, finish(), std::move(pumped.wait),
             conversation_.unconfirmed()};
   }
 
   void announce_stop() const override { conversation_.announce_expiry(); }
 
   Receipt receipt() const override {
-    return {conversation_.url(), 0, conversation_.resumed_from(), 0, conversation_.was_there()};
+    return {conversation_.url(),          0,
+            conversation_.resumed_from(), 0,
+            conversation_.was_there(),    conversation_.is_confirmed()};
   }
 
  private:
+  bool finish() {
+    if (!conversation_.finish()) return false;
+    connections_.give_back(std::move(connection_));
+    return true;
+  }
+
+  Http::Pumped pump(std::uint64_t allowance) try {
+    return connection_->http.pump(allowance);
+  } catch (const Failure& failure) {
+    if (failure.cause() != Cause::transient || !conversation_.has_asked_endpoint()) throw;
+    throw Unreachable{failure.what(), failure.retry_after()};
+  }
+
+  // Whether an error is about the whole server. Any other, such as a 500, may be this file's alone.
+  bool turns_all_away(const Response& response) const {
+    const bool is_overloaded = response.status == 429 || response.status == 503;
+    if (conversation_.has_asked_endpoint()) return is_overloaded || is_lost(response);
+    return is_overloaded && response.retry_after.count() > 0;
+  }
+
   // After a 401, the token may have expired on its way, and the application may have a new one by
   // now. New headers are tried only once at an offset, since some applications make a new token for
   // each request, and the tries would never end.
@@ -63,6 +83,7 @@ class TusUpload final : public Target {
     conversation_.hear(response);
     if (conversation_.offset() > refused_at_.value_or(0)) refused_at_.reset();
   } catch (const Failure& failure) {
+    if (turns_all_away(response)) throw Unreachable{failure.what(), failure.retry_after()};
     if (failure.cause() != Cause::unauthorized || refused_at_ || !ask_for_headers(job_, endpoint_))
       throw;
     refused_at_ = conversation_.offset();

@@ -18,7 +18,7 @@ constexpr std::chrono::milliseconds yield_for{100};
 
 Upload::Opened::Opened(Services& services, Job& job, bool is_relinked)
     : destination(services.destination_of(job)),
-      source(std::make_shared<Source>(job.file)),
+      source(std::make_shared<Source>(job.file, is_address(job.destination))),
       journal(services.journal_of(job, *destination)),
       transfer{job, *source, *journal, is_relinked},
       target(destination->open(transfer)) {}
@@ -33,12 +33,19 @@ Step<Receipt> Upload::invoke(StepContext& step) try {
   // The upload retries by itself, and does not use the task's `retry` option, for two reasons. That
   // option resets its count on reported progress, which here includes bytes that the server may
   // never confirm. And the server may name the delay.
-  if (failure.cause() != Cause::transient || run_.failures++ >= job_.options.retries) throw;
+  if (failure.cause() == Cause::no_room && opened_) opened_->target->release_room();
+  if (failure.cause() != Cause::transient) throw;
+  if (run_.failures++ >= job_.options.retries) {
+    services_->outages.note_failure(job_);
+    throw;
+  }
   return more_after(delay_after(failure));
 }
 
 Step<Receipt> Upload::next_step(StepContext& step) {
   const auto now = Clock::now();
+  if (!std::exchange(has_begun_, true) && services_->outages.covers(job_))
+    run_.failures = job_.options.retries;
   if (services_->precedence.must_yield(step.priority(), now)) return more_after(yield_for);
   if (!opened_) opened_.emplace(*services_, job_, run_.is_relinked);
   if (const auto next = services_->pace.next_piece(); now < next) {
@@ -59,7 +66,8 @@ Step<Receipt> Upload::send_next_piece(StepContext& step, Clock::time_point now) 
   const Advance advance = opened_->target->advance(pace.allowance(opened_->transfer.chunk_size()));
   pace.spend(advance.sent, now);
   run_.sent += advance.sent;
-  if (advance.confirmed > run_.furthest) {
+  if (advance.confirmed > run_.furthest || advance.finished) {
+    services_->outages.note_progress(job_);
     run_.furthest = advance.confirmed;
     run_.failures = 0;
   }
@@ -85,7 +93,7 @@ Clock::duration Upload::delay_after(const Failure& failure) {
   const std::chrono::seconds asked = failure.retry_after();
   std::string note = failure.what();
   if (asked.count() > 0) note += "; it asks for a wait of " + std::to_string(asked.count()) + " s";
-  if (asked > longest_retry_after) throw Failure{Cause::transient, note, asked};
+  if (asked > longest_retry_after) throw Unreachable{note, asked};
   job_.notify(note);
   const auto doubled = first_delay * (1 << std::min(run_.failures - 1, 16));
   const Clock::duration delay = std::min<Clock::duration>(doubled, longest_delay);

@@ -53,6 +53,7 @@ class Upload final : public Servant<Receipt> {
   std::shared_ptr<Services> services_;
   Job job_;
   Run run_;
+  bool has_begun_ = false;
   // The bytes of the last progress report, in this run or an earlier one.
   std::uint64_t shown_ = 0;
   std::optional<Opened> opened_;

@@ -22,8 +22,9 @@ struct ToolsAndServer : ToServer {
       queue();
       REQUIRE(run_jobs({"add", file, proxy->url()}).code == 0);
     }
-    const Outcome outcome = as_a_job ? run_jobs(Words{"work", "--until-empty"} + options)
-                                     : run(options + Words{file, proxy->url()});
+    const Outcome outcome =
+        as_a_job ? run_jobs(Words{"work", "--until-empty", "--headers-for", proxy->url()} + options)
+                 : run(options + Words{file, proxy->url()});
     const bool printed = outcome.out.rfind(proxy->url(), 0) == 0;
     CHECK_OUTCOME(outcome, printed || as_a_job ? 0 : 1, "");
     return printed && same(file, stored(outcome.out));

@@ -69,7 +69,7 @@ TEST_CASE_METHOD(ToServer, "released: tus: jobs work waits for a new token in it
   play(R"([{"token":"fresh", "status":401}])");
   write_file(scratch / "headers", "Authorization: Bearer stale\n");
   Process worker{jobs + Words{"work", "--until-empty", "--longest-delay", "0.05", "--header",
-                              '@' + scratch / "headers"}};
+                              '@' + scratch / "headers", "--headers-for", proxy->url()}};
   // That is more tries than the queue allows.
   REQUIRE(eventually([&] { return proxy->requests("POST").size() >= 3; }));
   write_file(scratch / "next", "Authorization: Bearer fresh\n");
