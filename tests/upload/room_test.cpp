@@ -120,9 +120,11 @@ TEST_CASE_METHOD(Room,
                  "room: a tree's list from a newer release is refused, and a damaged one is not") {
   make("tree/sub/big", 2 * mebibyte);
   leave_partial_file(1, "32k");
-  const fs::path list = *std::find_if(fs::directory_iterator{state}, {}, [](const fs::path& path) {
-    return path.extension() == ".tree";
-  });
+  fs::path list;
+  for (const fs::path& path : entries_of(state)) {
+    if (path.extension() == ".tree") list = path;
+  }
+  REQUIRE(!list.empty());
   write_file(list, std::string{"activo-tree 2"} + '\0');
   CHECK_OUTCOME(run({"-r", tree, dest}), 1, "needs a newer release");
   write_file(list, std::string{"activo-tree 1"} + '\0' + "../out" + '\0' + "sub/b");

@@ -12,6 +12,8 @@ inline bool is_temporary(long status) {
   return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
 }
 
+// An older libcurl reports every SOCKS error as a failure to connect.
+#if CURL_AT_LEAST_VERSION(7, 73, 0)
 // Whether a SOCKS proxy has failed to reach the server or has hung up, as opposed to refusing us.
 inline bool socks_error_may_pass(CURL* request) {
   long error = CURLPX_OK;
@@ -37,6 +39,7 @@ inline bool socks_error_may_pass(CURL* request) {
       return false;
   }
 }
+#endif
 
 inline bool may_pass(CURL* request, CURLcode result) {
   // libcurl reports an HTTP proxy's refusal of a tunnel as a fault of the network.
@@ -54,8 +57,10 @@ inline bool may_pass(CURL* request, CURLcode result) {
     case CURLE_SEND_ERROR:
     case CURLE_RECV_ERROR:
       return true;
+#if CURL_AT_LEAST_VERSION(7, 73, 0)
     case CURLE_PROXY:
       return socks_error_may_pass(request);
+#endif
     default:
       return false;
   }
