@@ -20,7 +20,7 @@ class QueueFiles {
   // The database must exist.
   void add(const std::filesystem::path& database) {
     const std::string real = std::filesystem::canonical(database).string();
-    for (const char* ending : {"", "-wal", "-shm", "-gate", "-turn"})
+    for (const char* ending : {"", "-wal", "-shm", "-gate", "-turn", "-spare"})
       files_.push_back(real + ending);
   }
 

@@ -78,10 +78,8 @@ TEST_CASE_METHOD(Jobs, "jobs: waiting for a worker that is frozen mid-file is no
   REQUIRE(eventually([&] { return is_under_way(); }));
   {
     // The worker must not be frozen inside a transaction, where it would hold up the whole queue.
-    const mq::detail::FileLock gate{scratch / "jobs.db-gate"};
-    const mq::detail::FileLock turn{scratch / "jobs.db-turn"};
-    const std::scoped_lock<const mq::detail::FileLock> at_gate{gate};
-    const std::scoped_lock<const mq::detail::FileLock> has_turn{turn};
+    mq::detail::Turnstile turns{scratch / "jobs.db"};
+    const mq::detail::Turnstile::Turn turn = turns.enter(Clock::now() + 60s);
     kill(frozen.id(), SIGSTOP);
     REQUIRE(waitpid(frozen.id(), nullptr, WUNTRACED) == frozen.id());
   }
