@@ -83,16 +83,15 @@ TEST_CASE_METHOD(OldFile, "sqlite: a migration leaves no view that stops a table
                           "SELECT revision FROM activo_queues"}) {
     CHECK(contains(thrown_by([&] { old.run(sql); }), "no such"));
   }
-  CHECK(old.run("PRAGMA integrity_check") + old.run("PRAGMA auto_vacuum") == "ok2");
+  CHECK(old.run("PRAGMA integrity_check") == "ok");
   released::check_stored_queues(*broker_at(file));
 }
 
-TEST_CASE_METHOD(OnDisk, "sqlite: a migration keeps the application's own views and modes") {
+TEST_CASE_METHOD(OnDisk, "sqlite: a migration keeps the application's own views") {
   fs::copy_file(ACTIVO_RELEASED "/0.2.0/stored/shared.db", file);
   execute("CREATE TABLE IF NOT EXISTS queues (a); CREATE VIEW seen AS SELECT * FROM queues");
   broker_at(file);
   const UserConnection app{file};
-  CHECK(app.run("SELECT count(*) FROM seen") + app.run("PRAGMA auto_vacuum") +
-            app.run("SELECT version FROM activo_format") ==
-        "003");
+  CHECK(app.run("SELECT count(*) FROM seen") + app.run("SELECT version FROM activo_format") ==
+        "03");
 }

@@ -123,8 +123,8 @@ class SqliteDatabase {
     // at the drive's cache.
     connection_->script(
         "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864");
-    const bool is_tuned = found.is_shared || connection_->text("PRAGMA journal_mode") == "wal";
-    if (!found.is_ready() || !is_tuned) make_or_migrate(found, may_share);
+    const bool has_its_mode = found.is_shared || connection_->text("PRAGMA journal_mode") == "wal";
+    if (!found.is_ready() || !has_its_mode) make_or_migrate(found, may_share);
     // A first read opens the log and its index.
     space_->start(!inspect(*connection_, may_share).is_shared);
     files_ = {{file, false}, {file + "-wal", true}, {file + "-shm", true}};
@@ -136,14 +136,12 @@ class SqliteDatabase {
         turns_->enter(Clock::now() + (found.version > 0 && !found.is_ready() ? std::chrono::hours{1}
                                                                              : usual_patience));
     const SqliteContents now = inspect(*connection_, may_share);
-    if (now.is_empty && !now.is_shared) connection_->script("PRAGMA auto_vacuum = INCREMENTAL");
     const auto make = [&](SqliteConnection& own) { make_ready(own, inspect(own, may_share)); };
     if (!now.is_ready())
       while_busy(usual_patience, [&](Millis wait) { attempt(begin, wait, make); });
     busy_wait_ = usual_patience;
-    // An application's own database keeps the modes that it has.
+    // An application's own database keeps the mode that it has.
     if (!now.is_shared || found.is_empty) connection_->script("PRAGMA journal_mode = WAL");
-    if (!now.is_shared && !now.is_ready()) space_->make_shrinkable();
   }
 
   // Calls `try_once(wait)` until it does not find the database locked. While SQLite itself waits
@@ -207,19 +205,12 @@ class SqliteDatabase {
     }
   }
 
-  // Gives free pages back to the disk, in short transactions. Later calls do what is left.
   void shrink() noexcept {
     try {
-      bool has_waste = true;
-      const auto slice = [&](SqliteConnection&) {
-        space_->shrink_a_little();
-        has_waste = space_->should_shrink_more();
-      };
-      for (int i = 0; i < 64 && has_waste; ++i) write(Purpose::claim, {}, slice);
       const Turnstile::Turn turn = turns_->enter(Clock::now() + brief_patience);
       const std::unique_lock lock = lock_connection();
       busy_wait_ = 20 * busy_pause;  // Idle receivers read only for a moment.
-      if (!lost_file()) space_->cut_files();
+      if (!lost_file()) space_->shrink();
     } catch (const std::exception&) {  // The caller's own change has been made.
     }
   }

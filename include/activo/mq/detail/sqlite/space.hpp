@@ -28,16 +28,10 @@ class SqliteSpace {
   // Call this once the file is set up.
   void start(bool is_own) {
     page_size_ = db_.number("PRAGMA page_size");
-    may_shrink_ = is_own && can_shrink();
+    may_shrink_ = is_own;
     has_log_ = db_.text("PRAGMA journal_mode") == "wal";
     int chunk = 64 * 1024;  // Without this, SQLite ignores a hint of the size.
     if (has_log_) sqlite3_file_control(db_.get(), "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk);
-  }
-
-  // Rewrites a file that has tables. That could renumber the rows of tables that are not ours.
-  void make_shrinkable() {
-    if (can_shrink() || db_.number(others_tables) > 0) return;
-    db_.try_script("PRAGMA auto_vacuum = INCREMENTAL; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
   }
 
   // Call this before a send commits.
@@ -61,32 +55,35 @@ class SqliteSpace {
   }
   void free_spare() const noexcept { ::unlink(spare_.c_str()); }
 
-  // A busy queue would soon need a few free pages again. The second limit is lower, so that the
-  // file is not shrunk after every transaction.
-  bool should_shrink() { return may_shrink_ && has_waste(3, 4 * mebibyte); }
-  bool should_shrink_more() { return has_waste(2, 0); }
-
-  void shrink_a_little() const {
-    db_.script(
-        ("PRAGMA incremental_vacuum(" + std::to_string(4 * mebibyte / page_size_) + ")").c_str());
+  // Shrinking rewrites what is in use while all others wait, so that must be little. A busy queue
+  // would soon need a few free pages again.
+  bool should_shrink() {
+    if (!may_shrink_) return false;
+    const std::int64_t free = db_.number("PRAGMA freelist_count") * page_size_;
+    if (free <= 4 * mebibyte) return false;
+    used_ = db_.number("PRAGMA page_count") * page_size_ - free;
+    return used_ <= most_rewritten_ && free > 3 * used_ + 4 * mebibyte;
   }
+
+  // VACUUM could renumber the rows of a table that is not ours. It fails on a disk that is too
+  // full, and is then tried again once there is less to rewrite.
+  void shrink() {
+    may_shrink_ = db_.number(others_tables) == 0;
+    if (!should_shrink()) return;
+    most_rewritten_ = db_.try_script("VACUUM") ? usually_rewritten : used_ / 2;
+    reserved_for_ = 0;
+    cut_files();
+  }
+
   void cut_files() const noexcept { db_.try_script("PRAGMA wal_checkpoint(TRUNCATE)"); }
 
  private:
   static constexpr std::int64_t mebibyte = std::int64_t{1024} * 1024;
+  static constexpr std::int64_t usually_rewritten = 32 * mebibyte;
   static constexpr const char* others_tables =
       R"(
       SELECT count(*) FROM sqlite_master
       WHERE tbl_name NOT GLOB 'activo_*' AND tbl_name NOT GLOB 'sqlite_*')";
-
-  bool can_shrink() { return db_.number("PRAGMA auto_vacuum") == 2; }
-
-  // Whether the free pages are `times` as many as those in use, and `slack` bytes more.
-  bool has_waste(std::int64_t times, std::int64_t slack) {
-    const std::int64_t free = db_.number("PRAGMA freelist_count");
-    const std::int64_t beyond = free - slack / page_size_;
-    return beyond > 0 && beyond > times * (db_.number("PRAGMA page_count") - free);
-  }
 
   // Returns false if there is no room for it. Other errors must not stop a send.
   bool make_spare() const {
@@ -105,6 +102,8 @@ class SqliteSpace {
   const std::string spare_;
   std::int64_t page_size_ = 1;
   std::int64_t reserved_for_ = 0;  // The number of pages at the last reserve().
+  std::int64_t used_ = 0;          // In bytes, as should_shrink() last saw it.
+  std::int64_t most_rewritten_ = usually_rewritten;
   bool has_log_ = false;
   bool may_shrink_ = false;
 };
