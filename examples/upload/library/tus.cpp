@@ -76,7 +76,9 @@ void TusConversation::prove_next_piece() {
   if (fingerprint_->length < stored.length) return fingerprint_->extend(transfer_.source);
   if (fingerprint_->length == stored.length && fingerprint_->value == stored.value) {
     take_over(*unproved_);
-    sent_ = std::min(sent_, stored.length);  // The fingerprint proves nothing about later bytes.
+    // The fingerprint proves nothing about later bytes, so only the version can vouch for those.
+    if (unproved_->source_version != transfer_.source.version())
+      sent_ = std::min(sent_, stored.length);
   } else {
     transfer_.announce_change();
     fingerprint_.emplace();
