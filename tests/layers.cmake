@@ -64,10 +64,10 @@ foreach(header IN LISTS headers)
   if(text MATCHES "\nnamespace activo")
     string(APPEND faults "  ${header} has names outside the release's namespace\n")
   endif()
-  # The queues are built on the core's public API alone.
+  # The queues are built on the core's public API, which cannot say whether a call has started.
   file(STRINGS "${root}/${header}" lines REGEX "activo(::|/)detail")
   list(FILTER lines EXCLUDE REGEX "detail/export") # It only names the release's namespace.
-  if(header MATCHES "^mq/" AND lines)
+  if(header MATCHES "^mq/" AND NOT header MATCHES "/handed_on.hpp$" AND lines)
     string(APPEND faults "  ${header} uses the core's detail\n")
   endif()
 endforeach()

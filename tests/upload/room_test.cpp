@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "folder_fixture.hpp"
+#include "support/small_disk.hpp"
 
 namespace {
 
@@ -26,19 +27,7 @@ void write_at(const fs::path& path, std::size_t offset, const std::string& bytes
 struct Room : ToFolder {
   Room() { fs::create_directories(tree + "/sub"); }
 
-  // Makes the destination a disk of 20 MiB, which is mounted in a child's own namespace.
-  bool use_small_disk() {
-    mounter.emplace(Words{"unshare", "-rm", "sh", "-c",
-                          "mount -t tmpfs -o size=20m none \"$0\" && echo ready && exec sleep 600",
-                          dest});
-    eventually([&] { return !mounter->out().empty() || mounter->has_ended(); });
-    if (mounter->has_ended()) {
-      WARN("Not tested on a small disk: this user may not mount a tmpfs");
-      return false;
-    }
-    dest = "/proc/" + std::to_string(mounter->id()) + "/root" + dest;
-    return true;
-  }
+  bool use_small_disk() { return disk.emplace(dest, "20m").is_mounted(); }
 
   void make_small_files() const {
     for (unsigned i = 0; i < 50; ++i) make("tree/" + std::to_string(i), 10'000, i);
@@ -62,7 +51,7 @@ struct Room : ToFolder {
   }
 
   std::string tree = scratch / "tree";
-  std::optional<Process> mounter;
+  std::optional<SmallDisk> disk;
 };
 
 }  // namespace

@@ -57,11 +57,10 @@ class Processor {
   void stop() {
     set(controls_->stopping, true);
     if (controls_->is_own_thread()) return;
-    const activo::detail::State* const call = activo::detail::context().call;
-    const activo::detail::Named* const object = activo::detail::context().place.object;
-    if (!call && !object) return task_.future().wait();
+    const detail::Caller caller;
+    if (!caller.call && !caller.object) return task_.future().wait();
     // A job may come to need this call's object at any time, so the question is asked again.
-    while (!dispatcher_.call(&detail::Dispatcher::waits_for, call, object).get() &&
+    while (!dispatcher_.call(&detail::Dispatcher::waits_for, caller).get() &&
            !task_.future().wait_for(std::chrono::milliseconds{20})) {
     }
   }

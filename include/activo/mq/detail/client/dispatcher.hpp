@@ -41,10 +41,10 @@ class Dispatcher {
     if (alarm_) alarm_.cancel();
   }
 
-  // Whether some job cannot end while `call` runs on `object`.
-  bool waits_for(const activo::detail::State* call, const activo::detail::Named* object) const {
+  // Whether some job cannot end while the caller waits.
+  bool waits_for(Caller caller) const {
     return std::any_of(jobs_.begin(), jobs_.end(), [&](const Job& job) {
-      return job.run.handed_on() && job.run.handed_on()->needs(call, object);
+      return job.run.handed_on() && job.run.handed_on()->needs(caller);
     });
   }
 

@@ -12,6 +12,12 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
+// The call that this thread is running, and its object. Either may be null.
+struct Caller {
+  const activo::detail::State* call = activo::detail::context().call;
+  const activo::detail::Named* object = activo::detail::context().place.object;
+};
+
 class HandedOn {
   using State = activo::detail::State;
   using Walk = activo::detail::Walk;
@@ -44,14 +50,15 @@ class HandedOn {
     });
   }
 
-  // Whether the work cannot end while `call` runs on `object`. Either may be null.
-  bool needs(const State* call, const activo::detail::Named* object) const {
+  // Whether the work cannot end while the caller waits.
+  bool needs(Caller caller) const {
+    const auto* const object = caller.object;
     bool found = false;
     for (Walk walk{*last_}; State* const state = walk.next(); walk.enter()) {
       state->while_placed([&] {
         found = found || (object && state->place().object == object && object->width() == 1);
       });
-      if (found || state == call) return true;
+      if (found || state == caller.call) return true;
     }
     return false;
   }

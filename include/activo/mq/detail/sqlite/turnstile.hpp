@@ -18,7 +18,6 @@
 #include <thread>
 #include <utility>
 
-#include "activo/detail/base/lists.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
 
 namespace activo {
@@ -35,13 +34,15 @@ class FileLock {
     const std::lock_guard lock{all().mutex};
     file_ = ::open(path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
     if (file_ < 0) fail();
-    all().locks.push(*this);
+    next_ = std::exchange(all().first, this);
   }
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock() {
     const std::lock_guard lock{all().mutex};
-    all().locks.erase(*this);
+    FileLock** link = &all().first;
+    while (*link != this) link = &(*link)->next_;
+    *link = next_;
     ::close(file_);
   }
 
@@ -70,13 +71,10 @@ class FileLock {
 
   const std::string& path() const noexcept { return path_; }
 
-  FileLock* next = nullptr;
-  FileLock* previous = nullptr;
-
  private:
   struct All {
-    std::mutex mutex;  // Guards `locks`, and is held during a fork.
-    activo::detail::List<FileLock> locks;
+    std::mutex mutex;           // Guards this and each `next_`, and is held during a fork.
+    FileLock* first = nullptr;  // A container could be destroyed before a static broker is.
   };
 
   static All& all() noexcept {
@@ -87,7 +85,7 @@ class FileLock {
   // A forked child shares its parent's open files, and would keep their locks after the parent has
   // died. So it closes them.
   static void part_from_parent() noexcept {
-    for (FileLock* lock = all().locks.front(); lock; lock = lock->next)
+    for (FileLock* lock = all().first; lock; lock = lock->next_)
       ::close(std::exchange(lock->file_, -1));
     all().mutex.unlock();
   }
@@ -99,6 +97,7 @@ class FileLock {
 
   std::string path_;
   int file_ = -1;
+  FileLock* next_ = nullptr;
 };
 
 // A fair lock. SQLite's own busy handler polls, which can starve a lock renewal. Also, up to SQLite
