@@ -22,7 +22,7 @@ struct Migrating : PostgresFixture {
   Words errors_during_a_migration(const Words& calls) {
     user.run(obstacle);
     std::thread migration{[&] { thrown_by([&] { broker.queues(); }); }};
-    server.await_waiters(1);
+    CHECK_NOTHROW(server.await_waiters(1));
     Words errors(calls.size());
     std::thread old{[&] {
       on_threads(static_cast<int>(calls.size()), [&](int i) {
@@ -30,7 +30,7 @@ struct Migrating : PostgresFixture {
         errors[place] = thrown_by([&] { UserConnection{server.address()}.run(calls[place]); });
       });
     }};
-    server.await_waiters(1 + static_cast<int>(calls.size()));
+    CHECK_NOTHROW(server.await_waiters(1 + static_cast<int>(calls.size())));
     user.run("ROLLBACK");
     migration.join();
     old.join();

@@ -141,3 +141,13 @@ TEST_CASE_METHOD(OldSnapshot, "postgres: a processor's renewal does not fail its
   processor.stop();
   CHECK((reports.of("job") == "c1" && tally(queue) == "0/0/0/0"));
 }
+
+TEST_CASE_METHOD(OldSnapshot,
+                 "postgres: a completed row that is deleted by hand holds nothing up") {
+  mq::Delivery job = receive_job();
+  user.run(begin);
+  job.renew();
+  user.complete(broker, job);
+  user.run("COMMIT; DELETE FROM activo_messages WHERE body = 'job'");
+  CHECK(tally(queue) == "1/0/0/0");
+}

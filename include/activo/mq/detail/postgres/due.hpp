@@ -39,7 +39,12 @@ BEGIN
   LOOP
     CONTINUE WHEN NOT pg_try_advisory_xact_lock(activo_session_key(c.identity, d.session));
     SELECT * INTO m FROM activo_messages WHERE number = abs(d.number) FOR UPDATE SKIP LOCKED;
-    CONTINUE WHEN NOT FOUND OR (d.number > 0 AND (m.due <= t) IS NOT TRUE);
+    IF d.number < 0 AND NOT FOUND THEN  -- A receipt whose row was deleted by hand must go too.
+      DELETE FROM activo_messages WHERE number = d.number
+        AND NOT EXISTS (SELECT FROM activo_messages WHERE number = -d.number);
+      CONTINUE;
+    END IF;
+    CONTINUE WHEN d.number > 0 AND (m.due <= t) IS NOT TRUE;
     moved := moved + 1;
     IF m.stage = 1 AND activo_has_receipt(m.number) THEN
       DELETE FROM activo_messages WHERE number = -m.number;
