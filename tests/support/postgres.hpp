@@ -16,6 +16,7 @@ class Postgres {
     write_file(
         data_ + "/pg_hba.conf",
         "host all,replication admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n");
+    configure("password_encryption = scram-sha-256");  // The default from PostgreSQL 14 on.
     configure("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\n" + settings);
     start();
     ask("CREATE ROLE app LOGIN PASSWORD 'secret'");
