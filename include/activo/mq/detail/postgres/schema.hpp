@@ -53,8 +53,9 @@ struct PostgresSchema {
 // format with the row of another, or with no row.
 inline PostgresSchema first_schema(PostgresConnection& connection) {
   const Rows first = connection.run(R"(
-    WITH own AS (SELECT c.oid, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                 WHERE relname IN ('activo_format', 'activo_lengths') AND nspname = current_schema())
+    WITH own AS (
+      SELECT c.oid, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+      WHERE relname IN ('activo_format', 'activo_lengths') AND nspname = current_schema())
     SELECT quote_ident(current_schema()),
       (SELECT coalesce((SELECT pg_get_expr(adbin, adrelid)::int8 FROM pg_attrdef
                         WHERE adrelid = own.oid AND adnum = 1), (SELECT count(*) FROM own))
