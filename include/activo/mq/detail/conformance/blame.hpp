@@ -15,7 +15,7 @@ namespace mq::detail::checks {
 inline void die_with(const Queue& queue, std::size_t count) {
   ManagedStore& store = managed(Access::inside(queue)->store());
   store.single_out({});  // A store that cannot excuse a message ends the check here.
-  const QueueOptions usual = queue.options();
+  const QueueOptions& usual = queue.options();
   queue.set_options({1ms, usual.max_deliveries});
   ACTIVO_DETAIL_EXPECT(store.claim_together(1, random_number(), count).claims.size() == count);
   queue.set_options(usual);

@@ -46,7 +46,8 @@ class TableStore final : public ManagedStore {
   void send(const std::vector<Message>& messages) override {
     bool fits = false;
     // Messages that have expired may leave room, once all that is due has been handled.
-    for (bool is_behind = true; !fits && is_behind;) {
+    bool is_behind = true;
+    while (is_behind) {
       const auto add = [&](auto& table) {
         fits = QueueRules{table}.send(messages);
         is_behind = !fits && table.next_due() <= table.now();
