@@ -280,9 +280,8 @@ class Dispatcher {
       return Clock::now() + Neighbours::poll_interval;
     receiver_->single_out(job.held->claim.lock);
     start(job);
-    job.turn->future().cancel();
-    job.turn.reset();
     job.claimed = Clock::now();
+    std::exchange(job.turn, std::nullopt)->future().cancel();
     job.run.watch(ringer(self));
     return job.claimed;
   }
