@@ -118,11 +118,11 @@ const bool added = [] {
     });
   }
   for (const long n : {100'000L, 1'000'000L}) {
-    add("long_due/sqlite/" + std::to_string(n), [n] {
+    add("long_due_sqlite/" + std::to_string(n), [n] {
       const Scratch scratch;
       return while_expiring(scratch / "q.db", scaled(n));
     });
-    add("long_due/postgres/" + std::to_string(n), [n] {
+    add("long_due_postgres/" + std::to_string(n), [n] {
       const Postgres server{"fsync = on"};
       return while_expiring(server.address(), scaled(n));
     });

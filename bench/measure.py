@@ -202,7 +202,7 @@ def measure_talking(session: Session) -> None:
 
 def measure_core(session: Session) -> None:
     announce("the library and its peers")
-    session.library("-" + named([*TALKING, *GAIN_ONLY, *DATABASES, "urgent_upload", "long_[a-z]+"]), 5)
+    session.library("-" + named([*TALKING, *GAIN_ONLY, *DATABASES, "urgent_upload", "long_[a-z_]+"]), 5)
     announce("on one core")
     session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 3, one_core=True)
     announce("compile times")
