@@ -64,7 +64,7 @@ foreach(header IN LISTS headers)
   if(text MATCHES "\nnamespace activo")
     string(APPEND faults "  ${header} has names outside the release's namespace\n")
   endif()
-  # The queues are built on the core's public API, which cannot say whether a call has started.
+  # The queues are built on the core's public API, but for one file.
   file(STRINGS "${root}/${header}" lines REGEX "activo(::|/)detail")
   list(FILTER lines EXCLUDE REGEX "detail/export") # It only names the release's namespace.
   if(header MATCHES "^mq/" AND NOT header MATCHES "/handed_on.hpp$" AND lines)

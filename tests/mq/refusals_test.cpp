@@ -120,18 +120,65 @@ TEST_CASE_METHOD(HandingOn, "mq: messages whose work can never start do not hold
   CHECK(queue.counts().dead == 0);
 }
 
-TEST_CASE_METHOD(HandingOn, "mq: work that a handler has handed on may stop the processor") {
+TEST_CASE_METHOD(HandingOn, "mq: stop() does not wait for a job that needs its caller") {
   std::optional<mq::Processor> processor;
-  const auto stop = [&](Log&) { processor->stop(); };
-  const bool is_the_work = GENERATE(false, true);
+  const auto stop = [&](auto&&...) { processor->stop(); };
+  const auto nothing = [](Log&) {};
+  Scheduler narrow{1};
+  const auto one = make_active<Log>(narrow);
+  const auto other = make_active<Log>(narrow);
+  std::thread outsider;
+  const bool blocks = GENERATE(false, true);
+  std::function<Future<void>()> hand_on;
+  SECTION("as the work") {
+    hand_on = [&] { return log.call(stop); };
+  }
+  SECTION("as a step of the work") {
+    const auto step = [&](Log&, StepContext&) -> Step<void> { return stop(), done(); };
+    hand_on = [&, step] { return log.start(step).future(); };
+  }
+  SECTION("as a call ahead of the work") {
+    hand_on = [&] { return log.post(stop), log.call(nothing); };
+  }
+  SECTION("as a call that has the only worker") {
+    hand_on = [&] { return one.post(stop), other.call(nothing); };
+  }
+  SECTION("as a call that the work blocks on") {
+    hand_on = [&] { return log.call([&](Log&) { one.call(stop).get(); }); };
+  }
+  SECTION("as a continuation on a thread of no scheduler") {
+    hand_on = [&] {
+      Promise<void> promise;
+      const Future<void> stopped = promise.future().then(stop);
+      outsider = std::thread{[own = std::move(promise)] { own.set_value(); }};
+      return stopped;
+    };
+  }
   const auto handler = [&](mq::Delivery&) {
-    if (is_the_work) return log.call(stop);
-    log.post(stop);  // The work waits behind this call.
-    return log.call([](Log&) {});
+    const Future<void> work = hand_on();
+    if (blocks) work.get();
+    return work;
   };
   processor.emplace(queue, handler, options);
   queue.send(mq::Message{"job"});
   CHECK(eventually([&] { return reports.of("job") == "c1"; }));
+  processor->stop();
+  if (outsider.joinable()) outsider.join();
+  scheduler.wait_idle();
+  narrow.wait_idle();
+}
+
+TEST_CASE_METHOD(HandingOn, "mq: stop() in a call waits for the jobs that do not need it") {
+  const Gate gate;
+  const auto other = make_active<Log>(scheduler);
+  const auto handler = [&](mq::Delivery&) { return other.call([&](Log&) { gate.pass(); }); };
+  mq::Processor processor{queue, handler, options};
+  queue.send(mq::Message{"job"});
+  gate.wait_entered();
+  const auto settled = log.call([&](Log&) { return processor.stop(), reports.of("job"); });
+  CHECK(!settled.wait_for(50ms));
+  gate.open();
+  CHECK(settled.get() == "c1");
 }
 
 TEST_CASE("mq: a message that runs alone may wait for another processor of its process") {

@@ -51,18 +51,14 @@ class Processor {
   void pause() { set(controls_->paused, true); }
   void resume() { set(controls_->paused, false); }
 
-  /// Pauses for good, and waits until every message is settled. It does not wait for itself: when
-  /// it is called by a handler, by work that a handler has handed on, or by a callback in the
-  /// options.
+  /// Pauses for good, and waits until every message is settled. It does not wait for itself: in a
+  /// handler, in a callback of the options, or in any call that a job cannot end without.
   void stop() {
     set(controls_->stopping, true);
     if (controls_->is_own_thread()) return;
-    const detail::Caller caller;
-    if (!caller.call && !caller.object) return task_.future().wait();
-    // A job may come to need this call's object at any time, so the question is asked again.
-    while (!dispatcher_.call(&detail::Dispatcher::waits_for, caller).get() &&
-           !task_.future().wait_for(std::chrono::milliseconds{20})) {
-    }
+    if (!detail::is_in_call()) return task_.future().wait();
+    if (detail::wait_unless_needed(dispatcher_.call(&detail::Dispatcher::all_work)))
+      detail::wait_unless_needed(task_.future());
   }
 
   /// As stop(), but work that still runs after `limit` is cancelled, and its message goes back with

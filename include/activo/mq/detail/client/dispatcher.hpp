@@ -41,11 +41,11 @@ class Dispatcher {
     if (alarm_) alarm_.cancel();
   }
 
-  // Whether some job cannot end while the caller waits.
-  bool waits_for(Caller caller) const {
-    return std::any_of(jobs_.begin(), jobs_.end(), [&](const Job& job) {
-      return job.run.handed_on() && job.run.handed_on()->needs(caller);
-    });
+  // Ends with the work of all the jobs that are here now.
+  Future<void> all_work() const {
+    std::vector<Future<Clock::time_point>> ends;
+    for (const Job& job : jobs_) ends.push_back(job.run.end());
+    return when_all(std::move(ends)).then([](const auto& /*times*/) {});
   }
 
   Step<void> step(StepContext& /*context*/) {

@@ -1,23 +1,34 @@
-// The calls and tasks behind the future that a handler has returned. The thread that makes this
-// object may pass it to another, and it is then only read.
+// What a processor must know of its handlers' work, and the core's public API does not tell.
 #pragma once
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "activo/detail/scheduler/owned_schedulers.hpp"
 #include "activo/future.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-// The call that this thread is running, and its object. Either may be null.
-struct Caller {
-  const activo::detail::State* call = activo::detail::context().call;
-  const activo::detail::Named* object = activo::detail::context().place.object;
-};
+// Whether this thread is running a call or a continuation, which a job might need.
+inline bool is_in_call() noexcept {
+  return activo::detail::context().call || activo::detail::context().place.object;
+}
 
+// Waits for `work`, unless that needs the waiting call to end. Returns whether the work has ended.
+// As with a wait for room, this is the wait that gives way, whichever wait closes the cycle.
+inline bool wait_unless_needed(const Future<void>& work) try {
+  activo::detail::Wait wait{*activo::detail::Access::inside(work), activo::detail::until_ended,
+                            true};
+  return activo::detail::OwnedScheduler::wait(wait);
+} catch (const Deadlock&) {
+  return false;
+}
+
+// The calls and tasks behind the future that a handler has returned. The thread that makes this
+// object may pass it to another, and it is then only read.
 class HandedOn {
   using State = activo::detail::State;
   using Walk = activo::detail::Walk;
@@ -27,8 +38,8 @@ class HandedOn {
  public:
   // A chain forgets its sources as they end, so its first calls are noted now.
   template <class T>
-  explicit HandedOn(const Future<T>& future) : last_(activo::detail::Access::inside(future)) {
-    for (Walk walk{*last_}; State* const state = walk.next();) {
+  explicit HandedOn(const Future<T>& future) {
+    for (Walk walk{*activo::detail::Access::inside(future)}; State* const state = walk.next();) {
       if (walk.enter() != Walk::Inputs::none) continue;
       Ref<activo::detail::Host> scheduler = state->scheduler();
       // Neither a timer nor a promise is work that could start.
@@ -50,26 +61,12 @@ class HandedOn {
     });
   }
 
-  // Whether the work cannot end while the caller waits.
-  bool needs(Caller caller) const {
-    const auto* const object = caller.object;
-    bool found = false;
-    for (Walk walk{*last_}; State* const state = walk.next(); walk.enter()) {
-      state->while_placed([&] {
-        found = found || (object && state->place().object == object && object->width() == 1);
-      });
-      if (found || state == caller.call) return true;
-    }
-    return false;
-  }
-
  private:
   struct First {
     const State* state;  // `holds_` keeps it.
     Ref<activo::detail::Host> scheduler;
   };
 
-  Ref<State> last_;
   activo::detail::Holds holds_;
   std::vector<First> firsts_;
 };

@@ -21,15 +21,20 @@ class HandlerRun {
   HandlerRun() = default;
   explicit HandlerRun(Future<Work> call) noexcept : call_(std::move(call)) {}
 
+  // A new future that succeeds once the handler and the work that it has returned have both ended.
+  Future<Clock::time_point> end() const {
+    return when_any(call_).then([call = call_](std::size_t) {
+      const Work* const work = work_returned_by(call);
+      return work ? work->end : ready_future(Clock::now());
+    });
+  }
+
   // Arranges for has_ended() to become true, and for `on_end()` to run then. Later calls do
   // nothing, unless the first has failed for lack of memory.
   template <class OnEnd>
   void watch(const OnEnd& on_end) {
     if (end_) return;
-    end_ = when_any(call_).then([call = call_](std::size_t) {
-      const Work* const work = work_returned_by(call);
-      return work ? work->end : ready_future(Clock::now());
-    });
+    end_ = end();
     end_.then([on_end](Clock::time_point) { on_end(); });
   }
 
