@@ -181,6 +181,25 @@ TEST_CASE_METHOD(HandingOn, "mq: stop() in a call waits for the jobs that do not
   CHECK(settled.get() == "c1");
 }
 
+TEST_CASE_METHOD(HandingOn, "mq: stop() in a continuation first runs those that it has set off") {
+  const Promise<void> started;
+  const Promise<void> quit;
+  const Promise<void> wind_up;
+  const Promise<void> work;
+  const auto handler = [&](mq::Delivery&) { return started.set_value(), work.future(); };
+  mq::Processor processor{queue, handler, options};
+  queue.send(mq::Message{"job"});
+  started.future().wait();
+  wind_up.future().then([&] { work.set_value(); });
+  const auto settled = quit.future().then([&] {
+    wind_up.set_value();
+    processor.stop();
+    return reports.of("job");
+  });
+  quit.set_value();
+  CHECK(settled.get() == "c1");
+}
+
 TEST_CASE("mq: a message that runs alone may wait for another processor of its process") {
   mq::MemoryBroker broker;
   const mq::Queue parents = broker.open("parents", {500ms, 1});

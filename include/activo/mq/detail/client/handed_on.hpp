@@ -20,9 +20,11 @@ inline bool is_in_call() noexcept {
 // Waits for `work`, unless that needs the waiting call to end. Returns whether the work has ended.
 // As with a wait for room, this is the wait that gives way, whichever wait closes the cycle.
 inline bool wait_unless_needed(const Future<void>& work) try {
-  activo::detail::Wait wait{*activo::detail::Access::inside(work), activo::detail::until_ended,
-                            true};
-  return activo::detail::OwnedScheduler::wait(wait);
+  namespace core = activo::detail;
+  core::Wait wait{*core::Access::inside(work), core::until_ended, /*for_room=*/true};
+  core::NestedWait::run_own();
+  // Unlike Wait::run(), this looks for cycles on a thread that has no scheduler too.
+  return core::OwnedScheduler::wait(wait);
 } catch (const Deadlock&) {
   return false;
 }
