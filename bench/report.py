@@ -109,7 +109,7 @@ COMPARISONS = {
         for store, title in (("memory", "memory"), ("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
         for work, figure in (("claim", ""), ("find", ":find"), ("peek", ":peek"), ("remove", ":remove"))
     ] + [
-        Comparison(f"{title}, claim as 1M expire", f"long_due_{store}/1000000", "as 100,000 do", [f"long_due/{store}/100000"])
+        Comparison(f"{title}, claim as 1M expire", f"long_due_{store}/1000000", "as 100,000 do", [f"long_due_{store}/100000"])
         for store, title in (("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
     ],
     "uploads": [
