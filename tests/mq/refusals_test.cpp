@@ -149,13 +149,13 @@ TEST_CASE_METHOD(HandingOn, "mq: stop() does not wait for a job that needs its c
   SECTION("as a continuation on a thread of no scheduler") {
     hand_on = [&] {
       Promise<void> promise;
-      const Future<void> stopped = promise.future().then(stop);
+      Future<void> stopped = promise.future().then(stop);
       outsider = std::thread{[own = std::move(promise)] { own.set_value(); }};
       return stopped;
     };
   }
   const auto handler = [&](mq::Delivery&) {
-    const Future<void> work = hand_on();
+    Future<void> work = hand_on();
     if (blocks) work.get();
     return work;
   };
