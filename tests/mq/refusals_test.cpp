@@ -168,6 +168,21 @@ TEST_CASE_METHOD(HandingOn, "mq: stop() does not wait for a job that needs its c
   narrow.wait_idle();
 }
 
+TEST_CASE_METHOD(HandingOn, "mq: stop() does not make the work that calls it miss its time limit") {
+  std::optional<mq::Processor> processor;
+  const auto stop = [&](Log&) { processor->stop(); };
+  const bool is_the_work = GENERATE(false, true);
+  const auto handler = [&](mq::Delivery&) {
+    if (is_the_work) return log.call(stop).within(scheduler, 1h);
+    log.post(stop);
+    return log.call([](Log&) {}).within(scheduler, 1h);
+  };
+  processor.emplace(queue, handler, options);
+  queue.send(mq::Message{"job"});
+  CHECK(eventually([&] { return reports.of("job") == "c1"; }));
+  log.call(stop).get();  // With no job left.
+}
+
 TEST_CASE_METHOD(HandingOn, "mq: stop() in a call waits for the jobs that do not need it") {
   const Gate gate;
   const auto other = make_active<Log>(scheduler);

@@ -52,7 +52,7 @@ class Processor {
   void resume() { set(controls_->paused, false); }
 
   /// Pauses for good, and waits until every message is settled. It does not wait for itself: in a
-  /// handler, in a callback of the options, or in any call that a job cannot end without.
+  /// handler, in a callback of the options, or in a call that a handler's work waits for.
   void stop() {
     set(controls_->stopping, true);
     if (controls_->is_own_thread()) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 #include <vector>
 
@@ -17,14 +18,34 @@ inline bool is_in_call() noexcept {
   return activo::detail::context().call || activo::detail::context().place.object;
 }
 
-// Waits for `work`, unless that needs the waiting call to end. Returns whether the work has ended.
-// As with a wait for room, this is the wait that gives way, whichever wait closes the cycle.
+// Whether `work` is chained to this thread's call, or to another that waits for the same object.
+// The search for deadlocks passes over such work if it has another way to end, such as a within().
+inline bool is_chained_to_caller(activo::detail::State& work) {
+  const activo::detail::Context& here = activo::detail::context();
+  const auto* const object = here.place.object;
+  bool found = false;
+  for (activo::detail::Walk walk{work}; auto* const state = walk.next(); walk.enter()) {
+    state->while_placed([&] {
+      found = found || (object && state->place().object == object && object->width() == 1);
+    });
+    if (found || state == here.call) return true;
+  }
+  return false;
+}
+
+// Waits for `work`, unless the waiting call holds that up. Returns whether the work has ended.
 inline bool wait_unless_needed(const Future<void>& work) try {
   namespace core = activo::detail;
-  core::Wait wait{*core::Access::inside(work), core::until_ended, /*for_room=*/true};
+  core::State& state = *core::Access::inside(work);
   core::NestedWait::run_own();
-  // Unlike Wait::run(), this looks for cycles on a thread that has no scheduler too.
-  return core::OwnedScheduler::wait(wait);
+  // A chain may come to lead here at any time, so each wait is short.
+  while (!is_chained_to_caller(state)) {
+    // A wait for room is the one that gets Deadlock, whichever wait closes the cycle.
+    core::Wait wait{state, std::chrono::milliseconds{20}, /*for_room=*/true};
+    // Unlike Wait::run(), this looks for cycles on a thread that has no scheduler too.
+    if (core::OwnedScheduler::wait(wait)) return true;
+  }
+  return false;
 } catch (const Deadlock&) {
   return false;
 }
