@@ -44,16 +44,32 @@ class Join : public Value<R> {
     cut_all();
   }
 
-  std::size_t index_of(const Link& link) const noexcept {
-    return static_cast<std::size_t>(&link - links_.data());
+  // The input of `link` decides the outcome, unless another has been chosen. Relaxed is enough: an
+  // input is chosen before it shows its end, so whoever ends a later one finds the choice made.
+  void choose(const Link& link) noexcept {
+    std::size_t expected = nobody;
+    const auto index = static_cast<std::size_t>(&link - links_.data());
+    chosen_.compare_exchange_strong(expected, index, std::memory_order_relaxed);
+  }
+
+  // The index of the input that decides, for a thread that has called choose() and has claimed the
+  // state. If that input has yet to show its end, it is about to, and this waits for it.
+  std::size_t await_chosen() noexcept {
+    const std::size_t index = chosen_.load(std::memory_order_relaxed);
+    const Ref<State> input = this->source_of(links_[index]);
+    for (Yielder give_way; input && !input->ended();) give_way();
+    return index;
   }
 
  private:
+  static constexpr auto nobody = static_cast<std::size_t>(-1);
+
   void cut_all() noexcept {
     for (Link& link : links_) this->cut(link);
   }
 
   std::vector<Link> links_;
+  Atomic<std::size_t> chosen_{nobody};
 };
 
 // `Gather` makes the result of inputs that have all succeeded.
@@ -76,14 +92,19 @@ class All final : public Join<R>, public Pooled<All<R, Gather>> {
     return true;
   }
 
+  void on_input_ending(const Link& link, FutureState phase) noexcept override {
+    if (phase != FutureState::succeeded) this->choose(link);
+  }
+
  private:
   static void on_input(Link& link, Ref<State> input) noexcept {
     auto& self = static_cast<All&>(*link.owner);
     if (input->phase() == FutureState::succeeded) {
       input = {};
       self.count_down();
-    } else if (self.withdraw()) {
-      const FutureState phase = self.copy_error(*input);
+    } else if (self.claim_to_end()) {
+      const FutureState phase = self.copy_error(*self.inputs_[self.await_chosen()]);
+      self.inputs_.clear();
       input = {};
       self.finish(phase);
     }
@@ -115,12 +136,13 @@ class Any final : public Join<std::size_t>, public Pooled<Any> {
   }
 
   bool needs_any_input() const noexcept override { return true; }
+  void on_input_ending(const Link& link, FutureState /*phase*/) noexcept override { choose(link); }
 
  private:
   static void on_input(Link& link, Ref<State> input) noexcept {
     input = {};
     auto& self = static_cast<Any&>(*link.owner);
-    if (self.claim_to_end()) self.finish(self.store([&] { return self.index_of(link); }));
+    if (self.claim_to_end()) self.finish(self.store([&] { return self.await_chosen(); }));
   }
 };
 

@@ -1,5 +1,6 @@
 #include <functional>
 #include <optional>
+#include <thread>
 
 #include "support/support.hpp"
 
@@ -305,6 +306,27 @@ TEST_CASE("when_any gives the index of the first to end, and lets go of the othe
   CHECK(first.future().then([](int) {}).cancel());
   CHECK(first.future().state() == FutureState::cancelled);
   CHECK_THROWS_AS(when_any(std::vector<Future<int>>{}), std::invalid_argument);
+}
+
+TEST_CASE("the first input to end is not overtaken while its thread runs a continuation") {
+  const std::size_t early = GENERATE(0U, 1U);
+  const bool has_ended_before = GENERATE(false, true);
+  const std::vector<Promise<void>> inputs(2);
+  const auto fail = [&](std::size_t index, const char* text) {
+    inputs[index].set_error(std::make_exception_ptr(std::runtime_error{text}));
+    inputs[index].future().error();
+  };
+  const auto continuation = [&] {
+    if (has_ended_before) fail(early, "early");
+    const auto any = when_any(inputs[0].future(), inputs[1].future());
+    const auto all = when_all(inputs[0].future(), inputs[1].future());
+    if (!has_ended_before) fail(early, "early");
+    std::thread{fail, 1 - early, "late"}.join();
+    CHECK((any.ready() && all.ready()));
+    CHECK(any.get() == early);
+    CHECK(text_of(all.error()) == "early");
+  };
+  ready_future().then(continuation).get();
 }
 
 TEST_CASE("a ready future has succeeded") {

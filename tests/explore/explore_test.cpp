@@ -162,6 +162,72 @@ TEST_CASE("explored: continuations, a cancel and the end race for one future") {
   });
 }
 
+TEST_CASE("explored: of two inputs that end in turn, the first decides") {
+  explore(1000, [](std::uint64_t seed) {
+    const std::array<Promise<void>, 2> inputs;
+    const auto fail_second = [&] {
+      inputs[0].future().wait();
+      inputs[1].set_error(std::make_exception_ptr(7));
+      inputs[1].future().error();
+    };
+    const Thread first{[&] {
+      dawdle();
+      inputs[0].future().cancel();
+      if (seed % 2 == 0) fail_second();
+    }};
+    const Thread second{[&] {
+      if (seed % 2 != 0) fail_second();
+    }};
+    dawdle();
+    const auto any = when_any(inputs[0].future(), inputs[1].future());
+    const auto all = when_all(inputs[0].future(), inputs[1].future());
+    first.join();
+    second.join();
+    return any.get() == 0 && all.state() == FutureState::cancelled;
+  });
+}
+
+TEST_CASE("explored: of two inputs that end at once, when_any names one that has ended") {
+  explore(1000, [](std::uint64_t) {
+    const std::array<Promise<void>, 2> inputs;
+    const auto any = when_any(inputs[0].future(), inputs[1].future());
+    const Thread first{[&] { inputs[0].set_value(); }};
+    const Thread second{[&] { inputs[1].set_value(); }};
+    while (!any.ready()) detail::yield();
+    const bool has_ended = inputs.at(any.get()).future().ready();
+    first.join();
+    second.join();
+    return has_ended;
+  });
+}
+
+TEST_CASE("explored: of two inputs that are cancelled at once, when_all takes an outcome") {
+  explore(1000, [](std::uint64_t) {
+    const std::array<Promise<void>, 2> inputs;
+    const auto all = when_all(inputs[0].future(), inputs[1].future());
+    const Thread other{[&] { inputs[0].future().cancel(); }};
+    inputs[1].future().cancel();
+    other.join();
+    return all.state() == FutureState::cancelled;
+  });
+}
+
+TEST_CASE("explored: work that ends while its within is being made is in time") {
+  explore(1000, [](std::uint64_t) {
+    Scheduler scheduler;
+    const Promise<int> work;
+    const Thread other{[&] { work.set_value(7); }};
+    const auto in_a_long_continuation = ready_future().then([&] {
+      auto limited = work.future().within(scheduler, 1min);
+      other.join();
+      detail::sleep_for(2min);
+      return limited;
+    });
+    in_a_long_continuation.wait();
+    return in_a_long_continuation.state() == FutureState::succeeded;
+  });
+}
+
 TEST_CASE("explored: a cancel and a deadline race with the start") {
   explore(700, [](std::uint64_t seed) {
     Scheduler scheduler{1 + seed % 2};

@@ -174,7 +174,7 @@ class State {
     const Deferral deferral;
     const Ref<State> kept = source;  // The link may be cut before the source is unlocked.
     hold();
-    follow_from_start(link, std::move(source), fire);
+    if (!follow_from_start(link, std::move(source), fire)) on_input_ending(link, kept->phase());
     // This takes the lock, which orders the link against a cancel or an end of this state on
     // another thread. Either that thread finds the link, or the caller sees the cancel or the end
     // after this function has returned.
@@ -182,8 +182,8 @@ class State {
   }
 
   // Like follow(), for a state that no other thread knows yet, and that was made with a hold for
-  // the link.
-  ACTIVO_DETAIL_NOINLINE void follow_from_start(Link& link, Ref<State> source,
+  // the link. Returns false if `source` has ended already.
+  ACTIVO_DETAIL_NOINLINE bool follow_from_start(Link& link, Ref<State> source,
                                                 Link::Fire fire) noexcept {
     const Deferral deferral;
     link.fire = fire;
@@ -198,6 +198,7 @@ class State {
     waiting ? from.links_.push(link) : context().deferred.push(link);
     from.unlock();
     if (tells) from.on_followed(*this), from.unhold(), unhold();
+    return waiting;
   }
 
   // Stops one of this state's links from firing. Returns the link's source, or null if the link has
@@ -319,8 +320,10 @@ class State {
   virtual void on_alarm() noexcept {}
   // A thread starts (`step` is 1) or stops (-1) waiting for this very state.
   virtual void count_waiter(int /*step*/) noexcept {}
-  // The source of `link` is about to end. This runs under that source's lock, so it must be brief.
-  virtual void before_input_ends(const Link& /*link*/) noexcept {}
+  // The source of `link` is about to end in `phase`, or follow() has found that it has. The link
+  // may fire much later, behind other continuations, so a state that cares when or in what order
+  // its inputs end notes that here. This may run under the source's lock, so it must be brief.
+  virtual void on_input_ending(const Link& /*link*/, FutureState /*phase*/) noexcept {}
 
   // These two are called only after be_attentive(), on a state that has not ended: another state
   // has begun to wait for it, and its last handle is about to go.
@@ -488,7 +491,7 @@ class State {
     Word word = lock() | locked;
     Link* next = std::exchange(links_, {}).front();
     for (const Link* link = next; link; link = link->next) {
-      if (link->owner) link->owner->before_input_ends(*link);
+      if (link->owner) link->owner->on_input_ending(*link, phase);
     }
     // If a handle is left, the exchange is the last use of `this`, as that handle may free it.
     const auto is_seen = [&] { return (word & handle_mask) != 0; };

@@ -46,8 +46,7 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
 
   bool needs_any_input() const noexcept override { return true; }
 
-  // The work's link may wait behind other continuations, so the clock is read here.
-  void before_input_ends(const Link& link) noexcept override {
+  void on_input_ending(const Link& link, FutureState /*phase*/) noexcept override {
     if (&link == &work_link_) timing_.store(read_clock(), std::memory_order_relaxed);
   }
 
@@ -90,7 +89,7 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
 
   void end_as(Ref<State> work) noexcept {
     Timing timing = timing_.load(std::memory_order_relaxed);
-    if (timing == Timing::unknown) timing = read_clock();  // It had ended before it was linked.
+    if (timing == Timing::unknown) timing = read_clock();  // It ended just as its link was cut.
     const FutureState phase =
         timing == Timing::late ? store_timeout() : this->store_from(static_cast<Value<T>&>(*work));
     work = {};
@@ -110,7 +109,8 @@ class Within final : public Value<T>, public Pooled<Within<T>> {
 
   const Ref<Host> host_;
   const Clock::time_point deadline_;
-  Atomic<Timing> timing_{Timing::unknown};  // The end of the work publishes it.
+  // The end of the work publishes it, or else the link to the timer, which is made afterwards.
+  Atomic<Timing> timing_{Timing::unknown};
   Link work_link_;
   Link timer_link_;
 };
