@@ -49,7 +49,10 @@ target_include_directories(stress PRIVATE .)
 target_link_libraries(stress PRIVATE activo::activo stress_crossing)
 # Its rounds are here to race the library as users build it.
 set_property(TARGET stress PROPERTY COMPILE_OPTIONS ${usual_options})
-activo_test("stress" stress)
+# Under a sanitizer the whole is too much work for one test's time limit.
+foreach(part RANGE 1 5)
+  activo_test("stress: part ${part} of 5" stress ${part} 5)
+endforeach()
 
 # With one thread running at a time, ThreadSanitizer would have nothing to find.
 if(NOT ACTIVO_SANITIZE STREQUAL "thread")

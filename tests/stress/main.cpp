@@ -1,5 +1,6 @@
 // stress [SECONDS]: plays random rounds (round.hpp) and pairs of features (crossing/pairs.hpp).
 // With no time given, it plays a few rounds and every pair, on fixed seeds.
+// stress PART PARTS: plays one share of those. The parts are numbered from 1.
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
@@ -46,25 +47,30 @@ int main(int argc, char** argv) {
   // A replay plays only what has failed.
   const bool has_rounds = !crossing::is_pair_chosen();
   const bool has_pairs = crossing::is_pair_chosen() || !chosen_seed();
-  const bool soaks = argc > 1;
+  const bool soaks = argc == 2;
   const std::uint64_t first = soaks ? std::random_device{}() : 1;
   std::uint64_t rounds = 0;
   std::uint64_t plays = 0;
-  const auto next_round = [&] { stress::play_one_round(chosen_seed().value_or(first + rounds++)); };
-  const auto next_pair = [&] {
-    const std::uint64_t number = first + plays++;
+  const auto round_at = [&](std::uint64_t number) {
+    stress::play_one_round(chosen_seed().value_or(number));
+    ++rounds;
+  };
+  const auto pair_at = [&](std::uint64_t number) {
     stress::play_one_pair(pairs[number % pairs.size()], chosen_seed().value_or(number));
+    ++plays;
   };
 
   if (soaks) {
     const auto end = Clock::now() + std::chrono::seconds{std::stol(argv[1])};
     while (Clock::now() < end) {
-      if (has_rounds) next_round();
-      for (int i = 0; has_pairs && i < 4; ++i) next_pair();
+      if (has_rounds) round_at(first + rounds);
+      for (int i = 0; has_pairs && i < 4; ++i) pair_at(first + plays);
     }
   } else {
-    while (has_rounds && rounds < 300) next_round();
-    while (has_pairs && plays < pairs.size()) next_pair();
+    const std::uint64_t part = argc > 2 ? std::stoull(argv[1]) : 1;
+    const std::uint64_t parts = argc > 2 ? std::stoull(argv[2]) : 1;
+    for (auto n = part; has_rounds && n <= 300; n += parts) round_at(n);
+    for (auto n = part; has_pairs && n <= pairs.size(); n += parts) pair_at(n);
   }
   std::cout << rounds << " rounds, and " << plays << " plays of " << pairs.size() << " pairs of "
             << crossing::all_features().size() << " features, from seed " << first
