@@ -122,6 +122,23 @@ TEST_CASE("memory goes back after a burst, and from threads that end") {
   CHECK(live_bytes - before < 4 * mebibyte);
 }
 
+TEST_CASE("a thread uses the free blocks between the futures that other threads have kept") {
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  std::vector<Future<bool>> kept;
+  const auto keep_a_few = [&] {
+    std::vector<Future<bool>> all(100'000);
+    for (Future<bool>& call : all) call = log.call(&Log::is_open);
+    for (std::size_t i = 0; i < all.size(); i += 500) kept.push_back(all[i]);
+    scheduler.wait_idle();
+  };
+  const long before = live_bytes;
+  std::thread{keep_a_few}.join();
+  const long for_one = live_bytes - before;
+  for (int i = 1; i < 10; ++i) std::thread{keep_a_few}.join();
+  CHECK(live_bytes - before < 2 * for_one);
+}
+
 TEST_CASE("memory stays flat") {
   Scheduler scheduler;
   const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(100));

@@ -4,10 +4,12 @@
 // 64-bit word marks which of them are free. Threads take strips from a Depot and return them, so a
 // lock is taken about once in 64 blocks. There are several depots for each size, so that threads
 // which do not send to each other seldom share a lock. A slab belongs to one depot until all its
-// blocks are free.
+// blocks are free, and a few blocks that live long can prevent that. So a thread whose depot is
+// empty uses up what the other depots have in excess, before it takes a new slab.
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -46,19 +48,19 @@ class ACTIVO_DETAIL_SHARED Depot {
  public:
   // Takes a strip with blocks of the size `kind`. `thread` is any number that tells threads apart.
   ACTIVO_DETAIL_RARE static Strip take(std::size_t kind, std::size_t thread) {
-    Depot& depot = store(kind).depots[thread % depot_count];
+    Depot& depot = choose(kind, thread);
     std::unique_lock lock{depot.mutex_};
     if (!depot.in_use_.front()) {
       lock.unlock();  // Fresh memory is slow, and other threads may need the lock meanwhile.
       Slab& fresh = spare_slab(kind);
       fresh.depot = &depot;
       lock.lock();
-      depot.in_use_.push(fresh);
+      depot.list(fresh);
     }
     Slab& slab = *depot.in_use_.front();
     const unsigned index = lowest_bit(slab.strips_with_free);
     slab.strips_with_free &= slab.strips_with_free - 1;
-    if (slab.strips_with_free == 0) depot.in_use_.erase(slab);
+    if (slab.strips_with_free == 0) depot.unlist(slab);
     slab.whole_strips &= slab.strips_with_free;
     return {reinterpret_cast<char*>(&slab) + index * strip_size(kind),
             std::exchange(slab.free[index], 0)};
@@ -69,14 +71,14 @@ class ACTIVO_DETAIL_SHARED Depot {
     const std::size_t offset = offset_in(strip.start, slab_size);
     const std::size_t index = offset / strip_size(0) >> kind;
     Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
-    std::unique_lock lock{slab.depot->mutex_};
-    List<Slab>& in_use = slab.depot->in_use_;
-    if (slab.strips_with_free == 0) in_use.push(slab);
+    Depot& depot = *slab.depot;
+    std::unique_lock lock{depot.mutex_};
+    if (slab.strips_with_free == 0) depot.list(slab);
     slab.strips_with_free |= std::uint64_t{1} << index;
     slab.free[index] |= strip.free;
     if (slab.free[index] == all_blocks(kind, index)) slab.whole_strips |= std::uint64_t{1} << index;
     if (slab.whole_strips != all_strips(kind)) return;
-    in_use.erase(slab);
+    depot.unlist(slab);
     lock.unlock();
     retire(kind, slab);
   }
@@ -93,6 +95,8 @@ class ACTIVO_DETAIL_SHARED Depot {
  private:
   static constexpr std::size_t depot_count = 32;
   static constexpr std::size_t max_spares = 32;  // 2 MiB. Further free slabs go to the heap.
+  // A stream of messages fills one slab while it empties another, so two are no excess.
+  static constexpr std::size_t own_slabs = 2;
 
   // The header of a slab. It occupies the slab's first blocks.
   struct Slab {
@@ -132,6 +136,17 @@ class ACTIVO_DETAIL_SHARED Depot {
     return stores[kind];
   }
 
+  // The thread's own depot, unless that is empty and another has an excess.
+  static Depot& choose(std::size_t kind, std::size_t thread) noexcept {
+    Depot& own = store(kind).depots[thread % depot_count];
+    if (own.listed() > 0) return own;
+    for (std::size_t step = 1; step < depot_count; ++step) {
+      Depot& other = store(kind).depots[(thread + step) % depot_count];
+      if (other.listed() > own_slabs) return other;
+    }
+    return own;
+  }
+
   static Slab& spare_slab(std::size_t kind) {
     std::unique_lock lock{store(kind).mutex};
     if (Slab* const slab = store(kind).spare) {
@@ -160,9 +175,23 @@ class ACTIVO_DETAIL_SHARED Depot {
     ::operator delete (&slab, std::align_val_t{slab_size});
   }
 
-  // Guards `in_use_`, and the header of each slab that belongs to this depot.
+  // Relaxed: the count is exact under `mutex_`. Without the lock it only guides choose().
+  std::size_t listed() const noexcept { return listed_.load(std::memory_order_relaxed); }
+
+  void list(Slab& slab) noexcept {
+    in_use_.push(slab);
+    listed_.store(listed() + 1, std::memory_order_relaxed);
+  }
+
+  void unlist(Slab& slab) noexcept {
+    in_use_.erase(slab);
+    listed_.store(listed() - 1, std::memory_order_relaxed);
+  }
+
+  // Guards the list and its count, and the header of each slab that belongs to this depot.
   alignas(2 * cache_line) BriefMutex mutex_;
   List<Slab> in_use_;  // The slabs that have free blocks. They are used before any spare.
+  Atomic<std::size_t> listed_{0};
 };
 
 }  // namespace detail
