@@ -324,6 +324,39 @@ TEST_CASE("endless work starves no object, timer or outside sender") {
   CHECK(all_succeed(from_inside.get()));
 }
 
+TEST_CASE("one free worker serves its own queue and all the pools that have a blocked call") {
+  constexpr std::size_t count = 20;
+  struct Stream {
+    void go_on() {
+      pool.post([this](Log&) { ++calls, go_on(); });
+    }
+    Pool<Log> pool;
+    Gate gate;
+    std::atomic<long> calls{0};
+  };
+  std::array<Stream, count> streams;
+  EndlessWork work{count + 1};
+  Scheduler& scheduler = work.scheduler;
+  for (Stream& stream : streams) {
+    stream.pool = make_pool<Log>(scheduler, 2);
+    stream.pool.post([&](Log&) { stream.gate.pass(); });
+    stream.gate.wait_entered();
+  }
+  for (Stream& stream : streams) stream.go_on();
+  work.converse(0);
+  // Each stream must go on many times after all have begun, so a lucky start is not enough.
+  bool all_go_on = true;
+  for (int round = 0; round < 10; ++round) {
+    for (const Stream& stream : streams) {
+      const long before = stream.calls;
+      all_go_on = all_go_on && eventually([&] { return stream.calls > before; });
+    }
+    all_go_on = all_go_on && work.goes_on(0);
+  }
+  for (const Stream& stream : streams) stream.gate.open();
+  CHECK(all_go_on);
+}
+
 TEST_CASE("one worker keeps the exact order across objects, for senders inside and outside") {
   constexpr int hops = 3000;
   Scheduler scheduler;

@@ -194,6 +194,22 @@ TEST_CASE("explored: a send, a timer and a pool job get past workers that are bl
   });
 }
 
+TEST_CASE("explored: a timer that was set while all were idle gets past a later long call") {
+  explore(300, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    const auto objects = make_numbers(scheduler, 4);
+    Countdown fired{1};
+    // The earlier timer uses up a spare worker's alarm, so that none is set for the later one.
+    objects[0].post(with(after(1us * explorer::random(1000))), [](int&) {});
+    objects[0].post(with(after(3ms)), [&](int&) { fired.arrive(); });
+    const auto blocker = objects[1 + explorer::random(3)].call(
+        with(after(1us * explorer::random(3000))), [&](int&) { fired.wait(); });
+    blocker.get();
+    scheduler.shutdown();
+    return true;
+  });
+}
+
 TEST_CASE("explored: calls that wait for each other each get a worker") {
   explore(400, [](std::uint64_t seed) {
     const std::size_t workers = 3 + seed % 2;

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <functional>
+#include <limits>
 #include <new>
 
 #include "support/support.hpp"
@@ -35,9 +36,11 @@ void deallocate(void* block) noexcept {
   std::free(block);
 }
 
-std::atomic<int> short_waits{0};  // Under way now, and for less than 50 minutes.
+std::atomic<int> short_waits{0};   // Under way now, and for less than 50 minutes.
+std::atomic<long> timed_waits{0};  // All that have begun.
 
 thread_local long yields = 0;
+thread_local long clock_reads = 0;
 
 struct Usage {
   long wake_ups;
@@ -57,12 +60,20 @@ Usage usage_of_others() {
   return {all.ru_nvcsw - own.ru_nvcsw, cpu(all) - cpu(own)};
 }
 
+void stay_on_this_core() {
+  cpu_set_t one_core;
+  CPU_ZERO(&one_core);
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one_core);
+  sched_setaffinity(0, sizeof one_core, &one_core);
+}
+
 }  // namespace
 
 #include "support/replace_allocator.hpp"
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  ++clock_reads;
   const long result = syscall(SYS_clock_gettime, clock, time);
   if (clock == CLOCK_REALTIME) time->tv_sec += wall_clock_shift;
   return static_cast<int>(result);
@@ -82,6 +93,7 @@ extern "C" int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t
   timespec now{};
   clock_gettime(clock, &now);
   const int is_short = limit->tv_sec - now.tv_sec < 3000 ? 1 : 0;
+  ++timed_waits;
   short_waits += is_short;
   const int result = real(condition, mutex, clock, limit);
   short_waits -= is_short;
@@ -342,6 +354,45 @@ TEST_CASE("an idle scheduler neither wakes nor spins") {
     const Usage later = usage_of_others();
     return later.wake_ups == before.wake_ups && later.cpu - before.cpu < 1ms && short_waits == 0;
   }));
+}
+
+TEST_CASE("a spare worker does not wait for the ticks of another worker's periodic call") {
+  constexpr long ticks = 50;
+  const bool shares_core = GENERATE(false, true);
+  long waits = std::numeric_limits<long>::max();
+  // Workers inherit the cores of the thread that starts them.
+  std::thread{[&] {
+    if (shares_core) stay_on_this_core();
+    Scheduler scheduler{2};
+    const Promise<long> counted;
+    long tick = 0;
+    long before = 0;
+    const auto object = make_active<int>(scheduler);
+    const auto ticking = object.every(10ms, [&](int&) {
+      if (++tick == 5) before = timed_waits;
+      if (tick == 5 + ticks) counted.set_value(timed_waits - before);
+    });
+    // This wait polls, so that it adds none to the count.
+    if (eventually([&] { return counted.future().ready(); })) waits = counted.future().get();
+    scheduler.shutdown();
+  }}.join();
+  CHECK(waits < ticks * 3 / 2);
+}
+
+// A spin shows as a run of clock reads. A worker that goes straight to sleep makes only a few.
+TEST_CASE("a worker stops spinning when its messages come too far apart") {
+  constexpr long posts = 2000;
+  Scheduler scheduler{GENERATE(1U, 2U)};
+  const auto object = make_active<int>(scheduler);
+  std::atomic<long> ran{0};
+  long spins = 0;
+  for (long sent = 1; sent <= posts; ++sent) {
+    object.post([&](int&) { spins += std::exchange(clock_reads, 0) > 20 ? 1 : 0, ++ran; });
+    while (ran < sent) std::this_thread::yield();
+    for (const auto until = Clock::now() + 120us; Clock::now() < until;) {
+    }
+  }
+  CHECK(spins < posts / 4);
 }
 
 TEST_CASE("a jump of the wall clock changes nothing") {

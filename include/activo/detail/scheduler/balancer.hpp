@@ -80,18 +80,32 @@ class Balancer {
     Clock::time_point next_timer = never;
   };
 
-  // Looks at the other workers' queues for work to take.
+  // Looks at the other workers' queues for work to take. Each search goes on from where the last
+  // one stopped, so that a few workers serve many stuck queues in turn.
   ACTIVO_DETAIL_RARE Sighting look_around(Worker& me, bool is_free) noexcept {
     Sighting seen;
     const Clock::time_point now = clock_now();
-    for (std::size_t step = 1; step < queues_.size() && !seen.found; ++step) {
-      WorkQueue& queue = queues_[(me.index + step) % queues_.size()];
+    for (std::size_t left = queues_.size(); left > 0 && !seen.found; --left) {
+      me.looked_last = (me.looked_last + 1) % queues_.size();
+      if (me.looked_last == me.index) {
+        // Relaxed: only this thread writes the flag.
+        if (is_free || !me.is_visiting.load(std::memory_order_relaxed)) continue;
+        // It is the turn of a visitor's own queue, to which prefer_own() now takes it back.
+        me.stays_until = {};
+        break;
+      }
+      WorkQueue& queue = queues_[me.looked_last];
       Worker& owner = workers_[queue.index];
       if (!owner.signal.is_busy()) {
         // The owner is not busy, so it will serve its own queue. If the owner is awake, more
         // messages are likely to come.
         seen.traffic = seen.traffic || (me.is_watcher && !owner.signal.is_asleep());
-        seen.next_timer = (std::min)(seen.next_timer, owner.alarm.load(std::memory_order_relaxed));
+        // The owner wakes for its own timers, and WorkerSet::unlock() summons a watcher if it
+        // starts a call while one is set. A worker that has been woken keeps that time too, or each
+        // such call would summon it again. It does so only once, or it would wake for every tick of
+        // a periodic call, and spin on an overdue alarm while the owner waits for a core.
+        const Clock::time_point alarm = owner.alarm.load(std::memory_order_relaxed);
+        if (me.was_woken) seen.next_timer = (std::min)(seen.next_timer, alarm);
         continue;
       }
       queue.mutex.lock();
@@ -189,8 +203,9 @@ class Balancer {
     const bool patrols = now >= due && next_patrol_.compare_exchange_strong(
                                            due, now + long_call, std::memory_order_relaxed);
     WorkQueue* const found = patrols ? look_around(me, false).found : nullptr;
-    (found ? *found : queue).mutex.lock();
-    return found ? *found : &queue == &own ? own : prefer_own(me, queue);
+    queue.mutex.lock();
+    if (found) return workers_.go_from(queue, *found);
+    return &queue == &own ? own : prefer_own(me, queue);
   }
 
   bool mostly_crosses(const WorkQueue& queue, const Tally& tally, Clock::time_point now) noexcept {
@@ -207,7 +222,8 @@ class Balancer {
     me.adoptions_left = paces_[me.index].measure_calls(busy, tally.turns) ? 1 : ~0U;
     // If two workers send to each other, only the one with the higher index moves its objects.
     const bool gives_way = mostly_crosses(own, tally, now) && me.partner < me.index;
-    workers_.unlock(own);
+    // No watcher is needed yet: rebalance() comes back to this queue before any call starts.
+    workers_.unlock(own, false);
     if (gives_way) move(own, queues_[me.partner], Move::merge);
   }
 

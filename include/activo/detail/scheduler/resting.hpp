@@ -1,9 +1,13 @@
 // What a worker does while its queue is empty.
 //
 // The worker waits in pauses that double from 2 to 400 µs. It spins through the first few pauses,
-// if it has a core to itself and its last sleep was short. The watcher (see parking.hpp) looks at
-// the other queues after each pause. Any other worker, and a watcher that has seen no messages,
-// sleeps until it is woken or a timer is due. So an idle scheduler uses no processor time.
+// if it has a core to itself. The watcher (see parking.hpp) looks at the other queues after each
+// pause. Any other worker, and a watcher that has seen no messages, sleeps until it is woken or a
+// timer is due. So an idle scheduler uses no processor time.
+//
+// A worker whose spins keep running out skips ever more of them. The length of a sleep cannot tell
+// whether a spin would have paid, because it includes the time that the system takes to wake a
+// thread.
 #pragma once
 
 #include <algorithm>
@@ -33,20 +37,31 @@ class Resting {
   // have been called first.
   ACTIVO_DETAIL_RARE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept {
     Parking& parking = workers_.parking;
+    if (me.pause == Worker::first_pause && me.spins_to_skip > 0) {
+      --me.spins_to_skip;
+      me.pause = 2 * longest_spin;
+    }
     const Clock::duration span = me.pause;
     me.pause = (std::min)(span * 2, longest_pause);
     const bool has_own_core = workers_.queues.size() - parking.sleepers() <= cores_;
-    const bool spins = span <= longest_spin && me.spinning_pays && has_own_core;
+    const bool spins = span <= longest_spin && has_own_core;
     const Clock::time_point since = workers_.is_single ? at_once : clock_now();
     WorkQueue* found = nullptr;
     const bool woken = spins ? me.signal.spin(own.inbox, span) : sleep(me, own, span, found);
     me.signal.end();
+    me.was_woken = woken;
 
-    const bool may_look = !found && !workers_.is_single && (me.is_watcher || !own.inbox.has_mail());
+    // A worker that took the watch just before work of its own would wake another to hand it on.
+    const bool may_look = !found && !workers_.is_single && (me.is_watcher || !has_work(me, own));
     if (may_look && (woken ? me.is_watcher : parking.try_to_watch(me))) {
       const Balancer::Sighting seen = balancer_.look_around(me, true);
       found = seen.found;
       me.saw_traffic = seen.traffic;
+    }
+    if (spins && (woken || found)) {
+      me.spin_penalty /= 2;
+    } else if (spins && span == longest_spin) {
+      me.spins_to_skip = me.spin_penalty = (std::min)(2 * me.spin_penalty + 1, most_skipped_spins);
     }
     if (found) parking.stop_watching(me);
     if (!found && !workers_.is_single) me.tally.rested += clock_now() - since;
@@ -60,6 +75,13 @@ class Resting {
   static constexpr Clock::duration longest_pause = std::chrono::microseconds{400};
   // The pauses up to this one add up to about `spin_time`.
   static constexpr Clock::duration longest_spin = std::chrono::microseconds{32};
+  // Spins that all run out then cost about 2 µs a message, which is less than the sleep does.
+  static constexpr unsigned most_skipped_spins = 31;
+
+  static bool has_work(const Worker& me, const WorkQueue& own) noexcept {
+    const Clock::time_point alarm = me.alarm.load(std::memory_order_relaxed);
+    return own.inbox.has_mail() || (alarm != never && alarm <= clock_now());
+  }
 
   // Returns whether the worker was woken. Sets `found` instead of sleeping if a last look at the
   // other queues finds work.
@@ -75,10 +97,8 @@ class Resting {
         limit = (std::min)(limit, seen.next_timer);
       }
     }
-    const Clock::time_point start = clock_now();
-    if (me.is_watcher) limit = (std::min)(limit, start + span);
+    if (me.is_watcher) limit = (std::min)(limit, clock_now() + span);
     const bool woken = found || me.signal.sleep(own.inbox, limit);
-    me.spinning_pays = me.is_watcher || clock_now() - start < 4 * spin_time;
     if (!workers_.is_single) parking.get_up(me);
     return woken;
   }

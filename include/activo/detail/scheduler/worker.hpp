@@ -112,12 +112,15 @@ struct Worker {
 
   // The rest is for the worker's own thread.
   alignas(2 * cache_line) std::size_t index = 0;
+  std::size_t looked_last = 0;  // The queue at which its last search for work stopped.
 
   // Used while the worker has no work.
   Clock::duration pause = first_pause;  // How long it waits next. This doubles each time.
   bool is_watcher = false;
-  bool saw_traffic = false;   // In its last look at the other queues.
-  bool spinning_pays = true;  // Its last sleep was so short that a spin might have saved it.
+  bool saw_traffic = false;    // In its last look at the other queues.
+  bool was_woken = false;      // Its last pause did not run out.
+  unsigned spin_penalty = 0;   // Doubles when a spin runs out, and halves when one finds work.
+  unsigned spins_to_skip = 0;  // How many more times it goes from work straight to sleep.
 
   // Used while the worker has work. A check is a call of Balancer::check_up().
   DepthFirst depth_first;
