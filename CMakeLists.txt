@@ -24,6 +24,10 @@ target_link_libraries(activo INTERFACE Threads::Threads)
 target_link_options(activo INTERFACE
   $<$<AND:$<PLATFORM_ID:Linux,FreeBSD>,$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:-rdynamic>)
 
+if(ACTIVO_DEVELOP)
+  include(cmake/develop.cmake)
+endif()
+include(cmake/activo-compiled.cmake)
 include(cmake/activo-brokers.cmake)
 
 if(ACTIVO_UPLOAD AND NOT ACTIVO_DEVELOP)
@@ -31,7 +35,8 @@ if(ACTIVO_UPLOAD AND NOT ACTIVO_DEVELOP)
 endif()
 
 if(ACTIVO_DEVELOP)
-  include(cmake/develop.cmake)
+  # Only tests and examples link it here. The tools and the benchmarks are header-only.
+  target_compile_definitions(activo_compiled PUBLIC ACTIVO_DETAIL_CHECKS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)

@@ -13,6 +13,13 @@ function(activo_broker name package library)
     target_include_directories(activo::${name} INTERFACE ${${package}_INCLUDE_DIRS})
     target_link_directories(activo::${name} INTERFACE ${${package}_LIBRARY_DIRS})
     target_link_libraries(activo::${name} INTERFACE activo::activo ${${package}_LIBRARIES})
+
+    if(TARGET activo::compiled AND NOT TARGET activo_compiled_${name})
+      activo_compiled_library(activo_compiled_${name} OBJECT
+                              "${CMAKE_CURRENT_LIST_DIR}/compiled/${name}.cpp")
+      target_link_libraries(activo_compiled_${name} PRIVATE activo::compiled ${library})
+    endif()
+    activo_with_compiled(activo::${name} activo_compiled_${name})
   endif()
 endfunction()
 

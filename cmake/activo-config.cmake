@@ -1,6 +1,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include("${CMAKE_CURRENT_LIST_DIR}/activo-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/activo-compiled.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/activo-brokers.cmake")
 
 # A broker's target exists wherever its library is found. Naming it as a component insists on that.

@@ -39,6 +39,13 @@ elseif(NOT MSVC)
   set(quick_to_compile -O0)
 endif()
 
+# What the tests and examples link where they can. clang-tidy reads programs joined, and has to see
+# all of the library, so for it they are header-only.
+set(compiled activo::compiled)
+if(ACTIVO_LINT)
+  set(compiled activo::activo)
+endif()
+
 # Finds the packages that `part` needs. Sets `found`, and says so if the part is left out.
 macro(activo_needs found part)
   set(missing "")

@@ -1,6 +1,6 @@
-# Installs the headers, the sources of activo::upload, the CMake package and the pkg-config file,
-# none of which needs building. `--component tools` installs the tools instead. The installed folder
-# can be moved afterwards.
+# Installs the headers, the sources of activo::compiled and activo::upload, the CMake package and
+# the pkg-config file, none of which needs building. `--component tools` installs the tools instead.
+# The installed folder can be moved afterwards.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/activo)
@@ -13,9 +13,10 @@ install(EXPORT activo-targets NAMESPACE activo:: DESTINATION ${package_dir})
 
 write_basic_package_version_file(activo-config-version.cmake COMPATIBILITY AnyNewerVersion
                                  ARCH_INDEPENDENT)
-install(FILES cmake/activo-config.cmake cmake/activo-brokers.cmake
+install(FILES cmake/activo-config.cmake cmake/activo-brokers.cmake cmake/activo-compiled.cmake
               ${PROJECT_BINARY_DIR}/activo-config-version.cmake
         DESTINATION ${package_dir})
+install(DIRECTORY cmake/compiled DESTINATION ${package_dir})
 
 file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -6,6 +6,7 @@ include(${Catch2_DIR}/Catch.cmake)
 
 get_directory_property(usual_options COMPILE_OPTIONS)
 add_compile_options(${quick_to_compile})
+add_compile_definitions(ACTIVO_DETAIL_CHECKS)
 
 set(time_limit 120)
 # What ./run test --all prints at its end.
@@ -28,6 +29,7 @@ endfunction()
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
 activo_test_program(core_tests ${core_sources})
+target_link_libraries(core_tests PRIVATE ${compiled})
 
 file(GLOB crossing_sources CONFIGURE_DEPENDS stress/crossing/*.cpp)
 # Compiles the pairs of features into `target`, with coroutines if the compiler has them.
@@ -43,10 +45,11 @@ endfunction()
 
 add_library(stress_crossing OBJECT)
 activo_add_crossing(stress_crossing)
+target_link_libraries(stress_crossing PRIVATE ${compiled})
 add_executable(stress stress/main.cpp stress/round.cpp)
 set_target_properties(stress PROPERTIES UNITY_BUILD ON)
 target_include_directories(stress PRIVATE .)
-target_link_libraries(stress PRIVATE activo::activo stress_crossing)
+target_link_libraries(stress PRIVATE ${compiled} stress_crossing)
 # Its rounds are here to race the library as users build it.
 set_property(TARGET stress PROPERTY COMPILE_OPTIONS ${usual_options})
 # Under a sanitizer the whole is too much work for one test's time limit.
@@ -66,11 +69,11 @@ if(UNIX AND NOT ACTIVO_SANITIZE STREQUAL "thread")
 endif()
 
 add_executable(static_lifetime process/static_lifetime.cpp)
-target_link_libraries(static_lifetime PRIVATE activo::activo)
+target_link_libraries(static_lifetime PRIVATE ${compiled})
 activo_test("a static proxy outlives a static scheduler" static_lifetime)
 
 add_executable(exit_in_call process/exit_in_call.cpp)
-target_link_libraries(exit_in_call PRIVATE activo::activo)
+target_link_libraries(exit_in_call PRIVATE ${compiled})
 foreach(wait "blocks on it" "has returned its future" "blocks on a call behind it")
   activo_test("a call may exit while one on another scheduler ${wait}" exit_in_call "${wait}")
 endforeach()
@@ -81,6 +84,7 @@ endforeach()
 
 # The queues and the tools. Their folders add what the machine has the packages for.
 # It does not depend on the programs that it runs, or make would compile it last and alone.
+# It is header-only, as are the libraries that it shares with the tools.
 activo_test_program(system_tests)
 if(UNIX)
   target_sources(system_tests PRIVATE process/notices_test.cpp)
@@ -145,7 +149,7 @@ activo_test("stress: cost grows with the job" stress_cost)
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   activo_test_program(resource_tests process/resources_test.cpp)
-  target_link_libraries(resource_tests PRIVATE ${CMAKE_DL_LIBS})
+  target_link_libraries(resource_tests PRIVATE ${compiled} ${CMAKE_DL_LIBS})
   if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
     add_subdirectory(plugins)
   endif()
@@ -168,7 +172,7 @@ file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      ${PROJECT_SOURCE_DIR}/include/activo/*.hpp)
 add_library(headers_alone OBJECT)
 target_link_libraries(headers_alone PRIVATE activo::activo)
-list(REMOVE_ITEM headers activo/activo.hpp activo/coroutine.hpp)
+list(REMOVE_ITEM headers activo/activo.hpp activo/coroutine.hpp activo/src.hpp)
 foreach(header ${headers})
   file(GENERATE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
@@ -188,19 +192,22 @@ foreach(page ${pages})
                              -P ${CMAKE_CURRENT_SOURCE_DIR}/docs.cmake)
   add_executable(docs_${name} docs/${name}.cpp)
   target_compile_options(docs_${name} PRIVATE -UNDEBUG -Wno-unused -Wno-shadow)
-  target_link_libraries(docs_${name} PRIVATE activo::activo)
+  if(name STREQUAL "upload_library")
+    target_link_libraries(docs_${name} PRIVATE activo::upload) # Header-only, as the tools have it.
+  else()
+    target_link_libraries(docs_${name} PRIVATE ${compiled})
+  endif()
   if(name STREQUAL "coroutines")
     target_compile_features(docs_${name} PRIVATE cxx_std_20)
   elseif(name STREQUAL "transactions")
     target_link_libraries(docs_${name} PRIVATE activo::sqlite)
-  elseif(name STREQUAL "upload_library")
-    target_link_libraries(docs_${name} PRIVATE activo::upload)
   endif()
   activo_test("docs: ${name}" docs_${name})
 endforeach()
 
-# The tests build it themselves. The target gives clang-tidy its flags.
-add_library(package_user OBJECT EXCLUDE_FROM_ALL package/user.cpp)
+# The tests build these themselves. The target gives clang-tidy their flags.
+add_library(package_user OBJECT EXCLUDE_FROM_ALL package/user.cpp package/compiled/main.cpp
+                                                 package/compiled/relay.cpp)
 target_link_libraries(package_user PRIVATE activo::activo)
 
 if(TARGET activo::upload)
@@ -208,6 +215,7 @@ if(TARGET activo::upload)
   target_link_libraries(package_uploader PRIVATE activo::upload)
   activo_test("package: activo::upload" ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
               -DCXX=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/upload/check.cmake)
+  set_tests_properties("package: activo::upload" PROPERTIES TIMEOUT 240) # It builds it both ways.
 endif()
 
 if(TARGET activo-queue AND ACTIVO_INSTALL)
@@ -226,4 +234,9 @@ foreach(how ${ways})
               -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package/${how} -DCXX=${CMAKE_CXX_COMPILER}
               -DPKG_CONFIG=${PKG_CONFIG_EXECUTABLE}
               -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+endforeach()
+foreach(how find_package FetchContent)
+  activo_test("package: activo::compiled by ${how}" ${CMAKE_COMMAND} -DHOW=${how}
+              -DSOURCE=${PROJECT_SOURCE_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package/compiled_${how}
+              -DCXX=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/compiled/check.cmake)
 endforeach()

@@ -15,7 +15,8 @@ set(layers
     "detail/pool/ pool"
     "detail/task/ task servant coroutine"
     "activo"
-    "mq/ upload")
+    "mq/ upload"
+    "src")
 
 get_filename_component(root "${INCLUDE}/activo" ABSOLUTE)
 file(GLOB_RECURSE headers RELATIVE "${root}" "${root}/*")

@@ -6,7 +6,7 @@ if(NOT TARGET activo::sqlite OR NOT TARGET activo::postgres OR NOT CMAKE_SYSTEM_
 endif()
 
 add_executable(mq_worker worker.cpp)
-target_link_libraries(mq_worker PRIVATE activo::sqlite activo::postgres)
+target_link_libraries(mq_worker PRIVATE ${compiled} activo::sqlite activo::postgres)
 if(ACTIVO_SANITIZE)
   target_compile_definitions(mq_worker PRIVATE ACTIVO_SANITIZED)
   target_compile_definitions(system_tests PRIVATE ACTIVO_SANITIZED)

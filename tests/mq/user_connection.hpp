@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <activo/mq/detail/postgres/wire.hpp>
+
 #include "brokers.hpp"
 
 class UserConnection {

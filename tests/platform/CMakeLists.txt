@@ -2,6 +2,7 @@ if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
   activo_test_program(coroutine_tests coroutine_test.cpp coroutine_home_test.cpp
                       coroutine_drain_test.cpp)
   target_compile_features(coroutine_tests PRIVATE cxx_std_20)
+  target_link_libraries(coroutine_tests PRIVATE ${compiled})
 endif()
 
 if(ACTIVO_SANITIZE MATCHES address OR ACTIVO_LINT)
@@ -27,7 +28,7 @@ endforeach()
 # ./run portability runs these two where they matter.
 add_executable(ending_threads ending_threads.cpp)
 target_include_directories(ending_threads PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(ending_threads PRIVATE activo::activo)
+target_link_libraries(ending_threads PRIVATE ${compiled})
 activo_test("threads that send and end leave no memory behind" ending_threads)
 add_executable(padded_guard padded_guard.cpp)
 target_link_libraries(padded_guard PRIVATE activo::activo)

@@ -12,12 +12,21 @@ foreach(needed CURL:CURL::libcurl OpenSSL:OpenSSL::Crypto
   endif()
 endforeach()
 
-add_library(activo_upload STATIC block_sums.cpp checks.cpp copy.cpp digest.cpp file.cpp folder.cpp
-                                 http.cpp journal.cpp source.cpp syncer.cpp tus.cpp
-                                 tus_endpoint.cpp tus_server.cpp upload.cpp uploader.cpp)
+set(sources block_sums.cpp checks.cpp copy.cpp digest.cpp file.cpp folder.cpp http.cpp journal.cpp
+            source.cpp syncer.cpp tus.cpp tus_endpoint.cpp tus_server.cpp upload.cpp uploader.cpp)
+add_library(activo_upload STATIC ${sources})
 add_library(activo::upload ALIAS activo_upload)
-set_target_properties(activo_upload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
-                                               POSITION_INDEPENDENT_CODE ON AUTOMOC OFF)
-target_compile_definitions(activo_upload PRIVATE _FILE_OFFSET_BITS=64)
-target_link_libraries(activo_upload PUBLIC activo::activo
-                      PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json)
+
+# Beside activo::compiled, a second build of the sources takes the archive's place. The core's
+# objects come with it, or the linker could take the archive for its inline copy of the core.
+activo_compiled_library(activo_compiled_upload OBJECT ${sources})
+target_link_libraries(activo_compiled_upload PRIVATE activo::compiled)
+activo_with_compiled(activo_upload activo_compiled_upload activo_compiled)
+
+foreach(library activo_upload activo_compiled_upload)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                                              POSITION_INDEPENDENT_CODE ON AUTOMOC OFF)
+  target_compile_definitions(${library} PRIVATE _FILE_OFFSET_BITS=64)
+  target_link_libraries(${library} PUBLIC activo::activo
+                        PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json)
+endforeach()

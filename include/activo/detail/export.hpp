@@ -17,6 +17,13 @@
 #define ACTIVO_DETAIL_QUOTE(word) #word
 #define ACTIVO_DETAIL_TEXT(macro) ACTIVO_DETAIL_QUOTE(macro)
 
+// COMPILED marks a function that <activo/src.hpp> alone defines under separate compilation.
+#ifdef ACTIVO_SEPARATE_COMPILATION
+#define ACTIVO_DETAIL_COMPILED
+#else
+#define ACTIVO_DETAIL_COMPILED inline
+#endif
+
 // SHARED marks what should exist once in a process, even where shared libraries hide their symbols.
 // UNSHARED marks what each shared library must have for itself.
 #if defined(__GNUC__) && !defined(_WIN32)

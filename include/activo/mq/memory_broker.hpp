@@ -7,8 +7,6 @@
 #include <string>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/table/memory_table.hpp"
-#include "activo/mq/detail/table/table_store.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -18,11 +16,8 @@ namespace mq {
 /// do.
 class MemoryBroker final : public Broker {
  private:
-  using MemoryStore = detail::TableStore<detail::MemoryTable>;
-
-  std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
-    return queues_.try_emplace(name, std::make_shared<MemoryStore>(options)).first->second;
-  }
+  ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_store(const std::string& name,
+                                                           const QueueOptions& options) override;
 
   std::shared_ptr<Store> open_stored_queue(const std::string& name) override {
     const auto found = queues_.find(name);
@@ -35,15 +30,15 @@ class MemoryBroker final : public Broker {
     return names;
   }
 
-  bool remove_stored_queue(const std::string& name) override {
-    const auto removed = queues_.extract(name);
-    if (removed) removed.mapped()->source().delete_queue();
-    return !removed.empty();
-  }
+  ACTIVO_DETAIL_COMPILED bool remove_stored_queue(const std::string& name) override;
 
-  std::map<std::string, std::shared_ptr<MemoryStore>> queues_;
+  std::map<std::string, std::shared_ptr<Store>> queues_;
 };
 
 }  // namespace mq
 }  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo
+
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/mq/detail/src/memory.hpp"
+#endif

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/partition/store.hpp"
+#include "activo/mq/detail/client/in_parts.hpp"
+#include "activo/mq/detail/partition/label.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -33,15 +34,8 @@ class PartitionedBroker final : public Broker {
   }
 
  private:
-  std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
-    return std::make_shared<detail::PartitionedStore>(
-        name, options, partitions_.size(),
-        [brokers = partitions_](std::size_t index, const std::string& queue,
-                                const QueueOptions* wanted) {
-          return wanted ? brokers[index]->store(queue, *wanted)
-                        : brokers[index]->existing_store(queue);
-        });
-  }
+  ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_store(const std::string& name,
+                                                           const QueueOptions& options) override;
 
   // Every partition is checked before the queue is opened, so that a wrong list of brokers creates
   // nothing.
@@ -115,3 +109,7 @@ class PartitionedBroker final : public Broker {
 }  // namespace mq
 }  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo
+
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/mq/detail/src/partitioned.hpp"
+#endif

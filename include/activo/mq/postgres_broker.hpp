@@ -6,16 +6,24 @@
 #include <memory>
 #include <set>
 #include <string>
-#include <utility>
 
-#include "activo/mq/detail/client/own_threads.hpp"
-#include "activo/mq/detail/postgres/schema.hpp"
-#include "activo/mq/detail/postgres/store.hpp"
+#include <libpq-fe.h>
+
 #include "activo/mq/mq.hpp"
+
+// Has <activo/src.hpp> compile this broker too.
+#define ACTIVO_DETAIL_WITH_POSTGRES
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq {
+
+namespace detail {
+class PostgresPool;
+struct PostgresSchema;
+struct PostgresServer;
+class PostgresStore;
+}  // namespace detail
 
 struct PostgresOptions {
   /// The connections are shared by all threads. One more connection listens for notifications.
@@ -35,102 +43,30 @@ struct PostgresOptions {
 class PostgresBroker final : public Broker {
  public:
   /// `address` is any libpq connection string or URI. No error repeats its password.
-  explicit PostgresBroker(std::string address, const PostgresOptions& options = {})
-      : address_(std::move(address)), options_(options) {
-    detail::check_address(address_);
-    detail::require(options.max_connections >= 1 && options.max_connections <= 1000,
-                    "max_connections must be from 1 to 1000");
-    detail::require(options.timeout.count() > 0 && options.timeout <= std::chrono::hours{1},
-                    "timeout must be positive, and an hour at most");
-    detail::require(options.poll_interval.count() > 0, "poll_interval must be positive");
-    pool_ =
-        std::make_shared<detail::PostgresPool>(address_, options.max_connections, options.timeout);
-  }
+  explicit ACTIVO_DETAIL_COMPILED PostgresBroker(std::string address,
+                                                 const PostgresOptions& options = {});
 
   /// Sends inside the transaction that is open on `connection`, which is the caller's own
   /// connection to this database. It throws as Queue::send does, and the transaction can then go
   /// on, unless the error is TransactionLost.
-  void send_in(PGconn* connection, const Queue& queue, Message message) {
-    detail::check(message);
-    store_of(*detail::Access::inside(queue)).guest().send(connection, message);
-  }
+  ACTIVO_DETAIL_COMPILED void send_in(PGconn* connection, const Queue& queue, Message message);
 
   /// Completes the delivery inside the transaction that is open on `connection`. If this throws
   /// LockLost, the caller must roll back. After a rollback, the delivery still holds its message.
-  void complete_in(PGconn* connection, Delivery& delivery) {
-    detail::LockedMessage& held = *detail::Access::inside(delivery);
-    detail::PostgresStore& store = store_of(*held.receiver);
-    held.complete_in_transaction([&] {
-      // The user's transaction must not lock the row that says the receiver keeps its sessions.
-      detail::on_the_side([&] { held.receiver->keep_sessions(); });
-      return store.guest().complete(connection, held.claim.lock, held.record_in_store);
-    });
-  }
+  ACTIVO_DETAIL_COMPILED void complete_in(PGconn* connection, Delivery& delivery);
 
  private:
   static constexpr const char* kind = "a PostgresBroker";
 
-  static detail::PostgresStore& store_of(const detail::Receiver& receiver) {
-    return detail::store_as<detail::PostgresStore>(receiver.store(), kind);
-  }
-
-  detail::PostgresSchema prepare(const std::string& queue, bool may_create) {
-    // Workers lock the tables in any order, so a migration may lose many a deadlock.
-    constexpr int most_tries = 30;
-    return pool_->use(
-        [&](detail::PostgresConnection& connection) {
-          return detail::prepare_schema(connection, queue, may_create);
-        },
-        most_tries);
-  }
-
-  std::shared_ptr<detail::PostgresStore> stored(const detail::PostgresSchema& schema,
-                                                const std::string& name) {
-    if (schema.version == 0) return nullptr;
-    const detail::Rows row = detail::PostgresQueue::row_named(*pool_, name);
-    if (row.size() == 0) return nullptr;
-    if (!server_) {
-      server_ = detail::without_signals([&] {
-        return std::make_shared<detail::PostgresServer>(pool_, address_, options_.poll_interval);
-      });
-    }
-    return detail::make_store<detail::PostgresStore>(kind, server_, schema.name, name, row);
-  }
-
-  // This looks for the queue before inserting it, since a role that only uses the queue may lack
-  // the right to insert.
-  std::shared_ptr<Store> open_store(const std::string& name, const QueueOptions& options) override {
-    const auto number = [](auto value) {
-      return detail::wire::of(static_cast<std::int64_t>(value));
-    };
-    for (const detail::PostgresSchema schema = prepare(name, true);;) {
-      if (std::shared_ptr<Store> found = stored(schema, name)) return found;
-      pool_->run(R"(
-        INSERT INTO activo_queues (name, lock_duration, max_deliveries, max_length, max_body_size,
-                                   duplicate_window, label)
-        VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING)",
-                 {name, number(options.lock_duration.count()), number(options.max_deliveries),
-                  number(options.max_length), number(options.max_body_size),
-                  number(options.duplicate_window.count()), options.label});
-    }
-  }
-
-  std::shared_ptr<Store> open_stored_queue(const std::string& name) override {
-    return stored(prepare(name, false), name);
-  }
-
-  std::set<std::string> stored_queue_names() override {
-    std::set<std::string> names;
-    if (prepare("", false).version == 0) return names;
-    const detail::Rows rows = pool_->run("SELECT name FROM activo_queues", {});
-    for (int i = 0; i < rows.size(); ++i) names.insert(rows.text(i, 0));
-    return names;
-  }
-
-  bool remove_stored_queue(const std::string& name) override {
-    const auto store = stored(prepare(name, false), name);
-    return store && store->delete_queue();
-  }
+  static ACTIVO_DETAIL_COMPILED detail::PostgresStore& store_of(const detail::Receiver& receiver);
+  ACTIVO_DETAIL_COMPILED detail::PostgresSchema prepare(const std::string& queue, bool may_create);
+  ACTIVO_DETAIL_COMPILED std::shared_ptr<detail::PostgresStore> stored(
+      const detail::PostgresSchema& schema, const std::string& name);
+  ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_store(const std::string& name,
+                                                           const QueueOptions& options) override;
+  ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_stored_queue(const std::string& name) override;
+  ACTIVO_DETAIL_COMPILED std::set<std::string> stored_queue_names() override;
+  ACTIVO_DETAIL_COMPILED bool remove_stored_queue(const std::string& name) override;
 
   const std::string address_;
   const PostgresOptions options_;
@@ -141,3 +77,7 @@ class PostgresBroker final : public Broker {
 }  // namespace mq
 }  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo
+
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/mq/detail/src/postgres.hpp"
+#endif

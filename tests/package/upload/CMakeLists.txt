@@ -1,4 +1,5 @@
-# A user's project that uploads. It gets activo in the way that HOW names.
+# A user's project that uploads, header-only and compiled separately.
+# It gets activo in the way that HOW names.
 cmake_minimum_required(VERSION 3.16)
 project(user LANGUAGES CXX)
 
@@ -11,3 +12,5 @@ endif()
 
 add_executable(user user.cpp)
 target_link_libraries(user PRIVATE activo::upload)
+add_executable(separate_user user.cpp)
+target_link_libraries(separate_user PRIVATE activo::upload activo::compiled)

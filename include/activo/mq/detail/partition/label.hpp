@@ -21,6 +21,8 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
+inline constexpr std::size_t most_partitions = 64;
+
 // This decides where stored messages are, so it must never change: 64-bit FNV-1a, with its high
 // half folded into the low one.
 inline std::uint64_t stable_hash(std::string_view bytes) noexcept {

@@ -25,8 +25,6 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-inline constexpr std::size_t most_partitions = 64;
-
 class PartitionedStore final : public ManagedStore {
  public:
   // Opens the named queue on the partition with the given index. If the options are null, it

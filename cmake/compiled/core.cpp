@@ -1,0 +1,1 @@
+#include <activo/src.hpp>
