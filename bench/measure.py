@@ -37,6 +37,23 @@ GAIN_ONLY = {
     "busy_pool": "Pool with 1 µs of work, a job",
     "busy_master": "Master with 10 µs of work, a job",
 }
+# The features that are timed one by one: each one's title, and Asio's nearest equivalent.
+FEATURES = {
+    "feature_post": ("Plain post", "a strand"),
+    "feature_priorities": ("Priorities", ""),
+    "feature_guard": ("A guard", ""),
+    "feature_timeout": ("A timeout", "a strand, and a timer that is cancelled"),
+    "feature_capacity": ("A capacity", ""),
+    "feature_room": ("post_when_room", ""),
+    "feature_comparing": ("A comparing strategy", ""),
+    "feature_fair": ("FairShare", ""),
+    "feature_own": ("An object's own strategy", ""),
+    "feature_step": ("A task's step", "a handler that sends itself again"),
+    "feature_then": ("Request, by then", "two messages"),
+    "feature_await": ("Request, by co_await", "co_spawn on the other strand"),
+    "feature_pool": ("Request, through a pool", "two messages, the first with no strand"),
+    "feature_within": ("Request, with within", "two messages, and a timer that is cancelled"),
+}
 SLOW = ["skynet"]
 DATABASES = ["sqlite", "postgres", "processor"]
 
@@ -59,20 +76,34 @@ def warm_memory(sample: Path) -> None:
 
 
 class Session:
-    def __init__(self, programs: Path, brief: bool) -> None:
+    def __init__(self, programs: Path, brief: bool, works: set[str] | None) -> None:
+        """Measures only `works`, unless that is None."""
         self.programs = programs
         self.brief = brief
+        self.works = works
         self.samples: dict[str, list[float]] = defaultdict(list)
 
     def rounds(self, count: int) -> range:
         return range(1 if self.brief else count)
 
-    def library(self, pattern: str, repetitions: int, one_core: bool = False) -> None:
-        """Runs the Google Benchmark program, with the repetitions shuffled together."""
+    def wants(self, *works: str) -> bool:
+        """A workload's name without its number stands for every number."""
+        return self.works is None or any(self.works & {work, work.rstrip("0123456789")} for work in works)
+
+    def library(self, pattern: str, repetitions: int, one_core: bool = False, program: str = "benchmarks") -> None:
+        """Runs a Google Benchmark program, with the repetitions shuffled together."""
+        prefix = "one_core_" if one_core else ""
+        if self.works is not None:
+            listing = [str(self.programs / program), f"--benchmark_filter={pattern}", "--benchmark_list_tests"]
+            names = subprocess.check_output(listing, text=True).split()
+            names = [name for name in names if self.wants(prefix + name.split("/")[0])]
+            if not names:
+                return
+            pattern = f"^({'|'.join(names)})$"
         pin = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
         output = subprocess.check_output([
             *pin,
-            str(self.programs / "benchmarks"),
+            str(self.programs / program),
             f"--benchmark_filter={pattern}",
             f"--benchmark_repetitions={len(self.rounds(repetitions))}",
             "--benchmark_enable_random_interleaving=true",
@@ -82,7 +113,7 @@ class Session:
         for run in json.loads(output)["benchmarks"]:
             if run["run_type"] != "iteration":
                 continue
-            name = ("one_core_" if one_core else "") + "/".join(run["run_name"].split("/")[:2])
+            name = prefix + "/".join(run["run_name"].split("/")[:2])
             self.samples[name].append(run["value"])
             for figure in {"p99", "cpu", "step", "first", "early", "memory", "find", "peek", "remove"} & run.keys():
                 self.samples[f"{name}:{figure}"].append(run[figure])
@@ -109,13 +140,26 @@ class Session:
     def compile_times(self, scratch: Path) -> None:
         readme = scratch / "readme.cpp"
         readme.write_text(re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[0])
-        sources = {"activo": readme, "asio": ROOT / "bench/compile/asio_account.cpp"}
         only_call = ROOT / "bench/compile/only_call.cpp"
-        flags = ["-std=c++17", "-O2", "-pthread", f"-I{ROOT / 'include'}"]
+        # A brief run shows only that the programs build.
+        flags = ["-std=c++17", "-O0" if self.brief else "-O2", "-pthread", f"-I{ROOT / 'include'}"]
+        separately = [*flags, "-DACTIVO_SEPARATE_COMPILATION"]
+        library = scratch / "library.o"
+        parts: dict[str, list[str | Path]] = {
+            "call": [*flags, only_call, "-o", scratch / "call.o"],
+            "separate_call": [*separately, only_call, "-o", scratch / "call.o"],
+            "library": [*separately, ROOT / "cmake/compiled/core.cpp", "-o", library],
+        }
+        programs: dict[str, list[str | Path]] = {
+            "activo": [*flags, readme],
+            "separate": [*separately, readme, library],
+            "asio": [*flags, ROOT / "bench/compile/asio_account.cpp"],
+        }
         for _ in self.rounds(3):
-            self.process("compile/call", ["c++", *flags, "-c", only_call, "-o", scratch / "call.o"])
-            for name, source in sources.items():
-                self.process(f"compile/{name}", ["c++", *flags, source, "-o", scratch / name])
+            for name, arguments in parts.items():
+                self.process(f"compile/{name}", ["c++", "-c", *arguments])
+            for name, arguments in programs.items():
+                self.process(f"compile/{name}", ["c++", *arguments, "-o", scratch / name])
                 assert subprocess.check_output([scratch / name]) == b"80\n"
 
     def make_sample(self, scratch: Path) -> Path:
@@ -196,8 +240,14 @@ def measure_talking(session: Session) -> None:
     announce("objects that talk to each other")
     session.library(named([work for work in (*TALKING, *GAIN_ONLY) if work not in SLOW]), 5)
     session.library(named(SLOW), 3)
-    announce("Skynet's memory")
-    session.skynet_memory()
+    if session.wants("alone_skynet1"):
+        announce("Skynet's memory")
+        session.skynet_memory()
+
+
+def measure_features(session: Session) -> None:
+    announce("the features")
+    session.library(named(FEATURES), 5, program="feature_benchmarks")
 
 
 def measure_core(session: Session) -> None:
@@ -205,9 +255,10 @@ def measure_core(session: Session) -> None:
     session.library("-" + named([*TALKING, *GAIN_ONLY, *DATABASES, "urgent_upload", "long_[a-z_]+"]), 5)
     announce("on one core")
     session.library("^(post|post4|call|round_trip)/(activo|textbook)/", 3, one_core=True)
-    announce("compile times")
-    with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
-        session.compile_times(Path(scratch))
+    if session.wants("compile"):
+        announce("compile times")
+        with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
+            session.compile_times(Path(scratch))
 
 
 def measure_queues(session: Session) -> None:

@@ -6,12 +6,13 @@ import argparse
 import re
 import statistics
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import chart
 import measure
-from measure import GAIN_ONLY, MIB, ROOT, TALKING
+from measure import FEATURES, GAIN_ONLY, MIB, ROOT, TALKING
 
 Medians = dict[str, float]
 
@@ -87,6 +88,9 @@ COMPARISONS = {
         Comparison("urgent call behind 1M, p99", "urgent/activo", "step + wake-up", ["urgent/bound"]),
         Comparison("compiling the README's program", "compile/activo", "Asio", ["compile/asio"]),
         Comparison("compiling a file that only calls", "compile/call", "Asio's program", ["compile/asio"]),
+        Comparison("separately: the README's program", "compile/separate", "Asio", ["compile/asio"]),
+        Comparison("separately: a file that only calls", "compile/separate_call", "Asio's program", ["compile/asio"]),
+        Comparison("separately: src.hpp, once", "compile/library", "Asio's program", ["compile/asio"]),
     ],
     "skynet": [
         Comparison("one worker", "alone_skynet1/activo:memory", "CAF", ["alone_skynet1/caf:memory"], size),
@@ -144,6 +148,21 @@ COMPARISONS = {
         against_textbook("8 workers: post to 8 objects", "post_to_eight", "activo8"),
     ],
 }
+
+
+def works_by_table() -> dict[str, set[str]]:
+    """The workloads that each table is made from."""
+    works = {
+        "peers": {"allocations", *(pattern.split("/")[0] for pattern in SIDE_BY_SIDE.values())},
+        "talking": set(TALKING),
+        "workers": {*TALKING, *GAIN_ONLY},
+        "features": set(FEATURES),
+    }
+    for name, rows in COMPARISONS.items():
+        works[name] = {key.split("/")[0] for row in rows for key in (row.ours, *row.theirs)}
+    works["backlog"].add("long_migration")
+    works["uploads"].add("round_trip")
+    return works
 
 
 def medians_of(samples: dict[str, list[float]]) -> Medians:
@@ -214,6 +233,17 @@ def gains(medians: Medians) -> str:
     return table(rows)
 
 
+def features(medians: Medians) -> str:
+    """Asio's time is the better of its strand's defer and post."""
+    rows = [["1 worker", "activo", "Asio's nearest", "Asio", "Asio / activo"]]
+    for work, (title, equivalent) in FEATURES.items():
+        ours = medians[f"{work}/activo"]
+        theirs = min((medians[key] for key in peers(work, "asio", "asio_post") if key in medians), default=0)
+        beside = [equivalent, duration(theirs), f"{theirs / ours:.2f}"] if theirs else ["", "", ""]
+        rows.append([title, duration(ours), *beside])
+    return table(rows)
+
+
 def panels(medians: Medians) -> dict[str, list[chart.Bar]]:
     def bars(pattern: str) -> list[chart.Bar]:
         values = {label: medians.get(pattern.format(key)) for key, label in NAMES.items()}
@@ -231,37 +261,52 @@ def talking_panels(medians: Medians) -> dict[str, list[chart.Bar]]:
 
 
 def main() -> None:
+    works = works_by_table()
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, allow_abbrev=False)
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--all", action="store_true", help="also measure the databases and uploads")
     scope.add_argument("--talking", action="store_true", help="measure only objects that talk to each other")
     scope.add_argument("--queues", action="store_true", help="measure only the brokers")
     scope.add_argument("--uploads", action="store_true", help="measure only the uploader")
+    scope.add_argument("--tables", nargs="+", choices=works, metavar="NAME", help="measure only these: %(choices)s")
     parser.add_argument("--brief", action="store_true", help="run each once, on little work; implies --all")
     parser.add_argument("--publish", action="store_true", help="put the tables that were measured into docs/")
     arguments = parser.parse_args()
 
-    session = measure.Session(ROOT / "build/bin", arguments.brief)
-    talks = not arguments.queues and not arguments.uploads
-    core = talks and not arguments.talking
-    everything = core and (arguments.all or arguments.brief)
-    if talks:
-        measure.measure_talking(session)
-    if core:
-        measure.measure_core(session)
-    if everything or arguments.queues:
-        measure.measure_queues(session)
-    if everything or arguments.uploads:
-        measure.measure_uploads(session)
+    parts = {
+        measure.measure_talking: {"talking", "workers", "skynet"},
+        measure.measure_features: {"features"},
+        measure.measure_core: {"peers", "ratios", "pools", "scale", "load", "crowded"},
+        measure.measure_queues: {"queues", "backlog"},
+        measure.measure_uploads: {"uploads"},
+    }
+    chosen = set(works)
+    if arguments.tables:
+        chosen = set(arguments.tables)
+    elif arguments.talking:
+        chosen = parts[measure.measure_talking]
+    elif arguments.queues:
+        chosen = parts[measure.measure_queues]
+    elif arguments.uploads:
+        chosen = parts[measure.measure_uploads]
+    elif not arguments.all and not arguments.brief:
+        chosen -= parts[measure.measure_queues] | parts[measure.measure_uploads]
+
+    only = {work for name in chosen for work in works[name]} if arguments.tables else None
+    session = measure.Session(ROOT / "build/bin", arguments.brief, only)
+    for take, names in parts.items():
+        if names & chosen:
+            take(session)
     medians = medians_of(session.samples)
 
-    tables = {"peers": side_by_side(medians)} if core else {}
-    if talks:
-        tables["talking"] = "\n".join(talking(medians, workers) for workers in worker_counts(medians))
-        tables["workers"] = gains(medians)
-    for name, rows in COMPARISONS.items():
-        if rows[0].ours in medians:
-            tables[name] = compare(rows, medians)
+    makers: dict[str, Callable[[Medians], str]] = {
+        "peers": side_by_side,
+        "talking": lambda found: "\n".join(talking(found, workers) for workers in worker_counts(found)),
+        "workers": gains,
+        "features": features,
+        **{name: partial(compare, rows) for name, rows in COMPARISONS.items()},
+    }
+    tables = {name: make(medians) for name, make in makers.items() if name in chosen}
     if "load" in tables:
         tick, wake_ups = duration(medians["periodic/ticks"]), medians["periodic/wake_ups"]
         tables["load"] += f"\nA tick takes {tick}. Wake-ups between ticks: {wake_ups:.0f}.\n"
@@ -270,7 +315,7 @@ def main() -> None:
         tables["backlog"] += f"\nMigrating 1M messages from format 1 takes {sqlite} on SQLite, and {postgres} on PostgreSQL.\n"
     print(*tables.values(), sep="\n")
 
-    if core:
+    if {"peers", "talking"} <= chosen:
         picture = ROOT / ("docs" if arguments.publish else "build") / "benchmarks.svg"
         picture.write_text(chart.draw({
             "Calls to one object, and ping-pong": panels(medians),
