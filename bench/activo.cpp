@@ -101,8 +101,8 @@ Figures task_steps() {
       hops(), [&] { check(make_active<Counter>(scheduler).start(step).future().get() == hops()); });
 }
 
-Figures priorities(activo::SortStrategy strategy, long count) {
-  Scheduler scheduler{1, std::move(strategy)};
+Figures priorities(const activo::SortStrategy& strategy, long count) {
+  Scheduler scheduler{1, strategy};
   const auto checker = make_active<OrderChecker>(scheduler);
   return per_operation(count, [&] {
     scheduler.suspend();

@@ -55,9 +55,9 @@ struct Member {
 };
 
 template <Hop How>
-Figures ring(const ObjectOptions& options = {}, activo::SortStrategy strategy = {}) {
+Figures ring(const ObjectOptions& options = {}, const activo::SortStrategy& strategy = {}) {
   long hops = 0;
-  Scheduler scheduler{1, std::move(strategy)};
+  Scheduler scheduler{1, strategy};
   std::vector<Proxy<Member<How>>> members(ring_size);
   for (std::size_t i = 0; i < ring_size; ++i) {
     members[i] = make_active<Member<How>>(scheduler, options, &members[(i + 1) % ring_size], &hops);

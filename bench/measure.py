@@ -36,6 +36,7 @@ TALKING = {
 GAIN_ONLY = {
     "busy_pool": "Pool with 1 µs of work, a job",
     "busy_master": "Master with 10 µs of work, a job",
+    "dealer": "Dealer, a call",
 }
 # The features that are timed one by one: each one's title, and Asio's nearest equivalent.
 FEATURES = {

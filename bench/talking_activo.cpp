@@ -94,7 +94,23 @@ Figures busy_master(std::size_t workers) {
   });
 }
 
+// One outside thread deals calls that do next to nothing to 60 objects in turn.
+Figures dealer(std::size_t workers) {
+  const long calls = scaled(1'000'000);
+  activo::Scheduler scheduler{workers};
+  std::vector<activo::Proxy<long>> players(60);
+  for (auto& player : players) player = activo::make_active<long>(scheduler);
+  return per_operation(calls, [&] {
+    for (long i = 0; i < calls; ++i)
+      players[static_cast<std::size_t>(i) % players.size()].post([](long& cards) { ++cards; });
+    long dealt = 0;
+    for (const auto& player : players) dealt += player.call([](long cards) { return cards; }).get();
+    check(dealt == calls);
+  });
+}
+
 const bool added = talking::add_suite<ActivoRuntime>("activo") &&
+                   talking::add_for_workers("dealer", "activo", dealer) &&
                    talking::add_for_workers("busy_pool", "activo", busy_pool) &&
                    talking::add_for_workers("busy_master", "activo", busy_master);
 

@@ -60,7 +60,8 @@ endforeach()
 # With one thread running at a time, ThreadSanitizer would have nothing to find.
 if(NOT ACTIVO_SANITIZE STREQUAL "thread")
   activo_test_program(explore_tests explore/explore_test.cpp explore/workers_test.cpp
-                      explore/lifetimes_test.cpp explore/explorer.cpp stress/round.cpp)
+                      explore/lifetimes_test.cpp explore/unlinking_test.cpp explore/explorer.cpp
+                      stress/round.cpp)
   target_compile_definitions(explore_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"explore/sync.hpp\"")
 endif()
 
@@ -87,7 +88,7 @@ endforeach()
 # It is header-only, as are the libraries that it shares with the tools.
 activo_test_program(system_tests)
 if(UNIX)
-  target_sources(system_tests PRIVATE process/notices_test.cpp)
+  target_sources(system_tests PRIVATE process/kernel_test.cpp process/notices_test.cpp)
 endif()
 
 if(TARGET activo-upload)
@@ -110,6 +111,14 @@ endforeach()
 
 if(MSVC OR ACTIVO_SANITIZE STREQUAL "thread")
   return()
+endif()
+
+# clang checks that each path holds a work queue's lock, or not, as the functions' marks say.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_library(locks OBJECT locks.cpp)
+  target_link_libraries(locks PRIVATE activo::activo)
+  target_compile_definitions(locks PRIVATE ACTIVO_DETAIL_CHECK_LOCKS)
+  target_compile_options(locks PRIVATE -Werror=thread-safety)
 endif()
 
 # With no case chosen it must compile, which shows that each case fails for its own reason.
@@ -166,6 +175,13 @@ target_compile_definitions(sharing_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"sharing/s
 
 activo_test("includes point to lower layers" ${CMAKE_COMMAND} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
             -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
+
+activo_test("the kernel names no feature" ${CMAKE_COMMAND} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/kernel_names.cmake)
+activo_test("the README's program holds no feature that it does not use" ${CMAKE_COMMAND}
+            -DSOURCE=${PROJECT_SOURCE_DIR} -DCXX=${CMAKE_CXX_COMPILER} -DNM=${CMAKE_NM}
+            -DWORK=${CMAKE_CURRENT_BINARY_DIR}/unused_features
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/unused_features.cmake)
 
 # Each public header must compile alone. The programs of the docs begin with activo.hpp and mq.hpp.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include

@@ -6,15 +6,15 @@ cmake_minimum_required(VERSION 3.16)
 # Lowest first. A name that ends in a slash is a folder, and any other is a header.
 set(layers
     "version detail/export"
-    "errors message strategies fair_share detail/ranker stats"
+    "errors message stats"
     "detail/base/"
-    "detail/future/ future combinators"
-    "detail/message/ options message_queue"
-    "detail/object/"
-    "detail/scheduler/ scheduler proxy trace"
-    "detail/pool/ pool"
-    "detail/task/ task servant coroutine"
-    "activo"
+    "detail/future/ future combinators this_call"
+    "detail/seams/"
+    "detail/orders/ strategies fair_share message_queue"
+    "detail/call/"
+    "detail/kernel/"
+    "detail/features/ options scheduler proxy pool task servant coroutine trace"
+"activo"
     "mq/ upload"
     "src")
 

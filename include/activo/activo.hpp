@@ -15,4 +15,5 @@
 #include "activo/stats.hpp"
 #include "activo/strategies.hpp"
 #include "activo/task.hpp"
+#include "activo/this_call.hpp"
 #include "activo/version.hpp"

@@ -39,8 +39,8 @@ class Join : public Value<R> {
   }
 
   // Ends the state and cuts the remaining links, so that a long-lived input does not pile them up.
-  void finish(FutureState phase) noexcept {
-    this->end(phase);
+  void finish(FutureState status) noexcept {
+    this->end(status);
     cut_all();
   }
 
@@ -68,7 +68,7 @@ class Join : public Value<R> {
     for (Link& link : links_) this->cut(link);
   }
 
-  std::vector<Link> links_;
+  std::vector<Later<Link, R>> links_;
   Atomic<std::size_t> chosen_{nobody};
 };
 
@@ -92,30 +92,30 @@ class All final : public Join<R>, public Pooled<All<R, Gather>> {
     return true;
   }
 
-  void on_input_ending(const Link& link, FutureState phase) noexcept override {
-    if (phase != FutureState::succeeded) this->choose(link);
+  void on_input_ending(const Link& link, FutureState status) noexcept override {
+    if (status != FutureState::succeeded) this->choose(link);
   }
 
  private:
   static void on_input(Link& link, Ref<State> input) noexcept {
     auto& self = static_cast<All&>(*link.owner);
-    if (input->phase() == FutureState::succeeded) {
+    if (input->status() == FutureState::succeeded) {
       input = {};
       self.count_down();
     } else if (self.claim_to_end()) {
-      const FutureState phase = self.copy_error(*self.inputs_[self.await_chosen()]);
+      const FutureState status = self.copy_error(*self.inputs_[self.await_chosen()]);
       self.inputs_.clear();
       input = {};
-      self.finish(phase);
+      self.finish(status);
     }
   }
 
   void count_down() noexcept {
     // This acq_rel pairs with itself, so the last thread to arrive sees the value of every input.
     if (left_.fetch_sub(1, std::memory_order_acq_rel) != 1 || !this->claim_to_end()) return;
-    const FutureState phase = this->store([&] { return gather_(inputs_); });
+    const FutureState status = this->store([&] { return gather_(inputs_); });
     inputs_.clear();
-    this->end(phase);
+    this->end(status);
   }
 
   Inputs inputs_;  // Used only by the thread that has claimed the state.
@@ -124,9 +124,10 @@ class All final : public Join<R>, public Pooled<All<R, Gather>> {
   Atomic<std::size_t> left_;
 };
 
-class Any final : public Join<std::size_t>, public Pooled<Any> {
+ACTIVO_DETAIL_ON_USE
+class Any final : public Join<Later<std::size_t, Unused>>, public Pooled<Any<Unused>> {
  public:
-  explicit Any(std::size_t count) : Join(count) {}
+  explicit Any(std::size_t count) : Join<std::size_t>(count) {}
 
   static Future<std::size_t> make(Inputs inputs) {
     if (inputs.empty()) throw std::invalid_argument("activo::when_any: there are no futures");
@@ -136,7 +137,9 @@ class Any final : public Join<std::size_t>, public Pooled<Any> {
   }
 
   bool needs_any_input() const noexcept override { return true; }
-  void on_input_ending(const Link& link, FutureState /*phase*/) noexcept override { choose(link); }
+  void on_input_ending(const Link& link, FutureState /*status*/) noexcept override {
+    this->choose(link);
+  }
 
  private:
   static void on_input(Link& link, Ref<State> input) noexcept {
@@ -201,12 +204,12 @@ Future<std::tuple<detail::Stored<Ts>...>> when_all(Future<Ts>... futures) {
 /// there are no futures.
 template <class T>
 Future<std::size_t> when_any(std::vector<Future<T>> futures) {
-  return detail::Any::make(detail::inputs_of(futures));
+  return detail::Any<detail::Later<void, T>>::make(detail::inputs_of(futures));
 }
 
 template <class T, class... Ts>
 Future<std::size_t> when_any(Future<T> first, Future<Ts>... others) {
-  return detail::Any::make(detail::inputs_of(first, others...));
+  return detail::Any<detail::Later<void, T>>::make(detail::inputs_of(first, others...));
 }
 
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -13,7 +13,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/task/foreign_await.hpp"
+#include "activo/detail/features/foreign_await.hpp"
 #include "activo/proxy.hpp"
 
 namespace activo {
@@ -27,18 +27,18 @@ ACTIVO_DETAIL_SHARED inline std::recursive_mutex& unwinding_after_shutdown() noe
   return mutex;
 }
 
-// A coroutine's future, and the message that resumes the coroutine. The message has MessageOptions
-// if the coroutine has a home. While the coroutine waits for a future, the message sleeps as a
-// task's does, so the object stays alive and a shutdown finds the coroutine. A wait for another
-// library cannot be cut short. So the coroutine then pins its object instead, and the message is
-// sent when that wait is over.
+// A coroutine's future, and the message that resumes the coroutine if that has a home. While the
+// coroutine waits for a future, the message sleeps as a task's does, so the object stays alive and
+// a shutdown finds the coroutine. A wait for another library cannot be cut short. So that is an
+// errand of the object, and the message is sent when the wait is over.
 template <class T>
 class Coroutine final : public Value<T>,
-                        public Message,
+                        public Timed,
                         public ForeignWaiter,
                         public Pooled<Coroutine<T>> {
  public:
-  Coroutine() noexcept {
+  Coroutine() noexcept : Timed(nullptr, Priority::normal) {
+    awaits = Awaits::progress;
     this->claim_to_run();
     enter();
   }
@@ -47,7 +47,7 @@ class Coroutine final : public Value<T>,
   bool borrows_arguments() const noexcept override { return true; }
   bool may_change_inputs() const noexcept override { return true; }
   State* state() noexcept override { return this; }
-  Place place() const noexcept override { return options() ? object().place() : Place{}; }
+  Place place() const noexcept override { return home_ ? home_->place() : Place{}; }
 
   // Relaxed: the flag is set before the next wait's follow(), which orders it for a cancel().
   bool passes_cancel_on() const noexcept override {
@@ -63,12 +63,12 @@ class Coroutine final : public Value<T>,
   // Relaxed: announce_change() orders the flag for those who watch the state.
   void describe(Obstacle& obstacle, Watch& /*watch*/) override {
     const bool is_away = is_away_.load(std::memory_order_relaxed);
-    obstacle.kind = is_away ? Obstacle::Kind::library : Obstacle::Kind::turn;
+    obstacle.kind = is_away ? Obstacle::Kind::errand : Obstacle::Kind::turn;
   }
 
-  bool stop_waiting_for(Link& link, State& source) noexcept override {
-    if (!this->cut_pending(link, source)) return true;
-    options() ? on_end(link, {}) : resume_as_guest();
+  bool stop_waiting_for(Link& waiting, State& source) noexcept override {
+    if (!this->cut_pending(waiting, source)) return true;
+    home_ ? on_end(waiting, {}) : resume_as_guest();
     return true;
   }
 
@@ -78,65 +78,84 @@ class Coroutine final : public Value<T>,
     is_entered_ = true;
   }
   void leave() noexcept {
+    sleeps_after_turn_ = nullptr;
     if (std::exchange(is_entered_, false)) context().is_in_coroutine = was_in_coroutine_;
   }
 
+  ACTIVO_DETAIL_INLINE void suspend(std::coroutine_handle<> frame, State& awaited) override {
+    bool* const sleeps_after_turn = sleeps_after_turn_;
+    if (!sleeps_after_turn) return suspend_and_send(frame, awaited);
+    priority = context().inherited;
+    prepare_to_sleep(awaited);
+    // The coroutine cannot go on before this turn of its own message is over.
+    *sleeps_after_turn = true;
+    leave();
+    is_waiting_.store(true, std::memory_order_relaxed);
+    awaited.retain();
+    this->follow_from_start(link_, awaited, &on_end);
+    this->pin_for(link_);
+  }
+
+ private:
   // Once follow() has been called, the frame may be resumed and destroyed at any time. The first
-  // hold keeps this state until the function returns.
-  void suspend(std::coroutine_handle<> frame, Ref<State> awaited) override {
+  // pin keeps this state until the function returns.
+  ACTIVO_DETAIL_NOINLINE void suspend_and_send(std::coroutine_handle<> frame, State& awaited) {
+    Ref<State> source = Ref<State>::share(&awaited);
     prepare_to_wait(frame, never);
     if (pool_member_) throw_for_pool();
-    const bool is_pause = options() && awaited->is_pause();
-    if (is_pause && object().phase() >= Phase::draining) throw Cancelled{};
-    this->hold();
-    if (options()) {
-      if (is_pause) options()->kind = MessageOptions::Kind::pause;
-      this->hold();  // This hold is the scheduler's.
-      if (!object().host().send(*this)) {
-        this->unhold();
-        this->unhold();
+    if (home_) prepare_to_sleep(awaited);
+    this->pin();
+    if (home_) {
+      this->pin();  // This pin is the scheduler's.
+      if (!home_->route().send(*this, Route::is_internal)) {
+        this->unpin();
+        this->unpin();
         throw Cancelled{};
       }
     }
     leave();
     is_waiting_.store(true, std::memory_order_relaxed);
     const Deferral deferral;
-    this->follow(link_, std::move(awaited), &on_end);
+    this->follow(link_, std::move(source), &on_end);
     pass_on_early_cancel(*this, link_);
-    this->unhold();
+    this->unpin();
   }
 
- private:
-  Object& object() const noexcept { return object_of(*this); }
+  ACTIVO_DETAIL_INLINE void prepare_to_sleep(const State& awaited) {
+    is_lost_if_woken = !awaited.is_pause();
+    lasts_through = is_lost_if_woken ? Phase::draining : Phase::finishing;
+    if (home_->phase() > lasts_through) throw_cancelled();
+  }
+
+  [[noreturn]] ACTIVO_DETAIL_RARE static void throw_cancelled() { throw Cancelled{}; }
 
   [[noreturn]] static void throw_for_pool() {
     throw std::logic_error("activo: a pool's method cannot wait in a co_await");
   }
 
-  void prepare_to_wait(std::coroutine_handle<> frame, Clock::time_point due) {
+  void prepare_to_wait(std::coroutine_handle<> frame, Clock::time_point until) {
     if (first_wait_) find_home();
-    first_wait_ = false;
     if (stopped_) throw Cancelled{};
     frame_ = frame;
-    if (!options()) return;
-    options()->kind = MessageOptions::Kind::stretch;
-    options()->due = due;
+    due = until;
     priority = default_priority();
   }
 
-  void find_home() {
+  ACTIVO_DETAIL_NOINLINE void find_home() {
     Object* const home = running_object();
-    if (!home || home->dead) return;
-    if (home->extras() && home->extras()->members) {
+    if (home && !home->dead && home->lends_turns()) {
       pool_member_ = home;
-      return;
+    } else if (home && !home->dead) {
+      home->need_extras();
+      home_ = Ref<Object>::share(object = home);
+      link_.fire_directly = &on_success;
     }
-    address(std::unique_ptr<MessageOptions>{new_plain_options(*home, nullptr)}, Priority::normal);
+    first_wait_ = false;
   }
 
   void go_away(std::coroutine_handle<> frame) override {
     prepare_to_wait(frame, at_once);
-    if (options()) object().host().pin(object());
+    if (home_) home_->port().begin_errand(*home_);
     leave();
     set_away(true);
   }
@@ -147,28 +166,28 @@ class Coroutine final : public Value<T>,
   }
 
   bool belongs_here() const noexcept override {
-    return calling_object() == (options() ? &object() : pool_member_);
+    return calling_object() == (home_ ? object : pool_member_);
   }
 
   void stay() noexcept override {
     set_away(false);
     enter();
-    if (options()) object().host().unpin(object());
+    if (home_) home_->port().end_errand(*home_);
   }
 
   void come_back() noexcept override {
     set_away(false);
-    if (!options()) return resume_as_guest();
-    this->hold();
-    this->hold();  // This hold is the scheduler's.
-    if (!object().host().send_until_stopped(*this)) {
+    if (!home_) return resume_as_guest();
+    this->pin();
+    this->pin();  // This pin is the scheduler's.
+    if (!home_->port().send_until_stopped(*this)) {
       const std::lock_guard in_turn{unwinding_after_shutdown()};
       stopped_ = true;
       resume_as_guest();
-      this->unhold();
+      this->unpin();
     }
-    object().host().unpin(object());
-    this->unhold();
+    home_->port().end_errand(*home_);
+    this->unpin();
   }
 
   bool is_cut_off() const noexcept override {
@@ -186,40 +205,62 @@ class Coroutine final : public Value<T>,
     context().is_guest = was_guest;
   }
 
-  static void on_end(Link& link, Ref<State> awaited) noexcept {
-    awaited = {};
-    auto& self = static_cast<Coroutine&>(*link.owner);
+  static void on_success(Link& fired, State& awaited, std::uint64_t change) noexcept {
+    auto& self = static_cast<Coroutine&>(*fired.owner);
+    if (!self.take_directly(fired, awaited, change)) return Deferral::fire(fired);
+    awaited.release();
     self.is_waiting_.store(false, std::memory_order_release);  // Pairs with the acquire in run().
-    if (self.options()) return self.object().host().nudge(*self.options());
-    self.resume();
+    self.home_->port().nudge(self);
+    self.unpin();
+  }
+
+  static void on_end(Link& fired, Ref<State> awaited) noexcept {
+    awaited = {};
+    auto& self = static_cast<Coroutine&>(*fired.owner);
+    self.is_waiting_.store(false, std::memory_order_release);  // Pairs with the acquire in run().
+    if (!self.home_) return self.resume();
+    self.home_->port().nudge(self);
   }
 
   void resume() noexcept {
     const State* const outer = std::exchange(context().call, this);
-    const ActingFor acting{options() ? Place{} : started_by_};
+    const ActingFor acting{home_ ? Place{} : started_by_};
     enter();
     frame_.resume();
     context().call = outer;
   }
 
-  Ran run(Target& /*object*/) noexcept override {
+  Ran run(Object& /*runner*/, Turn* /*turn*/) noexcept override {
     // A nudge may be left over from an earlier wait.
-    if (is_waiting_.load(std::memory_order_acquire) && !cut_pause()) {
-      return {FutureState::pending, true};
-    }
-    const OnTurnOf turn{place()};
-    resume();
-    const FutureState outcome = this->phase();
+    if (is_waiting_.load(std::memory_order_acquire) && !cut_pause())
+      return {FutureState::pending, Ran::Then::sleeps};
+    if (!context().place.object) return run_in_plugin();
+    bool sleeps = false;
+    sleeps_after_turn_ = &sleeps;
+    context().call = this;
+    enter();
+    frame_.resume();
+    context().call = nullptr;
+    if (sleeps) return {FutureState::running, Ran::Then::sleeps};
+    const FutureState outcome = this->status();
     dispose();
     return {outcome};
   }
 
+  ACTIVO_DETAIL_RARE Ran run_in_plugin() noexcept {
+    const OnTurnOf shown{home_->place()};
+    const State* const outer = context().call;
+    const Ran ran = run(*home_, nullptr);
+    context().call = outer;
+    return ran;
+  }
+
   // A drain wakes the message if it waits for a time or for room. Returns whether that wait has
   // been cut short. If it has just ended, the message goes on sleeping until its nudge.
-  bool cut_pause() noexcept {
-    using Kind = MessageOptions::Kind;
-    if (options()->kind != Kind::pause || object().phase() < Phase::draining) return false;
-    options()->kind = Kind::stretch;
+  ACTIVO_DETAIL_RARE bool cut_pause() noexcept {
+    if (home_->phase() <= lasts_through) return false;
+    lasts_through = Phase::draining;
+    is_lost_if_woken = true;
     const Ref<State> awaited = this->source_of(link_);
     if (!awaited || !this->cut_pending(link_, *awaited)) return false;
     is_waiting_.store(false, std::memory_order_relaxed);
@@ -228,17 +269,20 @@ class Coroutine final : public Value<T>,
 
   // Called for a shutdown, or if the object's constructor has thrown. The co_await then throws: see
   // Awaiter::await_resume(). So does each later one that has to wait.
-  void abort(std::exception_ptr /*error*/) noexcept override {
-    const OnTurnOf turn{place()};
+  void abort(std::exception_ptr&& /*error*/) noexcept override {
+    const OnTurnOf shown{place()};
     stopped_ = true;
     this->cut(link_);
     resume();
   }
 
-  void dispose() noexcept override { this->unhold(); }
+  void dispose() noexcept override { this->unpin(); }
 
   Link link_;
   std::coroutine_handle<> frame_;
+  Ref<Object> home_;
+  // While the coroutine runs inside run(), the flag that has the message sleep after its turn.
+  bool* sleeps_after_turn_ = nullptr;
   // The pool that the coroutine started in, if any. Its address is only compared.
   const Object* pool_member_ = nullptr;
   const Place started_by_ = calling_place();
@@ -256,30 +300,33 @@ struct Awaiter {
   bool await_ready() const { return future.ready(); }
 
   template <class Promise>
-  void await_suspend(std::coroutine_handle<Promise> frame) {
+  ACTIVO_DETAIL_INLINE void await_suspend(std::coroutine_handle<Promise> frame) {
     if constexpr (requires { frame.promise().activo_state; }) {
       waiter = &frame.promise().activo_state->waiter();
-      frame.promise().activo_state->suspend(frame, Access::inside(future));
+      frame.promise().activo_state->suspend(frame, *Access::peek(future));
     } else {
       continue_from<RunsOn::any, void>(Access::inside(future),
                                        [frame](Value<U>&) { frame.resume(); });
     }
   }
 
-  U await_resume() {
+  ACTIVO_DETAIL_INLINE U await_resume() {
     // If a constructor has started this coroutine and then thrown, there is no instance to go on
     // with.
-    if (const Object* const home = running_object();
-        home && home->extras() && home->extras()->failure) {
-      std::rethrow_exception(home->extras()->failure);
-    }
-    // Only a shutdown resumes a coroutine before the future has ended.
-    const FutureState phase = Access::inside(future)->phase();
-    if (phase != FutureState::succeeded && phase != FutureState::failed) {
-      if (waiter) waiter->note_cancelled();
-      throw Cancelled{};
-    }
-    return std::move(future).get();
+    const Object* const home = running_object();
+    const Extras* const extras = home ? home->extras() : nullptr;
+    Value<U>& state = *Access::peek(future);
+    if ((extras && extras->failure) || state.status() != FutureState::succeeded)
+      throw_outcome(extras);
+    return static_cast<U>(state.copy_or_take());
+  }
+
+  [[noreturn]] ACTIVO_DETAIL_RARE void throw_outcome(const Extras* extras) const {
+    if (extras && extras->failure) std::rethrow_exception(extras->failure);
+    if (future.state() == FutureState::failed) std::rethrow_exception(future.error());
+    // The future is cancelled, or else a shutdown has resumed the coroutine before it has ended.
+    if (waiter) waiter->note_cancelled();
+    throw Cancelled{};
   }
 
   Future<U> future;
@@ -299,10 +346,10 @@ struct CoroutineBase {
     void await_suspend(std::coroutine_handle<Promise> frame) const noexcept {
       State& state = *frame.promise().activo_state;
       frame.promise().activo_state->leave();
-      const FutureState phase = frame.promise().outcome;
-      state.hold();
+      const FutureState status = frame.promise().outcome;
+      state.pin();
       frame.destroy();
-      state.end(phase, State::Hold::one);
+      state.end(status, State::Pin::one);
     }
   };
 

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <stdexcept>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "activo/detail/orders/fair_order.hpp"
 #include "activo/strategies.hpp"
 
 namespace activo {
@@ -21,123 +21,65 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 ///
 /// A FairShare is for one thread at a time. Each scheduler, object or MessageQueue that is given
 /// one works on its own copy, so set the weights first.
-class FairShare {
+template <class Unused>
+class BasicFairShare {
  public:
   /// Sets a tag's weight, which must be at least 1. The default is 1.
-  FairShare& weight(std::int64_t tag, int weight) {
+  BasicFairShare& weight(std::int64_t tag, int weight) {
     if (weight < 1) throw std::invalid_argument("activo::FairShare: a weight must be at least 1");
-    weights_[tag] = weight;
+    auto at = std::lower_bound(weights_.begin(), weights_.end(), std::pair{tag, 0});
+    if (at == weights_.end() || at->first != tag) at = weights_.emplace(at, tag, weight);
+    at->second = weight;
     return *this;
   }
 
-  // The functions below are the strategy's interface, which the scheduler calls. The algorithm is
-  // self-clocked fair queueing, and a rank is a point in virtual time. Each message lies 1/weight
-  // of a round after its tag's previous message, or after the message that started last if that is
-  // later.
-
+  /// These two make it a strategy that ranks, for a MessageQueue or inside a strategy of your own.
   std::int64_t rank(const MessageInfo& info) {
     Level& level = levels_[info.priority];
-    auto found = level.busy.find(info.tag);
-    if (found == level.busy.end()) {
-      const auto given = weights_.find(info.tag);
-      Busy added{given == weights_.end() ? 1 : given->second};
-      const std::int64_t first = added.add(level.now);
-      level.busy.emplace(info.tag, std::move(added));
-      return first;
-    }
-    return found->second.add(level.now);
+    auto& share =
+        level.busy.try_emplace(info.tag, detail::weight_of(info.tag, weights_)).first->second;
+    if (!share.has_room()) share.make_room(level.now);
+    return share.add(level.now);
   }
 
-  void started(const MessageInfo& info, std::int64_t given) { leave(info, given, true); }
-
-  void discarded(const MessageInfo& info, std::int64_t given, detail::Internal /*only*/) {
-    leave(info, given, false);
+  void started(const MessageInfo& info, std::int64_t given) {
+    const auto level = levels_.find(info.priority);
+    if (level == levels_.end()) return;
+    auto& [now, busy] = level->second;
+    now = (std::max)(now, given);
+    if (const auto tag = busy.find(info.tag); tag != busy.end()) {
+      tag->second.remove_started();
+      if (tag->second.is_idle()) busy.erase(tag);
+    }
+    if (busy.empty()) levels_.erase(level);
   }
 
  private:
-  // A tag that has work.
-  class Busy {
-   public:
-    explicit Busy(int tag_weight) noexcept : weight_(tag_weight) {}
+  friend struct detail::OrderFor<BasicFairShare>;
 
-    bool is_idle() const noexcept { return turns_.empty(); }
-
-    // Returns the new message's rank.
-    std::int64_t add(std::int64_t now) {
-      constexpr std::int64_t one_round = 65536;
-      const std::int64_t last = turns_.empty() ? now : (std::max)(turns_.back().rank, now);
-      if (last == now) unused_ = 0;
-      const std::int64_t owed = unused_ > 0 ? remainder_ : one_round + remainder_;
-      const std::int64_t next = last + owed / weight_;
-      if (turns_.empty() || turns_.back().rank != next) turns_.push_back({next, 0});
-      ++turns_.back().messages;
-      ++messages_;
-      remainder_ = owed % weight_;
-      unused_ -= unused_ > 0 ? 1 : 0;
-      return next;
-    }
-
-    void remove(std::int64_t given, bool has_started) noexcept {
-      auto turn = turns_.begin() + static_cast<std::ptrdiff_t>(first_);
-      if (turn->rank != given) {
-        turn =
-            std::partition_point(turn, turns_.end(), [&](const Turn& t) { return t.rank < given; });
-      }
-      if (turn == turns_.end() || turn->messages == 0) return;
-      --turn->messages;
-      --messages_;
-      unused_ += has_started ? 0 : 1;
-      if (turns_.back().messages == 0) unused_ = 0;  // The next message moves up instead.
-      while (!turns_.empty() && turns_.back().messages == 0) turns_.pop_back();
-      while (first_ < turns_.size() && turns_[first_].messages == 0) ++first_;
-      if (turns_.size() <= 2 * messages_) return;
-      const auto is_over = [](const Turn& t) { return t.messages == 0; };
-      turns_.erase(std::remove_if(turns_.begin(), turns_.end(), is_over), turns_.end());
-      first_ = 0;
-    }
-
-   private:
-    struct Turn {
-      std::int64_t rank;
-      std::size_t messages;
-    };
-
-    std::int64_t weight_;
-    std::int64_t remainder_ = 0;  // What the last division by the weight left over.
-    std::vector<Turn> turns_;     // Sorted by rank. The last turn always has a message.
-    std::size_t first_ = 0;       // The index of the first turn that has a message.
-    std::size_t messages_ = 0;
-    // How many earlier messages were cancelled without using their turn. That many new messages
-    // share the tag's last turn. Otherwise a flood of calls that are dropped would push the tag
-    // ever further back.
-    std::size_t unused_ = 0;
-  };
-
-  // Each priority has its own virtual time, so that an urgent message does not move the time of the
-  // other priorities.
   struct Level {
     std::int64_t now = 0;
-    std::unordered_map<std::int64_t, Busy> busy;
+    std::map<std::int64_t, detail::Share<Unused>> busy;
   };
 
-  void leave(const MessageInfo& info, std::int64_t given, bool has_started) {
-    const auto found = levels_.find(info.priority);
-    if (found == levels_.end()) return;
-    Level& level = found->second;
-    if (has_started) level.now = (std::max)(level.now, given);
-    if (const auto tag = level.busy.find(info.tag); tag != level.busy.end()) {
-      tag->second.remove(given, has_started);
-      if (tag->second.is_idle()) level.busy.erase(tag);
-    }
-    if (level.busy.empty()) levels_.erase(found);
-  }
-
-  std::unordered_map<std::int64_t, int> weights_;
+  detail::Later<detail::Weights, Unused> weights_;
   std::map<Priority, Level> levels_;
 };
 
-template <>
-inline constexpr bool detail::is_built_in_ranker<FairShare> = true;
+using FairShare = BasicFairShare<void>;  // As a template, it costs only the files that use it.
+
+// A scheduler or an object needs only the weights, and a MessageQueue gets a copy of its own.
+template <class Unused>
+struct detail::OrderFor<BasicFairShare<Unused>> {
+  using Given = RankerOf<BasicFairShare<Unused>>;
+
+  static std::unique_ptr<Order> make(const std::shared_ptr<Given>& ranker, Order::Level level) {
+    return std::make_unique<FairOrder<Unused>>(ranker->strategy.weights_, level);
+  }
+  static std::shared_ptr<Ranker> ranker_for_queue(const std::shared_ptr<Given>& ranker) {
+    return std::make_shared<Given>(ranker->strategy);
+  }
+};
 
 }  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

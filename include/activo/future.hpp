@@ -11,9 +11,13 @@
 
 #include "activo/detail/future/finally.hpp"
 #include "activo/detail/future/producer.hpp"
-#include "activo/detail/future/wait.hpp"
 #include "activo/detail/future/without_header.hpp"
 #include "activo/errors.hpp"
+#include "activo/this_call.hpp"
+
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/detail/future/definitions.hpp"
+#endif
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -76,29 +80,25 @@ class Future {
 
   /// A failure that this shows counts as seen, and so is not reported to the error handler.
   FutureState state() const {
-    const FutureState phase = checked().phase();
-    if (phase == FutureState::failed) impl_->failure().read();
-    return phase;
+    const FutureState status = checked().status();
+    if (status == FutureState::failed) impl_->code().error(*impl_);
+    return status;
   }
   bool ready() const { return checked().ended(); }
 
   /// What get() would throw. Null if the future has succeeded, or has not ended.
-  std::exception_ptr error() const {
-    const FutureState phase = state();
-    if (phase == FutureState::cancelled) return detail::make_error<Cancelled>();
-    return phase == FutureState::failed ? impl_->failure().read() : nullptr;
-  }
+  std::exception_ptr error() const { return checked().code().error(*impl_); }
 
   /// Blocks until the future has ended. Like get() and take(), this throws Deadlock if it finds
   /// that the wait could never end.
   void wait() const {
-    if (!ready()) detail::wait_for(*impl_, detail::until_ended);
+    if (!ready()) detail::wait(*impl_, detail::until_ended);
   }
 
   /// Blocks for at most `span`, and returns whether the future has ended.
   template <class Rep, class Period>
   bool wait_for(std::chrono::duration<Rep, Period> span) const {
-    return detail::wait_for(checked(), detail::saturate(span));
+    return detail::wait(checked(), detail::saturate(span));
   }
 
   /// Waits, and returns the value or throws the failure or Cancelled. The reference is valid while
@@ -123,22 +123,28 @@ class Future {
   /// work is running, this raises this_call::cancellation_requested() and returns false. The cancel
   /// also passes up to the future that this one continues from, unless that has another
   /// continuation.
-  bool cancel() const { return detail::cancel(checked()); }
+  bool cancel() const { return checked().code().cancel(*impl_); }
 
   /// Changes the priority of a call that has not started, which keeps its age, or of the later
   /// steps of a task or ticks of a periodic call. The change passes up a chain, but to a future
   /// that has another continuation only if it raises the priority. Returns whether any priority
   /// changed.
-  bool set_priority(Priority priority) const { return detail::set_priority(checked(), priority); }
+  bool set_priority(Priority priority) const {
+    return checked().code().set_priority(*impl_, priority);
+  }
 
   /// Returns a future with the same outcome as this one. If this future has not ended after `span`
   /// on the scheduler's clock, the returned future fails with Timeout, and the work is cancelled
   /// unless it has another continuation. Needs <activo/scheduler.hpp>.
   template <class Duration>
-  Future within(Scheduler& scheduler, const Duration& span) const;
+  Future within(Scheduler& scheduler, const Duration& span) const& {
+    return Future{*this}.within(scheduler, span);
+  }
+  template <class Duration>
+  ACTIVO_DETAIL_INLINE Future within(Scheduler& scheduler, const Duration& span) &&;
 
   template <class Duration>
-  Future within(const Duration& /*span*/) const {
+  Future within(const Duration& /*span*/) const& {
     static_assert(sizeof(Duration) == 0,
                   "activo: within needs a scheduler for its timer, as in within(scheduler, 1s)");
     return {};
@@ -147,7 +153,7 @@ class Future {
   /// Runs `fn(value)` on the thread that ends this future, or at once if it has ended. Failure and
   /// cancellation skip `fn`, and pass to the future that is returned.
   template <class F>
-  auto then(F fn) const {
+  auto then(F fn) const& {
     constexpr bool fits = detail::accepts_value<T, F>();
     static_assert(fits,
                   "activo: a continuation must take the future's value, as const T& or T&&, or "
@@ -161,25 +167,29 @@ class Future {
 
   /// Runs `fn(object, value)` as a call on the proxy's object.
   template <class Object, class F>
-  auto then(const Proxy<Object>& proxy, F fn) const {
+  auto then(const Proxy<Object>& proxy, F fn) const& {
+    return Future{*this}.then(proxy, std::move(fn));
+  }
+  template <class Object, class F>
+  ACTIVO_DETAIL_INLINE auto then(const Proxy<Object>& proxy, F fn) && {
     return then_on<Object>(handle_of(proxy), std::move(fn));
   }
 
   /// The same, without keeping the object alive. If the object is gone or shut down by then, the
   /// returned future is cancelled.
   template <class Object, class F>
-  auto then(const WeakProxy<Object>& weak, F fn) const {
-    return then_on<Object>(handle_of(weak), std::move(fn));
+  auto then(const WeakProxy<Object>& weak, F fn) const& {
+    return Future{*this}.template then_on<Object>(handle_of(weak), std::move(fn));
   }
 
   /// The same, on whichever instance of the pool is free.
   template <class Object, class F>
-  auto then(const Pool<Object>& pool, F fn) const {
-    return then_on<Object>(handle_of(pool), std::move(fn));
+  auto then(const Pool<Object>& pool, F fn) const& {
+    return Future{*this}.template then_on<Object>(handle_of(pool), std::move(fn));
   }
 
   template <class Target, class Options, class F>
-  void then(const Target& /*target*/, const Options& /*options*/, const F& /*fn*/) const {
+  void then(const Target& /*target*/, const Options& /*options*/, const F& /*fn*/) const& {
     static_assert(sizeof(F) == 0,
                   "activo: then takes no options or arguments, so make the call inside a "
                   "continuation, and return its future");
@@ -198,7 +208,7 @@ class Future {
       using R = std::conditional_t<gives_future, Future, T>;
       return detail::continue_from<detail::RunsOn::failure, R>(
           untaken(), [fn = std::move(fn)](detail::Value<T>& source) mutable {
-            return static_cast<R>(fn(source.failure().read()));
+            return static_cast<R>(fn(source.read_failure()));
           });
     } else {
       return {};
@@ -220,7 +230,7 @@ class Future {
         using R = std::conditional_t<gives_future, Future, T>;
         return handle_of(target).template call_after<detail::RunsOn::failure, Object, R>(
             untaken(), [fn = std::move(fn)](Object& object, detail::Value<T>& source) mutable {
-              return static_cast<R>(std::invoke(fn, object, source.failure().read()));
+              return static_cast<R>(std::invoke(fn, object, source.read_failure()));
             });
       }
     }
@@ -274,16 +284,18 @@ class Future {
     return detail::Access::inside(pool);
   }
 
+  // Leaves this handle empty.
   template <class Object, class Handle, class F>
-  auto then_on(const Handle& handle, F fn) const {
+  ACTIVO_DETAIL_INLINE auto then_on(const Handle& handle, F fn) {
     constexpr bool fits = detail::accepts_value<T, F, Object>();
     static_assert(fits,
                   "activo: a continuation on a proxy must take the object by reference, and then "
                   "the future's value");
     if constexpr (fits) {
       using R = detail::ContinuationResult<T, F, Object>;
+      check_untaken();
       return handle.template call_after<detail::RunsOn::success, Object, R>(
-          untaken(), detail::WithValue<T, F, Object>{std::move(fn)});
+          std::move(impl_), detail::WithValue<T, F, Object>{std::move(fn)});
     }
   }
 
@@ -298,17 +310,16 @@ class Future {
     return *impl_;
   }
 
-  detail::Ref<detail::Value<T>> untaken() const {
-    if (checked().phase() == FutureState::succeeded && impl_->value_is_taken())
+  ACTIVO_DETAIL_INLINE void check_untaken() const {
+    if (checked().is_taken() && impl_->status() == FutureState::succeeded &&
+        impl_->value_is_taken())
       detail::throw_taken();
-    return impl_;
   }
 
+  detail::Ref<detail::Value<T>> untaken() const { return check_untaken(), impl_; }
+
   detail::Value<T>& succeeded() const {
-    if (state() != FutureState::succeeded) {
-      wait();
-      if (const std::exception_ptr failure = error()) std::rethrow_exception(failure);
-    }
+    if (checked().status() != FutureState::succeeded) detail::await_success(*impl_);
     return *impl_;
   }
 
@@ -347,11 +358,11 @@ class Promise {
     // The promise's handle is dropped before the future ends, so that the last copy of the error is
     // destroyed with the futures and not on this thread.
     detail::State& state = *impl_;
-    const FutureState phase = state.store_error(detail::make_error<BrokenPromise>());
-    if (!state.has_links()) state.failure().keep_quiet();
-    state.hold();
+    const FutureState status = state.store_error(detail::make_error<BrokenPromise>());
+    if (!state.has_links()) state.keep_failure_quiet();
+    state.pin();
     impl_ = {};
-    state.end(phase, detail::State::Hold::one);
+    state.end(status, detail::State::Pin::one);
   }
 
   Future<T> future() const { return detail::future_of(detail::Access::inside(*this)); }
@@ -396,33 +407,11 @@ Future<T> ready_future(T value) {
   return promise.future();
 }
 
-inline Future<void> ready_future() {
-  const Promise<void> promise;
+ACTIVO_DETAIL_ON_USE Future<detail::Later<void, Unused>> ready_future() {
+  const Promise<detail::Later<void, Unused>> promise;
   promise.set_value();
   return promise.future();
 }
 
-namespace this_call {
-
-/// Inside a call, a step or a continuation: whether its future has been asked to cancel, or its
-/// object or scheduler is shutting down with Shutdown::cancel. In a coroutine, a drain counts too.
-/// Throw Cancelled to end as cancelled.
-inline bool cancellation_requested() noexcept {
-  const detail::Context& now = detail::context();
-  const detail::Named* const object = detail::calling_object();
-  const auto asks = now.is_in_coroutine ? detail::Phase::draining : detail::Phase::cancelling;
-  return (now.call && now.call->cancel_requested()) ||
-         (now.place.host && now.place.host->is_cancelling()) || (object && object->phase() >= asks);
-}
-
-/// The name of the object whose call, step or constructor is running. In the error handler, that of
-/// the object whose work has failed. Empty anywhere else.
-inline std::string object_name() {
-  const detail::Named* const failed = detail::context().failed_object;
-  const detail::Named* const object = failed ? failed : detail::calling_object();
-  return object ? object->name() : std::string{};
-}
-
-}  // namespace this_call
 }  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

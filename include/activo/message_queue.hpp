@@ -1,4 +1,4 @@
-// The scheduler's ordering code on its own, so that a strategy can be tested without threads.
+// A queue in the order of a strategy, so that a strategy can be tested without threads.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "activo/detail/message/ordered_queue.hpp"
+#include "activo/detail/base/sorted.hpp"
 #include "activo/strategies.hpp"
 
 namespace activo {
@@ -19,17 +19,20 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 template <class T>
 class MessageQueue {
  public:
-  explicit MessageQueue(SortStrategy strategy = PriorityAndFIFO{}) : order_(std::move(strategy)) {}
+  explicit MessageQueue(SortStrategy strategy = PriorityAndFIFO{}) {
+    set_strategy(std::move(strategy));
+  }
   MessageQueue(const MessageQueue&) = delete;
   MessageQueue& operator=(const MessageQueue&) = delete;
 
   ~MessageQueue() {
-    detail::Chain<Node> all = queue_.take_all();
+    detail::Ring<Node> all;
+    queue_.take_all(all);
     while (const Node* node = all.pop()) delete node;
   }
 
   void push(const MessageInfo& info, T value) {
-    rank_and_push(*new Node{nullptr, info, pushes_++, 0, std::move(value)});
+    rank_and_push(*new Node{{}, info, pushes_++, 0, std::move(value)});
     ++size_;
   }
 
@@ -37,9 +40,11 @@ class MessageQueue {
   std::optional<T> pop() {
     if (empty()) return std::nullopt;
     // The value is moved before the node is removed, so a move that throws leaves it in the queue.
-    std::optional<T> value{std::in_place, std::move(queue_.front().value)};
-    const std::unique_ptr<Node> node{&queue_.pop(order_)};
-    if (order_.ranker()) order_.ranker()->left(node->info, node->rank, true);
+    Node& first = *queue_.first(less());
+    std::optional<T> value{std::in_place, std::move(first.value)};
+    const std::unique_ptr<Node> node{&first};
+    queue_.erase(first, less());
+    if (ranker_) ranker_->started(node->info, node->rank);
     --size_;
     return value;
   }
@@ -49,52 +54,60 @@ class MessageQueue {
   std::optional<T> pop_first(Predicate accepts) {
     struct Passed {
       MessageQueue& owner;
-      detail::Chain<Node> nodes;
-      ~Passed() { owner.queue_.push_all(nodes, owner.order_); }
+      detail::Ring<Node> nodes;
+      ~Passed() {
+        while (Node* const node = nodes.pop()) owner.queue_.push(*node, owner.less());
+      }
     } passed{*this, {}};
-    while (!queue_.empty()) {
-      if (accepts(std::as_const(queue_.front().value))) return pop();
-      passed.nodes.push(queue_.pop(order_));
+    while (Node* const node = queue_.first(less())) {
+      if (accepts(std::as_const(node->value))) return pop();
+      queue_.erase(*node, less());
+      passed.nodes.push_back(*node);
     }
     return std::nullopt;
   }
 
   /// Changes the strategy, and sorts the values in the queue again.
   void set_strategy(SortStrategy strategy) {
-    order_ = detail::Order{std::move(strategy)};
-    detail::Chain<Node> all = detail::sorted(
-        queue_.take_all(), [](const Node& a, const Node& b) { return a.pushed < b.pushed; });
-    while (Node* const node = all.pop()) rank_and_push(*node);
+    ranker_ =
+        strategy.ranker_for_queue_ ? strategy.ranker_for_queue_(strategy.impl_.strategy) : nullptr;
+    strategy_ = std::move(strategy);
+    const auto by_push = [](const Node& a, const Node& b) { return a.pushed < b.pushed; };
+    detail::Ring<Node> all;
+    detail::Sorted<Node> as_pushed;
+    for (queue_.take_all(all); Node* const node = all.pop();) as_pushed.push(*node, by_push);
+    while (Node* const node = as_pushed.first(by_push))
+      as_pushed.erase(*node, by_push), rank_and_push(*node);
   }
 
   std::size_t size() const noexcept { return size_; }
   bool empty() const noexcept { return size_ == 0; }
 
  private:
-  struct Node {
-    Node* next;
+  struct Node : detail::Links<Node> {
     MessageInfo info;
     std::uint64_t pushed;
     std::int64_t rank;
     T value;
-
-    void prefetch_rest() const noexcept { detail::prefetch(next); }
-
-    bool precedes(const Node& other, const detail::Order& order) const noexcept {
-      if (rank != other.rank && info.priority == other.info.priority) return rank < other.rank;
-      return order.before(
-          info, other.info,
-          std::pair{info.sequence, pushed} < std::pair{other.info.sequence, other.pushed});
-    }
   };
 
-  void rank_and_push(Node& node) noexcept {
-    node.rank = order_.ranker() ? order_.ranker()->rank(node.info) : 0;
-    queue_.push(node, order_);
+  auto less() const noexcept {
+    return [this](const Node& a, const Node& b) {
+      if (a.rank != b.rank && a.info.priority == b.info.priority) return a.rank < b.rank;
+      return detail::runs_before(
+          strategy_, a.info, b.info,
+          std::pair{a.info.sequence, a.pushed} < std::pair{b.info.sequence, b.pushed});
+    };
   }
 
-  detail::Order order_;
-  detail::OrderedQueue<Node> queue_;
+  void rank_and_push(Node& node) noexcept {
+    node.rank = ranker_ ? ranker_->rank(node.info) : 0;
+    queue_.push(node, less());
+  }
+
+  SortStrategy strategy_;
+  std::shared_ptr<detail::Ranker> ranker_;
+  detail::Sorted<Node> queue_;
   std::size_t size_ = 0;
   std::uint64_t pushes_ = 0;
 };

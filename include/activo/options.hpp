@@ -10,9 +10,11 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/base/access.hpp"
-#include "activo/detail/base/time.hpp"
-#include "activo/detail/message/call_options.hpp"
+#include "activo/detail/call/make_object.hpp"
+#include "activo/detail/features/guard.hpp"
+#include "activo/detail/features/inherit.hpp"
+#include "activo/detail/features/own_order.hpp"
+#include "activo/detail/features/replace.hpp"
 #include "activo/message.hpp"
 #include "activo/strategies.hpp"
 
@@ -106,7 +108,7 @@ auto with(Given... given) {
 /// What happens to a call that finds its object's queue at capacity.
 enum class Overflow {
   reject,  ///< The call fails with QueueFull.
-  block,   ///< The sender waits for room, or gets Stopped, Deadlock or the call's own Timeout.
+  block,   ///< The sender waits for room, or gets Stopped or the call's own Timeout.
   /// The oldest waiting call of the lowest priority is cancelled. If all waiting calls have a
   /// higher priority than the new call, the new call is cancelled instead.
   drop_oldest,
@@ -120,13 +122,13 @@ enum class Shutdown {
 };
 
 namespace detail {
-struct ObjectSettings {
-  std::string name;
-  std::size_t capacity = 0;
-  Overflow overflow = Overflow::reject;
-  std::optional<SortStrategy> strategy;
-  bool inherits_priority = false;
-};
+
+inline Phase phase_for(Shutdown how) noexcept {
+  return how == Shutdown::finish  ? Phase::finishing
+         : how == Shutdown::drain ? Phase::draining
+                                  : Phase::cancelling;
+}
+
 }  // namespace detail
 
 /// Settings for one object, given to make_active after the scheduler. The object takes a copy.
@@ -142,32 +144,45 @@ class ObjectOptions {
   /// Limits how many calls may wait. Unguarded calls and the calls of each guard are counted apart,
   /// so that calls held by a guard cannot lock out the call that would release them. The default is
   /// no limit.
+  ACTIVO_DETAIL_ON_USE
   ObjectOptions& capacity(std::size_t calls, Overflow overflow = Overflow::reject) {
     if (calls == 0) {
       throw std::invalid_argument("activo::ObjectOptions::capacity: it must be at least 1");
     }
     impl_.capacity = calls;
-    impl_.overflow = overflow;
+    impl_.overflow = static_cast<int>(overflow);
+    impl_.add_capacity = [](detail::Home& home, detail::Object& object,
+                            const detail::ObjectSettings& settings) {
+      detail::Capacity<Unused>::add_to(home, object, settings.capacity,
+                                       detail::IfFull{settings.overflow});
+    };
     return *this;
   }
 
   /// Orders this object's own messages. The scheduler's strategy then sees the first of them.
+  ACTIVO_DETAIL_ON_USE
   ObjectOptions& strategy(SortStrategy order) {
     impl_.strategy = std::move(order);
+    impl_.add_order = [](detail::Home& home, detail::Object& object,
+                         const detail::ObjectSettings& settings) {
+      detail::OwnOrder<Unused>::add_to(home, object, settings.strategy);
+    };
     return *this;
   }
 
   /// Work that one of this object's calls starts without naming a priority takes that call's
   /// priority.
+  ACTIVO_DETAIL_ON_USE
   ObjectOptions& inherit_priority() noexcept {
-    impl_.inherits_priority = true;
+    impl_.add_inheritance = [](detail::Home& home, detail::Object& object,
+                               const detail::ObjectSettings& /*settings*/) {
+      home.add_feature(object, std::make_unique<detail::Inheritance<Unused>>());
+    };
     return *this;
   }
 
  private:
   friend struct detail::Access;
-
-  void check() const noexcept {}
 
   detail::ObjectSettings impl_;
 };

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/pool/pool_object.hpp"
+#include "activo/detail/features/keys.hpp"
 #include "activo/proxy.hpp"
 
 namespace activo {
@@ -36,7 +36,7 @@ class Pool {
   explicit operator bool() const noexcept { return static_cast<bool>(impl_); }
 
   template <class... Args>
-  auto call(Args&&... args) const {
+  ACTIVO_DETAIL_INLINE auto call(Args&&... args) const {
     check();
     return detail::split_options(
         [this](auto options, auto&&... rest) {
@@ -47,7 +47,7 @@ class Pool {
   }
 
   template <class... Args>
-  bool post(Args&&... args) const {
+  ACTIVO_DETAIL_INLINE bool post(Args&&... args) const {
     check();
     return detail::split_options(
         [this](auto options, auto&&... rest) {
@@ -87,7 +87,7 @@ class Pool {
   /// As Proxy::shutdown. The future ends after all instances have been destroyed.
   Future<void> shutdown(Shutdown how = Shutdown::drain) const {
     check();
-    return impl_.shut_down(how);
+    return detail::shut_down(impl_, how);
   }
 
  private:
@@ -119,9 +119,9 @@ const Pool<T>& base_of(const Pool<T>& pool) noexcept {
 
 template <class T, class... Args>
 void fill_pool(Handle& handle, const ObjectOptions& options, Args&... args) {
-  auto& pool = static_cast<PoolObject&>(handle.object());
-  pool.add_members([&] { return new (pool.host()) Instance<T>(pool.host(), args...); });
-  handle.configure(options, &pool);
+  auto& pool = static_cast<PoolObject<Later<void, T>>&>(handle.object());
+  pool.add_members([&] { return new (pool.port()) Instance<T>(pool.port(), args...); });
+  configure(handle, options);
 }
 
 }  // namespace detail
@@ -135,8 +135,10 @@ Pool<T> make_pool(Scheduler& scheduler, std::size_t count, Args&&... args) {
   if (count < 1 || count > most) {
     throw std::invalid_argument("activo::make_pool: the count must be from 1 to 4096");
   }
-  detail::ObjectHost& host = *detail::Access::inside(scheduler);
-  detail::Handle handle{*new (host) detail::PoolObject(host, count, detail::type_name<T>())};
+  detail::Port& port = *detail::Access::inside(scheduler);
+  detail::Handle handle{
+      *new (port) detail::PoolObject<detail::Later<void, T>>(port, count, detail::type_name<T>()),
+      port};
   if constexpr (detail::starts_with_settings<Args...>) {
     detail::fill_pool<T>(handle, args...);
   } else {

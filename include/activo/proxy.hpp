@@ -10,9 +10,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/object/make_object.hpp"
-#include "activo/detail/object/periodic.hpp"
-#include "activo/detail/object/send.hpp"
+#include "activo/detail/features/construction.hpp"
+#include "activo/detail/features/periodic.hpp"
+#include "activo/detail/features/view.hpp"
 #include "activo/future.hpp"
 #include "activo/options.hpp"
 #include "activo/scheduler.hpp"
@@ -42,10 +42,15 @@ ACTIVO_DETAIL_INLINE auto split_options(Act act, First&& first, Rest&&... rest) 
 }
 
 template <unsigned Kinds, class Guard>
-Options<Kinds & ~has_key, Guard> without_key(Options<Kinds, Guard>&& options) {
+ACTIVO_DETAIL_INLINE Options<Kinds & ~has_key, Guard> without_key(Options<Kinds, Guard>&& options) {
   static_assert((Kinds & has_key) == 0,
                 "activo: key is for pools, as one object's calls never overlap");
   return {options.values, std::move(options.guard)};
+}
+
+ACTIVO_DETAIL_ON_USE
+Future<void> shut_down(const Handle& handle, Shutdown how) {
+  return future_of(handle.route().port.close(handle.object(), phase_for(how)));
 }
 
 // ACTIVO_METHOD calls through the base class, because the derived class may declare a method that
@@ -165,7 +170,7 @@ class Proxy {
   /// fail with Stopped. The future ends after the destructor has run, however many proxies remain.
   Future<void> shutdown(Shutdown how = Shutdown::drain) const {
     check();
-    return impl_.shut_down(how);
+    return detail::shut_down(impl_, how);
   }
 
   /// `start([with(...),] step)` returns a Task that calls `Step<...> step(T&, StepContext&)` until
@@ -185,7 +190,7 @@ class Proxy {
   /// Has the guards asked again, after something outside the object has changed.
   void recheck() const {
     check();
-    impl_.host().recheck(impl_.object());
+    detail::Locked { impl_.object() } -> recheck(impl_.object());
   }
 
   WeakProxy<T> weak() const {
@@ -287,10 +292,10 @@ Proxy<T> make_active(Scheduler& scheduler, Args&&... args) {
 /// with that exception.
 template <class T, class... Args>
 Proxy<T> make_active_async(Scheduler& scheduler, Args&&... args) {
-  detail::ObjectHost& host = *detail::Access::inside(scheduler);
+  detail::Port& port = *detail::Access::inside(scheduler);
   if constexpr (detail::starts_with_settings<Args...>) {
     return detail::Access::wrap<Proxy<T>>(
-        detail::make_object_async<T>(host, std::forward<Args>(args)...));
+        detail::make_object_async<T>(port, std::forward<Args>(args)...));
   } else {
     return make_active_async<T>(scheduler, ObjectOptions{}, std::forward<Args>(args)...);
   }

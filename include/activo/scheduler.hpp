@@ -10,14 +10,19 @@
 #include <stdexcept>
 #include <utility>
 
-#include "activo/detail/future/within.hpp"
-#include "activo/detail/scheduler/manual_driver.hpp"
-#include "activo/detail/scheduler/thread_driver.hpp"
-#include "activo/detail/scheduler/timer.hpp"
+#include "activo/detail/features/timer.hpp"
+#include "activo/detail/features/within.hpp"
+#include "activo/detail/seams/controls.hpp"
 #include "activo/future.hpp"
 #include "activo/message_queue.hpp"
 #include "activo/options.hpp"
 #include "activo/strategies.hpp"
+
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/detail/call/call_future.hpp"
+#include "activo/detail/features/held_by_guard.hpp"
+#include "activo/detail/kernel/definitions.hpp"
+#endif
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -44,73 +49,59 @@ inline constexpr struct Nested {
 class Scheduler {
  public:
   /// `workers` is 1 to 4,096.
-  ACTIVO_DETAIL_RARE explicit Scheduler(std::size_t workers = 1,
-                                        SortStrategy strategy = PriorityAndFIFO{})
-      : Scheduler(detail::make_ref<detail::ThreadDriver>(checked(workers),
-                                                         detail::Order{std::move(strategy)})) {
-    // If a thread cannot be made, the destructor stops the others.
-    static_cast<detail::ThreadDriver&>(*impl_).start();
+  ACTIVO_DETAIL_ON_USE
+  explicit Scheduler(std::size_t workers = 1, const SortStrategy& strategy = {})
+      : Scheduler(detail::start_threads<Unused>(checked(workers), detail::Access::peek(strategy))) {
   }
 
-  explicit Scheduler(Manual /*kind*/, SortStrategy strategy = PriorityAndFIFO{})
-      : Scheduler(detail::make_ref<detail::ManualDriver>(detail::Order{std::move(strategy)}, false,
-                                                         0U)) {}
+  ACTIVO_DETAIL_ON_USE
+  explicit Scheduler(Manual /*kind*/, const SortStrategy& strategy = {})
+      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), false, 0)) {}
 
   /// A `seed` other than zero varies the order among objects, the same way each time.
-  explicit Scheduler(Simulated /*kind*/, std::uint64_t seed = 0,
-                     SortStrategy strategy = PriorityAndFIFO{})
-      : Scheduler(detail::make_ref<detail::ManualDriver>(detail::Order{std::move(strategy)}, true,
-                                                         seed)) {}
-
-  Scheduler(Simulated kind, SortStrategy strategy) : Scheduler(kind, 0, std::move(strategy)) {}
+  ACTIVO_DETAIL_ON_USE
+  explicit Scheduler(Simulated /*kind*/, std::uint64_t seed = 0, const SortStrategy& strategy = {})
+      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), true, seed)) {}
+  ACTIVO_DETAIL_ON_USE
+  Scheduler(Simulated /*kind*/, const SortStrategy& strategy)
+      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), true, 0)) {}
 
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
 
   /// Drains, unless a shutdown has begun. On one of the scheduler's own workers, the destructor
   /// returns at once, and the workers finish alone.
-  ACTIVO_DETAIL_RARE ~Scheduler() {
-    shutdown(impl_->is_stopping() ? Shutdown::finish : Shutdown::drain);
-    detail::BlockedThread::announce();  // So that no watch of this scheduler's leaves memory
-                                        // behind.
-    if (!impl_->is_own_worker()) impl_->set_error_handler({});
+  ~Scheduler() {
+    controls_.abandon();
+    delete timers_.load(std::memory_order_acquire);  // Pairs with the exchange in TimerObjects.
   }
 
   /// Changes the strategy, and sorts the waiting messages again.
-  void set_strategy(SortStrategy strategy) { impl_->set_order(detail::Order{std::move(strategy)}); }
+  void set_strategy(const SortStrategy& strategy) {
+    controls_.set_strategy(detail::Access::peek(strategy));
+  }
 
   /// Lets running messages finish, and starts no more until resume(). Sending still works.
-  void suspend() noexcept { impl_->set_suspended(true); }
-  void resume() noexcept { impl_->set_suspended(false); }
+  void suspend() noexcept { controls_.set_suspended(true); }
+  void resume() noexcept { controls_.set_suspended(false); }
 
   /// Returns once nothing runs or can run now. It does not wait for timers, closed guards or
   /// suspended work. Throws Deadlock on one of this scheduler's workers.
-  void wait_idle() {
-    if (impl_->is_own_worker()) {
-      const detail::Named* const object = detail::context().place.object;
-      throw Deadlock{"activo::Scheduler::wait_idle: deadlock: " +
-                     (object ? "a call on '" + object->name() + "'" : "a worker") +
-                     " waits for its own scheduler"};
-    }
-    detail::NestedWait::run_for(*impl_);
-    detail::OwnedScheduler::wait_for_workers(*impl_, [&] { impl_->wait_idle(); });
-  }
+  void wait_idle() { controls_.wait_idle(); }
 
   /// Gives every future an outcome, and waits for the workers unless one of them is the caller.
   /// Later calls fail with Stopped, and post returns false.
-  ACTIVO_DETAIL_RARE void shutdown(Shutdown how = Shutdown::drain) noexcept {
-    if (!impl_->is_own_worker()) detail::NestedWait::run_for(*impl_);
-    impl_->stop(detail::Handle::phase_for(how));
-    if (impl_->is_own_worker()) return;
-    detail::OwnedScheduler::wait_for_workers(*impl_, [&] { impl_->finish(); });
+  void shutdown(Shutdown how = Shutdown::drain) noexcept {
+    controls_.shut_down(detail::phase_for(how));
   }
 
   /// `handler` gets each failure that nobody has seen: that of a post, and that of a future which
   /// was dropped unread. It runs on a worker or on the thread that drops the future, and may run on
   /// several threads at once. The default handler, which an empty `handler` restores, prints one
   /// line to stderr.
-  void on_error(std::function<void(std::exception_ptr)> handler) {
-    impl_->set_error_handler(std::move(handler));
+  ACTIVO_DETAIL_ON_USE
+  void on_error(detail::Later<std::function<void(std::exception_ptr)>, Unused> handler) {
+    controls_.set_error_handler(std::move(handler));
   }
 
   /// The time on this scheduler's clock.
@@ -120,22 +111,23 @@ class Scheduler {
   /// it.
   template <class Duration>
   Future<void> timer(const Duration& span) {
-    return detail::future_of(detail::Timer::start(*impl_, detail::checked_span(span),
-                                                  detail::MessageOptions::Kind::timer));
+    using Unused = detail::Later<void, Duration>;
+    return detail::future_of(detail::Timer<Unused>::start(
+        detail::TimerObjects<Unused>::pick(timers_, *impl_), detail::checked_span(span)));
   }
 
-  SchedulerStats stats() const noexcept { return impl_->stats(); }
+  SchedulerStats stats() const noexcept { return controls_.stats(); }
 
   // The functions below are for a manual or simulated scheduler, and throw std::logic_error on any
   // other. Inside one of the scheduler's own calls, driving does nothing unless `nested` is passed.
 
   /// Runs the first message that can run now, and returns whether there was one.
-  bool run_one() { return manual_driver().run(1, detail::endless) > 0; }
+  bool run_one() { return manual_driver().run(1, detail::endless, false) > 0; }
 
   /// Runs messages until none can run now or `budget` is spent. Returns how many ran.
   template <class Rep, class Period>
   std::size_t run_for(std::chrono::duration<Rep, Period> budget) {
-    return manual_driver().run(~std::size_t{0}, detail::saturate(budget));
+    return manual_driver().run(~std::size_t{0}, detail::saturate(budget), false);
   }
 
   /// The same, but this overload also works inside one of this scheduler's own calls, as under a
@@ -150,7 +142,10 @@ class Scheduler {
   /// is left after driving, or the next timer has moved earlier. Any thread may call the callback,
   /// so it should only wake the application's loop. on_wake() and shutdown() wait for the calls of
   /// the old callback that are running on other threads.
-  void on_wake(std::function<void()> callback) { manual_driver().on_wake(std::move(callback)); }
+  ACTIVO_DETAIL_ON_USE
+  void on_wake(detail::Later<std::function<void()>, Unused> callback) {
+    manual_driver().on_wake(std::move(callback));
+  }
 
   /// When the next delay or deadline is due, if there is one. Ask after driving.
   std::optional<Clock::time_point> next_timer() { return manual_driver().next_timer(); }
@@ -166,12 +161,14 @@ class Scheduler {
  private:
   friend struct detail::Access;
 
-  explicit Scheduler(const detail::Ref<detail::ThreadDriver>& threaded) noexcept
-      : impl_(threaded) {}
-  explicit Scheduler(const detail::Ref<detail::ManualDriver>& driven) noexcept
-      : impl_(driven), manual_(driven.get()) {}
+  template <class T>
+  friend class Future;
+  friend class Trace;
 
-  detail::ManualDriver& manual_driver() const {
+  explicit Scheduler(detail::Kernel kernel) noexcept
+      : impl_(std::move(kernel.port)), controls_(*kernel.controls), manual_(kernel.manual) {}
+
+  detail::ManualControls& manual_driver() const {
     if (!manual_)
       throw std::logic_error("activo::Scheduler: only a manual or simulated one can be driven");
     return *manual_;
@@ -185,20 +182,17 @@ class Scheduler {
 
   void check() const noexcept {}
 
-  detail::Ref<detail::Driver> impl_;
-  detail::ManualDriver* manual_ = nullptr;  // `impl_`, if the scheduler has no threads.
-  detail::LiveHost live_{*impl_};
+  detail::Ref<detail::Port> impl_;
+  detail::Controls& controls_;
+  detail::ManualControls* manual_;  // Null if the scheduler has threads.
+  detail::Atomic<detail::Attachment*> timers_{nullptr};
 };
 
 template <class T>
 template <class Duration>
-Future<T> Future<T>::within(Scheduler& scheduler, const Duration& span) const {
-  if (ready()) return *this;
-  detail::ObjectHost& host = *detail::Access::inside(scheduler);
-  const Clock::duration limit = detail::checked_span(span);
-  return detail::Within<T>::make(impl_, host, limit, [&] {
-    return detail::Timer::start(host, limit, detail::MessageOptions::Kind::limit);
-  });
+Future<T> Future<T>::within(Scheduler& scheduler, const Duration& span) && {
+  if (ready()) return std::move(*this);
+  return detail::Within<T>::make(std::move(impl_), *scheduler.impl_, detail::checked_span(span));
 }
 
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -43,7 +43,7 @@ class StepContext {
 namespace detail {
 
 // What a step returns, without the result and the intermediate result.
-struct Verdict {
+struct StepEnd {
   bool done = false;
   Clock::duration delay{};
   Ref<State> awaited{};
@@ -69,7 +69,7 @@ class TypedTask;
 template <class Result, class Partial = void>
 class Step {
  public:
-  Step(detail::Verdict verdict) noexcept : verdict_(std::move(verdict)) {}
+  Step(detail::StepEnd end) noexcept : end_(std::move(end)) {}
 
   template <class P>
   Step(detail::MoreWith<P> more) {
@@ -83,19 +83,19 @@ class Step {
     constexpr bool fits = std::is_convertible_v<R, detail::Stored<Result>>;
     static_assert(fits, "activo: done(...) needs the task's result, or nothing if that is void");
     if constexpr (fits) result_.emplace(std::move(done.result));
-    verdict_.done = true;
+    end_.done = true;
   }
 
  private:
   friend class detail::TypedTask<Result, Partial>;
 
-  detail::Verdict verdict_;
+  detail::StepEnd end_;
   std::optional<detail::Stored<Partial>> partial_;
   std::optional<detail::Stored<Result>> result_;
 };
 
 /// Another step is to follow, as a new message.
-inline detail::Verdict more() noexcept { return {}; }
+inline detail::StepEnd more() noexcept { return {}; }
 
 /// Another step is to follow, and `partial` goes to Task::take_partials() or Task::on_partial().
 template <class Partial>
@@ -105,13 +105,13 @@ detail::MoreWith<Partial> more(Partial partial) {
 
 /// The next step comes after `delay`. No thread waits.
 template <class Rep, class Period>
-detail::Verdict more_after(std::chrono::duration<Rep, Period> delay) noexcept {
+detail::StepEnd more_after(std::chrono::duration<Rep, Period> delay) noexcept {
   return {false, detail::saturate(delay)};
 }
 
 /// The next step comes once `future` has ended, in whichever way. No thread waits.
 template <class T>
-detail::Verdict more_when(const Future<T>& future) {
+detail::StepEnd more_when(const Future<T>& future) {
   return {false, {}, detail::Access::inside(future)};
 }
 
@@ -124,7 +124,7 @@ detail::DoneWith<Result> done(Result result) {
 inline detail::DoneWith<std::monostate> done() noexcept { return {}; }
 
 /// Fails the task at once. Unlike an exception from a step, this failure is not retried.
-inline detail::Verdict fail(std::exception_ptr error) {
+inline detail::StepEnd fail(std::exception_ptr error) {
   if (!error) throw std::invalid_argument("activo::fail: the error is null");
   return {false, {}, {}, std::move(error)};
 }

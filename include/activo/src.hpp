@@ -11,6 +11,9 @@
 #include "activo/mq/partitioned_broker.hpp"
 
 // The definitions of what the headers above declare.
+#include "activo/detail/call/call_future.hpp"
+#include "activo/detail/features/held_by_guard.hpp"
+#include "activo/detail/kernel/definitions.hpp"
 #include "activo/mq/detail/src/memory.hpp"
 #include "activo/mq/detail/src/partitioned.hpp"
 #ifdef ACTIVO_DETAIL_WITH_SQLITE
@@ -19,3 +22,16 @@
 #ifdef ACTIVO_DETAIL_WITH_POSTGRES
 #include "activo/mq/detail/src/postgres.hpp"
 #endif
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
+
+template class Work<>;
+template Kernel start_threads<>(std::size_t workers, const OrderMaker& strategy);
+template Kernel make_manual<>(const OrderMaker& strategy, bool simulated, std::uint64_t seed);
+template bool hold_for_guard<>(Home& home, Message& message) noexcept;
+
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -7,15 +7,30 @@
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/ranker.hpp"
+#include "activo/detail/base/access.hpp"
+#include "activo/detail/orders/comparing.hpp"
+#include "activo/detail/orders/ranking.hpp"
 #include "activo/message.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 
 namespace detail {
-class Order;
-}
+
+// A strategy that ranks gets the order Ranking, unless it specialises this.
+template <class S>
+struct OrderFor {
+  static std::unique_ptr<Order> make(const std::shared_ptr<RankerOf<S>>& ranker,
+                                     Order::Level level) {
+    return std::make_unique<Ranking<Later<void, S>>>(ranker, ranker->serial, level);
+  }
+  // The ranker for one MessageQueue.
+  static std::shared_ptr<Ranker> ranker_for_queue(std::shared_ptr<RankerOf<S>> ranker) {
+    return ranker;
+  }
+};
+
+}  // namespace detail
 
 /// Highest priority first, then oldest. The default.
 struct PriorityAndFIFO {
@@ -89,26 +104,42 @@ class SortStrategy {
       if constexpr (std::is_assignable_v<F&, std::nullptr_t>) {
         if (!strategy) throw std::invalid_argument("activo::SortStrategy: the callable is empty");
       }
-      held_ = std::make_shared<F>(std::move(strategy));
+      impl_.strategy = std::make_shared<F>(std::move(strategy));
       compare_ = [](void* callable, const MessageInfo& a, const MessageInfo& b) -> bool {
         return (*static_cast<F*>(callable))(a, b);
       };
+      impl_.make = [](const Held& held,
+                      detail::Order::Level /*level*/) -> std::unique_ptr<detail::Order> {
+        return std::make_unique<detail::Comparing<F>>(std::static_pointer_cast<F>(held));
+      };
     } else if constexpr (detail::can_rank<F>) {
-      held_ = detail::RankerOf<F>::make(std::move(strategy));
+      using Ranker = detail::RankerOf<F>;
+      impl_.strategy = std::make_shared<Ranker>(std::move(strategy));
+      impl_.make = [](const Held& held, detail::Order::Level level) {
+        return detail::OrderFor<F>::make(std::static_pointer_cast<Ranker>(held), level);
+      };
+      ranker_for_queue_ = [](const Held& held) {
+        return detail::OrderFor<F>::ranker_for_queue(std::static_pointer_cast<Ranker>(held));
+      };
     }
   }
 
   /// Ranks are not known here, so a strategy that ranks answers as PriorityAndFIFO does.
   bool operator()(const MessageInfo& a, const MessageInfo& b) const {
-    return compare_ ? compare_(held_.get(), a, b) : PriorityAndFIFO{}(a, b);
+    return compare_ ? compare_(impl_.strategy.get(), a, b) : PriorityAndFIFO{}(a, b);
   }
 
  private:
-  friend class detail::Order;
+  friend struct detail::Access;
+  template <class T>
+  friend class MessageQueue;
 
-  // The callable, or else a Ranker. Null for the default strategy, which the scheduler inlines.
-  std::shared_ptr<void> held_;
+  using Held = std::shared_ptr<void>;
+
+  // Its `strategy` is the callable, or else a RankerOf. All are null for the default strategy.
+  detail::OrderMaker impl_;
   bool (*compare_)(void*, const MessageInfo&, const MessageInfo&) = nullptr;
+  std::shared_ptr<detail::Ranker> (*ranker_for_queue_)(const Held&) = nullptr;
 };
 
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "activo/detail/task/typed_task.hpp"
+#include "activo/detail/features/task/typed_task.hpp"
 #include "activo/proxy.hpp"
 #include "activo/servant.hpp"
 
@@ -39,7 +39,7 @@ class Task {
 
   /// `handler` runs inside each later report(), on the task's turn, and replaces the earlier
   /// handler. What the handler throws goes to the scheduler's error handler.
-  void on_progress(std::function<void(Progress)> handler) const {
+  void on_progress(std::function<void(detail::Later<Progress, Result>)> handler) const {
     task().meter().on_progress(std::move(handler));
   }
 
@@ -104,17 +104,18 @@ Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options
                              std::unique_ptr<Servant<Result, Partial>> servant) {
   static_assert((Kinds & has_replace) == 0,
                 "activo: replace is for calls, so cancel the old task yourself");
-  options.values.priority = priority_of(options);
-  const GuardKey key =
-      (Kinds & has_guard) != 0 ? GuardKey::of(options.guard, object.view()) : GuardKey{};
+  if constexpr ((Kinds & has_priority) == 0) options.values.priority = default_priority();
+  const GuardKey key = (Kinds & has_guard) != 0
+                           ? GuardKey::of(options.guard, object.route().view_number)
+                           : GuardKey{};
   auto guard = [asks = std::move(options.guard), subject]() mutable {
-    return ask(asks, subject());
+    return (Kinds & has_guard) == 0 || ask(asks, subject());
   };
   auto owner = TaskOwner<Result, Partial>::make();
   auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(
-      std::move(servant), std::move(guard), key);
+      object.object(), std::move(servant), std::move(guard), key);
   owner->object = object;
-  task->begin(owner->object.object(), options.values, (Kinds & has_suspended) != 0);
+  task->begin(options.values, (Kinds & has_suspended) != 0);
   owner->task = std::move(task);
   return Access::wrap<Task<Result, Partial>>(std::move(owner));
 }
@@ -148,7 +149,7 @@ struct FunctionServant<T, F, Step<Result, Partial>> final : Servant<Result, Part
 
   template <class Options>
   static Task<Result, Partial> start(const Handle& handle, Options options, F step) {
-    const Subject target{handle.object(), handle.view()};
+    const Subject target{handle.object(), handle.route().view};
     return launch<Result, Partial>(handle, std::move(options), target,
                                    std::make_unique<FunctionServant>(target, std::move(step)));
   }
@@ -172,11 +173,11 @@ struct StepFunction {
 };
 
 template <class Result, class Partial, class S, class Options>
-Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, ObjectHost& host,
+Task<Result, Partial> start_servant(const Servant<Result, Partial>* /*deduces*/, Port& port,
                                     Options options, std::unique_ptr<S> servant) {
   if (!servant) throw std::invalid_argument("activo::start: the servant is null");
   const auto subject = [&asked = *servant]() -> const S& { return asked; };
-  return launch<Result, Partial>(EmptyObject<S>::make(host), std::move(options), subject,
+  return launch<Result, Partial>(EmptyObject<S>::make(port), std::move(options), subject,
                                  std::move(servant));
 }
 

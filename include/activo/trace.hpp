@@ -3,14 +3,12 @@
 
 #include <array>
 #include <cstddef>
-#include <deque>
-#include <memory>
-#include <mutex>
 #include <ostream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
+#include "activo/detail/features/tracer.hpp"
 #include "activo/scheduler.hpp"
 
 namespace activo {
@@ -22,17 +20,18 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 class Trace {
  public:
   explicit Trace(Scheduler& scheduler, std::size_t capacity = 100'000)
-      : driver_(detail::Access::inside(scheduler)),
-        log_(std::make_shared<Log>(capacity)),
+      : port_(scheduler.impl_),
+        controls_(scheduler.controls_),
+        tracer_(*port_, capacity),
         start_(scheduler.now()) {
     if (capacity == 0)
       throw std::invalid_argument("activo::Trace: the capacity must be at least 1");
-    if (!driver_->start_tracing(log_))
+    if (!controls_.set_observer(&tracer_))
       throw std::logic_error("activo::Trace: the scheduler has one already");
   }
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
-  ~Trace() { driver_->stop_tracing(); }
+  ~Trace() { controls_.set_observer(nullptr); }
 
   /// Writes the trace as JSON. Each run is a slice on its worker's track, named after its object,
   /// and each wait is on a track of its own.
@@ -41,7 +40,7 @@ class Trace {
                                   "succeeded", "failed",  "cancelled"};
     out << R"({"traceEvents":[)";
     std::size_t id = 0;
-    for (const Entry& entry : log_->entries()) {
+    for (const detail::Span& entry : tracer_.spans()) {
       const std::string head = R"({"name":")" + escaped(entry.name) + R"(","pid":1,"tid":)" +
                                std::to_string(entry.worker + 1);
       const std::string wait = head + R"(,"cat":"wait","id":)" + std::to_string(++id);
@@ -57,42 +56,6 @@ class Trace {
   }
 
  private:
-  struct Entry {
-    std::string name;
-    std::size_t worker;
-    Priority priority;
-    FutureState outcome;
-    Clock::time_point sent;
-    Clock::time_point started;
-    Clock::time_point ended;
-  };
-
-  class Log final : public detail::Tracer {
-   public:
-    explicit Log(std::size_t capacity) : capacity_(capacity) {}
-
-    void record(const detail::Span& span) noexcept override {
-      try {
-        Entry entry{span.object.name(), span.worker,  span.priority, span.outcome,
-                    span.sent,          span.started, span.ended};
-        const std::lock_guard lock{mutex_};
-        if (entries_.size() == capacity_) entries_.pop_front();
-        entries_.push_back(std::move(entry));
-      } catch (const std::bad_alloc&) {  // The trace has a gap.
-      }
-    }
-
-    std::deque<Entry> entries() const {
-      const std::lock_guard lock{mutex_};
-      return entries_;
-    }
-
-   private:
-    std::size_t capacity_;
-    mutable detail::Mutex mutex_;
-    std::deque<Entry> entries_;
-  };
-
   // Formats a time from integers, so that the locale cannot change the decimal point.
   static std::string micros(Clock::duration span) {
     const auto nanos = std::chrono::nanoseconds{detail::saturate(span)}.count();
@@ -114,8 +77,9 @@ class Trace {
     return text;
   }
 
-  detail::Ref<detail::Driver> driver_;
-  std::shared_ptr<Log> log_;
+  detail::Ref<detail::Port> port_;
+  detail::Controls& controls_;
+  detail::Tracer tracer_;
   Clock::time_point start_;
 };
 

@@ -297,25 +297,6 @@ TEST_CASE("an error handler may own its scheduler") {
   CHECK(eventually([&] { return life.over(); }));
 }
 
-// The sender takes such a message back, so no worker can be relied on to wake for it.
-TEST_CASE("a shutdown stops at once if only a closed object's mail arrives at its last step") {
-  Scheduler scheduler{manual};
-  const auto log = make_active<Log>(scheduler);
-  log.shutdown();
-  scheduler.shutdown();
-  detail::Object& closed = detail::Access::peek(log).object();
-  detail::Message& mail = *new detail::EmptyMessage;
-  mail.address(closed, Priority::normal);
-  detail::WorkQueues queues{2};
-  queues[1].inbox.push(mail);
-
-  detail::ShutdownSteps steps;
-  steps.advance(queues, closed.host());
-  CHECK(steps.has_stopped());
-  CHECK(queues[1].late_mail.pop() == &mail);
-  mail.discard();
-}
-
 TEST_CASE("a ranked call survives as many changes of strategy as the scheduler can count") {
   struct Equal {
     static int rank(const MessageInfo& /*info*/) { return 0; }

@@ -570,15 +570,3 @@ TEMPLATE_TEST_CASE("objects that may run on different workers share no cache lin
     }
   }
 }
-
-// From outside, this fault shows only as lost speed. So the test reads the balancer's own counts.
-TEST_CASE("objects that a worker lost before a theft do not count against the stolen work") {
-  detail::WorkQueue queue;
-  detail::Pace thief;
-  detail::Pace victim;
-  const bool steals = GENERATE(false, true);
-  thief.count_adoption(victim);
-  if (steals) thief.restart(queue, Clock::now());
-  victim.count_adoption(thief);
-  CHECK((thief.take_time_lost() == Clock::duration::zero()) == steals);
-}

@@ -136,3 +136,34 @@ TEST_CASE("an argument that has been converted for a coroutine lives as long as 
   scheduler.shutdown();
   CHECK(Counted::living == 0);
 }
+
+namespace later_waits {
+
+struct Waiter {
+  Future<int> ask_after_shutdown(Proxy<Log> log) {
+    co_await log.call(&Log::is_open);
+    this_call::self<Waiter>().shutdown(Shutdown::cancel);
+    co_return co_await log.call([](Log&) { return 7; });
+  }
+
+  // Each timer is overdue by the time the coroutine's message could get a turn.
+  Future<void> tick_in_drain(Scheduler* scheduler, Proxy<Log> log) {
+    co_await log.call(&Log::is_open);
+    this_call::self<Waiter>().shutdown();
+    log.post([](Log&) { std::this_thread::sleep_for(2ms); });
+    co_await scheduler->timer(1ms);
+  }
+};
+
+}  // namespace later_waits
+
+TEST_CASE("a shutdown cancels a coroutine's later waits too, even if their work ends first") {
+  using later_waits::Waiter;
+  Scheduler scheduler;
+  const auto log = make_active<Log>(scheduler);
+  CHECK_THROWS_AS(make_active<Waiter>(scheduler).call(&Waiter::ask_after_shutdown, log).get(),
+                  Cancelled);
+  CHECK_THROWS_AS(
+      make_active<Waiter>(scheduler).call(&Waiter::tick_in_drain, &scheduler, log).get(),
+      Cancelled);
+}

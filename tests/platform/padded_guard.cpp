@@ -2,7 +2,7 @@
 // with that guard must count as one lane of a capacity, whatever the padding holds.
 #include <cstring>
 
-#include <activo/detail/message/guard_key.hpp>
+#include <activo/detail/features/guard_key.hpp>
 
 namespace {
 
@@ -24,7 +24,7 @@ activo::detail::GuardKey key_of(Guard guard, [[maybe_unused]] int padding) {
   static_assert(sizeof guard == 16);
   std::memcpy(reinterpret_cast<char*>(&guard) + 12, &padding, sizeof padding);
 #endif
-  return activo::detail::GuardKey::of(guard, nullptr);
+  return activo::detail::GuardKey::of(guard, 0);
 }
 
 }  // namespace

@@ -408,3 +408,34 @@ TEST_CASE("a jump of the wall clock changes nothing") {
   CHECK(jump > 23h);
   CHECK((fired && !early));
 }
+
+TEST_CASE("withins that end while the only worker is in a long call are freed at once") {
+  Scheduler scheduler;
+  const Gate gate;
+  gate.occupy(make_active<Log>(scheduler));
+  const long before = live_bytes;
+  for (int i = 0; i < 100000; ++i) {
+    const Promise<void> promise;
+    const Future<void> limited = promise.future().within(scheduler, 1h);
+    promise.set_value();
+  }
+  CHECK(live_bytes - before < mebibyte);
+  CHECK(scheduler.stats().sleeping == 0);
+  gate.open();
+}
+
+TEST_CASE("FairShare keeps no memory for the bursts and the held ticks of tags that are idle") {
+  Scheduler scheduler{simulated, FairShare{}};
+  const auto log = make_active<Log>(scheduler);
+  for (int i = 0; i < 100000; ++i) log.post(with(tag(-1)), &Log::is_open);
+  scheduler.wait_idle();  // The block pool now has all the spare memory that it keeps.
+  const long before = live_bytes;
+  for (int i = 0; i < 100000; ++i) log.post(with(tag(i % 10)), &Log::is_open);
+  for (int i = 0; i < 5000; ++i) {
+    const auto other = make_active<Log>(scheduler);
+    other.every(1ms, with(when(&Log::is_open), tag(i)), &Log::add, 1);
+    scheduler.advance(2ms);
+  }
+  scheduler.wait_idle();
+  CHECK(live_bytes - before < mebibyte / 2);
+}

@@ -33,3 +33,8 @@
 #define ACTIVO_DETAIL_SHARED
 #define ACTIVO_DETAIL_UNSHARED
 #endif
+
+// ON_USE makes a class or a function a template with no real parameter. The compiler then only
+// parses it, unless the file uses it. It would otherwise instantiate all that the code refers to,
+// and optimise each override of any virtual function that the file calls.
+#define ACTIVO_DETAIL_ON_USE template <class Unused = void>

@@ -21,7 +21,7 @@ run(${WORK}/user/user)
 
 file(GLOB_RECURSE objects ${WORK}/user/CMakeFiles/user.dir/*.o)
 run(nm --demangle ${objects})
-if(output MATCHES "MemoryTable|QueueRules")
+if(output MATCHES "MemoryTable|QueueRules|ThreadDriver|WorkQueue::|Depot::")
   message(FATAL_ERROR "The user's own files compiled ${CMAKE_MATCH_0}")
 endif()
 file(REMOVE_RECURSE ${WORK})

@@ -10,6 +10,15 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
+// T, as a type that depends on `Unused`. In a template of ACTIVO_DETAIL_ON_USE, the compiler then
+// instantiates nothing with it until the template is used.
+template <class T, class Unused>
+struct Depending {
+  using Type = T;
+};
+template <class T, class Unused>
+using Later = typename Depending<T, Unused>::Type;
+
 struct Access {
   template <class Handle, class Impl>
   static Handle wrap(Impl impl) noexcept {

@@ -5,7 +5,7 @@
 // processor's prefetcher useful.
 //
 // AddressSanitizer cannot check the blocks inside a slab. So in a program that has it, no thread
-// gets a cache, and the slow paths below use the heap.
+// gets a cache, and the slow paths use the heap.
 #pragma once
 
 #include <array>
@@ -15,12 +15,45 @@
 #include <new>
 #include <utility>
 
-#include "activo/detail/base/depot.hpp"
+#include "activo/detail/base/platform.hpp"
+#include "activo/detail/base/sync.hpp"
 #include "activo/message.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
+
+inline constexpr std::size_t slab_size = std::size_t{64} * 1024;  // A slab is aligned to this.
+inline constexpr std::size_t strip_blocks = 64;
+
+// The sizes of block are numbered from zero. A message that crosses to another core costs by the
+// cache line, and the second size is that of a post of a method with one or two arguments. The
+// fifth is that of a periodic call.
+inline constexpr std::size_t size_count = 6;
+constexpr std::size_t block_size(std::size_t kind) noexcept {
+  return kind == 0   ? 64
+         : kind == 1 ? 80
+         : kind == 2 ? 128
+         : kind == 3 ? 256
+         : kind == 4 ? 336
+                     : 512;
+}
+constexpr std::size_t block_alignment(std::size_t kind) noexcept {
+  return block_size(kind) & ~(block_size(kind) - 1);
+}
+constexpr std::size_t strip_size(std::size_t kind) noexcept {
+  return block_size(kind) * strip_blocks;
+}
+
+// 64 consecutive blocks, and a word that marks which of them are free.
+struct Strip {
+  char* start = nullptr;
+  std::uint64_t free = 0;
+};
+
+inline std::size_t offset_in(const void* address, std::size_t alignment) noexcept {
+  return reinterpret_cast<std::uintptr_t>(address) % alignment;
+}
 
 // Selects which of a thread's current strips a block is taken from. Messages get a track by their
 // priority, so that a backlog lies in memory in the order in which it will run.
@@ -46,9 +79,12 @@ class ACTIVO_DETAIL_SHARED BlockCache {
 
   template <std::size_t Kind>
   ACTIVO_DETAIL_INLINE static void deallocate(void* block) noexcept {
-    const std::size_t offset = offset_in(block, strip_size(Kind));
-    const Strip freed{static_cast<char*>(block) - offset,
-                      std::uint64_t{1} << offset / block_size(Kind)};
+    const std::size_t offset = offset_in(block, slab_size) % strip_size(Kind);
+    const std::size_t index = offset / block_size(Kind);
+    // Under AddressSanitizer a block is from the heap, and need not lie at a multiple of its size.
+    constexpr bool is_aligned = block_alignment(Kind) == block_size(Kind);
+    const Strip freed{static_cast<char*>(block) - (is_aligned ? offset : index * block_size(Kind)),
+                      std::uint64_t{1} << index};
     if (Strip& current = of_thread()->sizes_[Kind].current[0]; freed.start == current.start) {
       current.free |= freed.free;
     } else {
@@ -60,27 +96,15 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   // plugin is unloaded, and then frees all that no other thread may still be using.
   class Lifetime {
    public:
-    Lifetime() noexcept { lifetime().store(this); }
+    Lifetime() noexcept;
     Lifetime(const Lifetime&) = delete;
     Lifetime& operator=(const Lifetime&) = delete;
-    ~Lifetime() {
-      lifetime().store(nullptr);
-      if (of_thread() != &empty) destroy(of_thread());
-      Depot::free_spares();
-    }
+    ~Lifetime();
 
    private:
     friend class BlockCache;
 
-    static void destroy(void* erased) noexcept {
-      auto* const cache = static_cast<BlockCache*>(erased);
-      of_thread() = &empty;
-      for (std::size_t kind = 0; kind < size_count; ++kind) {
-        for (const Strip& strip : cache->sizes_[kind].current) Depot::give(kind, strip);
-        for (const Strip& strip : cache->sizes_[kind].freed) Depot::give(kind, strip);
-      }
-      delete cache;
-    }
+    static void destroy(void* erased) noexcept;
 
     ThreadExitHook<destroy> hook_;
     std::atomic<std::size_t> threads_{0};
@@ -103,67 +127,29 @@ class ACTIVO_DETAIL_SHARED BlockCache {
     return cache;
   }
 
-  static std::atomic<Lifetime*>& lifetime() noexcept {
-    static std::atomic<Lifetime*> current{nullptr};
-    return current;
-  }
-
-  // The calling thread's cache, which is made if need be. Null if the thread cannot have one.
-  ACTIVO_DETAIL_NOINLINE static BlockCache* own() noexcept {
-    if (of_thread() != &empty) return of_thread();
-    Lifetime* const alive = lifetime().load();
-    if (!alive || has_address_sanitizer()) return nullptr;
-    auto* const cache = new (std::nothrow) BlockCache;
-    if (!cache || !alive->hook_.arm(cache)) return delete cache, nullptr;
-    cache->thread_ = ++alive->threads_;
-    return of_thread() = cache;
-  }
-
-  static void* next_block(std::size_t kind, Strip& strip) noexcept {
+  ACTIVO_DETAIL_INLINE static void* next_block(std::size_t kind, Strip& strip) noexcept {
     char* const block = strip.start + std::size_t{lowest_bit(strip.free)} * block_size(kind);
     strip.free &= strip.free - 1;
     return block;
   }
 
-  ACTIVO_DETAIL_NOINLINE static void* refill(std::size_t kind, Track track) {
-    BlockCache* const cache = own();
-    if (!cache) return allocate_uncached(kind);
-    Strip& current = cache->sizes_[kind].current[track.index];
-    for (Strip& strip : cache->sizes_[kind].freed) {
-      if (strip.free != 0) return next_block(kind, current = std::exchange(strip, {}));
-    }
-    return next_block(kind, current = Depot::take(kind, cache->thread_));
-  }
-
-  ACTIVO_DETAIL_RARE static void* allocate_uncached(std::size_t kind) {
-    if (has_address_sanitizer()) {
-      return ::operator new (block_size(kind), std::align_val_t{block_size(kind)});
-    }
-    Strip strip = Depot::take(kind, 0);
-    void* const block = next_block(kind, strip);
-    Depot::give(kind, strip);
-    return block;
-  }
-
   template <std::size_t Kind>
   ACTIVO_DETAIL_NOINLINE static void gather(Strip freed) noexcept {
+    // Blocks that are freed at random would otherwise each cost a refill().
+    Strip& current = of_thread()->sizes_[Kind].current[0];
+    if (current.free == 0 && of_thread() != &empty) return void(current = freed);
     const std::size_t entry =
-        offset_in(freed.start, strip_size(Kind) * gathered_strips) / strip_size(Kind);
+        reinterpret_cast<std::uintptr_t>(freed.start) / strip_size(Kind) % gathered_strips;
     Strip& gathered = of_thread()->sizes_[Kind].freed[entry];
     if (freed.start != gathered.start) return replace(freed, Kind, entry);
     gathered.free |= freed.free;
   }
 
-  ACTIVO_DETAIL_NOINLINE static void replace(Strip freed, std::size_t kind,
-                                             std::size_t entry) noexcept {
-    if (BlockCache* const cache = own()) {
-      Depot::give(kind, std::exchange(cache->sizes_[kind].freed[entry], freed));
-    } else if (has_address_sanitizer()) {
-      ::operator delete (next_block(kind, freed), std::align_val_t{block_size(kind)});
-    } else {
-      Depot::give(kind, freed);
-    }
-  }
+  // These and the functions of Lifetime are in block_refill.hpp.
+  static std::atomic<Lifetime*>& lifetime() noexcept;
+  static BlockCache* own() noexcept;
+  static void* refill(std::size_t kind, Track track);
+  static void replace(Strip freed, std::size_t kind, std::size_t entry) noexcept;
 
   std::array<OfOneSize, size_count> sizes_{};
   std::size_t thread_ = 0;
@@ -214,10 +200,11 @@ struct Pooled {
     ::operator delete (block, std::align_val_t{alignof(Self)});
   }
 
-  // A block is aligned to its size, and no type's alignment exceeds its size.
+  // The last size is aligned to itself, and no type's alignment exceeds its size.
   static constexpr std::size_t size_kind() noexcept {
     std::size_t fitting = 0;
-    while (block_size(fitting) < sizeof(Self)) ++fitting;
+    while (block_size(fitting) < sizeof(Self) || block_alignment(fitting) < alignof(Self))
+      ++fitting;
     return fitting;
   }
 };

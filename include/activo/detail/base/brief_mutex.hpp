@@ -30,6 +30,18 @@ class BriefMutex {
   ACTIVO_DETAIL_INLINE bool try_lock() noexcept {
     return !is_wanted_badly() && !held_.exchange(true, std::memory_order_acquire);
   }
+  // These two do not give way to a waiter that starves. They are for a thread that calls give_way()
+  // before it holds the lock for long.
+  ACTIVO_DETAIL_INLINE void lock_at_once() noexcept {
+    if (!try_lock_at_once()) contend();
+  }
+
+  ACTIVO_DETAIL_INLINE bool try_lock_at_once() noexcept {
+    return !held_.exchange(true, std::memory_order_acquire);
+  }
+  void give_way() noexcept {
+    if (is_wanted_badly()) unlock(), lock();
+  }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:
@@ -74,9 +86,8 @@ class BriefMutex {
 // inner mutex unlocked, so that the woken thread does not block again on that mutex.
 class BriefCondition {
  public:
-  // May return early.
-  ACTIVO_DETAIL_RARE void wait_until(std::unique_lock<BriefMutex>& lock,
-                                     Clock::time_point limit) noexcept {
+  // The caller holds `lock`, which is released meanwhile. This may return early.
+  ACTIVO_DETAIL_RARE void wait_until(BriefMutex& lock, Clock::time_point limit) noexcept {
     std::unique_lock asleep{mutex_};
     lock.unlock();
     if (limit == never) {

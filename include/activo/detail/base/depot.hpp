@@ -1,11 +1,11 @@
 // The process's store of memory for block_pool.hpp. Any thread may use it.
 //
-// A slab is 64 KiB that is cut into blocks of one size. A strip is 64 consecutive blocks, and one
-// 64-bit word marks which of them are free. Threads take strips from a Depot and return them, so a
-// lock is taken about once in 64 blocks. There are several depots for each size, so that threads
-// which do not send to each other seldom share a lock. A slab belongs to one depot until all its
-// blocks are free, and a few blocks that live long can prevent that. So a thread whose depot is
-// empty uses up what the other depots have in excess, before it takes a new slab.
+// A slab is 64 KiB that is cut into strips of blocks of one size. Threads take strips from a Depot
+// and return them, so a lock is taken about once in 64 blocks. There are several depots for each
+// size, so that threads which do not send to each other seldom share a lock. A slab belongs to one
+// depot until all its blocks are free, and a few blocks that live long can prevent that. So a
+// thread whose depot is empty uses up what the other depots have in excess, before it takes a new
+// slab.
 #pragma once
 
 #include <array>
@@ -16,6 +16,7 @@
 #include <new>
 #include <utility>
 
+#include "activo/detail/base/block_pool.hpp"
 #include "activo/detail/base/brief_mutex.hpp"
 #include "activo/detail/base/lists.hpp"
 #include "activo/detail/base/platform.hpp"
@@ -23,25 +24,6 @@
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
-
-inline constexpr std::size_t slab_size = std::size_t{64} * 1024;
-inline constexpr std::size_t strip_blocks = 64;
-
-// The sizes of block are numbered from zero, and each is twice the one before.
-inline constexpr std::size_t size_count = 4;
-constexpr std::size_t block_size(std::size_t kind) noexcept { return cache_line << kind; }
-constexpr std::size_t strip_size(std::size_t kind) noexcept {
-  return block_size(kind) * strip_blocks;
-}
-
-struct Strip {
-  char* start = nullptr;
-  std::uint64_t free = 0;
-};
-
-inline std::size_t offset_in(const void* address, std::size_t alignment) noexcept {
-  return reinterpret_cast<std::uintptr_t>(address) % alignment;
-}
 
 // It has no destructor, because static objects may free blocks while the program exits.
 class ACTIVO_DETAIL_SHARED Depot {
@@ -69,7 +51,7 @@ class ACTIVO_DETAIL_SHARED Depot {
   ACTIVO_DETAIL_RARE static void give(std::size_t kind, Strip strip) noexcept {
     if (strip.free == 0) return;
     const std::size_t offset = offset_in(strip.start, slab_size);
-    const std::size_t index = offset / strip_size(0) >> kind;
+    const std::size_t index = offset / strip_size(kind);
     Slab& slab = *reinterpret_cast<Slab*>(strip.start - offset);
     Depot& depot = *slab.depot;
     std::unique_lock lock{depot.mutex_};
@@ -114,11 +96,11 @@ class ACTIVO_DETAIL_SHARED Depot {
   };
 
   static std::uint64_t all_strips(std::size_t kind) noexcept {
-    return (std::uint64_t{1} << (slab_size / strip_size(0) >> kind)) - 1;
+    return (std::uint64_t{1} << slab_size / strip_size(kind)) - 1;
   }
 
   static std::uint64_t all_blocks(std::size_t kind, std::size_t strip) noexcept {
-    return ~std::uint64_t{0} << (strip > 0 ? 0 : ((sizeof(Slab) - 1) / cache_line >> kind) + 1);
+    return ~std::uint64_t{0} << (strip > 0 ? 0 : (sizeof(Slab) - 1) / block_size(kind) + 1);
   }
 
   // All that there is for one size.

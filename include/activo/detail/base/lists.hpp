@@ -1,10 +1,6 @@
 // Two intrusive lists. Neither owns its nodes, allocates, or is safe between threads.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <utility>
-
 #include "activo/detail/export.hpp"
 
 namespace activo {
@@ -15,10 +11,6 @@ namespace detail {
 template <class Node>
 class Chain {
  public:
-  Chain() = default;
-  // Takes over nodes that are linked already.
-  Chain(Node& front, Node& back) noexcept : front_(&front), back_(&back) {}
-
   bool empty() const noexcept { return front_ == nullptr; }
 
   void push(Node& node) noexcept {
@@ -45,29 +37,6 @@ class Chain {
   Node* front_ = nullptr;
   Node* back_ = nullptr;
 };
-
-// A merge sort that needs no memory. Equal nodes keep their order.
-template <class Node, class Before>
-Chain<Node> sorted(Chain<Node> nodes, Before before) noexcept {
-  const auto merge = [&](Chain<Node> earlier, Chain<Node> later) {
-    Chain<Node> both;
-    while (!earlier.empty() && !later.empty()) {
-      both.push(*(before(*later.front(), *earlier.front()) ? later : earlier).pop());
-    }
-    both.append(earlier.empty() ? later : earlier);
-    return both;
-  };
-  std::array<Chain<Node>, 64> parts;  // Part n is empty, or has 2^n nodes.
-  while (Node* const node = nodes.pop()) {
-    Chain<Node> carried;
-    carried.push(*node);
-    std::size_t n = 0;
-    for (; !parts[n].empty(); ++n) carried = merge(std::exchange(parts[n], {}), carried);
-    parts[n] = carried;
-  }
-  for (const Chain<Node>& part : parts) nodes = merge(part, nodes);
-  return nodes;
-}
 
 // A doubly linked list in order of insertion, from which any node can be erased. It is linked
 // through each node's `next` and `previous`. The list itself is one word, because the first node's

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 #if __has_include(<pthread.h>) && !defined(_MSC_VER)
@@ -34,6 +35,22 @@
 #define ACTIVO_DETAIL_NOINLINE __attribute__((noinline))
 #define ACTIVO_DETAIL_RARE __attribute__((noinline, cold))
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
+#endif
+
+// An attribute for clang's analysis of thread safety. It is on only for the test that runs that
+// analysis.
+#if defined(__clang__) && defined(ACTIVO_DETAIL_CHECK_LOCKS)
+#define ACTIVO_DETAIL_CLANG(attribute) __attribute__((attribute))
+#else
+#define ACTIVO_DETAIL_CLANG(attribute)
+#endif
+
+// Checks the library's own rules: in a debug build, and where ACTIVO_DETAIL_CHECKS is defined.
+#if defined(ACTIVO_DETAIL_CHECKS) || (!defined(NDEBUG) && !defined(__OPTIMIZE__))
+#define ACTIVO_DETAIL_ASSERT(rule) \
+  ((rule) ? void() : (std::fputs("activo: broken rule: " #rule "\n", stderr), std::abort()))
+#else
+#define ACTIVO_DETAIL_ASSERT(rule) static_cast<void>(sizeof(!(rule)))
 #endif
 
 #if defined(__ELF__)

@@ -8,9 +8,9 @@
 
 #include <new>
 #include <utility>
-#include <vector>
 
 #include "activo/detail/base/platform.hpp"
+#include "activo/detail/base/stack.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -34,14 +34,18 @@ class Teardown {
   }
 
  private:
-  using Postponed = std::vector<std::pair<void*, Destroy>>;
+  struct Step {
+    void* target;
+    Destroy destroy;
+  };
+  using Postponed = Stack<Step>;
 
   static constexpr unsigned deepest = 64;
 
   ACTIVO_DETAIL_RARE void run_in_a_loop(void* target, Destroy destroy) noexcept {
     if (postponed_) {
       try {
-        postponed_->emplace_back(target, destroy);
+        postponed_->push({target, destroy});
       } catch (const std::bad_alloc&) {
         destroy(target);
       }
@@ -51,7 +55,8 @@ class Teardown {
     postponed_ = &later;
     destroy(target);
     while (!later.empty()) {
-      for (const auto& [next, destroy_next] : std::exchange(later, {})) destroy_next(next);
+      const Postponed now = later.take_all();
+      for (const Step& step : now) step.destroy(step.target);
     }
     postponed_ = nullptr;
   }

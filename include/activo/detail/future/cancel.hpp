@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <new>
 #include <utility>
-#include <vector>
 
+#include "activo/detail/base/stack.hpp"
 #include "activo/detail/future/walk.hpp"
 
 namespace activo {
@@ -21,8 +21,7 @@ class Cancellation {
   bool run(State& last) {
     Effect first = cancel(last, leads_to_finally(last));
     while (!upstream_.empty()) {
-      const Source next = std::move(upstream_.back());
-      upstream_.pop_back();
+      const Source next = upstream_.pop();
       const Effect effect =
           next.state->ended() ? Effect::asked : cancel(*next.state, next.has_finally);
       if (first == Effect::left_to_input) first = effect;
@@ -59,7 +58,7 @@ class Cancellation {
       Ref<State> source = withdrawn ? state.cut(*link) : state.source_of(*link);
       // passes_cancel_on() is asked second, so that its answer is no older than the source.
       const bool passes = source && state.passes_cancel_on() && !source->has_links_besides(*link);
-      if (passes) upstream_.push_back({std::move(source), has_finally || mirrors});
+      if (passes) upstream_.push({std::move(source), has_finally || mirrors});
       if (passes && mirrors) return Effect::left_to_input;
       if (mirrors) break;
     }
@@ -74,14 +73,14 @@ class Cancellation {
     Ref<State> source = state.source_of(*link);
     if (!source || source->ended() || source->has_links_besides(*link)) return false;
     try {
-      upstream_.push_back({std::move(source), true});
+      upstream_.push({std::move(source), true});
     } catch (const std::bad_alloc&) {
       return false;
     }
     return true;
   }
 
-  std::vector<Source> upstream_;
+  Stack<Source> upstream_;
 };
 
 inline bool cancel(State& state) {
@@ -103,8 +102,8 @@ inline bool set_priority(State& last, Priority priority) {
   return changed;
 }
 
-// Cancels `source`, unless it is null or has a continuation besides `link`.
-inline void cancel_unless_shared(const Ref<State>& source, const Link& link) noexcept {
+ACTIVO_DETAIL_COMPILED void cancel_unless_shared(const Ref<State>& source,
+                                                 const Link& link) noexcept {
   try {
     if (source && !source->has_links_besides(link)) cancel(*source);
   } catch (...) {
@@ -112,9 +111,7 @@ inline void cancel_unless_shared(const Ref<State>& source, const Link& link) noe
   }
 }
 
-// Call this after State::follow(). A cancel() that came before the link existed found no source to
-// pass to, so this function passes that cancel on.
-inline void pass_on_early_cancel(State& state, Link& link) noexcept {
+ACTIVO_DETAIL_COMPILED void pass_on_early_cancel(State& state, Link& link) noexcept {
   if (!state.cancel_requested()) return;
   const Ref<State> source = state.source_of(link);
   if (state.passes_cancel_on()) cancel_unless_shared(source, link);

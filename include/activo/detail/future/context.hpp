@@ -10,22 +10,32 @@
 
 #include "activo/detail/base/failure.hpp"
 #include "activo/detail/base/lists.hpp"
+#include "activo/detail/base/sync.hpp"
 #include "activo/detail/base/time.hpp"
 #include "activo/message.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
+
+enum class FutureState { pending, running, suspended, succeeded, failed, cancelled };
+
 namespace detail {
 
+class Object;
+class Permit;
 class State;
 class Wait;
 class Watch;
+class WorkQueue;
 struct Context;
+struct FutureCode;
 struct Link;
+struct Stall;
+struct Survey;
 
 // How far the shutdown of a scheduler, or of one object, has got. A phase only ever moves to a
 // later value, which is a stricter one.
-enum class Phase { open, finishing, draining, cancelling };
+enum class Phase : std::uint8_t { open, finishing, draining, cancelling };
 
 // A scheduler, as futures and its own workers see it.
 class Host {
@@ -59,15 +69,30 @@ class Host {
   bool is_cancelling() const noexcept { return phase() == Phase::cancelling; }
 
   virtual std::size_t workers() const noexcept = 0;
+  virtual bool has_threads() const noexcept = 0;
 
   // Hands a failure that no future can show to the error handler, or prints it.
   virtual void report(const std::exception_ptr& error) noexcept = 0;
   // The calling worker is about to wait, so another worker should take over its queue.
   virtual void hand_over() noexcept = 0;
-  // What a task or a call with a key waits for without a link, if anything. The result has a hold.
-  virtual State* hold_hidden_input(State& state, Watch& watch) = 0;
+  // What `state` waits for without a link, if anything. The result has a pin.
+  virtual State* pin_hidden_input(State& state, Watch& watch) = 0;
   // Some thread has waited for this scheduler's work for a second.
   virtual void note_long_wait() noexcept = 0;
+
+  // False while the scheduler is suspended, or is manual and has never been driven.
+  virtual bool runs_by_itself() const noexcept = 0;
+  // The calling worker starts or stops waiting for this scheduler's own work.
+  virtual void set_stalled(Stall& stall, bool stalled) noexcept = 0;
+
+  // The three functions below are about the shutdown of `closing`, or with null of the scheduler.
+
+  // Lists the unfinished work, for the inquiry of that shutdown or of another.
+  virtual void survey(Object* closing, Survey& survey, bool is_for_other) = 0;
+  // Another shutdown has found the two waiting for each other.
+  virtual void note_cycle(Object* closing) noexcept = 0;
+  // Says on stderr what keeps the shutdown going.
+  virtual void tell_what_keeps(Object* closing) noexcept = 0;
 
   // A plugin may have a copy of activo of its own, with its own Context for each thread. These two
   // functions are run by the copy that made the scheduler, which knows what its threads are doing.
@@ -106,6 +131,11 @@ class Named {
 
 // Where a call runs: a scheduler, and one of its objects.
 struct Place {
+  // Whether `other` is this object, or is on this scheduler if `object` is null.
+  bool contains(Place other) const noexcept {
+    return other.host == host && (!object || other.object == object);
+  }
+
   Host* host = nullptr;
   const Named* object = nullptr;
 };
@@ -120,8 +150,9 @@ struct RunningContinuation {
 
 // Each thread has one Context, and only that thread touches it.
 struct Context {
-  Place place;             // Null outside a worker.
-  std::size_t worker = 0;  // The index of this thread among the workers of `place.host`.
+  Place place;                     // Null outside a worker.
+  std::size_t worker = 0;          // The index of this thread among the workers of `place.host`.
+  WorkQueue* own_queue = nullptr;  // That worker's queue.
   // How many of this worker's next sends may go ahead of older messages: see DepthFirst. Each
   // object that the worker makes adds two, for the first call to that object and for the answer.
   unsigned depth_first_sends = 0;
@@ -135,7 +166,7 @@ struct Context {
   // Whose error handler is to get the failures that arise here: this worker's scheduler, or else
   // the one whose future has set off the running continuation. It may be gone.
   const Host* reports_to = nullptr;
-  const void* key_line = nullptr;  // Identifies the pool's key that the running call holds.
+  Permit* permit = nullptr;  // The one that the running call has, if any.
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};  // Continuations that are due, and wait for the running code to finish.
@@ -145,14 +176,19 @@ struct Context {
   // `place.object` busy, but does not count as a call on that object.
   bool is_guest = false;
   bool is_in_coroutine = false;
-  bool is_reporting = false;  // An error handler is further up the stack.
-  bool has_warned = false;    // Of a continuation that holds up those which are queued now.
-  bool has_overrun = false;   // Its last wait for room could never have ended.
+  bool is_reporting = false;    // An error handler is further up the stack.
+  bool has_warned = false;      // Of a continuation that holds up those which are queued now.
+  bool has_given_way = false;   // Its last wait that gives way could never have ended.
+  unsigned waits_in_a_row = 0;  // Since the thread last sent a message through an inbox.
+
   // While this thread drives a manual scheduler, the context that the thread had before.
   const Context* outer = nullptr;
 
   // How the thread waits, if it is a worker or has made or driven a scheduler with no threads.
   bool (*waiter)(Wait& wait) = nullptr;
+  // The code of this copy of activo. It is set if `waiter` or `continuation` is, since a wait then
+  // needs this Context, whichever copy has made the awaited state.
+  const FutureCode* code = nullptr;
 };
 
 ACTIVO_DETAIL_SHARED inline Context& context() noexcept {

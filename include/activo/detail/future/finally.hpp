@@ -54,12 +54,12 @@ class Finally final : public Value<T>, public Pooled<Finally<T>> {
     auto& self = static_cast<Finally&>(*link.owner);
     auto& source = static_cast<Value<T>&>(*self.source_);
     const bool only_clean_up_failed =
-        source.phase() == FutureState::succeeded && clean_up->phase() != FutureState::succeeded;
-    const FutureState phase =
+        source.status() == FutureState::succeeded && clean_up->status() != FutureState::succeeded;
+    const FutureState status =
         only_clean_up_failed ? self.copy_error(*clean_up) : self.store_from(source);
     clean_up = {};
     self.source_ = {};
-    self.end(phase);
+    self.end(status);
   }
 
   Ref<Value<void>> gate_;

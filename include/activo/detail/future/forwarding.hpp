@@ -20,7 +20,7 @@ class SoleForwarder {
   explicit SoleForwarder(State& source) noexcept {
     source.has_link([&](const Link& link) {
       if (state_ || link.owner->forwarding_link() != &link) return is_sole_ = false, true;
-      (state_ = link.owner)->hold();
+      (state_ = link.owner)->pin();
       return false;
     });
   }
@@ -31,13 +31,13 @@ class SoleForwarder {
     return *this;
   }
   ~SoleForwarder() {
-    if (state_) state_->unhold();
+    if (state_) state_->unpin();
   }
 
   State* get() const noexcept { return is_sole_ ? state_ : nullptr; }
 
  private:
-  State* state_ = nullptr;  // It has a hold.
+  State* state_ = nullptr;  // It has a pin.
   bool is_sole_ = true;
 };
 
@@ -56,8 +56,7 @@ inline bool has_twin_behind(State& forwarder) noexcept {
   return false;
 }
 
-// `last` is about to forward. The caller has claimed it, so it cannot end meanwhile.
-ACTIVO_DETAIL_NOINLINE inline void bypass_forwarders(State& last) noexcept {
+ACTIVO_DETAIL_NOINLINE ACTIVO_DETAIL_COMPILED void bypass_forwarders(State& last) noexcept {
   while (last.has_links()) {
     const SoleForwarder middle{last};
     if (!middle.get() || !middle.get()->is_last_handle()) return;

@@ -1,6 +1,7 @@
 // How the end of one future reaches those that wait for it.
 #pragma once
 
+#include <cstdint>
 #include <utility>
 
 #include "activo/detail/base/lists.hpp"
@@ -22,6 +23,10 @@ struct Link {
   Atomic<State*> source{nullptr};
   Link* next = nullptr;
   Link* previous = nullptr;
+  // If the source succeeds on a worker, and this is its only link and would be the next
+  // continuation to run anyway, this function is called in place of `fire`, without a Deferral. It
+  // must begin with State::take_directly(). Such calls must not nest without bound.
+  void (*fire_directly)(Link& link, State& source, std::uint64_t change) noexcept = nullptr;
 };
 
 // A link with no owner and no source, for a thread or a shutdown that watches a state. It is no
@@ -45,6 +50,9 @@ class Deferral {
     context().deferring = context().has_warned = false;
   }
 
+  // Has the link fire as soon as it may.
+  static void fire(Link& link) noexcept;
+
   // Runs the deferred continuations, and those that they set off.
   static void run_deferred() noexcept {
     Chain<Link> queue = std::exchange(context().deferred, {});
@@ -52,7 +60,7 @@ class Deferral {
   }
 
   // Runs the first continuation of `queue`, and appends those that it sets off. Context::deferred
-  // must be empty. This is defined in state.hpp.
+  // must be empty. This is defined in ending.hpp.
   static void run_first(Chain<Link>& queue) noexcept;
 
  private:

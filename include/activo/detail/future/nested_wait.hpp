@@ -11,9 +11,9 @@
 
 #include <chrono>
 #include <cstdio>
-#include <set>
 #include <utility>
 
+#include "activo/detail/base/stack.hpp"
 #include "activo/detail/future/walk.hpp"
 
 namespace activo {
@@ -22,8 +22,6 @@ namespace detail {
 
 class NestedWait {
  public:
-  using Links = std::set<const Link*>;
-
   // Whether any continuation is queued on this thread.
   static bool has_queued() noexcept {
     const RunningContinuation* running = context().continuation;
@@ -40,7 +38,7 @@ class NestedWait {
   }
 
   // Rule 2: runs those of `needed` that are queued on this thread. Returns whether there were any.
-  ACTIVO_DETAIL_RARE static bool run(Links needed) noexcept {
+  ACTIVO_DETAIL_RARE static bool run(Addresses needed) noexcept {
     return run_if([&](const Link& link) { return needed.erase(&link) > 0; },
                   [&] { return needed.empty(); });
   }

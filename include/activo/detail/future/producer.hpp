@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "activo/detail/base/access.hpp"
-#include "activo/detail/future/forwarding.hpp"
 #include "activo/detail/future/temporaries.hpp"
 #include "activo/detail/future/value.hpp"
 
@@ -43,10 +42,9 @@ class Producer : public Value<R> {
   }
 
   bool lends_arguments() const noexcept { return false; }
-  virtual void destroy_arguments() noexcept = 0;
-
-  void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
-    this->end(phase, hold);
+  ACTIVO_DETAIL_INLINE void conclude(FutureState status,
+                                     State::Pin pin = State::Pin::none) noexcept {
+    this->end(status, pin);
   }
 };
 
@@ -79,16 +77,14 @@ class Producer<Future<U>> : public Value<U> {
       inner_ = std::move(Access::inside(returned));
       return FutureState::running;
     } catch (...) {
-      return this->store_error(std::current_exception());
+      return this->store_caught();
     }
   }
 
   // A coroutine still refers to the callable and its arguments, so they must live until it ends.
   bool lends_arguments() const noexcept { return inner_ && inner_->borrows_arguments(); }
-  virtual void destroy_arguments() noexcept = 0;
-
-  void conclude(FutureState phase, State::Hold hold = State::Hold::none) noexcept {
-    if (phase != FutureState::running) return this->end(phase, hold);
+  void conclude(FutureState status, State::Pin pin = State::Pin::none) noexcept {
+    if (status != FutureState::running) return this->end(status, pin);
     if (!inner_->ended()) {
       bypass_forwarders(*this);
       before_forwarding(*inner_);
@@ -96,7 +92,7 @@ class Producer<Future<U>> : public Value<U> {
     this->leave_place();
     this->follow(inner_link_, std::move(inner_), &on_inner);
     pass_on_early_cancel(*this, inner_link_);
-    if (hold == State::Hold::one) this->unhold();
+    if (pin == State::Pin::one) this->unpin();
   }
 
   // The callable has returned a future that has not ended.
@@ -105,10 +101,10 @@ class Producer<Future<U>> : public Value<U> {
  private:
   static void on_inner(Link& link, Ref<State> inner) noexcept {
     auto& self = static_cast<Producer&>(*link.owner);
-    const FutureState phase = self.store_from(static_cast<Value<U>&>(*inner));
+    const FutureState status = self.store_from(static_cast<Value<U>&>(*inner));
     if (inner->borrows_arguments()) self.destroy_arguments();
     inner = {};
-    self.end(phase);
+    self.end(status);
     self.after_forwarding();
   }
 
@@ -177,10 +173,10 @@ enum class RunsOn { success, failure, any };
 template <RunsOn When, class T, class R, class F>
 class Continuation final : public Producer<R>, public Pooled<Continuation<When, T, R, F>> {
  public:
-  explicit Continuation(F fn) : Producer<R>(State::Hold::one), fn_(std::move(fn)) {}
+  explicit Continuation(F fn) : Producer<R>(State::Pin::one), fn_(std::move(fn)) {}
 
   void attach(Ref<State> source) noexcept {
-    this->follow_from_start(link_, std::move(source), &on_source);
+    this->follow_from_start(link_, *source.leak(), &on_source);
   }
 
   Link* input(std::size_t index) noexcept override {
@@ -205,11 +201,11 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
     if (self.attached_by_.object == context().place.object) context().is_guest = false;
     const ActingFor acting{self.attached_by_};
     const State* const outer = std::exchange(context().call, &self);
-    const FutureState phase = self.react(static_cast<Value<T>&>(*source), is_cancelled);
+    const FutureState status = self.react(static_cast<Value<T>&>(*source), is_cancelled);
     context().call = outer;
     self.source_ = std::move(source);
     if (!self.lends_arguments()) self.destroy_arguments();
-    self.conclude(phase);
+    self.conclude(status);
   }
 
   void destroy_arguments() noexcept override {
@@ -220,9 +216,9 @@ class Continuation final : public Producer<R>, public Pooled<Continuation<When, 
   FutureState react(Value<T>& source, bool is_cancelled) noexcept {
     if (is_cancelled) return FutureState::cancelled;
     if constexpr (When == RunsOn::success) {
-      if (source.phase() != FutureState::succeeded) return this->copy_error(source);
+      if (source.status() != FutureState::succeeded) return this->copy_error(source);
     } else if constexpr (When == RunsOn::failure) {
-      if (source.phase() != FutureState::failed) return this->store_from(source);
+      if (source.status() != FutureState::failed) return this->store_from(source);
     }
     return this->compute([&]() -> R { return static_cast<R>((*fn_)(source)); });
   }

@@ -1,13 +1,13 @@
 // The shared state behind a future, without its type.
 //
-// One atomic word holds the phase, the flags and two counts.
+// One atomic word holds the status, the flags and two counts.
 //
 //   A handle may read the outcome. Futures and promises are handles, and so is each link that waits
 //   for this state. The outcome is destroyed with the last handle. That is why a worker never holds
 //   the last copy of an exception that a caller has caught, which ThreadSanitizer would take for a
 //   race.
 //
-//   A hold keeps only the memory. The scheduler has a hold while the state's message is queued, and
+//   A pin keeps only the memory. The scheduler has a pin while the state's message is queued, and
 //   each link that this state owns has one until the link has fired or been cut.
 //
 //   The thread that sets `claimed` is the only one that may touch the callable and write the
@@ -25,37 +25,30 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <string>
 #include <utility>
 
 #include "activo/detail/base/lists.hpp"
 #include "activo/detail/base/ref.hpp"
-#include "activo/detail/base/teardown.hpp"
-#include "activo/detail/future/link.hpp"
-#include "activo/detail/future/shared_failure.hpp"
+#include "activo/detail/future/future_code.hpp"
+#include "activo/detail/future/work.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 
-enum class FutureState { pending, running, suspended, succeeded, failed, cancelled };
-
 namespace detail {
 
-class Message;
-struct KeyLines;
-struct Obstacle;
+class SharedFailure;
 
-// Makes `first` attentive, and every state that depends on it. This is defined in walk.hpp.
-inline void spread_attention(State& first) noexcept;
-
-class State {
+class State : public Work<> {
  public:
-  // Whether a state starts with a hold, or whether end() gives up a hold in the same atomic step.
-  enum class Hold : bool { none, one };
+  // How many pins a state starts with, or end() gives up in the same atomic step.
+  enum class Pin { none, one, two };
 
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
+  // For what is too long to be in this file.
+  const FutureCode& code() const noexcept { return code_; }
 
-  FutureState phase() const noexcept { return phase_of(load()); }
+  FutureState status() const noexcept { return status_of(load()); }
   bool ended() const noexcept { return has_ended(load()); }
   bool cancel_requested() const noexcept { return (load() & cancelling) != 0; }
   bool is_claimed() const noexcept { return (load() & claimed) != 0; }
@@ -72,28 +65,38 @@ class State {
   void retain() noexcept { word_.fetch_add(one_handle, std::memory_order_relaxed); }
 
   ACTIVO_DETAIL_NOINLINE void release() noexcept {
-    // A state that has not ended always has a hold or another handle, so the loop never frees it.
+    // A state that has not ended always has a pin or another handle, so the loop never frees it.
     Word word = load();
-    while ((word & handle_mask) != one_handle || (!has_ended(word) && (word & attentive) == 0)) {
+    // The count of handles is in the highest bits.
+    while (word >= 2 * one_handle || (!has_ended(word) && (word & attentive) == 0)) {
       if (exchange(word, word - one_handle)) return;
     }
-    has_ended(word) ? tear_down<release_last_handle>(*this) : release_attentively();
+    constexpr Word freed_at_once = trivial | static_cast<Word>(FutureState::succeeded);
+    (word & (pin_mask | trivial | status_mask)) == freed_at_once ? delete this
+                                                                 : code_.release(*this);
   }
 
-  void hold() noexcept { word_.fetch_add(one_hold, std::memory_order_relaxed); }
-  void unhold() noexcept { drop(one_hold); }
+  void pin() noexcept { word_.fetch_add(one_pin, std::memory_order_relaxed); }
+  // Ends what follow_from_start() has begun, for a state that other threads know, and that has a
+  // pin besides the link's. The acq_rel does what announce_change() does in follow().
+  ACTIVO_DETAIL_INLINE void pin_for(Link& link) noexcept {
+    const Word word = word_.fetch_add(one_pin, std::memory_order_acq_rel);
+    if ((word & listened) != 0) announce_change();
+    if ((word & cancelling) != 0) pass_on_early_cancel(*this, link);
+  }
+  void unpin() noexcept { drop(one_pin); }
 
   // Claim the state in order to run its work, or in order to end it without running the work. Both
   // return false if the state has been claimed already.
-  bool claim_to_run() noexcept {
+  ACTIVO_DETAIL_INLINE bool claim_to_run() noexcept {
     return claim(claimed | started | static_cast<Word>(FutureState::running));
   }
-  bool claim_to_end() noexcept { return claim(claimed | unplaced); }
+  ACTIVO_DETAIL_INLINE bool claim_to_end() noexcept { return claim(claimed | unplaced); }
 
   // Gives the claim back, for a periodic call. Fails if a cancel has been requested.
   bool unclaim() noexcept {
     for (Word word = load(); (word & cancelling) == 0;) {
-      if (exchange(word, with_phase(word & ~claimed, FutureState::pending))) return true;
+      if (exchange(word, with_status(word & ~claimed, FutureState::pending))) return true;
     }
     return false;
   }
@@ -120,85 +123,117 @@ class State {
     return host;
   }
 
+  // The name of the object on which the state needs a turn, if any.
+  std::string object_name() {
+    std::string name;
+    std::exception_ptr error;
+    while_placed([&] {
+      try {
+        if (place().object) name = place().object->name();
+      } catch (...) {
+        error = std::current_exception();
+      }
+    });
+    if (error) std::rethrow_exception(error);
+    return name;
+  }
+
+  bool withdraw() noexcept override { return claim_to_end(); }
   void request_cancel() noexcept { set(cancelling); }
   // Has on_followed() and on_forgotten() called from here on.
   void be_attentive() noexcept { set(attentive); }
   // The work has had its turn, so needs_turn() is false from here on.
   void leave_place() noexcept { set(unplaced); }
   // Returns false if the value has been taken already.
-  bool mark_taken() noexcept { return (set(taken) & taken) == 0; }
+  bool mark_taken() noexcept { return (load() & endless_value) != 0 || (set(taken) & taken) == 0; }
+  // Has mark_taken() do nothing, for a state with no value that unrelated futures share.
+  void never_take() noexcept { set(endless_value); }
 
-  // Sets a phase that is not an outcome, such as `suspended`. This must not race with end().
-  void show(FutureState phase) noexcept {
-    const Word also = phase == FutureState::running ? started : 0;
-    for (Word word = load(); !exchange(word, with_phase(word, phase) | also);) {
+  // Sets a status that is not an outcome, such as `suspended`. This must not race with end().
+  void show(FutureState status) noexcept {
+    const Word also = status == FutureState::running ? started : 0;
+    for (Word word = load(); !exchange(word, with_status(word, status) | also);) {
     }
   }
 
   // Publishes the outcome, wakes the waiters and runs the continuations.
-  void end(FutureState phase, Hold drop_hold = Hold::none) noexcept {
-    const Word dropped = drop_hold == Hold::one ? one_hold : 0;
-    if (phase != FutureState::failed) ended_for_ = context().reports_to;
-    Word word = load();
-    while ((word & handle_mask) != 0 && (word & (locked | linked)) == 0) {
-      if (exchange(word, with_phase(word, phase) - dropped)) return;
+  ACTIVO_DETAIL_INLINE void end(FutureState status, Pin drop_pin = Pin::none) noexcept {
+    const Word dropped = static_cast<Word>(drop_pin) * one_pin;
+    if (status != FutureState::failed) ended_for_ = context().reports_to;
+    if (Word word = load(); (word & (locked | linked)) == 0) {
+      if (word >= one_handle && exchange(word, with_status(word, status) - dropped)) return;
+      // If the caller's pins are all that is left, no other thread can reach the state.
+      const bool is_alone = (word & (handle_mask | pin_mask | trivial)) == (dropped | trivial);
+      if (is_alone && dropped != 0 && status == FutureState::succeeded) return delete this;
     }
-    end_slowly(phase, dropped);
+    code_.end(*this, status, dropped);
   }
 
-  // Stores `error`, and returns the phase to end in. If nobody reads the failure, it is reported to
-  // the scheduler of `blamed`. By default that is where the state's own work belongs.
-  ACTIVO_DETAIL_RARE FutureState store_error(std::exception_ptr error, Place blamed = {}) noexcept {
-    if (is_cancellation(error)) return FutureState::cancelled;
-    failure_ = &SharedFailure::make(std::move(error));
-    blamed.host ? failure_->blame(blamed) : blame_own_place();
-    return FutureState::failed;
+  // Stores `error`, and returns the status to end in. If nobody reads the failure, it is reported
+  // to the scheduler of `blamed`. By default that is where the state's own work belongs.
+  FutureState store_error(std::exception_ptr error, Place blamed = {}) noexcept {
+    return code_.store_error(*this, error, blamed);
   }
 
-  // Makes this state carry the failure of `source`, if it has one. Returns the phase to end in.
+  // The same for the exception that is being handled.
+  ACTIVO_DETAIL_RARE FutureState store_caught() noexcept {
+    return store_error(std::current_exception());
+  }
+
+  // Makes this state carry the failure of `source`, if it has one. Returns the status to end in.
   FutureState copy_error(const State& source) noexcept {
-    return source.phase() == FutureState::failed ? share_failure(source.failure()) : source.phase();
+    return source.status() == FutureState::failed ? share_failure(source.failure())
+                                                  : source.status();
   }
 
-  ACTIVO_DETAIL_RARE FutureState share_failure(SharedFailure& shared) noexcept {
-    failure_ = &shared.pass_on();
-    blame_own_place();
-    return FutureState::failed;
-  }
+  FutureState share_failure(SharedFailure& shared) noexcept;
 
-  // The state must have failed, or the caller must have claimed it and stored an error.
+  // For the functions below, the state must have failed, or the caller must have claimed it and
+  // stored an error. They are those of SharedFailure.
   SharedFailure& failure() const noexcept { return *failure_; }
+  const std::exception_ptr& read_failure() const noexcept;
+  void report_failure() const noexcept;
+  void keep_failure_quiet() const noexcept;
 
   // Makes `link`, a member of this state, fire once `source` has ended, which may be at once.
   ACTIVO_DETAIL_NOINLINE void follow(Link& link, Ref<State> source, Link::Fire fire) noexcept {
     const Deferral deferral;
     const Ref<State> kept = source;  // The link may be cut before the source is unlocked.
-    hold();
-    if (!follow_from_start(link, std::move(source), fire)) on_input_ending(link, kept->phase());
+    pin();
+    if (!follow_from_start(link, *source.leak(), fire)) on_input_ending(link, kept->status());
     // This takes the lock, which orders the link against a cancel or an end of this state on
     // another thread. Either that thread finds the link, or the caller sees the cancel or the end
     // after this function has returned.
     announce_change();
   }
 
-  // Like follow(), for a state that no other thread knows yet, and that was made with a hold for
-  // the link. Returns false if `source` has ended already.
-  ACTIVO_DETAIL_NOINLINE bool follow_from_start(Link& link, Ref<State> source,
-                                                Link::Fire fire) noexcept {
-    const Deferral deferral;
+  // Like follow(), for a state that no other thread knows yet, and that was made with a pin for
+  // the link. It takes over a handle to `from`, and returns false if that has ended already.
+  ACTIVO_DETAIL_INLINE bool follow_from_start(Link& link, State& from, Link::Fire fire) noexcept {
     link.fire = fire;
     link.owner = this;
-    State& from = *source;
     const Word word = from.lock(linked);
-    const bool waiting = !has_ended(word);
-    const bool tells = waiting && (word & attentive) != 0;
-    if (tells) from.hold(), hold();  // Once `from` is unlocked, the link may fire at any time.
-    // The release pairs with the acquires in source_of(), hold_source_of() and take_source().
-    link.source.store(source.leak(), std::memory_order_release);
-    waiting ? from.links_.push(link) : context().deferred.push(link);
+    // The release pairs with the acquires in source_of(), pin_source_of() and take_source().
+    link.source.store(&from, std::memory_order_release);
+    if (has_ended(word) || (word & attentive) != 0) return finish_following(link, from, word);
+    from.links_.push(link);
     from.unlock();
-    if (tells) from.on_followed(*this), from.unhold(), unhold();
-    return waiting;
+    return true;
+  }
+
+  // For Link::fire_directly: completes the end of `source`. If this returns true, the caller has
+  // the link's handle and its pin, and with `claims` it has also claimed this state in order to end
+  // it. Otherwise something has come between, and the caller must call Deferral::fire().
+  ACTIVO_DETAIL_INLINE bool take_directly(Link& link, State& source, std::uint64_t change,
+                                          bool claims = false) noexcept {
+    source.word_.fetch_add(change, std::memory_order_acq_rel);
+    Word word = load();
+    const Word obstacles = locked | cancelling | listened | (claims ? claimed : 0);
+    if ((word & obstacles) != 0 || !exchange(word, word | locked)) return false;
+    if (!link.source.load(std::memory_order_acquire)) return unlock(), false;
+    link.source.store(nullptr, std::memory_order_relaxed);
+    word_.fetch_sub(locked - (claims ? claimed | unplaced : 0), std::memory_order_acq_rel);
+    return true;
   }
 
   // Stops one of this state's links from firing. Returns the link's source, or null if the link has
@@ -224,12 +259,12 @@ class State {
     return source;
   }
 
-  // Like source_of(), but the caller gets a hold in place of a handle. Dropping a hold runs none of
+  // Like source_of(), but the caller gets a pin in place of a handle. Dropping a pin runs none of
   // the user's destructors, so the caller may do that under a lock.
-  State* hold_source_of(Link& link) noexcept {
+  State* pin_source_of(Link& link) noexcept {
     lock();
     State* const source = link.source.load(std::memory_order_acquire);
-    if (source) source->hold();
+    if (source) source->pin();
     unlock();
     return source;
   }
@@ -253,7 +288,7 @@ class State {
   }
 
   // Returns false if the state has ended. Otherwise the listener fires once, unless it is taken
-  // back first. The caller must have a hold or a handle until then.
+  // back first. The caller must have a pin or a handle until then.
   bool listen(Listener& listener) noexcept {
     const bool waiting = !has_ended(lock(listener.hears_changes ? linked | listened : linked));
     listener.is_listed = waiting;
@@ -273,77 +308,20 @@ class State {
   // Fires the listeners that hear of changes. The caller must hold no lock.
   void announce_change() noexcept { (lock() & listened) != 0 ? unlock_and_announce() : unlock(); }
 
-  // The links that this state owns, by index, and null past the last.
-  virtual Link* input(std::size_t /*index*/) noexcept { return nullptr; }
-  // Whether the state can end as soon as any one input has ended.
-  virtual bool needs_any_input() const noexcept { return false; }
-  // Whether the state may later wait for a future that is not yet among its inputs.
-  virtual bool may_change_inputs() const noexcept { return false; }
-  // Where the state's own work runs. Null if it has no work that needs a scheduler.
-  virtual Place place() const noexcept { return {}; }
-  // True for a coroutine, which refers to the arguments of the call that started it.
-  virtual bool borrows_arguments() const noexcept { return false; }
-  // For cancel(): claims the state and destroys its work, unless that work has started. If this
-  // returns true, the caller must end the state.
-  virtual bool withdraw() noexcept { return claim_to_end(); }
-  // Whether the state waits for its first input even after a cancel(), and then ends as that input
-  // did. A cancel() passes to no other input of such a state.
-  virtual bool mirrors_input() const noexcept { return false; }
-  // For a continuation, the link that sets it off. It ends unrun if a cancel is requested by then.
-  virtual Link* trigger() noexcept { return nullptr; }
-  // Whether a cancel() of the state passes on to its inputs at present.
-  virtual bool passes_cancel_on() const noexcept { return true; }
-  // Gives the state's own work another priority, and returns whether that changed anything.
-  virtual bool set_priority(Priority /*priority*/, bool /*only_if_higher*/) { return false; }
-  // The message that is to end this state, if there is one.
-  virtual Message* message() noexcept { return nullptr; }
-
-  // For forwarding.hpp: the link to a future whose outcome this state merely passes on.
-  virtual Link* forwarding_link() noexcept { return nullptr; }
-  // The state has ended after it waited through such a link.
-  virtual void after_forwarding() noexcept {}
-
-  // For a shutdown: says why a state that waits for no input has not ended.
-  virtual void describe(Obstacle& /*obstacle*/, Watch& /*watch*/) {}
-  // Adds the keys of a pool of which one must be released before the state can end, if there are
-  // such. `watch`, if any, goes off when they may have changed.
-  virtual void find_key_lines(KeyLines& /*found*/, Watch* /*watch*/) {}
-  // Whether the state stands only for a wait for a time or for room, which a drain cuts short.
-  virtual bool is_pause() const noexcept { return false; }
-  // Makes claimed work go on as if `source`, for which it waits through `link`, had been cancelled.
-  // Returns false if the state cannot do that.
-  virtual bool stop_waiting_for(Link& /*link*/, State& /*source*/) noexcept { return false; }
-
-  // A thread that waits for this state, or for a future that is chained to it, calls on_alarm()
-  // once this time has come. After that call, the time must be `never`.
-  virtual Clock::time_point alarm() const noexcept { return never; }
-  virtual void on_alarm() noexcept {}
-  // A thread starts (`step` is 1) or stops (-1) waiting for this very state.
-  virtual void count_waiter(int /*step*/) noexcept {}
-  // The source of `link` is about to end in `phase`, or follow() has found that it has. The link
-  // may fire much later, behind other continuations, so a state that cares when or in what order
-  // its inputs end notes that here. This may run under the source's lock, so it must be brief.
-  virtual void on_input_ending(const Link& /*link*/, FutureState /*phase*/) noexcept {}
-
-  // These two are called only after be_attentive(), on a state that has not ended: another state
-  // has begun to wait for it, and its last handle is about to go.
-  virtual void on_followed(State& follower) noexcept { spread_attention(follower); }
-  virtual void on_forgotten() noexcept {}
-  // The state has come to depend on an attentive one, directly or through others.
-  virtual void on_attentive_input() noexcept {}
-
  protected:
-  // A state starts with one handle.
-  explicit State(Hold hold = Hold::none) noexcept
-      : word_(one_handle + (hold == Hold::one ? one_hold : 0)) {}
-  virtual ~State() = default;
+  // A state starts with one handle. `is_trivial` says that destroy_value() does nothing.
+  State(Pin pin, const FutureCode& table, bool is_trivial) noexcept
+      : word_(one_handle + static_cast<Word>(pin) * one_pin + (is_trivial ? trivial : 0)),
+        code_(table) {}
+  ~State() override = default;
+
   virtual void destroy_value() noexcept = 0;
 
  private:
-  friend class Deferral;
+  friend struct Ending;
   using Word = std::uint64_t;
 
-  static constexpr Word phase_mask = 7;
+  static constexpr Word status_mask = 7;
   static constexpr Word claimed = 1U << 3U;
   static constexpr Word cancelling = 1U << 4U;
   static constexpr Word taken = 1U << 5U;
@@ -353,20 +331,22 @@ class State {
   static constexpr Word listened = 1U << 9U;  // A listener may hear of changes.
   static constexpr Word attentive = 1U << 10U;
   static constexpr Word started = 1U << 11U;
-  static constexpr Word one_hold = 1U << 12U;
+  static constexpr Word trivial = 1U << 12U;
+  static constexpr Word endless_value = 1U << 13U;
+  static constexpr Word one_pin = 1U << 14U;
   static constexpr Word one_handle = Word{1} << 38U;
-  static constexpr Word hold_mask = one_handle - one_hold;
+  static constexpr Word pin_mask = one_handle - one_pin;
   static constexpr Word handle_mask = ~(one_handle - 1);
 
-  static FutureState phase_of(Word word) noexcept {
-    return static_cast<FutureState>(word & phase_mask);
+  static FutureState status_of(Word word) noexcept {
+    return static_cast<FutureState>(word & status_mask);
   }
-  static bool has_ended(Word word) noexcept { return phase_of(word) >= FutureState::succeeded; }
+  static bool has_ended(Word word) noexcept { return status_of(word) >= FutureState::succeeded; }
   static bool needs_turn(Word word) noexcept {
-    return phase_of(word) <= FutureState::running && (word & unplaced) == 0;
+    return status_of(word) <= FutureState::running && (word & unplaced) == 0;
   }
-  static Word with_phase(Word word, FutureState phase) noexcept {
-    return (word & ~phase_mask) | static_cast<Word>(phase);
+  static Word with_status(Word word, FutureState status) noexcept {
+    return (word & ~status_mask) | static_cast<Word>(status);
   }
 
   Word load() const noexcept { return word_.load(std::memory_order_acquire); }
@@ -376,39 +356,25 @@ class State {
                                        std::memory_order_acquire);
   }
 
-  bool claim(Word bits) noexcept {
+  ACTIVO_DETAIL_INLINE bool claim(Word bits) noexcept {
     Word word = load();
-    return ((word & (claimed | locked)) == 0 && exchange(word, word | bits)) || claim_slowly(bits);
+    return ((word & (claimed | locked)) == 0 && exchange(word, word | bits)) ||
+           (code_.lock(*this, bits, claimed) & claimed) == 0;
   }
 
-  ACTIVO_DETAIL_NOINLINE bool claim_slowly(Word bits) noexcept {
-    Yielder give_way;
-    for (Word word = load(); (word & claimed) == 0; word = load()) {
-      if ((word & locked) == 0 && exchange(word, word | bits)) return true;
-      if ((word & locked) != 0) give_way();
-    }
-    return false;
-  }
-
-  ACTIVO_DETAIL_NOINLINE void drop(Word count) noexcept {
+  ACTIVO_DETAIL_INLINE void drop(Word count) noexcept {
     const Word before = word_.fetch_sub(count, std::memory_order_acq_rel);
-    if ((before & (hold_mask | handle_mask)) == count) delete this;
+    if ((before & (pin_mask | handle_mask)) == count) delete this;
   }
 
   // The lock is held for a few instructions, and never together with another state's lock. This
   // also sets the bits of `also`, and returns the word as it was before.
-  ACTIVO_DETAIL_NOINLINE Word lock(Word also = 0) noexcept {
+  ACTIVO_DETAIL_INLINE Word lock(Word also = 0) noexcept {
     Word word = load();
     const bool is_taken = (word & locked) == 0 && exchange(word, word | locked | also);
-    return is_taken ? word : lock_slowly(also);
+    return is_taken ? word : code_.lock(*this, locked | also, 0);
   }
-  ACTIVO_DETAIL_RARE Word lock_slowly(Word also) noexcept {
-    Yielder give_way;
-    for (Word word = load();; word = load()) {
-      if ((word & locked) == 0 && exchange(word, word | locked | also)) return word;
-      if ((word & locked) != 0) give_way();
-    }
-  }
+
   void unlock() noexcept { word_.fetch_sub(locked, std::memory_order_acq_rel); }
 
   // Takes the link out of the list of `source`, if it is there and its own source is `expected`.
@@ -417,11 +383,11 @@ class State {
                            link.source.load(std::memory_order_acquire) == expected && link.previous;
     if (is_listed) source.links_.erase(link), link.previous = nullptr;
     source.unlock();
-    if (is_listed) unhold();
+    if (is_listed) unpin();
     return is_listed;
   }
 
-  Ref<State> take_source(Link& link) noexcept {
+  ACTIVO_DETAIL_INLINE Ref<State> take_source(Link& link) noexcept {
     lock();
     State* const source = link.source.load(std::memory_order_acquire);
     if (source) link.source.store(nullptr, std::memory_order_relaxed);
@@ -429,86 +395,12 @@ class State {
     return Ref<State>::adopt(source);
   }
 
-  ACTIVO_DETAIL_RARE void unlock_and_announce() noexcept {
-    Chain<Link> told;
-    for (Link* next = links_.front(); next;) {
-      Link& link = *std::exchange(next, next->next);
-      if (link.owner || !static_cast<Listener&>(link).hears_changes) continue;
-      static_cast<Listener&>(link).is_listed = false;
-      links_.erase(link);
-      told.push(link);
-    }
-    word_.fetch_sub(locked | listened, std::memory_order_acq_rel);
-    while (Link* const link = told.pop()) link->fire(*link, {});
-  }
-
-  ACTIVO_DETAIL_RARE void release_attentively() noexcept {
-    on_forgotten();
-    Word word = load();
-    while (!has_ended(word) || (word & handle_mask) != one_handle) {
-      if (exchange(word, word - one_handle)) return;
-    }
-    tear_down<release_last_handle>(*this);
-  }
-
-  // Work that has had its turn may have outlived its object and its scheduler.
-  void blame_own_place() noexcept {
-    const Place own = place();
-    const Word word = load();
-    const bool has_left = phase_of(word) == FutureState::running && (word & unplaced) != 0;
-    if (own.host && !has_left) return failure_->blame(own);
-    if (!own.host && context().place.host) return failure_->blame(context().place);
-    failure_->blame_if_alive(own.host ? own.host : context().reports_to);
-  }
-
-  // The scheduler that an ended state came from. It may be gone.
-  const Host* origin() const noexcept {
-    if (const Host* const own = place().host) return own;
-    return phase() == FutureState::failed ? failure_->host() : ended_for_;
-  }
-
-  void destroy_outcome(FutureState phase) noexcept {
-    if (phase == FutureState::succeeded) destroy_value();
-    if (phase == FutureState::failed) failure_->release();
-  }
-
-  static void release_last_handle(State& state) noexcept {
-    state.destroy_outcome(state.phase());
-    if ((state.load() & hold_mask) == 0) {
-      delete &state;
-    } else {
-      state.drop(one_handle);
-    }
-  }
-
-  ACTIVO_DETAIL_NOINLINE void end_slowly(FutureState phase, Word dropped) noexcept {
-    // If no handle is left and the caller's hold is the last, no other thread can reach the state.
-    if (dropped != 0 && (load() & (handle_mask | hold_mask)) == dropped) {
-      destroy_outcome(phase);
-      delete this;
-      return;
-    }
-    Word word = lock() | locked;
-    Link* next = std::exchange(links_, {}).front();
-    for (const Link* link = next; link; link = link->next) {
-      if (link->owner) link->owner->on_input_ending(*link, phase);
-    }
-    // If a handle is left, the exchange is the last use of `this`, as that handle may free it.
-    const auto is_seen = [&] { return (word & handle_mask) != 0; };
-    while (!exchange(word, with_phase(word & ~locked, phase) - (is_seen() ? dropped : 0))) {
-    }
-    if (!is_seen()) {
-      destroy_outcome(phase);
-      if (dropped != 0) unhold();
-    }
-    const Deferral deferral;
-    while (next) {
-      Link& link = *std::exchange(next, next->next);
-      link.owner ? context().deferred.push(link) : link.fire(link, {});
-    }
-  }
+  void unlock_and_announce() noexcept;
+  // The rest of follow_from_start(), for a source that has ended or is attentive. It is locked.
+  bool finish_following(Link& link, State& from, Word word) noexcept;
 
   Atomic<Word> word_;
+  const FutureCode& code_;
   List<Link> links_;
   // The thread that has claimed the state writes one of these, before end() publishes it.
   union {
@@ -517,27 +409,12 @@ class State {
   };
 };
 
-ACTIVO_DETAIL_NOINLINE inline void Deferral::run_first(Chain<Link>& queue) noexcept {
-  Context& here = context();
-  Link& link = *queue.pop();
-  State& owner = *link.owner;
-  RunningContinuation running{queue, here.continuation};
-  here.continuation = &running;
-  const bool was_guest = std::exchange(here.is_guest, true);
-  const bool was_deferring = std::exchange(here.deferring, true);
-  const Host* const reported_to = here.reports_to;
-  if (Ref<State> source = owner.take_source(link)) {
-    if (!reported_to) here.reports_to = source->origin();
-    link.fire(link, std::move(source));
-    // A listener that came before take_source() is seen here, and a later one finds the link fired.
-    if (owner.is_watched()) owner.announce_change();
-  }
-  owner.unhold();
-  here.reports_to = reported_to;
-  here.deferring = was_deferring;
-  here.is_guest = was_guest;
-  here.continuation = running.outer;
-  queue.append(std::exchange(here.deferred, {}));
+// Returns whether the state has ended within `span`, which may be `until_ended`. A wait that
+// `gives_way` is described in wait.hpp.
+inline bool wait(State& state, Clock::duration span, bool gives_way = false) {
+  const Context& here = context();
+  return (here.waiter || here.continuation ? *here.code : state.code())
+      .wait(state, span, gives_way);
 }
 
 }  // namespace detail

@@ -11,7 +11,7 @@
 #include <variant>
 
 #include "activo/detail/base/block_pool.hpp"
-#include "activo/detail/future/walk.hpp"
+#include "activo/detail/future/state.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -46,7 +46,7 @@ using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 template <class T>
 class Value : public State {
  public:
-  // Stores what `make()` returns, or what it throws, and returns the phase to end in.
+  // Stores what `make()` returns, or what it throws, and returns the status to end in.
   template <class Make>
   FutureState store(Make&& make) noexcept {
     try {
@@ -57,14 +57,14 @@ class Value : public State {
       }
       return FutureState::succeeded;
     } catch (...) {
-      return store_error(std::current_exception());
+      return store_caught();
     }
   }
 
-  // Stores the outcome of `source`, and returns the phase to end in. `source` must have ended, and
+  // Stores the outcome of `source`, and returns the status to end in. `source` must have ended, and
   // the caller must have a handle to it.
   FutureState store_from(Value& source) noexcept {
-    if (source.phase() != FutureState::succeeded) return copy_error(source);
+    if (source.status() != FutureState::succeeded) return copy_error(source);
     return store([&] { return source.copy_or_take(); });
   }
 
@@ -96,7 +96,8 @@ class Value : public State {
   }
 
  protected:
-  explicit Value(Hold hold = Hold::none) noexcept : State(hold) {}
+  explicit Value(Pin pin = Pin::none, const FutureCode& table = future_code) noexcept
+      : State(pin, table, std::is_trivially_destructible_v<Stored<T>>) {}
   ~Value() override {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
   // The state that stores the value. That is this state, except for a run of a task that shares the
@@ -120,8 +121,8 @@ class PlainValue final : public Value<T>, public Pooled<PlainValue<T>> {};
 // Ends a state with `error`, unless the state has been claimed. Returns whether it ended the state.
 inline bool fail(State& state, std::exception_ptr error, Place blamed = {}) noexcept {
   if (!state.claim_to_end()) return false;
-  const FutureState phase = state.store_error(std::exchange(error, nullptr), blamed);
-  state.end(phase);
+  const FutureState status = state.store_error(std::exchange(error, nullptr), blamed);
+  state.end(status);
   return true;
 }
 

@@ -10,8 +10,8 @@
 #include <new>
 #include <optional>
 #include <utility>
-#include <vector>
 
+#include "activo/detail/base/stack.hpp"
 #include "activo/detail/base/time.hpp"
 #include "activo/detail/future/nested_wait.hpp"
 #include "activo/detail/future/watch.hpp"
@@ -20,17 +20,14 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
-// The span of a wait that has no limit, and may throw Deadlock.
-inline constexpr Clock::duration until_ended{-1};
-
 // One wait of one thread. A worker, and a thread that owns schedulers with no threads, take the
 // steps below through Context::waiter, with more of their own in between.
 class Wait {
  public:
-  // A sender's wait for room throws Deadlock even if it has a limit, and before any other wait
-  // does.
-  Wait(State& state, Clock::duration most, bool for_room) noexcept
-      : awaited(state), span(most), is_for_room(for_room) {
+  // A wait that gives way, as a sender's wait for room does, throws Deadlock even if it has a
+  // limit, and before any other wait does.
+  Wait(State& state, Clock::duration most, bool yields) noexcept
+      : awaited(state), span(most), gives_way(yields) {
     awaited.count_waiter(1);
   }
   Wait(const Wait&) = delete;
@@ -54,6 +51,12 @@ class Wait {
   bool spin() const noexcept {
     if (Host* const host = context().place.host) host->hand_over();
     const Clock::duration most = span == until_ended ? endless : span;
+    // A thread that collects many results would take each future's cache line just as the worker
+    // needs it. So it lets the worker get ahead.
+    constexpr int head_start = 48;  // About a microsecond.
+    if (most > Clock::duration::zero() && ++context().waits_in_a_row > 2 && has_several_cores()) {
+      for (int i = 0; i < head_start; ++i) pause_processor();
+    }
     return most > Clock::duration::zero() &&
            spin_until([&] { return awaited.ended(); }, std::min<Clock::duration>(most, spin_time));
   }
@@ -86,7 +89,7 @@ class Wait {
 
   State& awaited;
   const Clock::duration span;
-  const bool is_for_room;
+  const bool gives_way;
 
  private:
   void rest() {
@@ -108,8 +111,8 @@ class Wait {
 
     const bool has_queued = NestedWait::has_queued();
     bool asks_for_copy = !context().waiter;
-    NestedWait::Links due;
-    std::vector<State*> overdue;
+    Addresses due;
+    Stack<State*> overdue;
     Walk walk{awaited};
     for (unsigned count = 1; State* const state = walk.next(); ++count) {
       // A walk over very many futures must not outlast the wait.
@@ -120,7 +123,7 @@ class Wait {
       }
       if (watch_ && state->may_change_inputs()) watch_->add(*state);
       const Clock::time_point alarm = state->alarm();
-      alarm <= looked_at_ ? overdue.push_back(state) : void(alarm_ = (std::min)(alarm_, alarm));
+      alarm <= looked_at_ ? overdue.push(state) : void(alarm_ = (std::min)(alarm_, alarm));
       if (const Ref<Host> host = is_long || asks_for_copy ? state->scheduler() : Ref<Host>{}) {
         if (is_long) host->note_long_wait();
         if (asks_for_copy && &host->context_of_caller() != &context()) other_copy_ = host;
@@ -138,7 +141,7 @@ class Wait {
     if (!host) return;
     std::optional<Watch> unused;
     Watch& watch = watch_ ? *watch_ : unused.emplace();
-    State* const input = walk.holds.adopt([&] { return host->hold_hidden_input(state, watch); });
+    State* const input = walk.pins.adopt([&] { return host->pin_hidden_input(state, watch); });
     if (input) walk.go_to(*input);
   }
 
@@ -153,9 +156,8 @@ class Wait {
 };
 
 // Returns whether the state has ended within `span`, which may be `until_ended`.
-ACTIVO_DETAIL_NOINLINE inline bool wait_for(State& state, Clock::duration span,
-                                            bool is_for_room = false) {
-  return state.ended() || Wait{state, span, is_for_room}.run();
+ACTIVO_DETAIL_NOINLINE inline bool wait_for(State& state, Clock::duration span, bool gives_way) {
+  return state.ended() || Wait{state, span, gives_way}.run();
 }
 
 }  // namespace detail

@@ -8,59 +8,58 @@
 #include <cstddef>
 #include <new>
 #include <set>
-#include <vector>
+#include <utility>
 
+#include "activo/detail/base/stack.hpp"
 #include "activo/detail/future/state.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
-// Keeps the memory of some states. Unlike a handle, a hold never has an outcome to destroy.
-class Holds {
+using Addresses = std::set<const void*>;  // One kind of set for all, to spare the compiler.
+
+// Keeps the memory of some states. Unlike a handle, a pin never has an outcome to destroy.
+class Pins {
  public:
-  Holds() = default;
-  Holds(const Holds&) = delete;
-  Holds& operator=(const Holds&) = delete;
-  ~Holds() {
-    for (State* const state : held_) state->unhold();
+  Pins() = default;
+  Pins(const Pins&) = delete;
+  Pins& operator=(const Pins&) = delete;
+  ~Pins() {
+    for (State* const state : pinned_) state->unpin();
   }
 
-  // Keeps the state that `take()` has put a hold on, and returns it. That may be null.
+  // Keeps the state that `take()` has put a pin on, and returns it. That may be null.
   template <class Take>
   State* adopt(Take take) {
-    make_room();
+    if (pinned_.is_full()) pinned_.grow();
     State* const state = take();
-    if (state) held_.push_back(state);
+    if (state) pinned_.push(state);
     return state;
   }
 
   State& add(State& state) {
-    return *adopt([&] { return state.hold(), &state; });
+    return *adopt([&] { return state.pin(), &state; });
   }
 
   // Adds the states that wait for `source`, and returns how many are held in all.
   ACTIVO_DETAIL_RARE std::size_t add_followers(State& source) {
-    for (const std::size_t before = held_.size();; held_.reserve(2 * held_.capacity() + 4)) {
+    for (const std::size_t before = pinned_.size();; pinned_.grow()) {
       const bool is_full = source.has_link([&](const Link& link) {
-        if (held_.size() == held_.capacity()) return true;
-        link.owner->hold();
-        held_.push_back(link.owner);
+        if (pinned_.is_full()) return true;
+        link.owner->pin();
+        pinned_.push(link.owner);
         return false;
       });
-      if (!is_full) return held_.size();
-      for (; held_.size() > before; held_.pop_back()) held_.back()->unhold();
+      if (!is_full) return pinned_.size();
+      while (pinned_.size() > before) pinned_.pop()->unpin();
     }
   }
 
-  State& operator[](std::size_t index) const noexcept { return *held_[index]; }
+  State& operator[](std::size_t index) const noexcept { return *pinned_[index]; }
 
  private:
-  ACTIVO_DETAIL_RARE void make_room() {
-    if (held_.size() == held_.capacity()) held_.reserve(2 * held_.size() + 4);
-  }
-
-  std::vector<State*> held_;
+  Stack<State*> pinned_;
 };
 
 // Visits a future and those that it is chained to, depth first. The states that it has returned
@@ -79,13 +78,13 @@ class Walk {
   explicit Walk(State& first) noexcept { go_to(first); }
 
   // Makes `state` the next, whether or not a link leads to it. It must outlive the walk, or be in
-  // `holds`.
+  // `pins`.
   void go_to(State& state, unsigned marks = 0) noexcept { ahead_ = {&state, {}, {}, marks}; }
 
   // Null at the end. A state that has ended is returned too: its link has yet to fire.
   ACTIVO_DETAIL_RARE State* next() {
     while (!ahead_.state && !path_.empty()) {
-      if (!find_input(path_.back())) path_.pop_back();
+      if (!find_input(path_.back())) path_.pop();
     }
     return (current_ = std::exchange(ahead_, {})).state;
   }
@@ -110,7 +109,7 @@ class Walk {
     while (state.input(branch.bound)) branch.bound *= 2;
     if (!find_input(branch)) return Inputs::none;
     entered_.insert(&state);
-    if (!only_first) path_.push_back(branch);
+    if (!only_first) path_.push(branch);
     return Inputs::entered;
   }
 
@@ -121,7 +120,7 @@ class Walk {
     return bound <= 2 ? i : (bound / 2 + i * 2654435761U) % bound;
   }
 
-  Holds holds;
+  Pins pins;
 
  private:
   struct Step {
@@ -143,7 +142,7 @@ class Walk {
     while (branch.position < branch.bound) {
       Link* const link = branch.state->input(scattered(branch.position++, branch.bound));
       if (!link) continue;
-      if (State* const source = holds.adopt([&] { return branch.state->hold_source_of(*link); })) {
+      if (State* const source = pins.adopt([&] { return branch.state->pin_source_of(*link); })) {
         ahead_ = {source, branch.state, link, branch.marks};
         return true;
       }
@@ -153,8 +152,8 @@ class Walk {
 
   Step current_;
   Step ahead_;
-  std::vector<Branch> path_;
-  std::set<const State*> entered_;
+  Stack<Branch> path_;
+  Addresses entered_;
 };
 
 // The other direction: whether `matches` is true of `first`, or of any state that depends on it.
@@ -162,26 +161,14 @@ class Walk {
 template <class Matches>
 bool leads_to(State& first, Matches matches) {
   if (matches(first)) return true;
-  Holds found;
-  std::set<const State*> seen;
+  Pins found;
+  Addresses seen;
   for (std::size_t i = 0, count = found.add_followers(first); i < count; ++i) {
     if (!seen.insert(&found[i]).second) continue;
     if (matches(found[i])) return true;
     count = found.add_followers(found[i]);
   }
   return false;
-}
-
-inline void spread_attention(State& first) noexcept {
-  try {
-    leads_to(first, [](State& state) {
-      state.be_attentive();
-      state.on_attentive_input();
-      return false;
-    });
-  } catch (const std::bad_alloc&) {
-    report_unseen(std::current_exception());
-  }
 }
 
 }  // namespace detail

@@ -10,7 +10,9 @@
 #include <mutex>
 #include <utility>
 
+#include "activo/detail/future/notice.hpp"
 #include "activo/detail/future/value.hpp"
+#include "activo/detail/future/walk.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -34,7 +36,7 @@ class Watch {
     friend class Watch;
 
     struct Ear : Listener {
-      State* state = nullptr;      // The watch has a hold on it.
+      State* state = nullptr;      // The watch has a pin on it.
       std::shared_ptr<Bell> bell;  // Set while the listener can fire.
     };
 
@@ -60,7 +62,7 @@ class Watch {
   ACTIVO_DETAIL_RARE ~Watch() {
     for (Bell::Ear& ear : bell_->ears_) {
       if (ear.state->unlisten(ear)) ear.bell = nullptr;
-      ear.state->unhold();
+      ear.state->unpin();
     }
   }
 
@@ -68,7 +70,7 @@ class Watch {
   // state has ended already, the watch counts as rung, but `on_ring` is not called.
   ACTIVO_DETAIL_RARE void add(State& state, bool changes = true) {
     Bell::Ear& ear = bell_->ears_.emplace_front();
-    state.hold();
+    state.pin();
     ear.state = &state;
     ear.hears_changes = changes;
     ear.bell = bell_;
@@ -77,6 +79,16 @@ class Watch {
       std::exchange(static_cast<Bell::Ear&>(link).bell, nullptr)->ring();
     };
     if (!state.listen(ear)) ear.bell = nullptr, go_off();
+  }
+
+  // The watch goes off when the event next happens. The caller holds the lock that guards it.
+  void add(Event& event) {
+    if (!event.notice_) {
+      auto* const made = new Occurrence<>;
+      event.notice_ = made;
+      event.occurrence_ = made;
+    }
+    add(*event.occurrence_, false);
   }
 
   // Makes the watch count as rung, without a call of `on_ring`.
@@ -97,37 +109,14 @@ class Watch {
   const std::shared_ptr<Bell>& bell() const noexcept { return bell_; }
 
  private:
-  const std::shared_ptr<Bell> bell_;
-};
-
-// Something other than a future that a Watch can wait for, such as an object becoming idle. It
-// costs nothing until it is watched. Its owner's lock guards it.
-class Event {
- public:
-  // One occurrence of the event, as a state that ends then.
-  struct Signal final : Value<void>, Pooled<Signal> {
-    // Call this with no lock held. The signal is freed.
-    void fire() noexcept { Ref<Signal>::adopt(this)->end(FutureState::succeeded); }
-    Signal* next = nullptr;
+  ACTIVO_DETAIL_ON_USE
+  struct Occurrence final : Value<void>, Notice, Pooled<Occurrence<Unused>> {
+    bool tell() noexcept override {
+      return Ref<State>::adopt(this)->end(FutureState::succeeded), true;
+    }
   };
 
-  Event() = default;
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
-  ~Event() {
-    if (signal_) signal_->fire();
-  }
-
-  void add_to(Watch& watch) {
-    if (!signal_) signal_ = new Signal;
-    watch.add(*signal_, false);
-  }
-
-  // The event has happened. The caller must fire the result, which is null if nobody watches.
-  Signal* take() noexcept { return std::exchange(signal_, nullptr); }
-
- private:
-  Signal* signal_ = nullptr;
+  const std::shared_ptr<Bell> bell_;
 };
 
 }  // namespace detail

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "activo/detail/scheduler/owned_schedulers.hpp"
+#include "activo/detail/kernel/owned_schedulers.hpp"
 #include "activo/future.hpp"
 
 namespace activo {
@@ -40,10 +40,10 @@ inline bool wait_unless_needed(const Future<void>& work) try {
   core::NestedWait::run_own();
   // A chain may come to lead here at any time, so each wait is short.
   while (!is_chained_to_caller(state)) {
-    // A wait for room is the one that gets Deadlock, whichever wait closes the cycle.
-    core::Wait wait{state, std::chrono::milliseconds{20}, /*for_room=*/true};
+    // A wait that gives way is the one that gets Deadlock, whichever wait closes the cycle.
+    core::Wait wait{state, std::chrono::milliseconds{20}, /*yields=*/true};
     // Unlike Wait::run(), this looks for cycles on a thread that has no scheduler too.
-    if (core::OwnedScheduler::wait(wait)) return true;
+    if (core::OwnedScheduler<>::wait(wait)) return true;
   }
   return false;
 } catch (const Deadlock&) {
@@ -67,7 +67,7 @@ class HandedOn {
       Ref<activo::detail::Host> scheduler = state->scheduler();
       // Neither a timer nor a promise is work that could start.
       if (state->message() ? state->is_pause() : !scheduler) continue;
-      firsts_.push_back({&holds_.add(*state), std::move(scheduler)});
+      firsts_.push_back({&pins_.add(*state), std::move(scheduler)});
     }
   }
 
@@ -86,11 +86,11 @@ class HandedOn {
 
  private:
   struct First {
-    const State* state;  // `holds_` keeps it.
+    const State* state;  // `pins_` keeps it.
     Ref<activo::detail::Host> scheduler;
   };
 
-  activo::detail::Holds holds_;
+  activo::detail::Pins pins_;
   std::vector<First> firsts_;
 };
 

@@ -1,0 +1,27 @@
+// The number of each feature of an object. The kernel calls an object's features in this order.
+#pragma once
+
+#include "activo/detail/seams/message.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
+
+// It swaps a turn's message, so it comes before those that look at the message.
+inline constexpr FeatureId construction_id = 0;
+
+// Only the numbers up to 7 can hold messages.
+inline constexpr FeatureId keys_id = 1;
+inline constexpr FeatureId own_order_id = 2;
+inline constexpr FeatureId guards_id = 3;
+
+inline constexpr FeatureId capacity_id = 8;
+inline constexpr FeatureId replace_id = 9;
+inline constexpr FeatureId members_id = 10;
+inline constexpr FeatureId inherit_id = 11;
+inline constexpr FeatureId views_id = 12;
+inline constexpr FeatureId trace_id = 13;
+
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo

@@ -1,0 +1,185 @@
+// key(k): the calls of a pool that have one key are in flight one at a time, in the order of
+// sending. Those that are due but behind another are held.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "activo/detail/call/head.hpp"
+#include "activo/detail/features/pool_object.hpp"
+#include "activo/detail/seams/flight.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace detail {
+
+ACTIVO_DETAIL_ON_USE
+class Keys final : public Feature {
+  struct Line;
+  using Lines = std::map<std::size_t, Line>;
+
+ public:
+  // A call's place in the line of its key. A message's option for `keys_id` is a pointer to this.
+  struct Ticket : Links<Ticket> {
+    // The sender allocates the key's line, so that admitting the call cannot fail.
+    Ticket(Message& owner, std::size_t hash) : call(owner), key(hash) {
+      Lines one;
+      spare = one.extract(one.try_emplace(key, key).first);
+    }
+
+    Message& call;
+    const std::size_t key;
+    // Under the home's lock.
+    typename Lines::node_type spare;
+    Line* line = nullptr;    // Set from the call's admission until its turn.
+    bool is_behind = false;  // An earlier call with its key has not ended.
+  };
+
+  Keys() noexcept : Feature(keys_id, hears_sent | hears_due | hears_turn | hears_end) {}
+
+  static void add_to(Object& object) {
+    Atomic<bool>& has_keys = static_cast<PoolObject<Unused>&>(object).has_keys;
+    if (has_keys.load(std::memory_order_acquire)) return;
+    const Locked home{object};
+    if (!object.extras()->find(keys_id)) home->add_feature(object, std::make_unique<Keys>());
+    has_keys.store(true, std::memory_order_release);
+  }
+
+ private:
+  // A key that has a call under way. That call has the key until its turn and its flight are over.
+  struct Line final : Permit {
+    explicit Line(std::size_t hash) noexcept : Permit("key"), key(hash) {}
+    void release(Home& home) noexcept override {
+      if (has_had_turn) keys->advance(home, *this);
+    }
+
+    const std::size_t key;
+    Keys* keys = nullptr;
+    Ring<Ticket> later;  // In the order sent.
+    std::size_t length = 0;
+    bool has_had_turn = false;
+  };
+
+  static Ticket* ticket_of(Message& message) noexcept {
+    Ticket* ticket = nullptr;
+    message.read_option(keys_id, &ticket);
+    return ticket;
+  }
+
+  void on_sent(Message& message) noexcept override {
+    Ticket* const ticket = ticket_of(message);
+    if (!ticket) return;
+    const auto added = lines_.insert(std::move(ticket->spare));
+    Line& line = *(ticket->line = &added.position->second);
+    line.keys = this;
+    ticket->is_behind = !added.inserted;
+    if (ticket->is_behind) line.later.push_back(*ticket), ++line.length, ++backlog_;
+  }
+
+  bool takes(Home& /*home*/, Message& message) noexcept override {
+    const Ticket* const ticket = ticket_of(message);
+    return ticket && ticket->is_behind && (hold(message), true);
+  }
+
+  void unlink(Home& /*home*/, Message& message) noexcept override { let_go(message); }
+
+  void on_turn(Home& /*home*/, Turn& turn) noexcept override {
+    if (Ticket* const ticket = ticket_of(*turn.message))
+      turn.context->permit = std::exchange(ticket->line, nullptr);
+  }
+
+  void after_turn(Home& home, const Turn* turn, Ran /*ran*/) noexcept override {
+    if (!turn || !turn->context->permit) return;
+    auto& line = static_cast<Line&>(*std::exchange(turn->context->permit, nullptr));
+    line.has_had_turn = true;
+    if (!line.holder) advance(home, line);
+  }
+
+  void on_leave(Home& home, Message& message, bool /*starts*/) noexcept override {
+    Ticket* const ticket = ticket_of(message);
+    Line* const line = ticket ? std::exchange(ticket->line, nullptr) : nullptr;
+    if (line) ticket->is_behind ? step_out(*ticket, *line) : advance(home, *line);
+  }
+
+  void step_out(Ticket& ticket, Line& line) noexcept {
+    ticket.unlink();
+    ticket.is_behind = false;
+    --line.length, --backlog_;
+  }
+
+  // The first call of the line has ended.
+  void advance(Home& home, Line& line) noexcept {
+    if (line.later.empty()) return void(lines_.erase(std::size_t{line.key}));
+    Ticket& second = line.later.front();
+    step_out(second, line);
+    line.has_had_turn = false;
+    if (second.call.stage() == Message::Stage::held)
+      let_go(second.call), home.make_ready(second.call);
+  }
+
+  // The line in which the message waits for an earlier one, if any. A call that has not been
+  // admitted yet will be behind any that has its key.
+  const Line* line_before(Message& message) const noexcept {
+    const Ticket* const ticket = ticket_of(message);
+    if (!ticket || message.stage() != Message::Stage::unsent)
+      return ticket && ticket->is_behind ? ticket->line : nullptr;
+    const auto found = lines_.find(ticket->key);
+    return found == lines_.end() ? nullptr : &found->second;
+  }
+
+  void describe(Message& message, Obstacle& obstacle) noexcept override {
+    if (const Line* const line = line_before(message)) obstacle.behind = line->holder;
+  }
+
+  void find_permits(Message* message, std::size_t count, Permits& found) override {
+    if (const Line* const line = message ? line_before(*message) : nullptr) found.add(*line);
+    if (message || backlog_ < count) return;
+    for (const auto& [key, line] : lines_) {
+      if (line.length > 0) found.add(line);
+    }
+  }
+
+  Lines lines_;
+  std::size_t backlog_ = 0;  // How many calls are behind another.
+};
+
+template <class Base>
+class WithKey : public Base {
+  using KeysOfPool = Keys<Later<void, Base>>;
+
+ public:
+  static constexpr bool has_permit = true;
+
+  static void prepare(Object& to) { KeysOfPool::add_to(to); }
+
+ protected:
+  template <class Given>
+  WithKey(Object* to, const Host* host, Given& options)
+      : Base(to, host, options), ticket_(*this, options.values.key) {}
+  ~WithKey() = default;
+
+  // The search for deadlocks calls this under its own lock, so it must run no callback.
+  void find_permit(Permits& found, Watch* watch) {
+    Object& pool = *this->object;
+    Home& home = pool.port().lock_to_look(pool);
+    const UnlockAtEnd looking{home.mutex};
+    if (watch) home.watch_for_idle(pool, *watch);
+    pool.extras()->find(keys_id)->find_permits(this, 0, found);
+  }
+
+ private:
+  void read_option(FeatureId feature, void* out) noexcept final {
+    if (feature != keys_id) return Base::read_option(feature, out);
+    *static_cast<typename KeysOfPool::Ticket**>(out) = &ticket_;
+  }
+
+  typename KeysOfPool::Ticket ticket_;
+};
+
+}  // namespace detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
