@@ -47,11 +47,12 @@ class Ranker {
 
 template <class S>
 class RankerOf final : public Ranker {
-  static_assert(hears_starts<S> || !has_method_started<S>,
-                "activo: a strategy's started must take a const MessageInfo& and a std::int64_t");
-
  public:
-  explicit RankerOf(S given) : strategy(std::move(given)) {}
+  explicit RankerOf(S given) : strategy(std::move(given)) {
+    // Not at class scope, where clang would follow this error with others.
+    static_assert(hears_starts<S> || !has_method_started<S>,
+                  "activo: a strategy's started must take a const MessageInfo& and a std::int64_t");
+  }
 
   std::int64_t rank(const MessageInfo& info) noexcept override {
     const std::lock_guard lock{mutex_};
