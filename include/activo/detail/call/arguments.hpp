@@ -104,7 +104,11 @@ struct Binding<T, F, std::index_sequence<Is...>, Args...> {
         : Slot<Is, Args>(in_place, std::forward<Given>(given))..., fn_(std::forward<GivenF>(fn)) {}
 
     decltype(auto) operator()(T& object) {
-      return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+      if constexpr (may_be_coroutine<F, T&, typename Keeper<Is, Args>::Passed...>) {
+        return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+      } else {
+        return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+      }
     }
 
     decltype(auto) repeat(T& object) {

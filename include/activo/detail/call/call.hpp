@@ -204,18 +204,16 @@ class BasicCall : public CallBase<Head, R> {
     if (!this->claim_to_run()) return this->dispose(), Ran{FutureState::pending, Ran::Then::unrun};
     this->drop_options();
     context().call = this;
-    const FutureState status = this->compute([&]() -> R {
-      if constexpr (is_future<R>) {
-        const OnTurnOf shown{this->object->place()};
-        return bound_(instance);
-      } else {
-        return static_cast<R>(bound_(instance));
-      }
-    });
-    context().call = nullptr;
-    if (!this->lends_arguments()) bound_.~Bound();
-    this->conclude(status, State::Pin::one);
-    return {status};
+    if constexpr (is_future<R>) {
+      return run_and_forward(instance);
+    } else {
+      const FutureState status =
+          this->store([&]() -> R { return static_cast<R>(bound_(instance)); });
+      context().call = nullptr;
+      bound_.~Bound();
+      this->end(status, State::Pin::one);
+      return {status};
+    }
   }
 
  protected:
@@ -228,6 +226,18 @@ class BasicCall : public CallBase<Head, R> {
   void destroy_arguments() noexcept final { bound_.~Bound(); }
 
  private:
+  // The call's own future ends as the one that the method returns does.
+  ACTIVO_DETAIL_INLINE Ran run_and_forward(T& instance) noexcept {
+    const FutureState status = this->compute([&]() -> R {
+      const OnTurnOf shown{this->object->place()};
+      return bound_(instance);
+    });
+    context().call = nullptr;
+    if (!this->lends_arguments()) bound_.~Bound();
+    this->conclude(status, State::Pin::one);
+    return {status};
+  }
+
   // Destroyed by the thread that has claimed the state.
   union {
     Bound bound_;

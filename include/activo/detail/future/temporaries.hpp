@@ -136,10 +136,13 @@ using ResultOrVoid =
     typename std::conditional_t<std::is_invocable_v<F, Given...>, std::invoke_result<F, Given...>,
                                 std::enable_if<true>>::type;
 
-// Calls an F with arguments like `Given`. If it returns a future it may be a coroutine, so the
-// temporaries that its parameters refer to are then kept for as long as this object.
 template <class F, class... Given>
-using Invoker = KeepsTemporaries<is_future<std::decay_t<ResultOrVoid<F&, Given...>>>, F, Given...>;
+inline constexpr bool may_be_coroutine = is_future<std::decay_t<ResultOrVoid<F&, Given...>>>;
+
+// Calls an F with arguments like `Given`. If it may be a coroutine, the temporaries that its
+// parameters refer to are kept for as long as this object.
+template <class F, class... Given>
+using Invoker = KeepsTemporaries<may_be_coroutine<F, Given...>, F, Given...>;
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -142,8 +142,7 @@ class Balancer {
       me.stays_until =
           me.checked_at + (is_free || verdict.is_quick ? Clock::duration{} : long_call);
       me.slow_for = {};
-      me.turns_until_check = me.turns_between_checks =
-          verdict.is_quick ? most_turns_between_checks / 2 : 1;
+      me.turns_until_check = me.turns_between_checks = verdict.is_quick ? turns_of_quick_visit : 1;
     }
     return seen;
   }
@@ -180,7 +179,8 @@ class Balancer {
   }
 
  private:
-  static constexpr unsigned most_turns_between_checks = 32;
+  static constexpr unsigned most_turns_between_checks = 128;
+  static constexpr unsigned turns_of_quick_visit = 16;  // Before its first check.
   // A crossing is a send to another worker's queue, or a turn in it. A worker that crosses more
   // than once in this time spends most of its time waiting for cache lines.
   static constexpr std::chrono::nanoseconds crossing_time{400};

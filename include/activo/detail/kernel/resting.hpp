@@ -33,9 +33,9 @@ class Resting {
     own.mutex.unlock();
   }
 
-  // Waits for one pause, or until there is work. Returns the queue to serve, locked. start() must
-  // have been called first.
-  ACTIVO_DETAIL_RARE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept ACTIVO_DETAIL_LOCKS {
+  // Waits for one pause, or until there is work. Returns the queue to serve. start() must have been
+  // called first.
+  ACTIVO_DETAIL_RARE WorkQueue& pause(Worker& me, WorkQueue& own) noexcept ACTIVO_DETAIL_NO_LOCK {
     Parking& parking = workers_.parking;
     if (me.pause == Worker::first_pause && me.spins_to_skip > 0) {
       --me.spins_to_skip;
@@ -66,10 +66,7 @@ class Resting {
     }
     if (found) parking.stop_being_lookout(me);
     if (!found && !workers_.is_single) me.tally.rested += clock_now() - since;
-    WorkQueue& next = found ? *found : own;
-    next.mutex.lock();
-    next.collect();
-    return next;
+    return found ? *found : own;
   }
 
  private:

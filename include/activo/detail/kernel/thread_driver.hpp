@@ -279,6 +279,8 @@ class ThreadDriver final : public Driver<> {
     context().own_queue = nullptr;
   }
 
+  // Waits for a while or until there is work, and returns the queue to serve, with its mail
+  // admitted.
   WorkQueue& rest(Worker& me, WorkQueue& own) noexcept ACTIVO_DETAIL_UNDER_LOCK {
     const bool settles = needs_settling();
     Resting::start(me, own);
@@ -286,7 +288,10 @@ class ThreadDriver final : public Driver<> {
       queues_.lock_all();
       unlock_all();
     }
-    return resting_.pause(me, own);
+    WorkQueue& next = resting_.pause(me, own);
+    next.mutex.lock();
+    next.collect();
+    return next;
   }
 
   // Runs what is in `queue`. Returns null if nothing is left, or else the queue to go on with,
