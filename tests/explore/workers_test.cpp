@@ -308,6 +308,40 @@ TEST_CASE("explored: an urgent call passes a backlog, whichever worker it was se
 }
 
 // Messages in different queues are numbered apart, so a strategy would see the wrong ages.
+TEST_CASE("explored: a higher priority is not missed as it moves, or as the scheduler resumes") {
+  explore(1200, [](std::uint64_t seed) {
+    const std::size_t workers = 2 + seed % 2;
+    Scheduler scheduler{workers};
+    const auto numbers = make_numbers(scheduler, 12);
+    // Calls that are sent before a suspension stay spread over the queues. Later ones gather in the
+    // first, from which the other workers then steal.
+    const int blockers = seed % 4 < 2 ? 0 : static_cast<int>(workers);
+    Countdown blocked{blockers};
+    Countdown filled{1};
+    for (const Proxy<int>& blocker : make_numbers(scheduler, static_cast<std::size_t>(blockers)))
+      blocker.post([&](int&) { blocked.arrive(), filled.wait(); });
+    blocked.wait();
+    if (blockers == 0) scheduler.suspend();
+    std::size_t urgent_left = 0;
+    bool in_order = true;
+    for (const Proxy<int>& number : numbers) {
+      const bool is_urgent = explorer::random(2) == 0;
+      urgent_left += is_urgent ? 1 : 0;
+      number.post(with(is_urgent ? Priority::high : Priority::normal), [&, is_urgent](int&) {
+        // Each other worker may have taken an urgent call that has not counted itself yet.
+        is_urgent ? void(--urgent_left) : void(in_order = in_order && urgent_left < workers);
+        dawdle();
+      });
+    }
+    scheduler.suspend();
+    filled.arrive();
+    linger();
+    if (seed % 3 != 0) scheduler.resume(), scheduler.wait_idle();
+    scheduler.shutdown();
+    return in_order;
+  });
+}
+
 TEST_CASE("explored: no object leaves the first queue once all are to gather there") {
   explore(1200, [](std::uint64_t seed) {
     Scheduler scheduler{2 + seed % 2};

@@ -26,8 +26,9 @@ using Atomic = std::atomic<T>;
 using Mutex = std::mutex;
 using Thread = std::thread;
 
-// A std::condition_variable that sleeps for at most a day at a time. A time that is decades away
-// overflows a 32-bit time_t, and the standard wait then spins.
+// A std::condition_variable that is never given a far time. One that is decades away overflows a
+// 32-bit time_t, and the standard wait then spins. With MinGW, one that is long past overflows too,
+// and the wait then hangs.
 class Condition : private std::condition_variable {
  public:
   using std::condition_variable::notify_all;
@@ -36,8 +37,8 @@ class Condition : private std::condition_variable {
 
   // May return early.
   void wait_until(std::unique_lock<Mutex>& lock, Clock::time_point limit) {
-    const Clock::time_point tomorrow = Clock::now() + std::chrono::hours{24};
-    std::condition_variable::wait_until(lock, (std::min)(limit, tomorrow));
+    const Clock::time_point now = Clock::now();
+    std::condition_variable::wait_until(lock, std::clamp(limit, now, now + std::chrono::hours{24}));
   }
 
   // Returns whether `done()` came true before `limit`.

@@ -72,6 +72,7 @@ class Balancer {
     const bool is_time = now >= paces_[from.index].next_move || queues_.use_one();
     if (is_time && queues_.may_move_to(to) && from.ready.spare_load() > 0) {
       pass_objects(from, to, how == Move::half ? before - (from.ready.spare_load() + 1) / 2 : 0);
+      workers_.note_move(to);
       // Moving reads the whole queue, so a long queue is then left alone for eight times as long as
       // the move took.
       if (before > longest_move / 16) paces_[from.index].next_move = now + 8 * (clock_now() - now);

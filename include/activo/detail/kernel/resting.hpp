@@ -30,6 +30,7 @@ class Resting {
     me.alarm.store(own.timers.next(), std::memory_order_relaxed);
     me.set_in_long_call(false);
     me.signal.start();
+    own.begin_idleness();
     own.mutex.unlock();
   }
 

@@ -289,6 +289,7 @@ class ThreadDriver final : public Driver<> {
       unlock_all();
     }
     WorkQueue& next = resting_.pause(me, own);
+    own.end_idleness();
     next.mutex.lock();
     next.collect();
     return next;

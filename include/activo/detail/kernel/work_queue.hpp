@@ -78,6 +78,17 @@ class WorkQueue final : public Home {
   std::uint64_t accepted() const noexcept { return sequence_ - skipped_; }
   std::uint64_t ran() const noexcept { return turns - idle_turns - (running - chores); }
 
+  // An idle queue has no load and a worker that rests, so a search for the highest priority need
+  // not lock it. Any thread may ask. The flag is seq_cst. It is cleared before mail leaves the
+  // inbox, which seems_idle() reads first, and before the PriorityFloor is raised for new work.
+  bool seems_idle() const noexcept { return !inbox.has_mail() && is_idle_.load(); }
+  void begin_idleness() noexcept {
+    if (is_shared && ready.load() == 0) is_idle_.store(true);
+  }
+  void end_idleness() noexcept {
+    if (is_idle_.load()) is_idle_.store(false);
+  }
+
   // Timers that are due are chores too, but this function does not look at them.
   bool has_chores() const noexcept { return has(has_candidates | has_notices | has_inquiry); }
 
@@ -266,6 +277,7 @@ class WorkQueue final : public Home {
   }
 
   ACTIVO_DETAIL_NOINLINE void admit_mail() noexcept {
+    end_idleness();
     Message* next = inbox.take_all();
     batches_in_a_row = next && next->next ? batches_in_a_row + 1 : 0;
     while (next) {
@@ -384,6 +396,7 @@ class WorkQueue final : public Home {
   std::uint64_t skipped_ = 0;  // Numbers that were not given to a new message.
   Feature* observer_ = nullptr;
   bool is_cancelling_ = false;
+  Atomic<bool> is_idle_{false};
   Chain<Notice> notices_;
 };
 

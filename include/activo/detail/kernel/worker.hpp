@@ -21,7 +21,6 @@ class WakeSignal {
 
   bool is_busy() const noexcept { return state_.load() == State::busy; }
   bool is_asleep() const noexcept { return state_.load() == State::asleep; }
-  bool is_waiting() const noexcept { return state_.load() >= State::spinning; }
 
   // Ends the worker's wait. Returns false if the worker was busy, in which case it may not look at
   // its queue for a long time.
@@ -67,6 +66,8 @@ class WakeSignal {
   }
 
  private:
+  bool is_waiting() const noexcept { return state_.load() >= State::spinning; }
+
   // A worker that is `woken` is on its way to its queue, so no other worker needs to be called.
   enum class State { busy, woken, spinning, asleep };
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "activo/detail/kernel/parking.hpp"
 #include "activo/detail/kernel/priority_floor.hpp"
@@ -60,6 +61,7 @@ class WorkerSet {
                                      bool calls_lookout = true) noexcept ACTIVO_DETAIL_UNLOCKS {
     Worker& owner = workers_[queue.index];
     const Message* const spare = is_single && queue.running > 0 ? nullptr : queue.first_spare();
+    if (!is_single && queue.ready.load() > 0) queue.end_idleness();
     if (spare && !is_single) floor.raise_to(spare->priority);
     note_timers(queue);
     const bool has_work = spare || queue.has_chores();
@@ -81,6 +83,13 @@ class WorkerSet {
   // queues.
   ACTIVO_DETAIL_INLINE bool is_calm(Priority priority) const noexcept {
     return floor.is_at(priority) && !parking.wants_lookout();
+  }
+
+  // Messages have moved to `to`, and the caller still holds the locks of both queues. A look at all
+  // queues may have passed `to` and not yet reached the other, so it has to start again.
+  void note_move(WorkQueue& to) noexcept ACTIVO_DETAIL_UNDER_LOCK {
+    to.end_idleness();
+    moves_.fetch_add(1);
   }
 
   // The two functions below are called with one queue locked, and return with only the returned
@@ -106,23 +115,24 @@ class WorkerSet {
     WorkQueue* due = nullptr;
     WorkQueue* highest = &current;
     current.mutex.unlock();
-    for (WorkQueue& queue : queues) {
-      // A worker stops waiting before it empties its inbox. Reading the inbox first therefore
-      // cannot miss mail that the worker is just moving to its ready queue.
-      const bool is_empty = !queue.inbox.has_mail() && workers_[queue.index].signal.is_waiting();
-      if (is_empty && &queue != &current) continue;
-      queue.mutex.lock();
-      queue.collect();
-      const Message* const first = queue.first_spare();
-      if (first && (first->priority > priority ||
-                    (first->priority == priority && queue.index == me.index))) {
-        priority = first->priority;
-        highest = &queue;
+    std::uint64_t moves = 0;
+    do {
+      moves = moves_.load();
+      for (WorkQueue& queue : queues) {
+        if (&queue != &current && queue.seems_idle()) continue;
+        queue.mutex.lock();
+        queue.collect();
+        const Message* const first = queue.first_spare();
+        if (first && (first->priority > priority ||
+                      (first->priority == priority && queue.index == me.index))) {
+          priority = first->priority;
+          highest = &queue;
+        }
+        if (checks_timers && queue.timers.next() <= clock_now()) due = &queue;
+        note_timers(queue);
+        &queue == &current ? queue.mutex.unlock() : unlock(queue);
       }
-      if (checks_timers && queue.timers.next() <= clock_now()) due = &queue;
-      note_timers(queue);
-      &queue == &current ? queue.mutex.unlock() : unlock(queue);
-    }
+    } while (moves_.load() != moves);
     floor.confirm(lowered, priority);
     if (due) highest = due;
     current.mutex.lock();
@@ -137,6 +147,8 @@ class WorkerSet {
  private:
   const ShutdownSteps& shutdown_;
   FixedArray<Worker> workers_;
+  // seq_cst: the increment in note_move() pairs with the loads in find_highest().
+  alignas(2 * cache_line) Atomic<std::uint64_t> moves_{0};
 };
 
 }  // namespace detail
