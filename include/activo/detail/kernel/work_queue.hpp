@@ -58,8 +58,17 @@ class WorkQueue final : public Home {
   // message back, in ThreadDriver::send_again_if_late().
   Ring<Message> late_mail;
 
-  // Any thread may use these. The inbox has two cache lines to itself, because processors fetch
-  // lines in pairs.
+ private:
+  std::uint64_t sequence_ = 0;
+  std::uint64_t skipped_ = 0;  // Numbers that were not given to a new message.
+  Feature* observer_ = nullptr;
+  bool is_cancelling_ = false;
+  Atomic<bool> is_idle_{false};
+  Chain<Notice> notices_;
+
+ public:
+  // Any thread may use these. They come last, so that no field which changes with each message
+  // shares their cache lines. Each has two lines, because processors fetch lines in pairs.
   alignas(2 * cache_line) Inbox inbox;
   // No mail has to be admitted before a message of this priority starts. A sender raises it to
   // `urgent` for a message that must not wait behind a backlog, and with one worker to the priority
@@ -391,13 +400,6 @@ class WorkQueue final : public Home {
 
   void note_less_work(Object& object) noexcept;
   void wake_if_awaited(Timed& call) noexcept;
-
-  std::uint64_t sequence_ = 0;
-  std::uint64_t skipped_ = 0;  // Numbers that were not given to a new message.
-  Feature* observer_ = nullptr;
-  bool is_cancelling_ = false;
-  Atomic<bool> is_idle_{false};
-  Chain<Notice> notices_;
 };
 
 }  // namespace detail
