@@ -83,13 +83,18 @@ class ACTIVO_DETAIL_SHARED BlockCache {
     const std::size_t index = offset / block_size(Kind);
     // Under AddressSanitizer a block is from the heap, and need not lie at a multiple of its size.
     constexpr bool is_aligned = block_alignment(Kind) == block_size(Kind);
-    const Strip freed{static_cast<char*>(block) - (is_aligned ? offset : index * block_size(Kind)),
-                      std::uint64_t{1} << index};
-    if (Strip& current = of_thread()->sizes_[Kind].current[0]; freed.start == current.start) {
-      current.free |= freed.free;
-    } else {
-      gather<Kind>(freed);
+    char* const start =
+        static_cast<char*>(block) - (is_aligned ? offset : index * block_size(Kind));
+    BlockCache& cache = *of_thread();
+    Strip& current = cache.sizes_[Kind].current[0];
+    // A thread that frees a block for each that it allocates always takes the first branch. The
+    // processor could not predict the second if those blocks lie in several strips.
+    if (current.free == 0 && cache.thread_ != 0) {
+      current.start = start;
+    } else if (start != current.start) {
+      return gather<Kind>(start, index);
     }
+    current.free |= std::uint64_t{1} << index;
   }
 
   // Threads get caches only while this object exists. It is destroyed when the program exits or the
@@ -134,10 +139,8 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   }
 
   template <std::size_t Kind>
-  ACTIVO_DETAIL_NOINLINE static void gather(Strip freed) noexcept {
-    // Blocks that are freed at random would otherwise each cost a refill().
-    Strip& current = of_thread()->sizes_[Kind].current[0];
-    if (current.free == 0 && of_thread() != &empty) return void(current = freed);
+  ACTIVO_DETAIL_NOINLINE static void gather(char* start, std::size_t index) noexcept {
+    const Strip freed{start, std::uint64_t{1} << index};
     const std::size_t entry =
         reinterpret_cast<std::uintptr_t>(freed.start) / strip_size(Kind) % gathered_strips;
     Strip& gathered = of_thread()->sizes_[Kind].freed[entry];
@@ -152,7 +155,7 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   static void replace(Strip freed, std::size_t kind, std::size_t entry) noexcept;
 
   std::array<OfOneSize, size_count> sizes_{};
-  std::size_t thread_ = 0;
+  std::size_t thread_ = 0;  // Zero only in `empty`.
 };
 
 inline BlockCache BlockCache::empty;
