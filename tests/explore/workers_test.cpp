@@ -342,6 +342,31 @@ TEST_CASE("explored: a higher priority is not missed as it moves, or as the sche
   });
 }
 
+TEST_CASE("explored: a call does not pass an urgent one that was sent just before it") {
+  explore(400, [](std::uint64_t /*seed*/) {
+    Scheduler scheduler{2};
+    // With one worker blocked, the other runs all the calls.
+    Countdown blocked{1};
+    Countdown sent{1};
+    make_active<int>(scheduler).post([&](int&) { blocked.arrive(), sent.wait(); });
+    blocked.wait();
+    bool in_order = true;
+    for (int round = 0; round < 8; ++round) {
+      const auto numbers = make_numbers(scheduler, 4);
+      // The worker has to look at all queues before it starts the second of these.
+      const Proxy<int>& first = any_of_them(numbers);
+      first.post(with(Priority::high), [](int&) {});
+      first.post(with(Priority::low), [](int&) {});
+      detail::sleep_for(100ns * explorer::random(40));
+      const auto urgent = any_of_them(numbers).call(with(Priority::high), [](int&) {});
+      in_order = any_of_them(numbers).call([&](int&) { return urgent.ready(); }).get() && in_order;
+    }
+    sent.arrive();
+    scheduler.shutdown();
+    return in_order;
+  });
+}
+
 TEST_CASE("explored: no object leaves the first queue once all are to gather there") {
   explore(1200, [](std::uint64_t seed) {
     Scheduler scheduler{2 + seed % 2};

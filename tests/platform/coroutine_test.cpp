@@ -226,6 +226,25 @@ TEST_CASE("finish knows a coroutine with no object by the timers at the end of i
   CHECK(result.get() == 7);
 }
 
+TEST_CASE_METHOD(AnyScheduler, "finish gives up awaited work that a guard holds after its delay") {
+  const bool whole = GENERATE(true, false);
+  const int sort = GENERATE(0, 1, 2);
+  const auto log = make_active<Log>(scheduler);
+  const auto options = with(after(20ms), when(&Log::is_open));
+  const auto step = [](Log&, StepContext&) -> Step<void> { return done(); };
+  const auto relay = [](Log&) {
+    return this_call::self<Log>().call(with(when(&Log::is_open)), &Log::add, 1);
+  };
+  const Task<void> task = sort == 1 ? log.start(options, step) : Task<void>{};
+  const Future<void> work = sort == 0   ? log.call(options, &Log::add, 1)
+                            : sort == 1 ? task.future()
+                                        : log.call(with(after(20ms)), relay);
+  const auto homeless = [&]() -> Future<void> { co_await work; };
+  const Future<void> waiting = homeless();
+  whole ? scheduler.shutdown(Shutdown::finish) : result(log.shutdown(Shutdown::finish));
+  CHECK(is_cancelled(ended(waiting)));
+}
+
 TEST_CASE("a coroutine does not go on if the constructor that started it has thrown") {
   struct Doomed {
     Doomed(Future<void> go, Future<void>& started) {

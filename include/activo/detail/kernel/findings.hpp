@@ -1,4 +1,4 @@
-// What a shutdown has found out about the work that it waits for: see scheduler/inquiry.hpp. The
+// What a shutdown has found out about the work that it waits for: see inquiry.hpp. The
 // locks of the queues that the shutdown concerns guard it.
 #pragma once
 

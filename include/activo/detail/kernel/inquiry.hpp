@@ -147,7 +147,7 @@ class Inquiry {
     bool finishes() const noexcept { return survey.phase == Phase::finishing; }
 
     bool goes_on(State& work, Survey::Kind kind) {
-      if (kind == Survey::Kind::timer) return leads_to_borrower(work);
+      if (kind == Survey::Kind::timer) return leads_to_borrower(work) && !is_held(work);
       watch_.add(work);
       walk_.go_to(work, kind == Survey::Kind::work ? 0 : untouched);
       Need need = Need::nothing;
@@ -166,6 +166,14 @@ class Inquiry {
         watch_.add(state);
         return state.borrows_arguments() && !scope_.contains(state.place());
       });
+    }
+
+    // A delayed call may come due and then be held by its guard, which does not change its state.
+    // So this also watches the call's object.
+    bool is_held(State& delayed) {
+      Obstacle obstacle;
+      walk_.pins.adopt([&] { return delayed.describe(obstacle, watch_), obstacle.behind; });
+      return obstacle.behind || obstacle.kind == Obstacle::Kind::change;
     }
 
     Need visit(State& state, bool is_first) {

@@ -295,13 +295,20 @@ class ThreadDriver final : public Driver<> {
     return next;
   }
 
+  // A look at all queues. It counts only for the message that was next when it began, because a
+  // later one may have been sent after a message that the look has missed.
+  struct Look {
+    const Message* message = nullptr;  // Only compared, since it may be gone.
+    std::uint64_t sequence = 0;
+    Priority highest{};  // What the look has found.
+  };
+
   // Runs what is in `queue`. Returns null if nothing is left, or else the queue to go on with,
   // which is then the one that is locked.
   template <bool IsShared>
   ACTIVO_DETAIL_NOINLINE WorkQueue* serve(Worker& me,
                                           WorkQueue& queue) noexcept ACTIVO_DETAIL_UNDER_LOCK {
-    // After a look at all queues, the next message may start if its priority is at least `highest`.
-    [[maybe_unused]] std::optional<Priority> highest;
+    [[maybe_unused]] Look look;
     [[maybe_unused]] const bool is_own = queue.index == me.index;
     for (;;) {
       Message* message = queue.ready.front();
@@ -310,7 +317,7 @@ class ThreadDriver final : public Driver<> {
         message = queue.first();
         if (!message || me.has_done_chore ||
             queue.mail_priority.load() > static_cast<int>(message->priority)) {
-          highest.reset();
+          look.message = nullptr;
           continue;
         }
       }
@@ -319,13 +326,13 @@ class ThreadDriver final : public Driver<> {
       bool is_quiet = !IsShared || (is_own && queue.timers.is_empty() && !me.is_lookout &&
                                     workers_.is_calm(message->priority));
       if (!is_quiet) {
-        if (WorkQueue* const best = look_for_higher(me, queue, message->priority, highest)) {
+        if (WorkQueue* const best = look_for_higher(me, queue, *message, look)) {
           if (best != &queue) return best;
           continue;
         }
         is_quiet = is_own && workers_.may_unlock_quietly(message->priority);
       }
-      if constexpr (IsShared) highest.reset();
+      if constexpr (IsShared) look.message = nullptr;
       Object& object = *message->object;
       queue.ready.start(*message, object);
       take_turn(queue, *message, object, is_quiet);
@@ -334,15 +341,18 @@ class ThreadDriver final : public Driver<> {
     }
   }
 
-  // Returns null if a message of `priority` may start. Otherwise it looks at all queues, and
+  // Returns null if the message may start. Otherwise it looks at all queues, and
   // returns the one to go on with.
-  ACTIVO_DETAIL_NOINLINE WorkQueue* look_for_higher(Worker& me, WorkQueue& queue, Priority priority,
-                                                    std::optional<Priority>& highest) noexcept
-      ACTIVO_DETAIL_UNDER_LOCK {
+  ACTIVO_DETAIL_NOINLINE WorkQueue* look_for_higher(Worker& me, WorkQueue& queue,
+                                                    const Message& next,
+                                                    Look& look) noexcept ACTIVO_DETAIL_UNDER_LOCK {
     workers_.note_timers(queue);
-    const bool has_looked = highest && priority >= *highest;
-    if (!has_looked && !workers_.floor.allows(priority) && !queue.ready.order())
-      return &workers_.find_highest(me, queue, highest.emplace(priority));
+    const bool has_looked =
+        look.message == &next && look.sequence == next.sequence && next.priority >= look.highest;
+    if (!has_looked && !workers_.floor.allows(next.priority) && !queue.ready.order()) {
+      look = {&next, next.sequence, next.priority};
+      return &workers_.find_highest(me, queue, look.highest);
+    }
     if (me.is_lookout) workers_.parking.stop_being_lookout(me);
     if (queue.index != me.index) ++me.tally.crossings;
     return nullptr;
