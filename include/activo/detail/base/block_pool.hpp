@@ -139,6 +139,7 @@ class ACTIVO_DETAIL_SHARED BlockCache {
   }
 
   template <std::size_t Kind>
+  // NOLINTNEXTLINE(readability-non-const-parameter): a Strip needs a mutable `start`.
   ACTIVO_DETAIL_NOINLINE static void gather(char* start, std::size_t index) noexcept {
     const Strip freed{start, std::uint64_t{1} << index};
     const std::size_t entry =
