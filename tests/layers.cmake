@@ -13,7 +13,7 @@ set(layers
     "detail/orders/ strategies fair_share message_queue"
     "detail/call/"
     "detail/kernel/"
-    "detail/features/ options scheduler proxy pool task servant coroutine trace"
+    "detail/features/ options scheduler scheduler_options proxy pool task servant coroutine trace asio"
 "activo"
     "mq/ upload"
     "src")

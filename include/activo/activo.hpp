@@ -11,6 +11,7 @@
 #include "activo/pool.hpp"
 #include "activo/proxy.hpp"
 #include "activo/scheduler.hpp"
+#include "activo/scheduler_options.hpp"
 #include "activo/servant.hpp"
 #include "activo/stats.hpp"
 #include "activo/strategies.hpp"

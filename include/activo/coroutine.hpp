@@ -2,7 +2,8 @@
 //
 // A coroutine starts at once. If it starts inside a call on an object, that object is its home: the
 // coroutine resumes on the object's turn whatever it awaits, and the object's other calls may run
-// at each co_await. A coroutine with no home resumes on the thread where the awaited work ends.
+// at each co_await, unless max_in_flight holds them back. A pool's coroutine keeps its instance. A
+// coroutine with no home resumes on the thread where the awaited work ends.
 #pragma once
 
 #include <coroutine>
@@ -14,6 +15,7 @@
 #include <utility>
 
 #include "activo/detail/features/foreign_await.hpp"
+#include "activo/detail/features/lending.hpp"
 #include "activo/proxy.hpp"
 
 namespace activo {
@@ -54,6 +56,18 @@ class Coroutine final : public Value<T>,
     return !has_been_cancelled_.load(std::memory_order_relaxed);
   }
 
+  bool is_exempt() const noexcept override { return true; }
+
+  void read_option(FeatureId feature, void* out) noexcept override {
+    if (feature == members_id) *static_cast<MemberUse**>(out) = member_;
+  }
+
+  // The frame has been destroyed.
+  void finish(FutureState outcome) noexcept {
+    if (member_) member_->end();
+    this->end(outcome, State::Pin::one);
+  }
+
   ForeignWaiter& waiter() noexcept { return *this; }
 
   void note_cancelled() noexcept override {
@@ -67,6 +81,7 @@ class Coroutine final : public Value<T>,
   }
 
   bool stop_waiting_for(Link& waiting, State& source) noexcept override {
+    if (source.interrupt(false)) return false;
     if (!this->cut_pending(waiting, source)) return true;
     home_ ? on_end(waiting, {}) : resume_as_guest();
     return true;
@@ -86,7 +101,7 @@ class Coroutine final : public Value<T>,
     bool* const sleeps_after_turn = sleeps_after_turn_;
     if (!sleeps_after_turn) return suspend_and_send(frame, awaited);
     priority = context().inherited;
-    prepare_to_sleep(awaited);
+    if (!may_sleep(awaited)) return refuse_wait(awaited);
     // The coroutine cannot go on before this turn of its own message is over.
     *sleeps_after_turn = true;
     leave();
@@ -102,15 +117,14 @@ class Coroutine final : public Value<T>,
   ACTIVO_DETAIL_NOINLINE void suspend_and_send(std::coroutine_handle<> frame, State& awaited) {
     Ref<State> source = Ref<State>::share(&awaited);
     prepare_to_wait(frame, never);
-    if (pool_member_) throw_for_pool();
-    if (home_) prepare_to_sleep(awaited);
+    if (stopped_ || (home_ && !may_sleep(awaited))) return refuse_wait(awaited);
     this->pin();
     if (home_) {
       this->pin();  // This pin is the scheduler's.
       if (!home_->route().send(*this, Route::is_internal)) {
         this->unpin();
         this->unpin();
-        throw Cancelled{};
+        return refuse_wait(awaited);
       }
     }
     leave();
@@ -121,21 +135,37 @@ class Coroutine final : public Value<T>,
     this->unpin();
   }
 
-  ACTIVO_DETAIL_INLINE void prepare_to_sleep(const State& awaited) {
+  ACTIVO_DETAIL_INLINE bool may_sleep(const State& awaited) noexcept {
     is_lost_if_woken = !awaited.is_pause();
     lasts_through = is_lost_if_woken ? Phase::draining : Phase::finishing;
-    if (home_->phase() > lasts_through) throw_cancelled();
+    return home_->phase() <= lasts_through;
   }
 
-  [[noreturn]] ACTIVO_DETAIL_RARE static void throw_cancelled() { throw Cancelled{}; }
+  // A shutdown does not let the coroutine sleep.
+  ACTIVO_DETAIL_RARE void refuse_wait(State& awaited) {
+    if (!awaited.interrupt(stopped_)) throw Cancelled{};
+    leave();
+    outwait(Ref<State>::share(&awaited));
+  }
 
-  [[noreturn]] static void throw_for_pool() {
-    throw std::logic_error("activo: a pool's method cannot wait in a co_await");
+  // Work that has been interrupted may still use the frame. So the wait for it becomes an errand,
+  // which no shutdown cuts short. The frame may be gone by the time this function returns.
+  ACTIVO_DETAIL_RARE void outwait(Ref<State> awaited) noexcept {
+    const Deferral deferral;
+    due = at_once;
+    link_.fire_directly = nullptr;
+    is_waiting_.store(false, std::memory_order_relaxed);
+    home_->port().begin_errand(*home_);
+    this->pin();
+    this->follow(link_, std::move(awaited), [](Link& fired, Ref<State> ended) noexcept {
+      ended = {};
+      static_cast<Coroutine&>(*fired.owner).come_back();
+    });
+    this->unpin();
   }
 
   void prepare_to_wait(std::coroutine_handle<> frame, Clock::time_point until) {
     if (first_wait_) find_home();
-    if (stopped_) throw Cancelled{};
     frame_ = frame;
     due = until;
     priority = default_priority();
@@ -143,10 +173,9 @@ class Coroutine final : public Value<T>,
 
   ACTIVO_DETAIL_NOINLINE void find_home() {
     Object* const home = running_object();
-    if (home && !home->dead && home->lends_turns()) {
-      pool_member_ = home;
-    } else if (home && !home->dead) {
+    if (home && !home->dead) {
       home->need_extras();
+      if (home->lends_turns()) member_ = &static_cast<Lending*>(home)->keep_member(*this);
       home_ = Ref<Object>::share(object = home);
       link_.fire_directly = &on_success;
     }
@@ -155,6 +184,7 @@ class Coroutine final : public Value<T>,
 
   void go_away(std::coroutine_handle<> frame) override {
     prepare_to_wait(frame, at_once);
+    if (stopped_) throw Cancelled{};
     if (home_) home_->port().begin_errand(*home_);
     leave();
     set_away(true);
@@ -166,7 +196,7 @@ class Coroutine final : public Value<T>,
   }
 
   bool belongs_here() const noexcept override {
-    return calling_object() == (home_ ? object : pool_member_);
+    return calling_object() == object && (!member_ || member_->is_current());
   }
 
   void stay() noexcept override {
@@ -190,14 +220,7 @@ class Coroutine final : public Value<T>,
     this->unpin();
   }
 
-  bool is_cut_off() const noexcept override {
-    return stopped_ || (pool_member_ && !belongs_here());
-  }
-
-  [[noreturn]] void throw_cut_off() const override {
-    if (pool_member_) throw_for_pool();
-    throw Cancelled{};
-  }
+  bool is_cut_off() const noexcept override { return stopped_; }
 
   void resume_as_guest() noexcept {
     const bool was_guest = std::exchange(context().is_guest, true);
@@ -232,8 +255,9 @@ class Coroutine final : public Value<T>,
 
   Ran run(Object& /*runner*/, Turn* /*turn*/) noexcept override {
     // A nudge may be left over from an earlier wait.
-    if (is_waiting_.load(std::memory_order_acquire) && !cut_pause())
-      return {FutureState::pending, Ran::Then::sleeps};
+    if (is_waiting_.load(std::memory_order_acquire)) {
+      if (const Ran ran = cut_pause(); ran.then() != Ran::Then::gone) return ran;
+    }
     if (!context().place.object) return run_in_plugin();
     bool sleeps = false;
     sleeps_after_turn_ = &sleeps;
@@ -255,16 +279,21 @@ class Coroutine final : public Value<T>,
     return ran;
   }
 
-  // A drain wakes the message if it waits for a time or for room. Returns whether that wait has
-  // been cut short. If it has just ended, the message goes on sleeping until its nudge.
-  ACTIVO_DETAIL_RARE bool cut_pause() noexcept {
-    if (home_->phase() <= lasts_through) return false;
+  // A drain wakes the message if it waits for a pause, as for a time or for room. Returns what
+  // run() is to return, or `gone` if the wait has been cut short. If it has just ended, the message
+  // goes on sleeping until its nudge.
+  ACTIVO_DETAIL_RARE Ran cut_pause() noexcept {
+    constexpr Ran sleeps{FutureState::pending, Ran::Then::sleeps};
+    if (home_->phase() <= lasts_through) return sleeps;
     lasts_through = Phase::draining;
     is_lost_if_woken = true;
-    const Ref<State> awaited = this->source_of(link_);
-    if (!awaited || !this->cut_pending(link_, *awaited)) return false;
+    Ref<State> awaited = this->source_of(link_);
+    if (!awaited || !this->cut_pending(link_, *awaited)) return sleeps;
     is_waiting_.store(false, std::memory_order_relaxed);
-    return true;
+    if (!awaited->interrupt(false)) return {FutureState::pending};
+    outwait(std::move(awaited));
+    dispose();
+    return {FutureState::pending, Ran::Then::unrun};
   }
 
   // Called for a shutdown, or if the object's constructor has thrown. The co_await then throws: see
@@ -272,6 +301,9 @@ class Coroutine final : public Value<T>,
   void abort(std::exception_ptr&& /*error*/) noexcept override {
     const OnTurnOf shown{place()};
     stopped_ = true;
+    if (Ref<State> awaited = this->source_of(link_);
+        awaited && awaited->interrupt(true) && this->cut_pending(link_, *awaited))
+      return outwait(std::move(awaited));
     this->cut(link_);
     resume();
   }
@@ -283,8 +315,7 @@ class Coroutine final : public Value<T>,
   Ref<Object> home_;
   // While the coroutine runs inside run(), the flag that has the message sleep after its turn.
   bool* sleeps_after_turn_ = nullptr;
-  // The pool that the coroutine started in, if any. Its address is only compared.
-  const Object* pool_member_ = nullptr;
+  MemberUse* member_ = nullptr;  // Set if the home is a pool.
   const Place started_by_ = calling_place();
   Atomic<bool> has_been_cancelled_{false};  // A co_await has thrown Cancelled for a cancel().
   Atomic<bool> is_waiting_{false};          // `link_` has yet to fire.
@@ -344,12 +375,12 @@ struct CoroutineBase {
   struct Finish : std::suspend_always {
     template <class Promise>
     void await_suspend(std::coroutine_handle<Promise> frame) const noexcept {
-      State& state = *frame.promise().activo_state;
-      frame.promise().activo_state->leave();
+      Coroutine<T>& state = *frame.promise().activo_state;
+      state.leave();
       const FutureState status = frame.promise().outcome;
       state.pin();
       frame.destroy();
-      state.end(status, State::Pin::one);
+      state.finish(status);
     }
   };
 

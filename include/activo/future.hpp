@@ -10,7 +10,9 @@
 #include <utility>
 
 #include "activo/detail/future/finally.hpp"
+#include "activo/detail/future/on_cancel.hpp"
 #include "activo/detail/future/producer.hpp"
+#include "activo/detail/future/shield.hpp"
 #include "activo/detail/future/without_header.hpp"
 #include "activo/errors.hpp"
 #include "activo/this_call.hpp"
@@ -124,6 +126,11 @@ class Future {
   /// also passes up to the future that this one continues from, unless that has another
   /// continuation.
   bool cancel() const { return checked().code().cancel(*impl_); }
+
+  /// Returns a future with the same outcome as this one, which ignores cancel() and passes none up.
+  /// A coroutine that is cancelled while it awaits that future goes on waiting, and is cancelled at
+  /// its next wait.
+  Future shielded() const { return ready() ? *this : detail::Shield<T>::make(impl_); }
 
   /// Changes the priority of a call that has not started, which keeps its age, or of the later
   /// steps of a task or ticks of a periodic call. The change passes up a chain, but to a future
@@ -389,9 +396,22 @@ class Promise {
     return detail::fail(*detail::Access::inside(*this), std::exchange(error, nullptr));
   }
 
+  /// Runs `fn()` once if the future is cancelled: on the thread that cancels it, or at once if it
+  /// has been cancelled. `fn` is destroyed when the future ends in any way.
+  template <class F>
+  void on_cancel(F fn) const {
+    constexpr bool fits = std::is_invocable_v<F&>;
+    static_assert(fits, "activo: on_cancel needs a callable that takes nothing");
+    if constexpr (fits) {
+      if constexpr (std::is_assignable_v<F&, std::nullptr_t>) {
+        if (!fn) throw std::invalid_argument("activo::Promise::on_cancel: the callable is empty");
+      }
+      detail::OnCancel<F>::attach(detail::Access::inside(*this), std::move(fn));
+    }
+  }
+
  private:
   friend struct detail::Access;
-
   void check() const {
     if (!impl_) detail::throw_misuse("activo::Promise: it has been moved from");
   }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "activo/detail/call/make_object.hpp"
+#include "activo/detail/features/flight_limit.hpp"
 #include "activo/detail/features/guard.hpp"
 #include "activo/detail/features/inherit.hpp"
 #include "activo/detail/features/own_order.hpp"
@@ -80,6 +81,9 @@ detail::Options<detail::has_retry> retry(int attempts,
 /// For tasks: starts suspended, so that handlers can be attached before the first step.
 inline constexpr detail::Options<detail::has_suspended> suspended{};
 
+/// The call neither waits for its object's max_in_flight nor counts towards it.
+inline constexpr detail::Options<detail::has_interleave> interleave{};
+
 /// The latest call wins: an earlier call on this object with the same key is cancelled, unless it
 /// has started. A key is text, or of any type that std::hash takes. Keys with the same hash count
 /// as equal.
@@ -96,8 +100,8 @@ template <class... Given>
 auto with(Given... given) {
   constexpr bool fits = ((std::is_same_v<Given, Priority> || detail::is_options<Given>)&&...);
   static_assert(fits,
-                "activo: with(...) takes only a Priority, suspended, and the results of when, "
-                "after, timeout, deadline, tag, key, replace and retry");
+                "activo: with(...) takes only a Priority, suspended, interleave, and the results "
+                "of when, after, timeout, deadline, tag, key, replace and retry");
   if constexpr (fits) {
     return detail::combine(detail::Options<0>{}, detail::as_options(std::move(given))...);
   } else {
@@ -155,6 +159,22 @@ class ObjectOptions {
                             const detail::ObjectSettings& settings) {
       detail::Capacity<Unused>::add_to(home, object, settings.capacity,
                                        detail::IfFull{settings.overflow});
+    };
+    return *this;
+  }
+
+  /// Limits how many of the object's calls, steps and ticks may have started and not ended. A call
+  /// lasts through each co_await, and until a future that it has returned has ended. So with 1, no
+  /// call sees the object half-way through another. The default is no limit.
+  ACTIVO_DETAIL_ON_USE
+  ObjectOptions& max_in_flight(std::size_t calls) {
+    if (calls == 0) {
+      throw std::invalid_argument("activo::ObjectOptions::max_in_flight: it must be at least 1");
+    }
+    impl_.max_in_flight = calls;
+    impl_.add_limit = [](detail::Home& home, detail::Object& object,
+                         const detail::ObjectSettings& settings) {
+      detail::FlightLimit<Unused>::add_to(home, object, settings.max_in_flight);
     };
     return *this;
   }

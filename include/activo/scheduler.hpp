@@ -9,13 +9,16 @@
 #include <optional>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
+#include "activo/detail/features/census.hpp"
 #include "activo/detail/features/timer.hpp"
 #include "activo/detail/features/within.hpp"
 #include "activo/detail/seams/controls.hpp"
 #include "activo/future.hpp"
 #include "activo/message_queue.hpp"
 #include "activo/options.hpp"
+#include "activo/scheduler_options.hpp"
 #include "activo/strategies.hpp"
 
 #ifndef ACTIVO_SEPARATE_COMPILATION
@@ -51,20 +54,55 @@ class Scheduler {
   /// `workers` is 1 to 4,096.
   ACTIVO_DETAIL_ON_USE
   explicit Scheduler(std::size_t workers = 1, const SortStrategy& strategy = {})
-      : Scheduler(detail::start_threads<Unused>(checked(workers), detail::Access::peek(strategy))) {
-  }
+      : Scheduler(
+            detail::start_threads<Unused>(checked(workers), detail::Access::peek(strategy), {})) {}
 
   ACTIVO_DETAIL_ON_USE
   explicit Scheduler(Manual /*kind*/, const SortStrategy& strategy = {})
-      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), false, 0)) {}
+      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), false, 0, {})) {}
 
   /// A `seed` other than zero varies the order among objects, the same way each time.
   ACTIVO_DETAIL_ON_USE
   explicit Scheduler(Simulated /*kind*/, std::uint64_t seed = 0, const SortStrategy& strategy = {})
-      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), true, seed)) {}
+      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), true, seed, {})) {}
   ACTIVO_DETAIL_ON_USE
   Scheduler(Simulated /*kind*/, const SortStrategy& strategy)
-      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), true, 0)) {}
+      : Scheduler(detail::make_manual<Unused>(detail::Access::peek(strategy), true, 0, {})) {}
+
+  /// Each of those constructors also takes SchedulerOptions as its last argument.
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(std::size_t workers, const Options& options) : Scheduler(workers, {}, options) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(Manual kind, const Options& options) : Scheduler(kind, {}, options) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(Simulated kind, const Options& options) : Scheduler(kind, 0, {}, options) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(std::size_t workers, const SortStrategy& strategy, const Options& options)
+      : Scheduler(detail::ThreadStarts<Options>{options}, checked(workers), strategy) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(Manual /*kind*/, const SortStrategy& strategy, const Options& options)
+      : Scheduler(detail::make_manual<detail::Later<void, Options>>(
+            detail::Access::peek(strategy), false, 0,
+            detail::ThreadStarts<Options>::name_without_threads(options))) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(Simulated kind, const SortStrategy& strategy, const Options& options)
+      : Scheduler(kind, 0, strategy, options) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(Simulated kind, std::uint64_t seed, const Options& options)
+      : Scheduler(kind, seed, {}, options) {}
+
+  template <class Options, class = detail::IfSchedulerOptions<Options>>
+  Scheduler(Simulated /*kind*/, std::uint64_t seed, const SortStrategy& strategy,
+            const Options& options)
+      : Scheduler(detail::make_manual<detail::Later<void, Options>>(
+            detail::Access::peek(strategy), true, seed,
+            detail::ThreadStarts<Options>::name_without_threads(options))) {}
 
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
@@ -73,7 +111,9 @@ class Scheduler {
   /// returns at once, and the workers finish alone.
   ~Scheduler() {
     controls_.abandon();
+    impl_->owner.store(nullptr, std::memory_order_relaxed);
     delete timers_.load(std::memory_order_acquire);  // Pairs with the exchange in TimerObjects.
+    delete census_.load(std::memory_order_acquire);  // Pairs with the exchange in Census.
   }
 
   /// Changes the strategy, and sorts the waiting messages again.
@@ -117,6 +157,13 @@ class Scheduler {
   }
 
   SchedulerStats stats() const noexcept { return controls_.stats(); }
+
+  /// The objects that have work, the one with the most queued messages first. This waits for no
+  /// turn, and idle objects do not slow it.
+  ACTIVO_DETAIL_ON_USE
+  std::vector<detail::Later<ObjectStats, Unused>> objects() const {
+    return detail::Census<Unused>::in(census_).take(controls_);
+  }
 
   // The functions below are for a manual or simulated scheduler, and throw std::logic_error on any
   // other. Inside one of the scheduler's own calls, driving does nothing unless `nested` is passed.
@@ -166,7 +213,17 @@ class Scheduler {
   friend class Trace;
 
   explicit Scheduler(detail::Kernel kernel) noexcept
-      : impl_(std::move(kernel.port)), controls_(*kernel.controls), manual_(kernel.manual) {}
+      : impl_(std::move(kernel.port)), controls_(*kernel.controls), manual_(kernel.manual) {
+    impl_->owner.store(this, std::memory_order_relaxed);
+  }
+
+  template <class Options>
+  Scheduler(detail::ThreadStarts<Options>&& starts, std::size_t workers,
+            const SortStrategy& strategy)
+      : Scheduler(detail::start_threads<detail::Later<void, Options>>(
+            workers, detail::Access::peek(strategy), starts.setup())) {
+    starts.wait_for(workers);
+  }
 
   detail::ManualControls& manual_driver() const {
     if (!manual_)
@@ -186,6 +243,7 @@ class Scheduler {
   detail::Controls& controls_;
   detail::ManualControls* manual_;  // Null if the scheduler has threads.
   detail::Atomic<detail::Attachment*> timers_{nullptr};
+  mutable detail::Atomic<detail::Attachment*> census_{nullptr};
 };
 
 template <class T>

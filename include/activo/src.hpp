@@ -28,8 +28,10 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 template class Work<>;
-template Kernel start_threads<>(std::size_t workers, const OrderMaker& strategy);
-template Kernel make_manual<>(const OrderMaker& strategy, bool simulated, std::uint64_t seed);
+template Kernel start_threads<>(std::size_t workers, const OrderMaker& strategy,
+                                const Setup& setup);
+template Kernel make_manual<>(const OrderMaker& strategy, bool simulated, std::uint64_t seed,
+                              std::string_view name);
 template bool hold_for_guard<>(Home& home, Message& message) noexcept;
 
 }  // namespace detail

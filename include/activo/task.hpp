@@ -115,7 +115,7 @@ Task<Result, Partial> launch(const Handle& object, Options<Kinds, Guard> options
   auto task = std::make_shared<GuardedTask<Result, Partial, decltype(guard)>>(
       object.object(), std::move(servant), std::move(guard), key);
   owner->object = object;
-  task->begin(options.values, (Kinds & has_suspended) != 0);
+  task->begin(options.values, Kinds);
   owner->task = std::move(task);
   return Access::wrap<Task<Result, Partial>>(std::move(owner));
 }

@@ -29,6 +29,18 @@ inline std::string object_name() {
   return object ? object->name() : std::string{};
 }
 
+/// The scheduler that is running this code: a call, a step, a coroutine, a constructor or
+/// destructor, or a continuation on one of its workers. Throws std::logic_error anywhere else.
+inline Scheduler& scheduler() {
+  const detail::Host* const host = detail::context().place.host;
+  if (!host)
+    detail::throw_misuse("activo::this_call::scheduler: no scheduler is running this code");
+  Scheduler* const owner = host->owner.load(std::memory_order_relaxed);
+  if (!owner)
+    detail::throw_misuse("activo::this_call::scheduler: the Scheduler has been destroyed");
+  return *owner;
+}
+
 }  // namespace this_call
 
 }  // namespace ACTIVO_DETAIL_RELEASE

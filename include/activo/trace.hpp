@@ -1,12 +1,15 @@
 // Records what a scheduler does, as a Chrome trace that Perfetto opens.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <ostream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "activo/detail/features/tracer.hpp"
 #include "activo/scheduler.hpp"
@@ -34,23 +37,46 @@ class Trace {
   ~Trace() { controls_.set_observer(nullptr); }
 
   /// Writes the trace as JSON. Each run is a slice on its worker's track, named after its object,
-  /// and each wait is on a track of its own.
+  /// and each wait is on a track of its own. What is still running or waiting ends at the present.
   void write(std::ostream& out) const {
     constexpr std::array outcomes{"pending",   "running", "suspended",
                                   "succeeded", "failed",  "cancelled"};
+    const std::vector<detail::Span> spans = tracer_.spans();
+    const Clock::time_point now = port_->now();
     out << R"({"traceEvents":[)";
+    const char* separator = "\n";
+    if (!port_->label.empty()) {
+      out << std::exchange(separator, ",\n")
+          << R"({"name":"process_name","ph":"M","pid":1,"args":{"name":")" << escaped(port_->label)
+          << R"("}})";
+    }
     std::size_t id = 0;
-    for (const detail::Span& entry : tracer_.spans()) {
+    for (const detail::Span& entry : spans) {
       const std::string head = R"({"name":")" + escaped(entry.name) + R"(","pid":1,"tid":)" +
                                std::to_string(entry.worker + 1);
       const std::string wait = head + R"(,"cat":"wait","id":)" + std::to_string(++id);
-      out << (id > 1 ? ",\n" : "\n") << wait << R"(,"ph":"b","ts":)" << micros(entry.sent - start_)
-          << "}," << wait << R"(,"ph":"e","ts":)" << micros(entry.started - start_) << "}," << head
-          << R"(,"cat":"run","ph":"X","ts":)" << micros(entry.started - start_) << R"(,"dur":)"
-          << micros(entry.ended - entry.started) << R"(,"args":{"priority":)"
-          << std::to_string(static_cast<int>(entry.priority)) << R"(,"wait_us":)"
-          << micros(entry.started - entry.sent) << R"(,"outcome":")"
-          << outcomes.at(static_cast<std::size_t>(entry.outcome)) << R"("}})";
+      const Clock::time_point started = (std::min)(entry.started, now);
+      const std::string args =
+          R"(,"args":{"priority":)" + std::to_string(static_cast<int>(entry.priority)) +
+          R"(,"wait_us":)" + micros(started - entry.sent) + R"(,"outcome":")" +
+          outcomes.at(static_cast<std::size_t>(entry.outcome)) +
+          (entry.ended == detail::never ? R"(","unfinished":true}})" : R"("}})");
+      out << std::exchange(separator, ",\n") << wait << R"(,"ph":"b","ts":)"
+          << micros(entry.sent - start_) << "}," << wait << R"(,"ph":"e","ts":)"
+          << micros(started - start_);
+      if (entry.started == detail::never) {
+        out << args;
+      } else {
+        out << "}," << head << R"(,"cat":"run","ph":"X","ts":)" << micros(started - start_)
+            << R"(,"dur":)" << micros((std::min)(entry.ended, now) - started) << args;
+      }
+    }
+    // A call in flight has no message that waits, so it shows as a count.
+    for (const ObjectStats& object : detail::Census<>{}.take(controls_)) {
+      if (object.in_flight == 0) continue;
+      out << std::exchange(separator, ",\n") << R"({"name":")" << escaped(object.name)
+          << R"(","pid":1,"tid":1,"cat":"in_flight","ph":"i","s":"p","ts":)" << micros(now - start_)
+          << R"(,"args":{"in_flight":)" << std::to_string(object.in_flight) << "}}";
     }
     out << "\n]}\n";
   }

@@ -52,7 +52,7 @@ TEST_CASE("a post or a dropped call that times out is reported once") {
   second.open();
   first.open();
   scheduler.wait_idle();
-  CHECK(errors.texts() == std::vector<std::string>(2, Timeout{}.what()));
+  CHECK(errors.texts() == std::vector<std::string>(2, std::string{Timeout{}.what()} + " on 'Log'"));
 }
 
 TEST_CASE("a deadline does not touch a call that has started") {

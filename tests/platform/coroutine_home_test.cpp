@@ -175,12 +175,19 @@ TEST_CASE_METHOD(Homes, "an awaitable that ends at once keeps the object's turn"
   CHECK(life.over());
 }
 
-TEST_CASE_METHOD(Homes, "a pool's method cannot wait for another library either") {
+TEST_CASE_METHOD(Homes,
+                 "a pool's coroutine keeps its instance while it waits for another library") {
   const auto pool = make_pool<Log>(scheduler, 1);
-  const auto waits = [&](Log&) -> Future<int> { co_return co_await foreign; };
-  const Future<int> pooled = pool.call(waits);
+  const auto waits = [&](Log& own) -> Future<void> {
+    co_await foreign;
+    own.add(1);
+  };
+  pool.post(waits);
+  const Future<Ints> later = pool.call(&Log::all);
+  scheduler.wait_idle();
+  CHECK(!later.ready());
   foreign.waiter().resume();
-  CHECK_THROWS_AS(pooled.get(), std::logic_error);
+  CHECK(later.get() == Ints{1});
 
   const auto needs_no_wait = [](Log&) -> Future<int> {
     co_await Hesitant{[](std::coroutine_handle<>) { return false; }};

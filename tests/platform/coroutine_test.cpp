@@ -85,15 +85,6 @@ TEST_CASE("coroutines run outside objects and inside, for any number of waits") 
   const auto log = make_active<Log>(scheduler);
   CHECK(*sum(log, 10000).get() == 10000);
   CHECK(*make_active<Log>(scheduler).call([&](Log&) { return sum(log, 10000); }).get() == 10000);
-  const Promise<void> unset;
-  const auto pooled = make_pool<Log>(scheduler, 1).call([&](Log&) -> Future<void> {
-    try {
-      co_await unset.future();
-    } catch (const std::logic_error&) {  // A second try must fare no better.
-    }
-    co_await unset.future();
-  });
-  CHECK_THROWS_AS(pooled.get(), std::logic_error);
 }
 
 TEST_CASE("a posted coroutine keeps its arguments, and its failure is heard") {

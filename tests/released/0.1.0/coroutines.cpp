@@ -120,11 +120,9 @@ void check_shutdown() {
 }
 
 void check_in_a_pool() {
-  const Promise<int> price;
   activo::Scheduler scheduler{activo::simulated};
   const auto pool = activo::make_pool<Basket>(scheduler, 1);
   EXPECT(pool.call(&Basket::add, "pear", activo::ready_future(4)).get() == "pear 4");
-  EXPECT_THROWS(std::logic_error, pool.call(&Basket::add, "pear", price.future()).get());
 }
 
 }  // namespace

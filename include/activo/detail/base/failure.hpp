@@ -54,8 +54,14 @@ auto with_text_of(const std::exception_ptr& error, Use use) {
 }
 
 ACTIVO_DETAIL_RARE inline void print_failure(const std::exception_ptr& error,
-                                             const char* object = nullptr) noexcept {
-  with_text_of(error, [object](const char* text) {
+                                             const char* object = nullptr,
+                                             const char* scheduler = "") noexcept {
+  with_text_of(error, [=](const char* text) {
+    if (*scheduler != '\0' && object)
+      return std::fprintf(stderr, "activo: unhandled failure: %s (in '%s' on '%s')\n", text, object,
+                          scheduler);
+    if (*scheduler != '\0')
+      return std::fprintf(stderr, "activo: unhandled failure: %s (on '%s')\n", text, scheduler);
     if (object)
       return std::fprintf(stderr, "activo: unhandled failure: %s (in '%s')\n", text, object);
     return std::fprintf(stderr, "activo: unhandled failure: %s\n", text);

@@ -149,10 +149,13 @@ inline unsigned lowest_bit(std::uint64_t bits) noexcept {
 }
 
 // Sets the name that debuggers and `top` show for a worker thread.
-inline void name_this_thread([[maybe_unused]] std::size_t worker) noexcept {
+inline void name_this_thread([[maybe_unused]] const char* scheduler,
+                             [[maybe_unused]] std::size_t worker) noexcept {
 #if defined(__linux__)
   std::array<char, 16> name{};
-  std::snprintf(name.data(), name.size(), "activo-%u", static_cast<unsigned>(worker % 10000));
+  const auto number = static_cast<unsigned>(worker % 10000);
+  const int room = static_cast<int>(name.size()) - 1 - std::snprintf(nullptr, 0, "-%u", number);
+  if (std::snprintf(name.data(), name.size(), "%.*s-%u", room, scheduler, number) < 0) return;
   pthread_setname_np(pthread_self(), name.data());
 #endif
 }

@@ -68,6 +68,10 @@ struct CallFuture {
   static Ref<Object> object_of(const Message& call, State& state) noexcept;
   static bool set_priority(Message& call, State& state, Priority level,
                            bool only_if_higher) noexcept;
+  // These two are Work's, for a call that may wait for a permit.
+  static void describe(Message& call, State& state, Obstacle& obstacle, Watch& watch);
+  static void find_permits(Message& call, State& state, Permits& found, Watch* watch);
+
   // These two are Message::abort() and Work::withdraw().
   static void abort(State& state, std::exception_ptr&& error) noexcept;
   static bool withdraw(Message& call, State& state) noexcept;
@@ -109,20 +113,12 @@ class CallState : public CallOutcome<R>, public Head {
     return CallFuture::set_priority(*this, *this, level, only_if_higher);
   }
 
-  void describe(Obstacle& obstacle, [[maybe_unused]] Watch& watch) final {
-    obstacle.kind = this->needs_turn() ? Obstacle::Kind::turn : Obstacle::Kind::none;
-    if constexpr (!std::is_same_v<Head, BasicHead<Message>>) {
-      if (const Ref<Object> kept = CallFuture::object_of(*this, *this)) Locked {
-          *kept
-          } -> describe(*this, obstacle, watch);
-    }
+  void describe(Obstacle& obstacle, Watch& watch) final {
+    CallFuture::describe(*this, *this, obstacle, watch);
   }
 
-  void find_permits([[maybe_unused]] Permits& found, [[maybe_unused]] Watch* watch) final {
-    if constexpr (Head::has_permit) {
-      if (const Ref<Object> kept = CallFuture::object_of(*this, *this))
-        this->find_permit(found, watch);
-    }
+  void find_permits(Permits& found, Watch* watch) override {
+    CallFuture::find_permits(*this, *this, found, watch);
   }
 
   bool on_followed() noexcept final {
@@ -145,7 +141,7 @@ class CallState : public CallOutcome<R>, public Head {
   ACTIVO_DETAIL_INLINE CallState(Object* to, Host* host, const FutureCode& table, Options& options)
       : CallOutcome<R>(host, table), Head(to, host, options) {
     // What comes to wait for a call that needs a permit may be the call that has that permit.
-    if constexpr (Head::has_permit) this->be_attentive();
+    if constexpr (Head::watches_for_cycles) this->be_attentive();
   }
 
   void note_turn(const Turn* /*turn*/) noexcept {}
@@ -157,7 +153,7 @@ class FlyingCall : public CallState<Head, R> {
  public:
   // A call that has a permit must last, so it is never bypassed.
   Link* forwarding_link() noexcept final {
-    return Head::has_permit ? nullptr : Producer<R>::forwarding_link();
+    return flight_.permit ? nullptr : Producer<R>::forwarding_link();
   }
 
   void after_forwarding() noexcept final {
@@ -166,17 +162,15 @@ class FlyingCall : public CallState<Head, R> {
 
   // The call's own permit is the only one that it can wait for in vain.
   void on_attentive_input() noexcept final {
-    if constexpr (Head::has_permit) {
-      if (!this->needs_turn()) fail_if_circular(*this);
+    if constexpr (Head::watches_for_cycles) {
+      if (!this->needs_turn()) Head::on_possible_cycle(*this);
     }
   }
 
  protected:
   using CallState<Head, R>::CallState;
 
-  void note_turn(const Turn* turn) noexcept {
-    flight_.permit = turn ? turn->context->permit : nullptr;
-  }
+  void note_turn(const Turn* turn) noexcept { flight_.keep_permits(turn); }
 
  private:
   void before_forwarding(const State& inner) noexcept final {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "activo/detail/call/call.hpp"
+#include "activo/detail/seams/permits.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -22,6 +23,23 @@ ACTIVO_DETAIL_RARE ACTIVO_DETAIL_COMPILED bool CallFuture::set_priority(
     Message& call, State& state, Priority level, bool only_if_higher) noexcept {
   const Ref<Object> object = object_of(call, state);
   return object && object->port().set_priority(call, state, level, only_if_higher);
+}
+
+ACTIVO_DETAIL_RARE ACTIVO_DETAIL_COMPILED void CallFuture::describe(Message& call, State& state,
+                                                                    Obstacle& obstacle,
+                                                                    Watch& watch) {
+  obstacle.kind = state.needs_turn() ? Obstacle::Kind::turn : Obstacle::Kind::none;
+  const Ref<Object> object = object_of(call, state);
+  if (!object || (call.traits == 0 && !object->has_permits())) return;
+  const Locked home{*object};
+  if (!state.is_claimed()) home->describe(call, obstacle, watch);
+}
+
+ACTIVO_DETAIL_RARE ACTIVO_DETAIL_COMPILED void CallFuture::find_permits(Message& call, State& state,
+                                                                        Permits& found,
+                                                                        Watch* watch) {
+  const Ref<Object> object = object_of(call, state);
+  if (object && object->has_permits()) ask_for_permits(*object, state, &call, 0, found, watch);
 }
 
 ACTIVO_DETAIL_NOINLINE ACTIVO_DETAIL_COMPILED void CallFuture::abort(

@@ -25,6 +25,7 @@ inline constexpr unsigned has_retry = 1U << 5U;
 inline constexpr unsigned has_key = 1U << 6U;
 inline constexpr unsigned has_replace = 1U << 7U;
 inline constexpr unsigned has_suspended = 1U << 8U;
+inline constexpr unsigned has_interleave = 1U << 9U;
 
 struct Retry {
   int attempts = 1;

@@ -74,6 +74,13 @@ class ContinuationCall final : public BasicCall<T, BasicHead<Message>, R, BoundT
     return When == RunsOn::failure || Base::may_change_inputs();
   }
 
+  // Until its source has ended, it waits for that and not for a permit.
+  void find_permits(Permits& found, Watch* watch) override {
+    if (unsent_priority_.load(std::memory_order_relaxed) == taken) Base::find_permits(found, watch);
+  }
+
+  bool is_exempt() const noexcept override { return attached_by_.object == this->object; }
+
   bool withdraw() noexcept override {
     if (!Base::withdraw()) return false;
     if (unsent_priority_.exchange(taken, std::memory_order_relaxed) != taken) target_ = {};

@@ -34,7 +34,9 @@ ACTIVO_DETAIL_INLINE void apply(const OptionValues& values, const Host& host,
 template <class Core>
 class BasicHead : public Core {
  public:
-  static constexpr bool has_permit = false;
+  // Whether the call has a permit whose feature leaves it to the calls to notice a deadlock. Such a
+  // head has on_possible_cycle(State&).
+  static constexpr bool watches_for_cycles = false;
 
   // Gives the object what such a message needs. This is called before the message is made.
   static void prepare([[maybe_unused]] Object& to) {
@@ -66,13 +68,24 @@ class WithReplace;
 template <class Base>
 class WithKey;
 
+template <class Base>
+class Interleaving : public Base {
+ public:
+  bool is_exempt() const noexcept final { return true; }
+
+ protected:
+  using Base::Base;
+  ~Interleaving() = default;
+};
+
 template <unsigned Kinds, class Guard>
 struct HeadFor {
   template <unsigned Kind, class With, class Without>
   using If = std::conditional_t<(Kinds & Kind) != 0, With, Without>;
 
   using Basic = BasicHead<If<has_delay | has_deadline, Timed, If<has_tag, Detailed, Message>>>;
-  using Guarded = If<has_guard, WithGuard<Basic, Guard>, Basic>;
+  using Limited = If<has_interleave, Interleaving<Basic>, Basic>;
+  using Guarded = If<has_guard, WithGuard<Limited, Guard>, Limited>;
   using Replacing = If<has_replace, WithReplace<Guarded>, Guarded>;
   using Type = If<has_key, WithKey<Replacing>, Replacing>;
 };

@@ -27,11 +27,13 @@ struct ObjectSettings {
   std::string name;
   std::size_t capacity = 0;
   int overflow = 0;
+  std::size_t max_in_flight = 0;
   SortStrategy strategy;
   // A feature's route goes in front of those of the earlier ones.
   AddFeature add_order = nullptr;
   AddFeature add_capacity = nullptr;
   AddFeature add_inheritance = nullptr;
+  AddFeature add_limit = nullptr;
 };
 
 // Call this only on an object's first handle, before that handle is shared.
@@ -41,7 +43,8 @@ void configure(Handle& handle, const Options& options) {
   Object& object = handle.object();
   const Locked home{object};
   home->extras_of(object).name = settings.name;
-  for (const auto add : {settings.add_order, settings.add_capacity, settings.add_inheritance}) {
+  for (const auto add :
+       {settings.add_order, settings.add_capacity, settings.add_inheritance, settings.add_limit}) {
     if (add) add(*home, object, settings);
   }
   handle.set_route(object.route());

@@ -104,7 +104,8 @@ class Capacity final : public Feature, public Route {
     waiters.push(room, ByPriorityAndAge{});
   }
 
-  std::size_t calls_before(Waiter& room) noexcept { return lane_of(room.call)->used; }
+  // Any thread may call this.
+  std::size_t limit() const noexcept { return limit_; }
 
  private:
   // Sorts the calls that may be dropped: by priority, and then by when they came. A call that found
@@ -328,7 +329,7 @@ class Capacity final : public Feature, public Route {
     std::exception_ptr reason;
     try {
       if (!wait(room, deadline == never ? until_ended : saturate(deadline - host.now()), true))
-        reason = make_error<Timeout>();
+        reason = timeout_error(object_);
     } catch (const Deadlock&) {
       context().has_given_way = true;
       const Locked home{object_};

@@ -28,10 +28,9 @@ class ForeignWaiter {
   // Has the coroutine resumed where it belongs. Any thread may call this. The coroutine may have
   // been destroyed by the time this function returns.
   virtual void come_back() noexcept = 0;
-  // Whether the coroutine has been resumed away from its object, which happens after a shutdown and
-  // to a pool's method. throw_cut_off() then throws the exception that unwinds the coroutine.
+  // Whether the coroutine has been resumed away from its object, which happens after a shutdown.
   virtual bool is_cut_off() const noexcept = 0;
-  virtual void throw_cut_off() const = 0;
+
   // The ordinary wait for a future.
   virtual void suspend(std::coroutine_handle<> frame, State& awaited) = 0;
   // Such a wait is about to throw Cancelled.
@@ -86,7 +85,7 @@ class ForeignWait {
     }
     if (!waiter_.is_cut_off()) return;
     discard();
-    waiter_.throw_cut_off();
+    throw Cancelled{};
   }
 
  private:

@@ -72,7 +72,8 @@ class WithGuard : public Base {
         return false;
       }
       if constexpr (std::is_base_of_v<Timed, Base>) {
-        if (this->expires && this->facts.deadline <= this->object->port().now()) throw Timeout{};
+        if (this->expires && this->facts.deadline <= this->object->port().now())
+          std::rethrow_exception(timeout_error(*this->object));
       }
       if (confirm(turn, *this, true)) return true;
     } catch (...) {

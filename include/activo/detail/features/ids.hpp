@@ -13,11 +13,15 @@ inline constexpr FeatureId construction_id = 0;
 // Only the numbers up to 7 can hold messages.
 inline constexpr FeatureId keys_id = 1;
 inline constexpr FeatureId own_order_id = 2;
-inline constexpr FeatureId guards_id = 3;
+// It comes before the guards, so that none is asked about an object that is half-way through a
+// call.
+inline constexpr FeatureId limit_id = 3;
+inline constexpr FeatureId guards_id = 4;
+inline constexpr FeatureId members_id = 5;
 
 inline constexpr FeatureId capacity_id = 8;
 inline constexpr FeatureId replace_id = 9;
-inline constexpr FeatureId members_id = 10;
+inline constexpr FeatureId lender_id = 10;
 inline constexpr FeatureId inherit_id = 11;
 inline constexpr FeatureId views_id = 12;
 inline constexpr FeatureId trace_id = 13;

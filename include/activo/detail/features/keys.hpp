@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "activo/detail/call/head.hpp"
+#include "activo/detail/features/cycles.hpp"
 #include "activo/detail/features/pool_object.hpp"
 #include "activo/detail/seams/flight.hpp"
 
@@ -35,11 +36,13 @@ class Keys final : public Feature {
     const std::size_t key;
     // Under the home's lock.
     typename Lines::node_type spare;
-    Line* line = nullptr;    // Set from the call's admission until its turn.
-    bool is_behind = false;  // An earlier call with its key has not ended.
+    Line* line = nullptr;       // Set from the call's admission until its turn.
+    Context* worker = nullptr;  // Whose turn the call is about to have.
+    bool is_behind = false;     // An earlier call with its key has not ended.
   };
 
-  Keys() noexcept : Feature(keys_id, hears_sent | hears_due | hears_turn | hears_end) {}
+  Keys() noexcept
+      : Feature(keys_id, hears_sent | hears_due | hears_turn | hears_start | hears_end) {}
 
   static void add_to(Object& object) {
     Atomic<bool>& has_keys = static_cast<PoolObject<Unused>&>(object).has_keys;
@@ -52,7 +55,8 @@ class Keys final : public Feature {
  private:
   // A key that has a call under way. That call has the key until its turn and its flight are over.
   struct Line final : Permit {
-    explicit Line(std::size_t hash) noexcept : Permit("key"), key(hash) {}
+    explicit Line(std::size_t hash) noexcept
+        : Permit(keys_id, true, "a later call with its own key"), key(hash) {}
     void release(Home& home) noexcept override {
       if (has_had_turn) keys->advance(home, *this);
     }
@@ -61,6 +65,7 @@ class Keys final : public Feature {
     Keys* keys = nullptr;
     Ring<Ticket> later;  // In the order sent.
     std::size_t length = 0;
+    bool has_started = false;  // These two are about the first call.
     bool has_had_turn = false;
   };
 
@@ -87,22 +92,26 @@ class Keys final : public Feature {
 
   void unlink(Home& /*home*/, Message& message) noexcept override { let_go(message); }
 
+  // A later feature may still hold the call back, so it gets its key only in on_leave().
   void on_turn(Home& /*home*/, Turn& turn) noexcept override {
-    if (Ticket* const ticket = ticket_of(*turn.message))
-      turn.context->permit = std::exchange(ticket->line, nullptr);
+    if (Ticket* const ticket = ticket_of(*turn.message)) ticket->worker = turn.context;
   }
 
   void after_turn(Home& home, const Turn* turn, Ran /*ran*/) noexcept override {
-    if (!turn || !turn->context->permit) return;
-    auto& line = static_cast<Line&>(*std::exchange(turn->context->permit, nullptr));
+    Permit* const key = turn ? reclaim(*turn->context, id) : nullptr;
+    if (!key) return;
+    auto& line = static_cast<Line&>(*key);
     line.has_had_turn = true;
     if (!line.holder) advance(home, line);
   }
 
-  void on_leave(Home& home, Message& message, bool /*starts*/) noexcept override {
+  void on_leave(Home& home, Message& message, bool starts) noexcept override {
     Ticket* const ticket = ticket_of(message);
     Line* const line = ticket ? std::exchange(ticket->line, nullptr) : nullptr;
-    if (line) ticket->is_behind ? step_out(*ticket, *line) : advance(home, *line);
+    if (!line) return;
+    if (!starts) return ticket->is_behind ? step_out(*ticket, *line) : advance(home, *line);
+    line->has_started = true;
+    grant(*ticket->worker, *line);
   }
 
   void step_out(Ticket& ticket, Line& line) noexcept {
@@ -116,7 +125,7 @@ class Keys final : public Feature {
     if (line.later.empty()) return void(lines_.erase(std::size_t{line.key}));
     Ticket& second = line.later.front();
     step_out(second, line);
-    line.has_had_turn = false;
+    line.has_started = line.has_had_turn = false;
     if (second.call.stage() == Message::Stage::held)
       let_go(second.call), home.make_ready(second.call);
   }
@@ -135,12 +144,17 @@ class Keys final : public Feature {
     if (const Line* const line = line_before(message)) obstacle.behind = line->holder;
   }
 
-  void find_permits(Message* message, std::size_t count, Permits& found) override {
-    if (const Line* const line = message ? line_before(*message) : nullptr) found.add(*line);
-    if (message || backlog_ < count) return;
+  // While the first of a line has not started, the others wait for whatever that waits for.
+  bool find_permits(Message* message, std::size_t count, Permits& found) override {
+    if (message) {
+      const Line* const line = line_before(*message);
+      return line && line->has_started && (found.add(*line), true);
+    }
+    if (backlog_ == 0 || backlog_ < count) return false;
     for (const auto& [key, line] : lines_) {
       if (line.length > 0) found.add(line);
     }
+    return true;
   }
 
   Lines lines_;
@@ -152,7 +166,7 @@ class WithKey : public Base {
   using KeysOfPool = Keys<Later<void, Base>>;
 
  public:
-  static constexpr bool has_permit = true;
+  static constexpr bool watches_for_cycles = true;
 
   static void prepare(Object& to) { KeysOfPool::add_to(to); }
 
@@ -162,14 +176,7 @@ class WithKey : public Base {
       : Base(to, host, options), ticket_(*this, options.values.key) {}
   ~WithKey() = default;
 
-  // The search for deadlocks calls this under its own lock, so it must run no callback.
-  void find_permit(Permits& found, Watch* watch) {
-    Object& pool = *this->object;
-    Home& home = pool.port().lock_to_look(pool);
-    const UnlockAtEnd looking{home.mutex};
-    if (watch) home.watch_for_idle(pool, *watch);
-    pool.extras()->find(keys_id)->find_permits(this, 0, found);
-  }
+  static void on_possible_cycle(State& call) noexcept { break_cycle<Later<void, Base>>(call); }
 
  private:
   void read_option(FeatureId feature, void* out) noexcept final {

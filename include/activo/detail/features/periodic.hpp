@@ -61,6 +61,7 @@ class PeriodicCall : public Head, public Value<void> {
       this->due = never;
       flight_.state = this;
       flight_.object = kept_;
+      flight_.keep_permits(turn);
       kept_->port().begin_flight(flight_);
       follow(link_, std::move(returned), &on_returned);
       pass_on_early_cancel(*this, link_);
@@ -216,9 +217,9 @@ constexpr bool check_period() {
 template <class T, unsigned Kinds, class Guard, class F, class... Args>
 Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, Guard> given,
                    F&& fn, Args&&... args) {
-  constexpr unsigned allowed = has_priority | has_guard | has_delay | has_tag;
+  constexpr unsigned allowed = has_priority | has_guard | has_delay | has_tag | has_interleave;
   static_assert((Kinds & ~allowed) == 0,
-                "activo: every takes only a Priority, when, after and tag");
+                "activo: every takes only a Priority, when, after, tag and interleave");
   if (period == Clock::duration::zero()) {
     throw std::invalid_argument("activo: the period of every must be above zero");
   }
@@ -228,8 +229,8 @@ Future<void> every(const Handle& handle, Clock::duration period, Options<Kinds, 
                   "activo: every uses its arguments again and again, so the method must take them "
                   "by const reference, or as copies");
     if constexpr (Binding::is_repeatable()) {
-      using Sent =
-          Periodic<T, Head<(Kinds & has_guard) | has_delay, Guard>, typename Binding::Bound>;
+      using Sent = Periodic<T, Head<(Kinds & (has_guard | has_interleave)) | has_delay, Guard>,
+                            typename Binding::Bound>;
       Options<Kinds & allowed, Guard> options{given.values, std::move(given.guard)};
       const auto hand_over = [&](Sent& message, Route& route, unsigned how) {
         message.begin(route, how, period, (Kinds & has_delay) != 0 ? options.values.delay : period);

@@ -2,30 +2,31 @@
 // turns at once, and lends each an idle member.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <string_view>
 #include <vector>
 
-#include "activo/detail/features/ids.hpp"
-#include "activo/detail/seams/object.hpp"
+#include "activo/detail/features/kept_members.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 ACTIVO_DETAIL_ON_USE
-class PoolObject final : public Object {
+class PoolObject final : public Lending {
  public:
   PoolObject(Port& scheduler, std::size_t count, std::string_view of) noexcept
-      : Object(scheduler, count), class_name_(of) {}
+      : Lending(scheduler, count), class_name_(of) {}
 
   // Call this before the pool is shared. `make()` returns a new Instance.
   template <class Make>
   void add_members(Make make) {
     members_.reserve(width());
     while (members_.size() < width()) members_.push_back(make());
-    Locked { *this } -> add_feature(*this, std::make_unique<Lender>(members_, port()));
+    Locked { *this } -> add_feature(*this, std::make_unique<Lender>(members_, *this, port()));
+    extras()->has_permits = true;
   }
 
   // Whether the pool has the feature for keys. The release that sets it pairs with the acquire of a
@@ -35,26 +36,39 @@ class PoolObject final : public Object {
  private:
   using Members = std::vector<Later<Object*, Unused>>;
 
+  // Lends the members until a coroutine keeps one.
   class Lender final : public Feature {
    public:
     // With a member for each worker thread, each always uses the member with its own index, and
     // they need not share a list. A scheduler with no threads can have several turns at once, by a
     // nested run_for().
-    Lender(const Members& members, const Host& host)
-        : Feature(members_id, host.has_threads() && members.size() >= host.workers()
-                                  ? hears_turn
-                                  : hears_turn | hears_end),
+    Lender(const Members& members, const Object& pool, const Host& host)
+        : Feature(lender_id, host.has_threads() && members.size() >= host.workers()
+                                 ? hears_turn
+                                 : hears_turn | hears_end),
+          pool_(pool),
           idle_(members),
           count_(members.size()) {}
 
-   private:
-    void on_turn(Home& /*home*/, Turn& turn) noexcept override {
-      turn.runner = idle_[(hears & hears_end) != 0 ? --count_ : turn.context->worker];
-    }
-    void after_turn(Home& /*home*/, const Turn* turn, Ran /*ran*/) noexcept override {
-      if ((hears & hears_end) != 0) idle_[count_++] = turn->runner;
+    bool lends_by_worker() const noexcept { return (hears & hears_end) == 0; }
+
+    bool is_idle(const Object* member) const noexcept {
+      const auto end = idle_.begin() + static_cast<std::ptrdiff_t>(count_);
+      return std::find(idle_.begin(), end, member) != end;
     }
 
+   private:
+    void on_turn(Home& /*home*/, Turn& turn) noexcept override {
+      turn.runner =
+          lends_by_worker() ? idle_[turn.context->worker] : turn.context->runner = idle_[--count_];
+    }
+
+    void after_turn(Home& /*home*/, const Turn* turn, Ran /*ran*/) noexcept override {
+      if (!lends_by_worker() && turn->runner != &pool_) idle_[count_++] = turn->runner;
+    }
+
+    const Object&
+        pool_;      // It stays the runner of a turn whose message an earlier feature has held.
     Members idle_;  // The member that ran last is used next, while its cache is warm.
     std::size_t count_;
   };
@@ -66,10 +80,34 @@ class PoolObject final : public Object {
     }
   }
   std::string_view class_name() const noexcept override { return class_name_; }
-  bool lends_turns() const noexcept override { return true; }
+  MemberUse& keep_member(State& coroutine) override {
+    const Context& worker = port().context_of_caller();
+    const Locked home{*this};
+    if (!kept_) replace_lender(*home, worker);
+    return kept_->keep(coroutine, worker,
+                       lent_by_worker_ ? members_[worker.worker] : worker.runner);
+  }
+
+  ACTIVO_DETAIL_RARE void replace_lender(Home& home, const Context& worker) {
+    Feature** at = &extras()->features;
+    const auto& lender = static_cast<Lender&>(*extras()->find(lender_id));
+    lent_by_worker_ = lender.lends_by_worker();
+    auto made = std::make_unique<KeptMembers<Unused>>(*this, members_, [&](std::size_t i) {
+      if (!lent_by_worker_) return !lender.is_idle(members_[i]);
+      return i == worker.worker || (i < port().workers() && port().has_turn(i, *this));
+    });
+    kept_ = made.get();
+    home.add_feature(*this, std::move(made));
+    while (*at != &lender) at = &(*at)->next;
+    delete std::exchange(*at, lender.next);
+  }
 
   const std::string_view class_name_;
   Members members_;
+
+  // Under the home's lock.
+  KeptMembers<Unused>* kept_ = nullptr;  // The feature, once it has been added.
+  bool lent_by_worker_ = false;          // How the turns got their members until then.
 };
 
 }  // namespace detail

@@ -14,9 +14,9 @@
 #include <mutex>
 #include <utility>
 
-#include "activo/detail/features/ids.hpp"
 #include "activo/detail/future/value.hpp"
 #include "activo/detail/seams/flight.hpp"
+#include "activo/detail/seams/permits.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -109,16 +109,10 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
     return changes;
   }
 
-  // The wait needs a key if every slot is taken by a call that does. The search for deadlocks calls
-  // this under its own lock, so it must run no callback.
+  // The wait needs a permit if every slot is taken by a call that does.
   void find_permits(Permits& found, Watch* watch) override {
-    if (!object->lends_turns()) return;
-    Home& home = object->port().lock_to_look(*object);
-    const UnlockAtEnd looking{home.mutex};
-    if (watch) home.watch_for_idle(*object, *watch);
-    Feature* const keys = object->extras()->find(keys_id);
-    if (keys && outcome == Outcome::waiting)
-      keys->find_permits(nullptr, capacity_.calls_before(*this), found);
+    if (object->has_permits())
+      ask_for_permits(*object, *this, nullptr, capacity_.limit(), found, watch);
   }
 
   void describe(Obstacle& obstacle, Watch& watch) override {
@@ -134,7 +128,7 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
   ACTIVO_DETAIL_RARE bool tell() noexcept override {
     FutureState status = FutureState::succeeded;
     if (outcome != Outcome::accepted) {
-      std::exception_ptr error = outcome == Outcome::timed_out ? make_error<Timeout>()
+      std::exception_ptr error = outcome == Outcome::timed_out ? timeout_error(*object)
                                  : outcome == Outcome::stopped ? object->stopped_error()
                                                                : nullptr;
       call.discard(call_has_future_ ? error : nullptr);

@@ -71,7 +71,7 @@ class Timer final : public Timed, public Value<void>, public Pooled<Timer<Unused
       timer->is_pause_ = true;
     }
     if (!to.port().send(*timer, Route::is_internal)) {
-      fail(*timer, make_error<Stopped>());
+      fail(*timer, to.stopped_error());
       timer->unpin();
     }
     return timer;

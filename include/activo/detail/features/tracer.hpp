@@ -26,8 +26,8 @@ struct Span {
   Priority priority = Priority::normal;
   FutureState outcome = FutureState::pending;
   Clock::time_point sent;
-  Clock::time_point started;
-  Clock::time_point ended;
+  Clock::time_point started = never;
+  Clock::time_point ended = never;
 };
 
 class Tracer final : public Feature {
@@ -35,12 +35,17 @@ class Tracer final : public Feature {
   Tracer(const Host& host, std::size_t capacity)
       : Feature(trace_id, hears_sent | hears_turn | hears_end), host_(host), capacity_(capacity) {}
 
-  // Any thread may call this.
+  // Those that have ended, and then those that are running or waiting. Any thread may call this.
   std::vector<Span> spans() const {
     const std::lock_guard lock{mutex_};
     std::vector<Span> oldest_first = spans_;
     std::rotate(oldest_first.begin(), oldest_first.begin() + static_cast<std::ptrdiff_t>(oldest_),
                 oldest_first.end());
+    const auto ended = static_cast<std::ptrdiff_t>(oldest_first.size());
+    for (const auto& [turn, span] : running_) oldest_first.push_back(span);
+    for (const auto& [message, span] : waiting_) oldest_first.push_back(span);
+    std::sort(oldest_first.begin() + ended, oldest_first.end(),
+              [](const Span& a, const Span& b) { return a.sent < b.sent; });
     return oldest_first;
   }
 
@@ -54,7 +59,10 @@ class Tracer final : public Feature {
   }
 
   void on_sent(Message& message) noexcept override {
-    change([&] { waiting_[&message] = host_.now(); });
+    change([&] {
+      waiting_[&message] = {message.object->name(), 0, message.priority, FutureState::pending,
+                            host_.now()};
+    });
   }
 
   void on_turn(Home& /*home*/, Turn& turn) noexcept override {
@@ -67,7 +75,11 @@ class Tracer final : public Feature {
   void after_turn(Home& /*home*/, const Turn* turn, Ran ran) noexcept override {
     change([&] {
       auto span = running_.extract(turn);
-      if (span && ran.then() == Ran::Then::declined) waiting_[turn->message] = span.mapped().sent;
+      if (span && ran.then() == Ran::Then::declined) {
+        Span& again = waiting_[turn->message] = span.mapped();
+        again.started = never;
+        again.outcome = FutureState::pending;
+      }
       if (span && ran.outcome() != FutureState::pending)
         record(std::move(span.mapped()), ran.outcome());
     });
@@ -87,7 +99,11 @@ class Tracer final : public Feature {
   std::optional<Span> begin(const Message& message) {
     const auto sent = waiting_.extract(&message);
     if (!sent) return std::nullopt;
-    return Span{message.object->name(), 0, message.priority, {}, sent.mapped(), host_.now(), {}};
+    Span& span = sent.mapped();
+    span.priority = message.priority;
+    span.outcome = FutureState::running;
+    span.started = host_.now();
+    return std::move(span);
   }
 
   void record(Span span, FutureState outcome) {
@@ -101,7 +117,7 @@ class Tracer final : public Feature {
   const Host& host_;
   const std::size_t capacity_;
   mutable Mutex mutex_;  // Guards the rest.
-  std::unordered_map<const Message*, Clock::time_point> waiting_;
+  std::unordered_map<const Message*, Span> waiting_;
   std::unordered_map<const Turn*, Span> running_;
   std::vector<Span> spans_;
   std::size_t oldest_ = 0;

@@ -8,14 +8,39 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
+#include <string>
 #include <utility>
 
 #include "activo/detail/future/producer.hpp"
+#include "activo/detail/future/walk.hpp"
 #include "activo/detail/seams/port.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
+
+// The Timeout for `work`. It names the object that the work is on, and the last that it waits for.
+ACTIVO_DETAIL_ON_USE
+ACTIVO_DETAIL_RARE std::exception_ptr lateness_of(State& work) noexcept try {
+  // Work that has ended late was mostly running on this thread just now.
+  const Named* const here = context().place.object;
+  std::string first = here && work.ended() && work.place().object == here ? here->name() : "";
+  std::string last;
+  constexpr int most = 32;
+  Walk walk{work};
+  for (int i = 0; State* const state = i < most ? walk.next() : nullptr; ++i) {
+    std::string name =
+        state->is_pause() && state->message() ? "" : state->object_name();  // Not a timer's.
+    if (!name.empty()) (first.empty() ? first : last) = std::move(name);
+    walk.enter(0, true);
+  }
+  std::string text = "activo: the work did not end within its time";
+  if (!first.empty()) text += ", on '" + first + "'";
+  if (!last.empty() && last != first) text += ", which was waiting for '" + last + "'";
+  return std::make_exception_ptr(Timeout{text});
+} catch (...) {
+  return std::current_exception();
+}
 
 template <class T>
 class Within final : public Value<T>, public Alarm, public Pooled<Within<T>> {
@@ -102,25 +127,26 @@ class Within final : public Value<T>, public Alarm, public Pooled<Within<T>> {
     if (!is_time_up)
       return this->end(error ? this->store_error(error, {host_.get(), nullptr})
                              : FutureState::cancelled);
+    const FutureState status = store_timeout(*work);
     cancel_unless_shared(std::exchange(work, {}), link_);
-    this->end(store_timeout());
+    this->end(status);
   }
 
   void end_as(Ref<State> work) noexcept {
     Timing timing = timing_.load(std::memory_order_relaxed);
     // The work has ended just as its link was made or cut.
     if (timing == Timing::unknown) timing = read_clock();
-    const FutureState status =
-        timing == Timing::late ? store_timeout() : this->store_from(static_cast<Value<T>&>(*work));
+    const FutureState status = timing == Timing::late
+                                   ? store_timeout(*work)
+                                   : this->store_from(static_cast<Value<T>&>(*work));
     work = {};
     this->end(status);
   }
 
   Timing read_clock() const noexcept { return host_->now() > due ? Timing::late : Timing::in_time; }
 
-  ACTIVO_DETAIL_RARE FutureState store_timeout() noexcept {
-    return this->store_error(make_error<Timeout>("activo: the work did not end within its time"),
-                             {host_.get(), nullptr});
+  ACTIVO_DETAIL_RARE FutureState store_timeout(State& work) noexcept {
+    return this->store_error(lateness_of<Later<void, T>>(work), {host_.get(), nullptr});
   }
 
   const Ref<Port> host_;

@@ -19,6 +19,8 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 
 enum class FutureState { pending, running, suspended, succeeded, failed, cancelled };
 
+class Scheduler;
+
 namespace detail {
 
 class Object;
@@ -99,6 +101,9 @@ class Host {
   virtual const Context& context_of_caller() const noexcept = 0;
   virtual bool wait_here(Wait& wait) = 0;
 
+  // Null once the Scheduler has been destroyed. Relaxed: it is set before any message is sent.
+  Atomic<Scheduler*> owner{nullptr};
+
  protected:
   explicit Host(bool simulated) noexcept : simulated_(simulated) {}
   virtual ~Host() = default;
@@ -166,7 +171,8 @@ struct Context {
   // Whose error handler is to get the failures that arise here: this worker's scheduler, or else
   // the one whose future has set off the running continuation. It may be gone.
   const Host* reports_to = nullptr;
-  Permit* permit = nullptr;  // The one that the running call has, if any.
+  Permit* permit = nullptr;  // The first that the running call has, if any.
+  Object* runner = nullptr;  // Where a feature that lends turns may note Turn::runner.
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};  // Continuations that are due, and wait for the running code to finish.

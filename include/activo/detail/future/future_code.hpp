@@ -46,9 +46,6 @@ void pass_on_early_cancel(State& state, Link& link) noexcept;
 // `last` is about to forward. The caller has claimed it, so it cannot end meanwhile.
 void bypass_forwarders(State& last) noexcept;
 
-// Breaks the cycle if `call`, which is in flight, waits for work that needs the call's own permit.
-void fail_if_circular(State& call) noexcept;
-
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE
 }  // namespace activo

@@ -17,6 +17,7 @@ namespace detail {
 struct AwaitedPermit {
   const Permit* permit = nullptr;
   State* holder = nullptr;  // The call that has it, if that is in flight.
+  const char* awaited_in_vain = nullptr;
 };
 
 class AwaitedPermits final : public Permits {
@@ -24,7 +25,8 @@ class AwaitedPermits final : public Permits {
   explicit AwaitedPermits(Pins& pins) noexcept : pins_(pins) {}
 
   void add(const Permit& permit) override {
-    all.push({&permit, permit.holder ? &pins_.add(*permit.holder) : nullptr});
+    all.push(
+        {&permit, permit.holder ? &pins_.add(*permit.holder) : nullptr, permit.awaited_in_vain});
   }
 
   Stack<AwaitedPermit> all;
@@ -50,17 +52,25 @@ class Test {
   bool (*call_)(const void*, Args...);
 };
 
+// What the levels of one search share.
+struct Supposed {
+  int budget = 256;
+  // The first of each choice of permits that the search is inside. Work that comes back to such a
+  // choice is stuck if all the rest is.
+  Addresses choices;
+};
+
 // Whether `matches(state, awaited)` is true of a state that must end before `first` can. Work that
 // waits for a permit needs the call that has it, and `watch`, if any, hears when that changes. A
 // state with a time limit needs its input only if `matches` is true of that state too.
 // `at_end(state)` is asked wherever the search ends: at a state that has ended or has no input.
-// Each state that needs only one of its inputs, as in when_any, costs a level of recursion, so the
-// search gives up after `budget` such states.
+// Each state that needs only one of its inputs, as in when_any, or one of several permits, costs a
+// level of recursion, so the search gives up after `budget` such states.
 ACTIVO_DETAIL_RARE inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,
-                                     const Test<State&>& at_end, Watch* watch, int& budget) {
+                                     const Test<State&>& at_end, Watch* watch, Supposed& supposed) {
   constexpr unsigned beyond_permit = 1;
   const auto needs_too = [&](State* next) {
-    return next && needs(*next, matches, at_end, watch, budget);
+    return next && needs(*next, matches, at_end, watch, supposed);
   };
   Addresses choices;
   for (Walk walk{first}; State* const state = walk.next();) {
@@ -78,14 +88,19 @@ ACTIVO_DETAIL_RARE inline bool needs(State& first, const Test<State&, AwaitedPer
     if (only.holder) {
       walk.go_to(*only.holder, beyond_permit);
     } else if (permits.all.size() > 1) {
-      if (--budget < 0) return false;
+      if (!supposed.choices.insert(permits.all[0].permit).second) return true;
+      if (--supposed.budget < 0) return false;
       const AwaitedPermit* one = permits.all.begin();
-      while (one != permits.all.end() && (matches(*state, *one) || needs_too(one->holder))) ++one;
+      for (; one != permits.all.end(); ++one) {
+        if (watch && one->holder) watch->add(*one->holder);
+        if (!matches(*state, *one) && !needs_too(one->holder)) break;
+      }
+      supposed.choices.erase(permits.all[0].permit);
       if (one == permits.all.end()) return true;
     } else if (!state->needs_any_input()) {
       if (walk.enter(walk.marks()) == Walk::Inputs::none && at_end(*state)) return true;
     } else if (choices.insert(state).second) {
-      if (--budget < 0) return false;
+      if (--supposed.budget < 0) return false;
       bool all_need_it = true;
       for (std::size_t i = 0; all_need_it && state->input(i); ++i) {
         State* const source =
@@ -100,8 +115,12 @@ ACTIVO_DETAIL_RARE inline bool needs(State& first, const Test<State&, AwaitedPer
 
 inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,
                   const Test<State&>& at_end, Watch* watch) {
-  int budget = 256;
-  return needs(first, matches, at_end, watch, budget);
+  bool has_matched = false;  // A cycle with no match in it is not the caller's.
+  const auto noting = [&](const auto& test) {
+    return [&](auto&&... given) { return test(given...) && (has_matched = true); };
+  };
+  Supposed supposed;
+  return needs(first, noting(matches), noting(at_end), watch, supposed) && has_matched;
 }
 
 inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,

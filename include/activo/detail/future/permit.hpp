@@ -1,6 +1,8 @@
-// Something that one call has from its start until its future ends, and that other calls wait for.
-// A pool's key is one. Waits and shutdowns follow a permit as they would follow a link.
+// Something that one call has while it runs, and that other calls wait for. A pool's key is one.
+// Waits and shutdowns follow a permit as they would follow a link.
 #pragma once
+
+#include <cstdint>
 
 #include "activo/detail/future/link.hpp"
 
@@ -16,13 +18,37 @@ class Permit {
   // The call in flight that had the permit has ended, and `holder` is null again.
   virtual void release(Home& home) noexcept = 0;
 
-  const char* const name;   // For error messages, as in "a later call with its own key".
-  State* holder = nullptr;  // The call that has the permit, once that is in flight.
+  const std::uint8_t feature;  // The id of the one that gives it out.
+  // Whether a call keeps it until its future ends. Otherwise the feature sets `holder` itself.
+  const bool lasts;
+  // What its holder would wait for in vain, as in "a later call with its own key".
+  const char* const awaited_in_vain;
+  State* holder = nullptr;  // The work that has the permit between turns.
+  // The next permit of the same call. They are linked by falling `feature`.
+  Permit* also = nullptr;
 
  protected:
-  explicit Permit(const char* called) noexcept : name(called) {}
+  Permit(std::uint8_t giver, bool is_lasting, const char* text) noexcept
+      : feature(giver), lasts(is_lasting), awaited_in_vain(text) {}
   ~Permit() = default;
 };
+
+// Adds `permit` to those of the turn that `worker` is about to take.
+inline void grant(Context& worker, Permit& permit) noexcept {
+  Permit** at = &worker.permit;
+  while (*at && (*at)->feature > permit.feature) at = &(*at)->also;
+  permit.also = std::exchange(*at, &permit);
+}
+
+// For Feature::after_turn(): returns the feature's permit, if the turn had one. Permits that a call
+// in flight has stay linked to each other.
+inline Permit* reclaim(Context& worker, std::uint8_t feature) noexcept {
+  Permit** at = &worker.permit;
+  while (*at && (*at)->feature != feature) at = &(*at)->also;
+  Permit* const found = *at;
+  if (found && (at == &worker.permit || !found->holder)) *at = nullptr;
+  return found;
+}
 
 // Collects what State::find_permits() finds.
 class Permits {

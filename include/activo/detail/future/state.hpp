@@ -55,6 +55,7 @@ class State : public Work<> {
   // Whether the state has ever been `running`. This still holds once it has ended.
   bool has_started() const noexcept { return (load() & started) != 0; }
   bool is_taken() const noexcept { return (load() & taken) != 0; }
+  bool is_attentive() const noexcept { return (load() & attentive) != 0; }
   bool is_watched() const noexcept { return (load() & listened) != 0; }
   bool is_last_handle() const noexcept { return (load() & handle_mask) == one_handle; }
 

@@ -40,7 +40,7 @@ class Work {
   // Adds the permits of which one must be released before the state can end, if there are such.
   // `watch`, if any, goes off when they may have changed.
   virtual void find_permits(Permits& /*found*/, Watch* /*watch*/) {}
-  // Whether the state stands only for a wait for a time or for room, which a drain cuts short.
+  // Whether the state stands only for a wait, as for a time or for room, which a drain cuts short.
   virtual bool is_pause() const noexcept { return false; }
   // True for a coroutine, which refers to the arguments of the call that started it.
   virtual bool borrows_arguments() const noexcept { return false; }
@@ -50,6 +50,15 @@ class Work {
   // For cancel(): claims the state and destroys its work, unless that work has started. If this
   // returns true, the caller must end the state.
   virtual bool withdraw() noexcept = 0;
+  // For work that withdraw() only asks to cancel: has it fail with `error` instead. Returns false
+  // for any other work.
+  virtual bool cancel_with(const std::exception_ptr& /*error*/) noexcept { return false; }
+
+  // For work outside activo that may use its waiter's memory until it ends: asks it to end soon,
+  // and with `drops_result` to end as cancelled in any case. Returns false for any other work.
+  // Such work must also be a pause.
+  virtual bool interrupt(bool /*drops_result*/) noexcept { return false; }
+
   // Destroys the callable and its arguments, for the thread that has claimed the state.
   virtual void destroy_arguments() noexcept {}
   // Whether the state waits for its first input even after a cancel(), and then ends as that input

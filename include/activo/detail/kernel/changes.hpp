@@ -110,7 +110,7 @@ void WorkQueue::describe(Message& message, Obstacle& obstacle, Watch& watch) {
   Object& object = *message.object;
   obstacle.kind = Obstacle::Kind::turn;
 
-  if (message.is(Message::tentative) || object.lends_turns()) watch_for_idle(object, watch);
+  if (message.is(Message::tentative) || object.has_permits()) watch_for_idle(object, watch);
   note_follower(message);
   if (message.stage() != Stage::asleep) {
     const Extras* const extras = object.extras();
@@ -166,12 +166,16 @@ void WorkQueue::watch_for_idle(Object& object, Watch& watch) {
   object.set(Object::is_watched, true);
 }
 
-// Takes a flight out of its object's list, and so releases its permit.
+// Takes a flight out of its object's list, and so releases its permits.
 void WorkQueue::unlist(Flight& flight) noexcept {
   Extras& extras = *flight.object->extras();
   flight.is_listed = false;
   extras.flights.erase(flight);
-  if (flight.permit) flight.permit->holder = nullptr, flight.permit->release(*this);
+  for (Permit* next = flight.permit; next;) {
+    Permit& permit = *std::exchange(next, next->also);
+    permit.holder = nullptr;
+    permit.release(*this);
+  }
   lifetimes.unlist_if_over(extras);
 }
 
@@ -187,8 +191,7 @@ bool WorkQueue::try_pass(Object& object, WorkQueue& other) noexcept {
   ready.pass_load(object, other.ready);
   if (Extras* const extras = object.extras()) {
     timers.pass(extras->timers, other.timers);
-    lifetimes.with_extras.erase(*extras);
-    other.lifetimes.with_extras.push(*extras);
+    lifetimes.pass(*extras, other.lifetimes);
   }
   return true;
 }

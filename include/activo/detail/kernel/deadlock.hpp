@@ -1,7 +1,7 @@
 // Finds waits that can never end, among the blocked threads of the whole process.
 //
 // A blocked thread occupies some sites: its scheduler and its object, the call that it is running,
-// that call's permit, and the manual schedulers that it drives. A site is full when stuck threads
+// that call's permits, and the manual schedulers that it drives. A site is full when stuck threads
 // take all its workers or instances. A thread is stuck when its wait needs a full site.
 #pragma once
 
@@ -17,7 +17,7 @@
 #include "activo/detail/base/stack.hpp"
 #include "activo/detail/future/needs.hpp"
 #include "activo/detail/future/wait.hpp"
-#include "activo/detail/seams/message.hpp"
+#include "activo/detail/seams/port.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -41,10 +41,10 @@ class BlockedThread {
   ACTIVO_DETAIL_RARE BlockedThread(Wait* wait, const Host* scheduler, Seats seats)
       : wait_(wait), scheduler_(scheduler), seats_(std::move(seats)) {
     const Context& here = context();
-    for (const void* site :
-         std::array<const void*, 4>{at_.host, at_.object, here.call, here.permit}) {
+    for (const void* site : std::array<const void*, 3>{at_.host, at_.object, here.call}) {
       if (site) seats_.push({site});
     }
+    for (const Permit* at = permit_; at; at = at->also) seats_.push({at});
     if (wait && wait->watch()) bell_ = wait->watch()->bell();
   }
   BlockedThread(const BlockedThread&) = delete;
@@ -264,8 +264,9 @@ class BlockedThread {
             : at_.host || !call_ ? "the thread that drives a scheduler"
                                  : "a continuation";
     const Suspect& own = search.suspect(*this);
-    if (permit_ && own.needs == permit_)
-      return text + " waits for a later call with its own " + permit_->name;
+    for (const Permit* at = permit_; at; at = at->also) {
+      if (own.needs == at) return text + " waits for " + at->awaited_in_vain;
+    }
     if (own.needs == call_) return text + " waits for its own outcome";
     if (own.needs == at_.object) return text + " waits for a call on its own object";
     Addresses told;
@@ -279,7 +280,10 @@ class BlockedThread {
       }
       const Named* const object = needs_worker ? entry.needed_at.object : thread->at_.object;
       text += object ? "'" + object->name() + "'" : "a continuation";
-      if (needs_worker) return text + ", but every worker of its scheduler is waiting";
+      if (!needs_worker) continue;
+      const std::string& label = static_cast<const Port*>(entry.needed_at.host)->label;
+      return text + ", but every worker of " +
+             (label.empty() ? "its scheduler" : "'" + label + "'") + " is waiting";
     }
     return text;
   }

@@ -144,6 +144,9 @@ class Driver : public Port, public Controls {
   // Moves all the objects that have work and can move to the first queue, under all locks.
   virtual void gather_objects() noexcept ACTIVO_DETAIL_UNDER_LOCK {}
 
+  // Calls Onlooker::see_turn(), under all locks.
+  virtual void show_turns(Onlooker& onlooker) noexcept ACTIVO_DETAIL_UNDER_LOCK = 0;
+
   // These two are not called on a worker.
   virtual void await_stop() noexcept = 0;
   ACTIVO_DETAIL_RARE virtual void await_idle() noexcept {
@@ -416,10 +419,10 @@ class Driver : public Port, public Controls {
     detail::report_unseen(error, object.place());
   }
 
-  ACTIVO_DETAIL_RARE static void print(const std::exception_ptr& error) noexcept {
+  ACTIVO_DETAIL_RARE void print(const std::exception_ptr& error) const noexcept {
     try {
       const Named* const object = context().failed_object;
-      print_failure(error, object ? object->name().c_str() : nullptr);
+      print_failure(error, object ? object->name().c_str() : nullptr, label.c_str());
     } catch (const std::bad_alloc&) {
       print_failure(error);
     }
@@ -437,6 +440,7 @@ class Driver : public Port, public Controls {
   // In driver_objects.hpp.
   std::string name_of(const Object& object) const final;
   std::exception_ptr stopped_error(const Object& object) const noexcept final;
+  void show_objects(Onlooker& onlooker) noexcept final;
   ObjectCount& count_for_new_object() noexcept final;
   void orphan(Object& object) noexcept final;
   void revive(Object& object) noexcept final;

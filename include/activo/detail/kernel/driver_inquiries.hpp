@@ -105,7 +105,8 @@ template <class Unused>
 ACTIVO_DETAIL_RARE void Driver<Unused>::tell_what_keeps(Object* closing) noexcept {
   try {
     const std::string names = closing ? "'" + closing->name() + "'" : names_of_busy_objects();
-    std::fprintf(stderr, "activo: a shutdown has lasted for %d seconds, and is waiting for %s\n",
+    std::fprintf(stderr, "activo: a shutdown%s has lasted for %d seconds, and is waiting for %s\n",
+                 label.empty() ? "" : (" on '" + label + "'").c_str(),
                  static_cast<int>(long_shutdown.count()), names.c_str());
   } catch (const std::bad_alloc&) {  // The shutdown does not depend on it.
   }

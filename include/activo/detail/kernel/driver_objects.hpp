@@ -30,12 +30,25 @@ ACTIVO_DETAIL_RARE std::string Driver<Unused>::name_of(const Object& object) con
 template <class Unused>
 ACTIVO_DETAIL_RARE std::exception_ptr Driver<Unused>::stopped_error(
     const Object& object) const noexcept {
-  if (!object.is_closed()) return make_error<Stopped>();
+  if (!object.is_closed() && label.empty()) return make_error<Stopped>();
   try {
-    return std::make_exception_ptr(Stopped{"activo: '" + object.name() + "' has been shut down"});
+    const std::string which = object.is_closed() ? "'" + object.name() : "the scheduler '" + label;
+    return std::make_exception_ptr(Stopped{"activo: " + which + "' has been shut down"});
   } catch (...) {
     return std::current_exception();
   }
+}
+
+template <class Unused>
+ACTIVO_DETAIL_RARE void Driver<Unused>::show_objects(Onlooker& onlooker) noexcept {
+  const auto see = [&](Object& object) { return onlooker.see(object); };
+  queues_.lock_all();
+  for (WorkQueue& queue : queues_) {
+    queue.ready.show_objects(see);
+    queue.lifetimes.show_waiting(see);
+  }
+  show_turns(onlooker);
+  unlock_all();
 }
 
 // An object that a worker makes has that worker's queue as its first home. Other objects are spread
@@ -130,9 +143,10 @@ void Driver<Unused>::begin_flight(Flight& flight) noexcept {
   } catch (const std::bad_alloc&) {
     return;  // No shutdown will wait for this work.
   }
+  queue.lifetimes.note_waiting(*object.extras());
   flight.is_listed = true;
   flight.is_awaited = false;
-  if (flight.permit) flight.permit->holder = flight.state;
+  for (Permit* at = flight.permit; at; at = at->also) at->holder = flight.state;
 }
 
 template <class Unused>
@@ -152,6 +166,7 @@ template <class Unused>
 ACTIVO_DETAIL_RARE void Driver<Unused>::begin_errand(Object& object) noexcept {
   WorkQueue& queue = queues_.lock_home(object);
   ++object.extras()->errands;
+  queue.lifetimes.note_waiting(*object.extras());
   queue.mutex.unlock();
 }
 

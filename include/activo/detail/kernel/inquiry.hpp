@@ -151,12 +151,29 @@ class Inquiry {
       watch_.add(work);
       walk_.go_to(work, kind == Survey::Kind::work ? 0 : untouched);
       Need need = Need::nothing;
-      while (State* const state = need == Need::moving ? nullptr : walk_.next()) {
+      while (State* const state = need == Need::moving ? nullptr : next()) {
         need = (std::max)(need, visit(*state, state == &work && kind != Survey::Kind::worker));
       }
       // An object's drain waits for its room as a finish does, so that a pipeline loses nothing.
       const bool is_patient = finishes() || kind == Survey::Kind::handover;
       return need == Need::moving || (need == Need::outside && is_patient);
+    }
+
+    State* next() {
+      State* state = walk_.next();
+      if (state || holders_.empty()) return state;
+      walk_.go_to(*holders_.pop(), in_call | untouched);
+      return walk_.next();
+    }
+
+    // Work that needs any one of several permits goes on if any of their holders does.
+    void note_other_holders(State& waiting, const State& first) {
+      if (!seen_holders_.insert(&first).second) return;
+      AwaitedPermits permits{walk_.pins};
+      waiting.find_permits(permits, nullptr);
+      for (const AwaitedPermit& one : permits.all) {
+        if (one.holder && one.holder != &first) holders_.push(one.holder);
+      }
     }
 
     // A coroutine that belongs to no object in the scope can be found only through what it awaits.
@@ -204,7 +221,10 @@ class Inquiry {
       walk_.pins.adopt([&] { return state.describe(obstacle, watch_), obstacle.behind; });
       const Need need =
           obstacle.behind ? Need::nothing : need_of(state, obstacle, marks, is_inside);
-      if (obstacle.behind) walk_.go_to(*obstacle.behind, marks | in_call | untouched);
+      if (obstacle.behind) {
+        walk_.go_to(*obstacle.behind, marks | in_call | untouched);
+        note_other_holders(state, *obstacle.behind);
+      }
       // What is inside, or in another shutdown, is given up by that shutdown's own steps.
       const bool is_idle = !is_inside && need != Need::moving &&
 
@@ -280,6 +300,8 @@ class Inquiry {
     const Scope scope_;
     Walk walk_;
     Stack<State*> choices_;  // The states that need only one of their inputs.
+    Stack<State*> holders_;  // The walk has yet to go to these.
+    Addresses seen_holders_;
     Stack<IdleWait> idle_waits_;
   };
 

@@ -153,6 +153,18 @@ class ManualDriver final : public Driver<>, public ManualControls, private Owned
     Waking* previous = nullptr;
   };
 
+  // A turn that has not ended. A nested run_for() makes it several.
+  struct OpenTurn {
+    Object& object;
+    std::uint64_t number;
+    const OpenTurn* outer;
+  };
+
+  void show_turns(Onlooker& onlooker) noexcept override {
+    for (const OpenTurn* at = innermost_; at; at = at->outer)
+      onlooker.see_turn(at->object, 0, at->number);
+  }
+
   WorkQueue& queue() const noexcept { return queues_[0]; }
 
   // The sender admits its message under the lock, so that unlock() can tell whether the application
@@ -185,7 +197,10 @@ class ManualDriver final : public Driver<>, public ManualControls, private Owned
     if (do_chore(queue(), [] {})) return true;
     if (!queue().first()) return false;
     Message& message = lottery_.draw(queue().ready);
-    take_turn(queue(), message, *message.object, !nests_);
+    const OpenTurn turn{*message.object, queue().turns, innermost_};
+    innermost_ = &turn;
+    take_turn(queue(), message, turn.object, !nests_);
+    innermost_ = turn.outer;
     return true;
   }
 
@@ -251,6 +266,7 @@ class ManualDriver final : public Driver<>, public ManualControls, private Owned
 
   // Under the queue's lock.
   Lottery lottery_;
+  const OpenTurn* innermost_ = nullptr;
   std::shared_ptr<std::function<void()>> on_wake_;
   List<Waking> wakings_;
   Event news_;  // Another thread has used the queue.

@@ -35,7 +35,7 @@ class ReadyQueue {
   }
 
   // The object that started last, until any turn ends.
-  const Object* latest() const noexcept { return latest_; }
+  Object* latest() const noexcept { return latest_; }
 
   // Whether a message that has the highest sequence number so far can be appended.
   bool can_append(const Message& message) const noexcept {
@@ -129,6 +129,20 @@ class ReadyQueue {
 
   void link(Message& message) noexcept {
     order_ ? void(front_ = order_->push(message)) : link_in_levels(message);
+  }
+
+  // Calls `see` with the objects that have messages here, until those for which it has returned
+  // true make up the load. So one object's backlog takes no time.
+  template <class See>
+  void show_objects(See see) noexcept {
+    std::size_t seen = latest_ && see(*latest_) ? latest_->load() : 0;
+    Ring<Message> taken;
+    while (front_ && seen < load_) {
+      Object& object = *front_->object;
+      if (see(object)) seen += object.load();
+      taken.push_front(take_front());
+    }
+    while (Message* const message = taken.pop()) link(*message);
   }
 
   // The object must be running, or have an earlier message that is ready.

@@ -32,10 +32,14 @@ class ThreadDriver final : public Driver<> {
     }
   }
 
-  ACTIVO_DETAIL_RARE void start() {
+  ACTIVO_DETAIL_RARE void start(const Setup& setup) {
     try {
       for (std::size_t i = 0; i < workers(); ++i) {
-        threads_[i].emplace([kept = Ref<ThreadDriver>::share(this), i] { kept->work(i); });
+        threads_[i].emplace([kept = Ref<ThreadDriver>::share(this), setup, i] {
+          name_this_thread(kept->label.empty() ? "activo" : kept->label.c_str(), i);
+          if (setup.on_start) setup.on_start(setup.data, i);
+          kept->work(i);
+        });
       }
     } catch (...) {
       abandon();
@@ -56,6 +60,23 @@ class ThreadDriver final : public Driver<> {
   }
 
   bool has_threads() const noexcept override { return true; }
+
+  ACTIVO_DETAIL_RARE void show_turns(Onlooker& onlooker) noexcept override
+      ACTIVO_DETAIL_UNDER_LOCK {
+    if (workers_.is_single) {
+      if (Object* const object = queues_[0].ready.latest())
+        onlooker.see_turn(*object, 0, queues_[0].turns);
+      return;
+    }
+    for (std::size_t i = 0; i < workers(); ++i) {
+      if (Object* const object = workers_[i].object.load(std::memory_order_relaxed))
+        onlooker.see_turn(*object, i, workers_[i].turn_number());
+    }
+  }
+
+  bool has_turn(std::size_t worker, const Object& object) noexcept override {
+    return workers_[worker].object.load(std::memory_order_relaxed) == &object;
+  }
 
   ACTIVO_DETAIL_RARE void gather_objects() noexcept override ACTIVO_DETAIL_UNDER_LOCK {
     for (std::size_t i = 1; i < workers(); ++i) Balancer::pass_objects(queues_[i], queues_[0], 0);
@@ -244,7 +265,6 @@ class ThreadDriver final : public Driver<> {
   // The body of a worker thread. Between the steps of its loop, the worker holds the lock of
   // `queue`.
   ACTIVO_DETAIL_RARE void work(std::size_t index) noexcept {
-    name_this_thread(index);
     context().reports_to = context().place.host = this;
     context().waiter = &OwnedScheduler<Unused>::wait;
     context().code = &future_code;
@@ -335,7 +355,9 @@ class ThreadDriver final : public Driver<> {
       if constexpr (IsShared) look.message = nullptr;
       Object& object = *message->object;
       queue.ready.start(*message, object);
+      if constexpr (IsShared) me.object.store(&object, std::memory_order_relaxed);
       take_turn(queue, *message, object, is_quiet);
+      if constexpr (IsShared) me.object.store(nullptr, std::memory_order_relaxed);
       if (IsShared && --me.turns_until_check == 0)
         return me.pause = Worker::first_pause, &balancer_.check_up(me, queue);
     }

@@ -89,7 +89,7 @@ ACTIVO_DETAIL_NOINLINE inline void WorkQueue::leave(Message& message, bool start
 // `message` is gone unless `ran` says otherwise. `turn` is null unless prepare_turn() was called.
 void WorkQueue::end_turn(Message* message, Object& object, Ran ran, const Turn* turn) noexcept {
   --running;
-  if (ran.then() != Ran::Then::gone) take_back(message, ran);
+  if (ran.then() != Ran::Then::gone) take_back(message, object, ran);
   ready.finish(object);
   if (!hears(object, Feature::hears_end | Object::has_aside | Object::is_watched | Object::ending))
     return;
@@ -116,11 +116,12 @@ ACTIVO_DETAIL_NOINLINE inline void WorkQueue::tidy_up(Object& object, Ran ran,
   note_less_work(object);
 }
 
-ACTIVO_DETAIL_INLINE void WorkQueue::take_back(Message* message, Ran ran) noexcept {
+ACTIVO_DETAIL_INLINE void WorkQueue::take_back(Message* message, Object& object, Ran ran) noexcept {
   if (ran.outcome() == FutureState::pending || ran.then() == Ran::Then::unrun) ++idle_turns;
   if (ran.then() == Ran::Then::again) return send_again(as_timed(*message));
   if (ran.then() == Ran::Then::sleeps) return send_to_sleep(as_timed(*message));
   if (ran.then() == Ran::Then::declined) message->on_declined(*this);
+  if (Extras* const extras = object.extras()) lifetimes.note_waiting(*extras);  // It may be held.
 }
 
 ACTIVO_DETAIL_NOINLINE inline void WorkQueue::send_again(Timed& message) noexcept {
@@ -136,7 +137,8 @@ ACTIVO_DETAIL_NOINLINE inline void WorkQueue::send_to_sleep(Timed& message) noex
   const bool is_open = message.object->home_if_open() == index_if_open;
   if (!is_open || message.has(Message::nudged | Message::doomed)) return admit(message);
   ++sequence_;  // It counts as accepted now, and gets its number when it is woken.
-  link_sleeper(message);
+  link_sleeper(
+      message);  // The object has had work ever since the message first slept, so it is listed.
 }
 
 // A message of the object has gone.

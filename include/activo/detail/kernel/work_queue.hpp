@@ -365,6 +365,7 @@ class WorkQueue final : public Home {
   }
 
   void sleep(Timed& message, Clock::time_point due) noexcept {
+    lifetimes.note_waiting(*message.object->extras());
     link_sleeper(message);
     message.due = message.expires ? (std::min)(due, message.facts.deadline) : due;
     if (message.due != never) timers.arm(message);
@@ -392,7 +393,7 @@ class WorkQueue final : public Home {
 
   void leave(Message& message, bool starts) noexcept;
   bool tell_start(Message& message, Object& object) noexcept;
-  void take_back(Message* message, Ran ran) noexcept;
+  void take_back(Message* message, Object& object, Ran ran) noexcept;
   void send_again(Timed& message) noexcept;
   void send_to_sleep(Timed& message) noexcept;
   void tidy_up(Object& object, Ran ran, const Turn* turn) noexcept;

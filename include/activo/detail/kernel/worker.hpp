@@ -114,6 +114,9 @@ struct Worker {
   // The rest is for the worker's own thread.
   alignas(2 * cache_line) std::size_t index = 0;
   std::size_t looked_last = 0;  // The queue at which its last search for work stopped.
+  // Whose turn it is taking, if the scheduler has several workers. Other threads read this too.
+  // Relaxed: it changes to or from an object only under the lock of that object's home.
+  Atomic<Object*> object{nullptr};
 
   // Used while the worker has no work.
   Clock::duration pause = first_pause;  // How long it waits next. This doubles each time.
@@ -131,6 +134,13 @@ struct Worker {
   Clock::time_point checked_at{};
   Tally tally;
   unsigned adoptions_left = ~0U;  // Until the next rebalancing.
+
+  // Differs from turn to turn, with no count of its own. While `object` is set, any thread that
+  // holds all locks may ask.
+  std::uint64_t turn_number() const noexcept {
+    return (static_cast<std::uint64_t>(checked_at.time_since_epoch().count()) << 16U) +
+           turns_until_check;
+  }
 
   // Used while the worker visits another queue.
   std::uint64_t counted_steps = 0;  // That queue's turns and sends at the start of the tally.

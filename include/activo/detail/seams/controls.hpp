@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <string_view>
 
 #include "activo/detail/seams/order.hpp"
 #include "activo/detail/seams/port.hpp"
@@ -34,6 +35,19 @@ class ManualControls {
 
 class Feature;
 
+// What Controls::show_objects() calls, under the locks of all queues.
+class Onlooker {
+ public:
+  // Returns false if it has seen the object before.
+  virtual bool see(Object& object) noexcept = 0;
+
+  // `worker` and `number` together tell one turn from all others.
+  virtual void see_turn(Object& object, std::size_t worker, std::uint64_t number) noexcept = 0;
+
+ protected:
+  ~Onlooker() = default;
+};
+
 // Any thread may use it.
 class Controls {
  public:
@@ -45,6 +59,9 @@ class Controls {
   // What the Scheduler's destructor does.
   virtual void abandon() noexcept = 0;
   virtual SchedulerStats stats() noexcept = 0;
+
+  // Shows each object that has work, and some that have just had some, and then each running turn.
+  virtual void show_objects(Onlooker& onlooker) noexcept = 0;
 
   // Sets the feature that hears of all objects, or with null removes it. Returns false if there is
   // one already. It is called under several locks at once, and hears of each message as it is sent.
@@ -65,11 +82,20 @@ struct Kernel {
   ManualControls* manual;  // Null if the scheduler has threads.
 };
 
+// From SchedulerOptions.
+struct Setup {
+  std::string_view name;
+  // Each worker thread calls this first, if it is set.
+  void (*on_start)(void* data, std::size_t worker) noexcept = nullptr;
+  void* data = nullptr;
+};
+
 // These are defined through kernel/definitions.hpp.
 ACTIVO_DETAIL_ON_USE
-Kernel start_threads(std::size_t workers, const OrderMaker& strategy);
+Kernel start_threads(std::size_t workers, const OrderMaker& strategy, const Setup& setup);
 ACTIVO_DETAIL_ON_USE
-Kernel make_manual(const OrderMaker& strategy, bool simulated, std::uint64_t seed);
+Kernel make_manual(const OrderMaker& strategy, bool simulated, std::uint64_t seed,
+                   std::string_view name);
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

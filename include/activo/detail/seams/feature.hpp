@@ -63,9 +63,12 @@ class Feature {
   virtual bool give_up(Home& /*home*/) noexcept { return false; }
   // Says what keeps the message from running, if this feature does.
   virtual void describe(Message& /*message*/, Obstacle& /*obstacle*/) noexcept {}
-  // Adds the permit that `message` waits for. With null, adds those that the held messages wait
-  // for, if at least `count` do.
-  virtual void find_permits(Message* /*message*/, std::size_t /*count*/, Permits& /*found*/) {}
+  // Adds the permits of which `message` waits for one, and returns whether there are such. With
+  // null, adds those that the held messages wait for, if at least `count` do.
+  virtual bool find_permits(Message* /*message*/, std::size_t /*count*/, Permits& /*found*/) {
+    return false;
+  }
+
   virtual void add_counts(SchedulerStats& stats) const noexcept { stats.queued += held; }
 
   // Call these when a message is linked into a container of the feature's, and unlinked from it.

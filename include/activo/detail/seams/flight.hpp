@@ -12,9 +12,15 @@ namespace detail {
 // Work such as a call that waits for the future that it has returned. It is listed in the object
 // that it came from, whose instance it does not keep alive.
 struct Flight {
+  // Takes over the permits that last. `turn` may be null.
+  void keep_permits(const Turn* turn) noexcept {
+    permit = turn ? turn->context->permit : nullptr;
+    if (permit && !permit->lasts) permit = permit->also;
+  }
+
   State* state = nullptr;
   Ref<Object> object;        // Null unless the flight has begun.
-  Permit* permit = nullptr;  // The one that the work keeps until it ends, if any.
+  Permit* permit = nullptr;  // The first that the work keeps until it ends, if any.
   // The work is a message that the object is still handing to another. Only the object's own
   // shutdown waits for that, and it never cancels the wait.
   bool is_handover = false;
@@ -42,7 +48,7 @@ struct Obstacle {
   Kind kind = Kind::none;
   Ref<Object> object{};  // Set for `change`, `backlog` and `end`.
   // What the work waits for without a link, such as the call that has a permit. The receiver must
-  // take over the pin on it.
+  // take over the pin on it. If any of several permits would do, this is the holder of one.
   State* behind = nullptr;
 };
 

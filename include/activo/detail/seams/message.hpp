@@ -65,7 +65,8 @@ struct Turn {
   bool is_off = false;                        // The message is discarded instead of run.
   // The message is `tentative`, and must call Port::confirm() before it starts or fails.
   bool must_confirm = false;
-  bool is_heard = false;  // The object's features have had on_turn().
+  bool is_heard = false;   // The object's features have had on_turn().
+  bool is_exempt = false;  // The message has got by without a permit, for Message::is_exempt().
 };
 
 class Message : public Links<Message> {
@@ -124,6 +125,10 @@ class Message : public Links<Message> {
   // Writes the option that belongs to a feature to `out`, if the message has one. The feature says
   // which type that has.
   virtual void read_option(FeatureId /*feature*/, void* /*out*/) noexcept {}
+
+  // Whether it may run however many of its object's calls are in flight. That is so if it goes on
+  // with work that has begun, or if its sender has asked for it.
+  virtual bool is_exempt() const noexcept { return false; }
 
   bool is(std::uint8_t trait) const noexcept { return (traits & trait) != 0; }
 
@@ -222,7 +227,8 @@ class Timed : public Detailed, public TimerNode {
   };
 
   // Called with no lock held, on a message that has been unlinked because its deadline has passed.
-  virtual void expire() noexcept ACTIVO_DETAIL_NO_LOCK { discard(make_error<Timeout>()); }
+  // It is defined in object.hpp.
+  inline virtual void expire() noexcept ACTIVO_DETAIL_NO_LOCK;
 
   // Called under the lock in place of expire(), if the message was armed without being sent.
   virtual void expire_unsent(Home& /*home*/) noexcept {}

@@ -43,6 +43,16 @@ struct Timers : TimerNode {
   Priority highest = Priority::normal;  // No timer has a higher priority.
 };
 
+struct Extras;
+
+// An object's place among those that may have work which waits outside the ready queue.
+struct Listing : Links<Listing> {
+  explicit Listing(Extras& of) noexcept : Links{}, extras(of) {}
+  bool is_listed() const noexcept { return next != nullptr; }
+
+  Extras& extras;
+};
+
 // What only some objects need, kept apart so that an idle object is small.
 struct Extras {
   Extras(Object& owner, Route& first) noexcept : object(owner), route(&first) {
@@ -65,6 +75,7 @@ struct Extras {
   std::string name;
   Route* route;
   const Order* order = nullptr;  // The object's own, if it has one.
+  bool has_permits = false;      // Any of its messages may have to wait for a permit.
 
   // Used on the object's turn, and then by the thread that destroys the object.
   bool has_instance = true;
@@ -85,6 +96,7 @@ struct Extras {
   List<Flight> flights;
   std::size_t errands = 0;
   Event idle;
+  Listing listing{*this};
   // For the object's own shutdown, which sets them as it begins.
   State* end = nullptr;  // Its future. This is a handle.
   Findings* findings = nullptr;
@@ -143,6 +155,8 @@ class Object : public Named, public Spaced {
   virtual const ClassMarker* class_marker() const noexcept { return nullptr; }
   // Whether each turn runs on another object, which a feature lends.
   virtual bool lends_turns() const noexcept { return false; }
+
+  bool has_permits() const noexcept { return extras() && extras()->has_permits; }
 
   Port& port() const noexcept { return *count_->port; }
   Route& route() const noexcept { return extras() ? *extras()->route : port(); }
@@ -264,6 +278,14 @@ class Object : public Named, public Spaced {
   Atomic<Extras*> extras_{nullptr};
 };
 
+// What a message fails with whose deadline has passed.
+ACTIVO_DETAIL_RARE inline std::exception_ptr timeout_error(const Named& object) noexcept try {
+  return std::make_exception_ptr(Timeout{
+      "activo: the deadline passed before the work could start on '" + object.name() + "'"});
+} catch (...) {
+  return std::current_exception();
+}
+
 // Holds the lock of an object's home, and keeps the object's memory meanwhile.
 class ACTIVO_DETAIL_CLANG(scoped_lockable) Locked {
  public:
@@ -287,6 +309,8 @@ class ACTIVO_DETAIL_CLANG(scoped_lockable) Locked {
 Extras& Object::add_extras() {
   return Locked { *this } -> extras_of(*this);
 }
+
+void Timed::expire() noexcept { discard(timeout_error(*object)); }
 
 // calling_object(), as an Object. The casts are safe, because only objects run messages, and a
 // running object is not const.

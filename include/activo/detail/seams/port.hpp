@@ -124,6 +124,10 @@ class Port : public Route, public Host {
   // What a call fails with that the object's shutdown, or the scheduler's, has refused.
   virtual std::exception_ptr stopped_error(const Object& object) const noexcept = 0;
 
+  // Whether a worker other than the caller is in a turn of the object, whose home the caller has
+  // locked.
+  virtual bool has_turn(std::size_t /*worker*/, const Object& /*object*/) noexcept { return false; }
+
   // Chooses the first home of a new object.
   virtual ObjectCount& count_for_new_object() noexcept = 0;
   // The object's last proxy is gone.
@@ -145,6 +149,8 @@ class Port : public Route, public Host {
   virtual void end_errand(Object& object) noexcept = 0;
   // Sends the message that comes back from an errand. It is refused only once no worker is left.
   virtual bool send_until_stopped(Message& message) noexcept = 0;
+
+  std::string label;  // The scheduler's name, if any. It is set before any thread starts.
 
  protected:
   virtual WorkQueue& first_queue() noexcept = 0;

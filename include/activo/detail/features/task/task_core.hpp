@@ -37,11 +37,12 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
  public:
   // The public functions are for the handles. Any thread may call them.
 
-  void begin(const OptionValues& given, bool starts_suspended) {
+  void begin(const OptionValues& given, unsigned kinds) {
     object->need_extras();
     apply(given, object->port(), *this);
     priority = given.priority;
     retry_ = given.retry;
+    interleaves_ = (kinds & has_interleave) != 0;
     meter_.note_priority(given.priority);
     not_before_ = due;
     waiting_ = not_before_ != at_once;
@@ -49,7 +50,7 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
     may_expire_ = std::exchange(expires, false);
     if (may_expire_) watchdog_ = std::make_unique<Watchdog<TaskCore>>(*object, facts.deadline);
     add_run();
-    if (starts_suspended) suspend();
+    if ((kinds & has_suspended) != 0) suspend();
     self_ = this->shared_from_this();
     if (watchdog_) watchdog_->start(self_);
     if (object->route().send(*this, Route::is_internal)) return;
@@ -88,10 +89,12 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
     return Locked { *object } -> set_priority(*this, meter_.priority(), false);
   }
 
-  // If `run` is given, this does nothing unless that is the current run.
-  void cancel(const State* run = nullptr) noexcept {
+  // If `run` is given, this does nothing unless that is the current run. With an `error`, the
+  // run fails instead.
+  void cancel(const State* run = nullptr, const std::exception_ptr& error = nullptr) noexcept {
     Lock lock{mutex_};
     if (!is_live() || (run && run != runs_.back().get())) return;
+    if (cancelled_ == 0) cancel_error_ = error;
     cancel_current();
     wake(lock);
   }
@@ -130,6 +133,8 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
     Locked { *object } -> describe(*this, obstacle, watch);
   }
 
+  bool interleaves() const noexcept { return interleaves_; }
+
   // Called when the last handle is gone.
   void abandon() noexcept {
     const Ref<State> last = current();
@@ -146,7 +151,7 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
     if (!std::exchange(may_expire_, false) || (raise_attention() & stepping) != 0) return;
     Ref<State> run = take_oldest_run();
     wake(lock);
-    end_run(std::move(run), make_error<Timeout>());
+    end_run(std::move(run), timeout_error(*object));
   }
 
  protected:
@@ -201,6 +206,12 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   void read_option(FeatureId feature, void* out) noexcept final {
     if (feature == guards_id) *static_cast<GuardKey*>(out) = guard_key();
   }
+  // A turn in which the task only acts on a request needs no permit, so that a cancel is prompt.
+  bool is_exempt() const noexcept final {
+    return interleaves_ || flags_.load(std::memory_order_relaxed) != 0 ||
+           phase() >= Phase::draining;
+  }
+
   void on_declined(Home& home) noexcept final { can_wait_ = hold_for_guard<Unused>(home, *this); }
 
   // A null error cancels.
@@ -257,7 +268,7 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   Ran run(Object& /*runner*/, Turn* turn) noexcept final {
     const bool is_usual = running_ && !waiting_ && flags_.load(std::memory_order_relaxed) == 0 &&
                           phase() < Phase::draining;
-    if (!is_usual && !prepare_step())
+    if (!is_usual && !prepare_step(turn))
       return confirm(turn, *this, true), end_turn(FutureState::pending);
     bool has_thrown = false;
     try {
@@ -281,14 +292,15 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   }
 
   // Returns whether a step may run now.
-  ACTIVO_DETAIL_NOINLINE bool prepare_step() noexcept {
+  ACTIVO_DETAIL_NOINLINE bool prepare_step(const Turn* turn) noexcept {
     if (phase() >= Phase::draining) {
       abort(nullptr);
       finished_ = true;
       return false;
     }
     if (watchdog_ && !running_ && facts.deadline <= host().now()) expire_first_run();
-    return (!waiting_ && flags_.load(std::memory_order_relaxed) == 0) || attend();
+    const bool is_due = (!waiting_ && flags_.load(std::memory_order_relaxed) == 0) || attend();
+    return is_due && (!turn || !turn->is_exempt || interleaves_);
   }
 
   ACTIVO_DETAIL_NOINLINE Ran decline() {
@@ -333,8 +345,9 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   ACTIVO_DETAIL_NOINLINE bool attend() noexcept {
     Lock lock{mutex_};
     for (; cancelled_ > 0; lock.lock()) {
+      std::exception_ptr error = std::exchange(cancel_error_, nullptr);
       lock.unlock();
-      finish_oldest_run(nullptr);
+      finish_oldest_run(std::exchange(error, nullptr));
     }
     due = never;
     is_paused_ = suspended_;
@@ -455,6 +468,7 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
 
   // Fixed by begin().
   Retry retry_;
+  bool interleaves_ = false;
   std::unique_ptr<Watchdog<TaskCore>> watchdog_;
 
   // Used only on the object's turn.
@@ -469,10 +483,11 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   bool finished_ = false;
   bool can_wait_ = true;  // What hold_for_guard() has last returned.
 
-  mutable Mutex mutex_;        // Guards the rest.
-  Runs runs_;                  // The runs that have not ended, oldest first.
-  std::size_t cancelled_ = 0;  // How many of those runs are cancelled.
-  Ref<State> current_;         // The newest run, ended or not, while there are handles.
+  mutable Mutex mutex_;              // Guards the rest.
+  Runs runs_;                        // The runs that have not ended, oldest first.
+  std::size_t cancelled_ = 0;        // How many of those runs are cancelled.
+  std::exception_ptr cancel_error_;  // What the oldest of those fails with, if anything.
+  Ref<State> current_;               // The newest run, ended or not, while there are handles.
   bool suspended_ = false;
   bool may_expire_ = false;
   bool succeeded_ = false;

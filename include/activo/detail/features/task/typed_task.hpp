@@ -11,6 +11,7 @@
 #include "activo/detail/base/teardown.hpp"
 #include "activo/detail/call/handle.hpp"
 #include "activo/detail/features/task/task_core.hpp"
+#include "activo/detail/seams/permits.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -20,14 +21,25 @@ namespace detail {
 template <class Result>
 class Run final : public Value<Result>, public Pooled<Run<Result>> {
  public:
-  Run(std::weak_ptr<TaskCore<Later<void, Result>>> task, Place where) noexcept
-      : task_(std::move(task)), place_(where) {}
+  Run(std::weak_ptr<TaskCore<Later<void, Result>>> task, Place where, bool interleaves) noexcept
+      : task_(std::move(task)), place_(where), interleaves_(interleaves) {}
 
   Place place() const noexcept override { return place_; }
 
   bool withdraw() noexcept override {
     if (const auto task = task_.lock()) task->cancel(this);
     return false;
+  }
+
+  bool cancel_with(const std::exception_ptr& error) noexcept override {
+    if (const auto task = task_.lock()) task->cancel(this, error);
+    return true;
+  }
+
+  // Whatever else the run waits for, its next step will need a permit.
+  void find_permits(Permits& found, Watch* watch) override {
+    const Ref<Object> object = interleaves_ ? Ref<Object>{} : object_with_permits(*this);
+    if (object) ask_for_permits(*object, *this, nullptr, 0, found, watch);
   }
 
   bool set_priority(Priority level, bool only_if_higher) override {
@@ -56,6 +68,7 @@ class Run final : public Value<Result>, public Pooled<Run<Result>> {
   Ref<Value<Result>> original_;
   std::weak_ptr<TaskCore<Later<void, Result>>> task_;
   Place place_;
+  const bool interleaves_;
 };
 
 template <class Result, class Partial>
@@ -91,7 +104,8 @@ class TypedTask : public TaskCore<Later<void, Result>> {
 
  private:
   Ref<State> make_run() final {
-    return make_ref<Run<Result>>(this->weak_from_this(), this->object->place());
+    return make_ref<Run<Result>>(this->weak_from_this(), this->object->place(),
+                                 this->interleaves());
   }
 
   bool invoke(StepEnd& end) final {

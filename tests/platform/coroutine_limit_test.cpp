@@ -1,0 +1,206 @@
+// Coroutines under max_in_flight, in pools and behind shields.
+#include <atomic>
+#include <set>
+#include <vector>
+
+#include <activo/coroutine.hpp>
+
+#include "support/any_scheduler.hpp"
+
+namespace coroutine_limit {
+
+struct Connection {
+  // Fails unless it has this instance to itself throughout.
+  Future<const Connection*> query(Future<void> answer) {
+    if (std::exchange(is_busy, true)) throw Error{"two queries on one connection"};
+    co_await answer;
+    co_await when_all(count(), count(), count());
+    is_busy = false;
+    co_return this;
+  }
+
+  Future<void> count() {
+    for (int i = 0; i < 3; ++i) {
+      co_await this_call::scheduler().timer(0s);
+      if (++inside != 1) throw Error{"two turns on one connection"};
+      std::this_thread::yield();
+      --inside;
+    }
+  }
+
+  bool is_free() const { return !is_busy; }
+
+  bool is_busy = false;
+  std::atomic<int> inside{0};
+};
+
+TEST_CASE_METHOD(AnyScheduler, "max_in_flight(1) keeps other calls out during a co_await") {
+  const auto one =
+      make_active<Connection>(scheduler, ObjectOptions{}.max_in_flight(1).capacity(10));
+  const Promise<void> answer;
+  std::vector<Future<const Connection*>> queries;
+  for (int i = 0; i < 11; ++i) {
+    queries.push_back(one.call(&Connection::query, answer.future()));
+    scheduler.wait_idle();
+  }
+  CHECK(failed_with<QueueFull>(one.call(&Connection::is_free)));
+  const ObjectStats seen = scheduler.objects().at(0);
+  CHECK(std::vector{seen.queued, seen.sleeping, seen.in_flight} ==
+        std::vector<std::size_t>{10, 0, 1});
+  answer.set_value();
+  result(when_all(queries));
+}
+
+TEST_CASE_METHOD(AnyScheduler, "objects() counts each call that waits in a co_await once") {
+  const auto log = make_active<Log>(scheduler);
+  const Promise<void> go;
+  const auto inner = [&]() -> Future<void> { co_await go.future(); };
+  for (int i = 0; i < 3; ++i) log.post([&](Log&) -> Future<void> { co_await inner(); });
+  scheduler.wait_idle();
+  CHECK(scheduler.objects().at(0).in_flight == 3);
+  go.set_value();
+  scheduler.wait_idle();
+  CHECK(scheduler.objects().empty());
+}
+
+TEST_CASE_METHOD(AnyScheduler,
+                 "of two exclusive coroutines that await each other, one gets Deadlock") {
+  const auto a = make_active<Log>(scheduler, ObjectOptions{}.name("a").max_in_flight(1));
+  const auto b = make_active<Log>(scheduler, ObjectOptions{}.name("b").max_in_flight(1));
+  const Promise<void> go;
+  const auto cross = [&](Log&, Proxy<Log> other) -> Future<void> {
+    co_await go.future();
+    co_await other.call(&Log::add, 1);
+  };
+  const auto first = a.call(cross, b);
+  const auto second = b.call(cross, a);
+  scheduler.wait_idle();
+  go.set_value();
+  CHECK(failed_with<Deadlock>(ended(first)) != failed_with<Deadlock>(ended(second)));
+}
+
+TEST_CASE_METHOD(AnyScheduler, "a pool's coroutine keeps its instance until it ends") {
+  const std::size_t size = GENERATE(1U, 2U, 5U);
+  const bool has_own_order = GENERATE(false, true);
+  const auto pool = make_pool<Connection>(
+      scheduler, size, has_own_order ? ObjectOptions{}.strategy(FairShare{}) : ObjectOptions{});
+  const Promise<void> answer;
+  std::vector<Future<const Connection*>> queries;
+  std::vector<Future<bool>> looks;
+  for (int i = 0; i < 20; ++i) {
+    looks.push_back(pool.call(&Connection::is_free));
+    queries.push_back(pool.call(&Connection::query, answer.future()));
+  }
+  scheduler.wait_idle();
+  CHECK(scheduler.objects().at(0).in_flight == size);
+  CHECK(queries.back().cancel());
+  queries.pop_back();
+  answer.set_value();
+  const auto used = result(when_all(queries));
+  CHECK(std::set(used.begin(), used.end()).size() == size);
+  CHECK(result(when_all(looks)) == std::vector<bool>(20, true));
+}
+
+TEST_CASE("a pool's first coroutine leaves a running call its instance, and no more") {
+  Scheduler scheduler{GENERATE(3U, 4U)};
+  const auto pool = make_pool<Connection>(scheduler, 3);
+  const Gate gate;
+  const Promise<void> answer;
+  const auto blocked = pool.call([&](Connection& own) { return gate.pass(), &own; });
+  gate.wait_entered();
+  const auto kept = pool.call(&Connection::query, answer.future());
+  eventually([&] { return scheduler.objects().at(0).in_flight == 1; });
+  std::set<const Connection*> used;
+  for (int i = 0; i < 50; ++i) used.insert(pool.call(&Connection::query, ready_future()).get());
+  gate.open();
+  answer.set_value();
+  used.insert({blocked.get(), kept.get()});
+  CHECK(used.size() == 3);
+  CHECK(blocked.get() != kept.get());
+}
+
+TEST_CASE_METHOD(AnyScheduler,
+                 "a pool's coroutines that all await their own pool get one Deadlock") {
+  const std::size_t size = GENERATE(1U, 3U);
+  const auto pool = make_pool<Log>(scheduler, size, ObjectOptions{}.name("db"));
+  const Promise<void> go;
+  std::vector<Future<void>> calls;
+  for (std::size_t i = 0; i < size; ++i) {
+    calls.push_back(pool.call([&](Log&) -> Future<void> {
+      co_await go.future();
+      co_await pool.call(&Log::add, 1);
+    }));
+  }
+  scheduler.wait_idle();
+  go.set_value();
+  std::vector<std::string> errors;
+  for (const auto& call : calls) {
+    if (ended(call).error()) errors.push_back(text_of(call.error()));
+  }
+  REQUIRE(errors.size() == 1);
+  CHECK(contains(errors[0], "'db' waits for a call on its own pool"));
+}
+
+TEST_CASE_METHOD(AnyScheduler,
+                 "a shutdown unwinds a pool's coroutines before it destroys the pool") {
+  const bool whole = GENERATE(true, false);
+  const Shutdown how = GENERATE(Shutdown::drain, Shutdown::cancel);
+  const Promise<void> unset;
+  Life life;
+  const auto pool = make_pool<Log>(scheduler, 2, life.token());
+  std::atomic<int> unwound{0};
+  std::vector<Future<void>> calls;
+  for (int i = 0; i < 5; ++i) {
+    calls.push_back(pool.call([&](Log& own) -> Future<void> {
+      try {
+        co_await unset.future();
+      } catch (const Cancelled&) {
+        unwound += own.token ? 1 : 100;
+      }
+    }));
+  }
+  scheduler.wait_idle();
+  whole ? scheduler.shutdown(how) : result(pool.shutdown(how));
+  for (const auto& call : calls) CHECK(call.ready());
+  CHECK(unwound == (how == Shutdown::drain ? 5 : 2));
+  CHECK((whole || life.over()));
+}
+
+TEST_CASE_METHOD(AnyScheduler, "a cancelled coroutine outwaits a shielded future") {
+  const auto log = make_active<Log>(scheduler);
+  const Promise<int> credit;
+  const Promise<void> next;
+  const bool is_early = GENERATE(true, false);
+  const auto call = log.call([&](Log& own) -> Future<void> {
+    if (is_early) co_await next.future().shielded();
+    own.add(co_await credit.future().shielded());
+    co_await Promise<void>{}.future().recover([](const auto&) {});
+    co_await this_call::scheduler().timer(1h);
+    own.add(2);
+  });
+  scheduler.wait_idle();
+  call.cancel();
+  next.set_value();
+  scheduler.wait_idle();
+  CHECK(credit.set_value(1));
+  CHECK(is_cancelled(ended(call)));
+  CHECK(items_of(log) == Ints{1});
+}
+
+TEST_CASE_METHOD(AnyScheduler, "a coroutine behind a shield keeps the arguments of its call") {
+  const Promise<void> go;
+  const auto body = [&](const Life::Token& token) -> Future<bool> {
+    co_await go.future();
+    co_return token != nullptr;
+  };
+  Life life;
+  const auto call = make_active<Log>(scheduler).call(
+      [&](Log&, const Life::Token& token) { return body(token).shielded(); }, life.token());
+  scheduler.wait_idle();
+  call.cancel();
+  CHECK(!life.over());
+  go.set_value();
+  CHECK(result(call));
+}
+
+}  // namespace coroutine_limit
