@@ -61,13 +61,16 @@ endforeach()
 # With one thread running at a time, ThreadSanitizer would have nothing to find.
 if(NOT ACTIVO_SANITIZE STREQUAL "thread")
   activo_test_program(explore_tests explore/explore_test.cpp explore/workers_test.cpp
-                      explore/lifetimes_test.cpp explore/unlinking_test.cpp explore/explorer.cpp
-                      stress/round.cpp)
+                      explore/lifetimes_test.cpp explore/unlinking_test.cpp explore/limit_test.cpp
+                      explore/explorer.cpp stress/round.cpp)
   target_compile_definitions(explore_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"explore/sync.hpp\"")
 endif()
 
 if(UNIX AND NOT ACTIVO_SANITIZE STREQUAL "thread")
   activo_test_program(fault_tests process/faults_test.cpp)
+  if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+    target_compile_features(fault_tests PRIVATE cxx_std_20)
+  endif()
 endif()
 
 add_executable(static_lifetime process/static_lifetime.cpp)

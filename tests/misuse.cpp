@@ -6,6 +6,8 @@
 #include <activo/activo.hpp>
 #if MISUSE + 0 == 35
 #include <activo/mq/mq.hpp>
+#elif MISUSE + 0 == 38
+#include <activo/asio.hpp>
 #endif
 
 using namespace activo;
@@ -103,5 +105,11 @@ void misuse([[maybe_unused]] const Proxy<Thing>& thing, [[maybe_unused]] int& ou
   []() -> Future<void> { co_await ready_future(); }();
 #elif MISUSE == 35  // send takes a Message
   mq::MemoryBroker{}.open("queue").send("body");
+#elif MISUSE == 36  // on_cancel needs a callable
+  Promise<int>{}.on_cancel([](int) {});
+#elif MISUSE == 37  // on_thread_start needs a callable
+  SchedulerOptions{}.on_thread_start([] {});
+#elif MISUSE == 38  // async_get has to pass a value
+  async_get(ready_future(std::ref(out)), [](std::exception_ptr, int) {});
 #endif
 }

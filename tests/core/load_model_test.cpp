@@ -1,6 +1,6 @@
-// Admission, changing priorities, ranks and each object's own order, all together against a model
-// that scans a plain list. Each round sends to a suspended scheduler, and then lets all run that
-// can.
+// Admission, changing priorities, ranks, limits in flight and each object's own order, all together
+// against a model that scans a plain list. Each round sends to a suspended scheduler, and then lets
+// all run that can.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -49,6 +49,9 @@ struct Call {
   bool has_follow_up = false;  // It sends its own object another call, and names no priority.
   bool waits_for_room = false;
   bool may_be_plain = false;
+  bool interleaves = false;
+  bool flies = false;        // It returns a future, which a later round ends.
+  bool is_shielded = false;  // That future is.
   bool is_waiting = false;
   int entered = 0;                      // When it came to its object's capacity.
   int age = 0;                          // When it was accepted.
@@ -118,6 +121,8 @@ struct Settings {
   bool drops = false;
   bool inherits = false;
   std::optional<ModelOrder> own;
+  std::size_t limit = std::numeric_limits<std::size_t>::max();
+  std::size_t in_flight = 0;
   int turns = 0;
   bool is_closed = false;
 };
@@ -194,6 +199,7 @@ class Model {
       const Call call = *next;
       Settings& object = objects.at(call.object);
       ++object.turns;
+      if (call.flies && !call.interleaves) ++object.in_flight;
       remove(next, true);
       if (call.has_follow_up)
         send({-call.id - 1, call.object, object.inherits ? call.priority : 0});
@@ -216,7 +222,9 @@ class Model {
   }
 
   bool may_run(const Call& call) const {
-    return !call.is_waiting && (!call.is_guarded || objects.at(call.object).turns % 2 == 0);
+    const Settings& object = objects.at(call.object);
+    return !call.is_waiting && (!call.is_guarded || object.turns % 2 == 0) &&
+           (call.interleaves || object.in_flight < object.limit);
   }
 
   std::size_t used(const Call& call) const {
@@ -296,6 +304,7 @@ Future<void> send_for_real(Scheduler& scheduler, const Proxy<Turns>& to, const C
                [work](Turns& turns, StepContext&) -> Step<void> { return work(turns), done(); })
         .resume();
   }
+  if (call.interleaves) return to.call(with(marks, interleave), work);
   const auto with_all = [&](auto options) {
     if (call.waits_for_room) return to.post_when_room(options, work);
     if (call.way == Way::by_weak_proxy) return to.weak().call(options, work);
@@ -309,6 +318,23 @@ Future<void> send_for_real(Scheduler& scheduler, const Proxy<Turns>& to, const C
   if (call.is_guarded) return with_key(with(level, tag(call.tag), when(&Turns::is_even)));
   return call.tag == 0 && call.may_be_plain ? with_key(level)
                                             : with_key(with(level, tag(call.tag)));
+}
+
+// A call's flight, which lasts until its promise is set or cancelled.
+struct Flight {
+  Promise<void> promise;
+  bool has_begun = false;
+};
+
+Future<void> send_flying(const Proxy<Turns>& to, const Call& call, Flight& flight,
+                         const std::function<void(Turns&)>& work) {
+  const auto fly = [&flight, work, is_shielded = call.is_shielded](Turns& turns) {
+    work(turns);
+    flight.has_begun = true;
+    return is_shielded ? flight.promise.future().shielded() : flight.promise.future();
+  };
+  const auto marks = with(Priority{call.priority}, tag(call.tag));
+  return call.interleaves ? to.call(with(marks, interleave), fly) : to.call(marks, fly);
 }
 
 }  // namespace load_model
@@ -333,7 +359,7 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
   std::array<Ints, object_count + 1> ran;
   std::optional<Scheduler> scheduler;
   workers == 0 ? scheduler.emplace(simulated, strategy_for(rule))
-               : scheduler.emplace(workers, strategy_for(rule));
+               : scheduler.emplace(workers, strategy_for(rule), SchedulerOptions{}.name("model"));
   Model model{rule};
   std::array<Proxy<Turns>, object_count> proxies;
   std::array<bool, object_count> is_derived{};
@@ -349,6 +375,10 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
     if (const int own = below(7); own < 4) {
       settings.own.emplace(static_cast<Rule>(own), 1);
       options.strategy(strategy_for(static_cast<Rule>(own)));
+    }
+    if (below(2) == 0 && (!settings.own || guards_own_orders)) {
+      settings.limit = 1 + static_cast<std::size_t>(below(3));
+      options.max_in_flight(settings.limit);
     }
     settings.inherits = below(2) == 0;
     if (settings.inherits) options.inherit_priority();
@@ -368,9 +398,17 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
   };
   std::vector<Future<void>> futures;
   std::vector<Way> ways;
+  std::map<int, std::pair<Call, Flight>> flights;
+  const auto land = [&](const Call& call) {
+    model.objects.at(call.object).in_flight -= call.interleaves ? 0 : 1;
+  };
   constexpr int rounds = 10;
   for (int round = 1; round <= rounds; ++round) {
     scheduler->suspend();
+    for (auto& [id, flying] : flights) {
+      if (flying.second.has_begun && below(3) != 0 && flying.second.promise.set_value())
+        land(flying.first);
+    }
     for (int actions = below(150); actions > 0; --actions) {
       const int choice = futures.empty() ? 0 : below(10);
       if (choice < 6) {
@@ -389,14 +427,25 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
         if (call.way >= Way::continued) call.key.reset(), call.is_guarded = false;
         if (call.way == Way::continued || call.way == Way::recovered) call.tag = call.priority = 0;
         call.has_follow_up = call.object != 0 && settings.capacity > 100 && below(3) == 0;
+        const bool is_simple =
+            call.way == Way::directly && !call.key && !call.is_guarded && !call.waits_for_room;
+        call.interleaves = is_simple && below(4) == 0;
+        call.flies = is_simple && call.object != 0 && below(3) == 0;
+        call.is_shielded = below(2) == 0;
         const auto work = [&, call](Turns& turns) {
           note(turns, call.object, call.id);
-          if (!call.has_follow_up) return;
+          if (!call.has_follow_up || &this_call::scheduler() != &*scheduler) return;
           const Proxy<Turns> self =
               is_derived.at(call.object) ? this_call::self<Counter>() : this_call::self<Turns>();
           self.post(note, call.object, -call.id - 1);
         };
-        futures.push_back(send_for_real(*scheduler, proxies.at(call.object), call, work));
+        if (call.flies) {
+          Flight& flight = (flights[call.id] = {call, Flight{}}).second;
+          flight.promise.on_cancel([&land, call] { land(call); });
+          futures.push_back(send_flying(proxies.at(call.object), call, flight, work));
+        } else {
+          futures.push_back(send_for_real(*scheduler, proxies.at(call.object), call, work));
+        }
         ways.push_back(call.way);
         REQUIRE(model.send(call) == !futures.back().error());
         continue;
@@ -415,6 +464,7 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
       proxies.at(0).shutdown();
       model.close(0);
     }
+    scheduler->objects();  // A look must not change the order.
     scheduler->resume();
     scheduler->wait_idle();
 
@@ -425,5 +475,6 @@ TEST_CASE("property: admission, ranks and new priorities give the model's order"
     REQUIRE(scheduler->stats().dropped == model.dropped);
   }
   scheduler->shutdown(Shutdown::cancel);
+  for (auto& [id, flying] : flights) flying.second.promise.set_value();
   for (const Future<void>& future : futures) REQUIRE(future.ready());
 }

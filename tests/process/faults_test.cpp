@@ -14,6 +14,16 @@
 #include <activo/mq/mq.hpp>
 #include <activo/trace.hpp>
 
+#ifdef __cpp_impl_coroutine
+#include <activo/coroutine.hpp>
+#endif
+#if __has_include(<asio/cancellation_signal.hpp>)
+#include <activo/asio.hpp>
+#include <asio/bind_executor.hpp>
+#include <asio/io_context.hpp>
+#include <asio/steady_timer.hpp>
+#endif
+
 #include "support/stderr.hpp"
 #include "support/support.hpp"
 
@@ -81,10 +91,42 @@ class Program {
  public:
   explicit Program(bool has_threads) {
     if (has_threads) {
-      attempt([&] { scheduler_.emplace(2U, brittle_order); });
+      attempt([&] {
+        const auto set_up = [](std::size_t) { may_fail(Fault::callback); };
+        scheduler_.emplace(
+            2U, brittle_order,
+            SchedulerOptions{}.name("a name too long to be inline").on_thread_start(set_up));
+      });
     } else {
       attempt([&] { scheduler_.emplace(simulated, brittle_order); });
     }
+  }
+
+  // The features of methods that wait, and those for looking inside.
+  void run_waiting() {
+    if (!scheduler_) return;
+    attempt([&] { scheduler_->on_error([](const std::exception_ptr&) {}); });
+    attempt([&] { never_.emplace(); });
+    if (!never_) return;
+    scheduler_->suspend();
+    attempt([&] { fly(make_active<Subject>(*scheduler_, ObjectOptions{}.max_in_flight(2))); });
+    attempt([&] { fly(make_pool<Subject>(*scheduler_, 2, ObjectOptions{}.max_in_flight(3))); });
+    attempt([&] { wait_in_a_circle(); });
+    attempt([&] { scheduler_->objects(); });
+    scheduler_->resume();
+    scheduler_->wait_idle();
+    attempt([&] { scheduler_->objects(); });
+    attempt([&] { go_through_asio(); });
+    attempt([&] {
+      const Promise<void> unwanted;
+      unwanted.on_cancel([held = Brittle{}] { may_fail(Fault::callback); });
+      make_active<Subject>(*scheduler_).post([future = unwanted.future()](Subject&) {
+        future.cancel();
+      });
+      scheduler_->wait_idle();
+    });
+    never_->set_value();
+    scheduler_->wait_idle();
   }
 
   void run() {
@@ -289,6 +331,51 @@ class Program {
     track([&](auto* runs) { return source->within(*scheduler_, 1h).then(relay(runs)); });
   }
 
+  template <class Target>
+  void fly(const Target& target) {
+    for (int i = 0; i < 4; ++i) {
+      track([&](auto* runs) {
+        return target.call([this, next = relay(runs)](Subject&) {
+          return never_->future().then(next).shielded();
+        });
+      });
+    }
+    call(target, with(interleave));
+#ifdef __cpp_impl_coroutine
+    for (int i = 0; i < 3; ++i) {
+      track([&](auto* runs) {
+        return target.call([runs](Subject&) -> Future<Brittle> {
+          co_await this_call::scheduler().timer(0s);
+          co_return ++*runs, Brittle{};
+        });
+      });
+    }
+#endif
+  }
+
+  // Without the memory to find the cycle, only the shutdown ends it.
+  void wait_in_a_circle() {
+    const auto one = make_active<Subject>(*scheduler_, ObjectOptions{}.max_in_flight(1));
+    track([&](auto* runs) {
+      return one.call([one, runs](Subject&) { return one.call(&Subject::echo, Brittle{}, runs); });
+    }).may_drop = true;
+  }
+
+  void go_through_asio() {
+#if __has_include(<asio/cancellation_signal.hpp>)
+    // Asio's set-up for a thread and a process is made once, and is not ours to test.
+    const Fault fault = armed.exchange(Fault::none);
+    asio::io_context io;
+    asio::steady_timer timer{io, 1h};
+    armed = fault;
+    track([&](auto* runs) { return asio::post(io, as_future).then(relay(runs)); });
+    attempt([&] { timer.async_wait(as_future).cancel(); });
+    const auto ignore = [](const std::exception_ptr&, const Brittle&) {};
+    attempt([&] { async_get(ready_future(Brittle{}), asio::bind_executor(io, ignore)); });
+    for (int i = 0; i < 3; ++i) attempt([&] { io.poll(); });
+#endif
+  }
+
   void wait_inside() {
     const auto proxy =
         make_active<Subject>(*scheduler_, ObjectOptions{}.capacity(1, Overflow::block));
@@ -314,16 +401,17 @@ TEST_CASE("whatever throws, no message is lost and the scheduler lives") {
   const Fault fault =
       GENERATE(Fault::allocation, Fault::allocations_from_then_on, Fault::copy, Fault::callback);
   const bool has_threads = GENERATE(false, true);
+  const bool waits = GENERATE(false, true);
   long turn = 0;
   for (bool struck = true; struck; ++turn) {
-    CAPTURE(fault, has_threads, turn);
+    CAPTURE(fault, has_threads, waits, turn);
     const long blocks_before = blocks;
     std::string wrong;
     {
       countdown = turn;
       armed = fault;
       Program program{has_threads};
-      program.run();
+      waits ? program.run_waiting() : program.run();
       armed = Fault::none;
       struck = countdown < 0;
       wrong = program.finish();

@@ -155,6 +155,21 @@ void return_a_future(Recipe& recipe) {
   };
 }
 
+void return_a_promise(Recipe& recipe) {
+  recipe.prepare.add([](Play&, Job& job) { job.lose_in_drain(); });
+  recipe.returned = [](Play& play, Subject&, const std::shared_ptr<Witness>& witness) {
+    const auto promise = std::make_shared<Promise<long>>();
+    const auto heard = std::make_shared<Count>();
+    promise->on_cancel(
+        [heard, held = Counted{}] { expect(heard->add() == 0, "on_cancel runs once"); });
+    play.signal.finally(Callback{[promise, heard, witness] {
+      expect(!promise->set_value(witness->job.number) || heard->get() == 0,
+             "on_cancel runs only for a cancel");
+    }});
+    return promise->future();
+  };
+}
+
 // A drain loses none of these jobs, because they wait only for calls.
 void return_a_chain_of_calls(Recipe& recipe) {
   recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
@@ -227,6 +242,7 @@ Features call_features() {
       {"a call that waits for its own object", 0, pool, wait_for_own_object},
       {"a pipeline", returns_future, returns_future, forward_when_room},
       {"a returned chain of calls", returns_future, returns_future, return_a_chain_of_calls},
+      {"a returned promise with on_cancel", returns_future, returns_future, return_a_promise},
       {"a returned future", returns_future, returns_future, return_a_future},
   };
 }

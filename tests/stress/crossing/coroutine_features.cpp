@@ -51,15 +51,22 @@ Future<long> await_calls(Play& play, Subject& subject, std::shared_ptr<Witness> 
   co_return witness->job.number;
 }
 
+// No other call may get the instance of a pool meanwhile.
+Future<long> await_behind_a_shield(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
+  const long served = subject.served;
+  co_await this_call::scheduler().timer(Clock::duration::zero()).shielded();
+  expect(!play.has(trait::pool) || subject.served == served, "a coroutine keeps its instance");
+  co_return witness->job.number;
+}
+
 template <Future<long> (*Method)(Play&, Subject&, std::shared_ptr<Witness>)>
 void as_coroutines(Recipe& recipe) {
   recipe.returned = Method;
   if (Method == await_calls) recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
-  recipe.prepare.add([](Play& play, Job& job) {
+  recipe.prepare.add([](Play&, Job& job) {
     if (Method == await_timers) job.lose_in_drain();
     // From a timer or a call that it starts too late.
     (Method == await_timers ? job.may_in_shutdown : job.may_when_cancelling) |= outcome::stopped;
-    if (play.has(trait::pool)) job.may |= outcome::misused;
   });
 }
 
@@ -92,8 +99,9 @@ Features coroutine_features() {
        as_coroutines<await_the_signal>},
       {"coroutine that awaits another library", returns_future, returns_future,
        as_coroutines<await_another_library>},
-      {"coroutine that awaits calls", returns_future, returns_future | pool,
-       as_coroutines<await_calls>},
+      {"coroutine that awaits calls", returns_future, returns_future, as_coroutines<await_calls>},
+      {"coroutine that awaits a shield", returns_future, returns_future,
+       as_coroutines<await_behind_a_shield>},
       {"coroutine that awaits the job", 0, 0, follow_with_a_coroutine},
   };
 }

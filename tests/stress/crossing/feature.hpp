@@ -48,6 +48,8 @@ inline constexpr Traits in_continuations = 1U << 24U;
 inline constexpr Traits nests_waits = 1U << 25U;
 inline constexpr Traits cancels = 1U << 26U;
 inline constexpr Traits periodic = 1U << 27U;
+inline constexpr Traits no_threads = 1U << 28U;
+inline constexpr Traits limit = 1U << 29U;
 }  // namespace trait
 
 // What the features do at one stage of a play, in the order in which they were added.
@@ -92,6 +94,7 @@ struct Recipe {
   Hooks<const Job&> on_start;
   Hooks<Job&, Subject&> on_turn;
   std::function<Future<long>(Play&, Subject&, const std::shared_ptr<Witness>&)> returned;
+  Hooks<const Job&, const Future<long>&> on_returned;  // Unless the job is a task.
   // After each step that does work, a task has one step for each of these.
   std::vector<std::function<Step<long, long>(Play&)>> between_steps;
 
@@ -121,5 +124,6 @@ Features call_features();
 Features future_features();
 Features task_features();
 Features coroutine_features();
+Features asio_features();
 
 }  // namespace crossing

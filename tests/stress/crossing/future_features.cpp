@@ -119,6 +119,11 @@ void limit_with_within(Play& play, Link& link) {
   link.result = link.source.within(*play.scheduler, is_short ? Clock::duration{moment} : ages);
 }
 
+void shield_the_source(Play& /*play*/, Link& link) {
+  link.result = link.source.shielded();
+  expect(link.source.ready() || !link.result.cancel(), "a shielded future ignores a cancel");
+}
+
 void join_with_the_signal(Play& play, Link& link) {
   link.result = when_all(link.source, play.signal).then([](const std::tuple<long, long>& both) {
     return std::get<0>(both);
@@ -195,6 +200,7 @@ Features future_features() {
       {"finally on a proxy", 0, 0, add_link<on_the_object<Runs::always>>},
       {"finally on a weak proxy", 0, pool, add_link<on_a_weak_proxy<Runs::always>>},
       {"within", cancels, 0, add_link<limit_with_within>},
+      {"shielded", 0, 0, add_link<shield_the_source>},
       {"when_all", 0, 0, add_link<join_with_the_signal>},
       {"when_any", 0, 0, add_link<race_with_the_unending>},
       {"when_all and when_any of a vector", 0, 0, gather_the_ends},

@@ -1,4 +1,11 @@
 // The kinds of target, their ObjectOptions, and the ways in which an object ends.
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
 #include "stress/crossing/play.hpp"
 
 namespace crossing {
@@ -44,6 +51,32 @@ void hand_on_priority(Recipe& recipe) {
     expect(!job.priority || play.has(trait::upsets_priority) || !sent.set_priority(*job.priority),
            "a call inherits the priority of its sender");
   });
+}
+
+template <std::size_t Limit>
+void limit_the_flights(Recipe& recipe) {
+  struct Flights {
+    std::mutex mutex;
+    std::map<const Target*, std::vector<Future<long>>> returned;
+  };
+  const auto flights = std::make_shared<Flights>();
+  recipe.object.max_in_flight(Limit);
+  // A shutdown may end a call before the future that it has returned.
+  recipe.on_returned.add([flights](Play& play, const Job& job, const Future<long>& future) {
+    if (job.interleaves || play.has(trait::ending)) return;
+    const std::lock_guard lock{flights->mutex};
+    auto& open = flights->returned[job.target];
+    const auto has_ended = [](const Future<long>& earlier) { return earlier.ready(); };
+    open.erase(std::remove_if(open.begin(), open.end(), has_ended), open.end());
+    expect(open.size() < Limit, "no more calls are in flight than max_in_flight allows");
+    open.push_back(future);
+  });
+  recipe.checks.add([flights](Play&) { flights->returned.clear(); });
+}
+
+void let_some_interleave(Recipe& recipe) {
+  limit_the_flights<1>(recipe);
+  recipe.prepare.add([](Play&, Job& job) { job.interleaves = job.number % 3 == 0; });
 }
 
 template <Shutdown How>
@@ -97,6 +130,9 @@ Features object_features() {
       {"own FairShare", own_strategy | reorders, own_strategy,
        [](Recipe& recipe) { recipe.object.strategy(FairShare{}); }},
       {"inherit_priority", 0, 0, hand_on_priority},
+      {"max_in_flight(1)", limit, limit, limit_the_flights<1>},
+      {"max_in_flight(3)", limit, limit, limit_the_flights<3>},
+      {"interleave", limit | reorders | upsets_priority, limit, let_some_interleave},
       {"object drains", ending, ending, stop_the_objects<Shutdown::drain>},
       {"object finishes", ending, ending, stop_the_objects<Shutdown::finish>},
       {"object cancels", ending, ending, stop_the_objects<Shutdown::cancel>},

@@ -33,8 +33,9 @@ void add_any(std::vector<const Feature*>& features, Traits traits, std::mt19937_
 const Features& all_features() {
   static const Features all = [] {
     Features joined;
-    for (const Features& part : {scheduler_features(), object_features(), call_features(),
-                                 future_features(), task_features(), coroutine_features()}) {
+    for (const Features& part :
+         {scheduler_features(), object_features(), call_features(), future_features(),
+          task_features(), coroutine_features(), asio_features()}) {
       joined.insert(joined.end(), part.begin(), part.end());
     }
     return joined;

@@ -16,6 +16,32 @@ std::unique_ptr<Scheduler> with_workers(const SortStrategy& strategy) {
   return std::make_unique<Scheduler>(Workers, strategy);
 }
 
+void name_and_set_up(Recipe& recipe) {
+  static thread_local bool is_set_up = false;
+  recipe.make_scheduler = [](const SortStrategy& order) {
+    const auto set_up = [](std::size_t) { is_set_up = true; };
+    return std::make_unique<Scheduler>(2U, order,
+                                       SchedulerOptions{}.name("named").on_thread_start(set_up));
+  };
+  recipe.on_start.add([](Play&, const Job&) { expect(is_set_up, "on_thread_start comes first"); });
+}
+
+void look_inside(Recipe& recipe) {
+  recipe.on_start.add([](Play& play, const Job& job) {
+    expect(&this_call::scheduler() == play.scheduler.get(), "a call knows its scheduler");
+    if (job.number > 3) return;
+    std::size_t running = 0;
+    for (const ObjectStats& object : play.scheduler->objects()) running += object.running;
+    expect(running > 0, "objects() has the object that is running");
+  });
+  recipe.midway.add([](Play& play) {
+    std::size_t held = 0;
+    for (const ObjectStats& object : play.scheduler->objects()) held += object.held;
+    expect(play.has(trait::threads) || held == play.scheduler->stats().held,
+           "objects() has each call that is held");
+  });
+}
+
 template <Shutdown How>
 void stop_the_scheduler(Recipe& recipe) {
   recipe.ending.add([](Play& play) {
@@ -91,24 +117,26 @@ Features scheduler_features() {
        [](Recipe& recipe) { recipe.make_scheduler = with_workers<1>; }},
       {"several workers", scheduler | threads | real_time, scheduler,
        [](Recipe& recipe) { recipe.make_scheduler = with_workers<3>; }},
-      {"manual", scheduler | real_time | manual_drive, scheduler,
+      {"manual", scheduler | no_threads | real_time | manual_drive, scheduler,
        [](Recipe& recipe) {
          recipe.make_scheduler = [](const SortStrategy& order) {
            return std::make_unique<Scheduler>(manual, order);
          };
        }},
-      {"simulated", scheduler, scheduler,
+      {"simulated", scheduler | no_threads, scheduler,
        [](Recipe& recipe) {
          recipe.make_scheduler = [](const SortStrategy& order) {
            return std::make_unique<Scheduler>(simulated, order);
          };
        }},
-      {"simulated with a seed", scheduler, scheduler,
+      {"simulated with a seed", scheduler | no_threads, scheduler,
        [](Recipe& recipe) {
          recipe.make_scheduler = [](const SortStrategy& order) {
            return std::make_unique<Scheduler>(simulated, 7U, order);
          };
        }},
+      {"SchedulerOptions", scheduler | threads | real_time, scheduler, name_and_set_up},
+      {"objects() and this_call::scheduler", 0, 0, look_inside},
       {"nested", 0, threads, drive_inside_calls},
       {"comparing strategy", strategy | reorders, strategy,
        [](Recipe& recipe) { recipe.strategy = PriorityAndLIFO{}; }},

@@ -30,7 +30,10 @@ struct Work {
 struct WorkWithFuture {
   Future<long> operator()(Subject& subject) const {
     Work{witness}(subject);
-    return witness->play.recipe.returned(witness->play, subject, witness);
+    Play& play = witness->play;
+    Future<long> returned = play.recipe.returned(play, subject, witness);
+    play.recipe.on_returned(play, witness->job, returned);
+    return returned;
   }
   std::shared_ptr<Witness> witness;
 };
@@ -84,6 +87,7 @@ auto with_options(const Job& job, Send send) {
   if (job.is_guarded && job.replaces) return send(proxy, with(latest, when(&Subject::is_open)));
   if (job.is_guarded) return send(proxy, with(general, when(&Subject::is_open)));
   if (job.replaces) return send(proxy, latest);
+  if (job.interleaves) return send(proxy, with(general, interleave));
   if (!is_plain) return send(proxy, general);
   return job.priority ? send(proxy, with(*job.priority)) : send(proxy, with());
 }

@@ -206,10 +206,12 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   void read_option(FeatureId feature, void* out) noexcept final {
     if (feature == guards_id) *static_cast<GuardKey*>(out) = guard_key();
   }
-  // A turn in which the task only acts on a request needs no permit, so that a cancel is prompt.
+  // A turn in which the task only stops needs no permit, so that a cancel is prompt. Relaxed: a
+  // request that this misses is followed by a nudge.
   bool is_exempt() const noexcept final {
-    return interleaves_ || flags_.load(std::memory_order_relaxed) != 0 ||
-           phase() >= Phase::draining;
+    const bool stops =
+        is_stopping_.load(std::memory_order_relaxed) && flags_.load(std::memory_order_relaxed) != 0;
+    return interleaves_ || stops || phase() >= Phase::draining;
   }
 
   void on_declined(Home& home) noexcept final { can_wait_ = hold_for_guard<Unused>(home, *this); }
@@ -229,6 +231,9 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
   // Returns the earlier flags. The acquire pairs with the release that ends a step in run(), so a
   // thread that sees the state `suspended` also sees the last step's writes.
   std::uint8_t raise_attention() noexcept {
+    is_stopping_.store(cancelled_ > 0 || suspended_ || succeeded_ || runs_.empty(),
+                       std::memory_order_relaxed);
+
     return flags_.fetch_or(attention, std::memory_order_acquire);
   }
 
@@ -464,6 +469,7 @@ class TaskCore : public Timed, public std::enable_shared_from_this<TaskCore<Unus
 
   const Ref<Object> kept_;  // A handle may be used after the object has been destroyed.
   Atomic<std::uint8_t> flags_{0};
+  Atomic<bool> is_stopping_{false};  // What the latest request was. It is written under the mutex.
   TaskMeter<Unused> meter_;
 
   // Fixed by begin().

@@ -1,0 +1,97 @@
+// as_future and async_get, where Asio is installed.
+#include <exception>
+#include <memory>
+
+#include "stress/crossing/play.hpp"
+
+#if __has_include(<asio/cancellation_signal.hpp>) && !defined(ACTIVO_DETAIL_SYNC)
+#include <activo/asio.hpp>
+#include <asio/bind_executor.hpp>
+#include <asio/io_context.hpp>
+#ifdef __cpp_impl_coroutine
+#include <activo/coroutine.hpp>
+#endif
+
+namespace crossing {
+namespace {
+
+// The far scheduler polls the io_context, so that a play can wait for it to be idle.
+class Loop {
+ public:
+  Future<void> hop(const Play& play) {
+    Future<void> operation = asio::post(io_, as_future);
+    poll_soon(play);
+    return operation;
+  }
+
+  Future<long> fetch(const Play& play, long result) {
+    Promise<long> promise;
+    Future<long> future = promise.future();
+    auto handler = [promise = std::move(promise), result](const std::exception_ptr& error, long) {
+      expect(!error, "async_get hands over a success");
+      promise.set_value(result);
+    };
+    async_get(play.call_elsewhere(), asio::bind_executor(io_, std::move(handler)));
+    poll_soon(play);
+    return future;
+  }
+
+ private:
+  void poll_soon(const Play& play) {
+    play.far_helper.post([this](Subject&) { io_.restart(), io_.poll(); });
+  }
+
+  asio::io_context io_;
+};
+
+using WithLoop = Future<long> (*)(Loop&, Play&, Subject&, std::shared_ptr<Witness>);
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): WithLoop has it so.
+Future<long> chain_through_asio(Loop& loop, Play& play, Subject& /*subject*/,
+                                std::shared_ptr<Witness> witness) {
+  return loop.hop(play).then(
+      [&loop, &play, witness] { return loop.fetch(play, witness->job.number); });
+}
+
+#ifdef __cpp_impl_coroutine
+Future<long> await_asio(Loop& loop, Play& play, Subject& subject,
+                        std::shared_ptr<Witness> witness) {
+  co_await loop.hop(play);
+  subject.touch();
+  co_await loop.hop(play);
+  subject.touch();
+  co_return witness->job.number;
+}
+#endif
+
+template <WithLoop Method>
+void through_asio(Recipe& recipe) {
+  const auto loop = std::make_shared<Loop>();
+  recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
+  recipe.prepare.add([](Play&, Job& job) { job.lose_in_drain(); });
+  recipe.returned = [loop](Play& play, Subject& subject, const std::shared_ptr<Witness>& witness) {
+    return Method(*loop, play, subject, witness);
+  };
+}
+
+}  // namespace
+
+Features asio_features() {
+  using namespace trait;
+  return {
+      {"a chain through Asio", returns_future | threads, returns_future | no_threads,
+       through_asio<chain_through_asio>},
+#ifdef __cpp_impl_coroutine
+      {"coroutine that awaits Asio", returns_future | threads, returns_future | no_threads,
+       through_asio<await_asio>},
+#endif
+  };
+}
+
+}  // namespace crossing
+
+#else
+
+crossing::Features crossing::asio_features() { return {}; }
+
+#endif
