@@ -10,7 +10,7 @@ add_executable(benchmarks EXCLUDE_FROM_ALL activo.cpp load.cpp talking_activo.cp
 target_link_libraries(benchmarks PRIVATE harness)
 
 # A program of its own, since it alone is C++20.
-add_executable(feature_benchmarks EXCLUDE_FROM_ALL features_activo.cpp)
+add_executable(feature_benchmarks EXCLUDE_FROM_ALL features_activo.cpp waiting.cpp)
 target_compile_features(feature_benchmarks PRIVATE cxx_std_20)
 target_link_libraries(feature_benchmarks PRIVATE harness)
 add_dependencies(benchmarks feature_benchmarks)
@@ -30,7 +30,8 @@ endfunction()
 activo_peer(asio asio.hpp)
 if(asio_include)
   target_sources(benchmarks PRIVATE talking_asio.cpp)
-  target_sources(feature_benchmarks PRIVATE features_asio.cpp)
+  target_sources(feature_benchmarks PRIVATE features_asio.cpp bank_server.cpp)
+  target_include_directories(feature_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_include_directories(feature_benchmarks SYSTEM PRIVATE ${asio_include})
   # The report compiles these itself. The targets give clang-tidy their flags.
   add_library(asio_account OBJECT EXCLUDE_FROM_ALL compile/asio_account.cpp)

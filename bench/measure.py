@@ -55,6 +55,7 @@ FEATURES = {
     "feature_pool": ("Request, through a pool", "two messages, the first with no strand"),
     "feature_within": ("Request, with within", "two messages, and a timer that is cancelled"),
 }
+WAITING = ["one_caller", "many_callers", "snapshot", "bank_server"]
 SLOW = ["skynet"]
 DATABASES = ["sqlite", "postgres", "processor"]
 
@@ -248,7 +249,7 @@ def measure_talking(session: Session) -> None:
 
 def measure_features(session: Session) -> None:
     announce("the features")
-    session.library(named(FEATURES), 5, program="feature_benchmarks")
+    session.library(named([*FEATURES, *WAITING]), 5, program="feature_benchmarks")
 
 
 def measure_core(session: Session) -> None:

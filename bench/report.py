@@ -96,6 +96,12 @@ COMPARISONS = {
         Comparison("one worker", "alone_skynet1/activo:memory", "CAF", ["alone_skynet1/caf:memory"], size),
         Comparison("two workers", "alone_skynet2/activo:memory", "CAF", ["alone_skynet2/caf:memory"], size),
     ],
+    "waiting": [
+        Comparison("max_in_flight(1), one caller", "one_caller/limit", "no limit", ["one_caller/none"]),
+        Comparison("max_in_flight(1), 100 callers", "many_callers/limit", "no limit", ["many_callers/none"]),
+        Comparison("objects() beside 1M idle objects", "snapshot/1000000", "beside 1,000", ["snapshot/1000"]),
+        Comparison("bank server, a transfer", "bank_server/activo", "Asio's strands", peers("bank_server", "asio1", "asio2")),
+    ],
     "pools": [
         Comparison("pool of two", "pool/activo", "Asio thread_pool", ["pool/asio"]),
         Comparison("pool of two", "pool/activo", "oneTBB bounded queue", ["pool/tbb"]),
@@ -275,7 +281,7 @@ def main() -> None:
 
     parts = {
         measure.measure_talking: {"talking", "workers", "skynet"},
-        measure.measure_features: {"features"},
+        measure.measure_features: {"features", "waiting"},
         measure.measure_core: {"peers", "ratios", "pools", "scale", "load", "crowded"},
         measure.measure_queues: {"queues", "backlog"},
         measure.measure_uploads: {"uploads"},

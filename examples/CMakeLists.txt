@@ -26,6 +26,11 @@ if(TARGET orders)
 endif()
 set(single_file_examples ${single_file_examples} PARENT_SCOPE)
 
+activo_needs(has_bank_packages bank_server CLI11)
+if(has_bank_packages AND asio_include AND UNIX AND cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+  add_subdirectory(bank_server)
+endif()
+
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(STATUS "activo: leaving out activo-upload; it needs Linux")
   return()

@@ -38,10 +38,11 @@ class Loop {
 
  private:
   void poll_soon(const Play& play) {
-    play.far_helper.post([this](Subject&) { io_.restart(), io_.poll(); });
+    play.far_helper.post([this](Subject&) { io_.poll(); });
   }
 
   asio::io_context io_;
+  asio::executor_work_guard<asio::io_context::executor_type> work_ = asio::make_work_guard(io_);
 };
 
 using WithLoop = Future<long> (*)(Loop&, Play&, Subject&, std::shared_ptr<Witness>);

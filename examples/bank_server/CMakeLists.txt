@@ -1,0 +1,5 @@
+add_executable(bank_server main.cpp)
+target_compile_features(bank_server PRIVATE cxx_std_20)
+target_compile_options(bank_server PRIVATE ${quick_to_compile})
+target_include_directories(bank_server SYSTEM PRIVATE ${asio_include})
+target_link_libraries(bank_server PRIVATE ${compiled} CLI11::CLI11)
