@@ -329,19 +329,21 @@ struct std::hash<activo::Proxy<T>> {
 #define ACTIVO_METHOD(name) ACTIVO_METHOD_WITH(name, ::activo::with())
 
 /// The same with default options, as in with(...). A call's own options win over these.
-#define ACTIVO_METHOD_WITH(name, ...)                                                            \
-  template <class... ActivoArgs>                                                                 \
-  auto name(ActivoArgs&&... activo_args) const {                                                 \
-    return ::activo::detail::call_named(                                                         \
-        ::activo::detail::base_of(*this), ::activo::with(__VA_ARGS__),                           \
-        ::activo::detail::named_method(                                                          \
-            [](auto& activo_object, auto&&... activo_passed)                                     \
-                -> decltype(activo_object.name(                                                  \
-                    static_cast<decltype(activo_passed)>(activo_passed)...)) {                   \
-              return activo_object.name(static_cast<decltype(activo_passed)>(activo_passed)...); \
-            },                                                                                   \
-            [](auto& activo_object) -> decltype(&std::decay_t<decltype(activo_object)>::name) {  \
-              return nullptr;                                                                    \
-            }),                                                                                  \
-        static_cast<ActivoArgs&&>(activo_args)...);                                              \
+#define ACTIVO_METHOD_WITH(name, ...)                                                              \
+  template <class... ActivoArgs>                                                                   \
+  auto name(ActivoArgs&&... activo_args) const {                                                   \
+    auto activo_named = ::activo::detail::named_method(                                            \
+        [](auto& activo_object, auto&&... activo_passed) -> decltype(activo_object.name(           \
+                                                             static_cast<decltype(activo_passed)>( \
+                                                                 activo_passed)...)) {             \
+          return activo_object.name(static_cast<decltype(activo_passed)>(activo_passed)...);       \
+        },                                                                                         \
+        [](auto& activo_object) -> decltype(&std::decay_t<decltype(activo_object)>::name) {        \
+          return nullptr;                                                                          \
+        });                                                                                        \
+    /* This keeps the lambdas, which gdb cannot demangle, out of the names in a stack. */          \
+    struct ActivoMethod : decltype(activo_named) {};                                               \
+    return ::activo::detail::call_named(::activo::detail::base_of(*this),                          \
+                                        ::activo::with(__VA_ARGS__), ActivoMethod{activo_named},   \
+                                        static_cast<ActivoArgs&&>(activo_args)...);                \
   }

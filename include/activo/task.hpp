@@ -144,7 +144,7 @@ struct FunctionServant<T, F, Step<Result, Partial>> final : Servant<Result, Part
   FunctionServant(Subject target, F function) : object(target), fn(std::move(function)) {}
 
   Step<Result, Partial> invoke(StepContext& step) override {
-    return std::invoke(fn, object(), step);
+    return DirectInvoker{}(fn, object(), step);
   }
 
   template <class Options>

@@ -37,6 +37,25 @@
 #define ACTIVO_DETAIL_SIGNATURE __PRETTY_FUNCTION__
 #endif
 
+// These enclose the code that passes stored arguments to a user's callable. The compiler no longer
+// knows there that an argument was a constant, so it would warn of `call(&T::resize, 1)`.
+// clang-format off
+#if defined(__GNUC__) || defined(__clang__)
+#define ACTIVO_DETAIL_BEGIN_USER_CALLS                             \
+  _Pragma("GCC diagnostic push")                                   \
+  _Pragma("GCC diagnostic ignored \"-Wconversion\"")               \
+  _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"")          \
+  _Pragma("GCC diagnostic ignored \"-Wfloat-conversion\"")         \
+  _Pragma("GCC diagnostic ignored \"-Wdouble-promotion\"")         \
+  _Pragma("GCC diagnostic ignored \"-Wdeprecated-declarations\"")
+#define ACTIVO_DETAIL_END_USER_CALLS _Pragma("GCC diagnostic pop")
+#else
+#define ACTIVO_DETAIL_BEGIN_USER_CALLS \
+  __pragma(warning(push)) __pragma(warning(disable : 4244 4245 4267 4305 4365 4996))
+#define ACTIVO_DETAIL_END_USER_CALLS __pragma(warning(pop))
+#endif
+// clang-format on
+
 // An attribute for clang's analysis of thread safety. It is on only for the test that runs that
 // analysis.
 #if defined(__clang__) && defined(ACTIVO_DETAIL_CHECK_LOCKS)

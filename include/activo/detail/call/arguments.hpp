@@ -103,13 +103,21 @@ struct Binding<T, F, std::index_sequence<Is...>, Args...> {
     Bound([[maybe_unused]] std::in_place_t in_place, GivenF&& fn, Given&&... given)
         : Slot<Is, Args>(in_place, std::forward<Given>(given))..., fn_(std::forward<GivenF>(fn)) {}
 
+    // The usual cases do without `Invoke`, which would be one more frame on the stack.
+    ACTIVO_DETAIL_BEGIN_USER_CALLS
+    // NOLINTBEGIN(bugprone-narrowing-conversions)
     decltype(auto) operator()(T& object) {
-      if constexpr (may_be_coroutine<F, T&, typename Keeper<Is, Args>::Passed...>) {
-        return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+      constexpr bool keeps = may_be_coroutine<F, T&, typename Keeper<Is, Args>::Passed...>;
+      if constexpr (!keeps && is_method_of<F, T>) {
+        return (object.*fn_)(static_cast<Slot<Is, Args>&>(*this).pass()...);
+      } else if constexpr (!keeps && !std::is_member_pointer_v<F>) {
+        return fn_(object, static_cast<Slot<Is, Args>&>(*this).pass()...);
       } else {
-        return std::invoke(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
+        return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).pass()...);
       }
     }
+    // NOLINTEND(bugprone-narrowing-conversions)
+    ACTIVO_DETAIL_END_USER_CALLS
 
     decltype(auto) repeat(T& object) {
       return Invoke::operator()(fn_, object, static_cast<Slot<Is, Args>&>(*this).lend()...);

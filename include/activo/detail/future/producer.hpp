@@ -145,7 +145,7 @@ class WithValue<void, F, Leading...> {
 
   decltype(auto) operator()(Leading&... leading, Value<void>& source) {
     source.read();
-    return std::invoke(fn_, leading...);
+    return DirectInvoker{}(fn_, leading...);
   }
 
  private:

@@ -6,13 +6,12 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
-#include "activo/detail/export.hpp"
+#include "activo/detail/future/invoke.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -57,16 +56,18 @@ struct ParametersOf<F, Object, std::void_t<decltype(&F::operator())>> {
 
 // The callable of ACTIVO_METHOD. `Finder` gives the address of the method, unless it is overloaded.
 template <class F, class Finder>
-struct NamedMethod : F {};
+struct NamedMethod : F {
+  using ActivoFinder = Finder;
+};
 template <class F, class Finder>
 NamedMethod<F, Finder> named_method(F fn, Finder /*finder*/) noexcept {
   return {fn};
 }
-template <class F, class Finder, class Object>
-struct ParametersOf<
-    NamedMethod<F, Finder>, Object,
-    std::enable_if_t<std::is_member_pointer_v<std::invoke_result_t<Finder, Object>>>> {
-  using Pointer = decltype(parameters(std::declval<std::invoke_result_t<Finder, Object>>()));
+template <class F, class Object>
+using FoundMethod = std::invoke_result_t<typename F::ActivoFinder, Object>;
+template <class F, class Object>
+struct ParametersOf<F, Object, std::enable_if_t<std::is_member_pointer_v<FoundMethod<F, Object>>>> {
+  using Pointer = decltype(parameters(std::declval<FoundMethod<F, Object>>()));
 };
 
 // Passes one argument on: as it is, or else as a reference to a `Made` that is made from it.
@@ -111,7 +112,7 @@ class Temporaries<Parameters, std::index_sequence<Is...>, Given...> {
  public:
   template <class F, class... Args>
   decltype(auto) operator()(F& fn, Args&&... args) {
-    return std::invoke(fn, std::get<Is>(all_)(std::forward<Args>(args))...);
+    return DirectInvoker{}(fn, std::get<Is>(all_)(std::forward<Args>(args))...);
   }
 
  private:
@@ -120,12 +121,7 @@ class Temporaries<Parameters, std::index_sequence<Is...>, Given...> {
 };
 
 template <bool Keeps, class F, class... Given>
-struct KeepsTemporaries {
-  template <class... Args>
-  decltype(auto) operator()(F& fn, Args&&... args) const {
-    return std::invoke(fn, std::forward<Args>(args)...);
-  }
-};
+struct KeepsTemporaries : DirectInvoker {};
 template <class F, class First, class... Given>
 struct KeepsTemporaries<true, F, First, Given...>
     : Temporaries<typename ParametersOf<F, First>::Pointer,
