@@ -1,12 +1,13 @@
-# Installs the headers, the sources of activo::compiled and activo::upload, the CMake package and
-# the pkg-config file, none of which needs building. `--component tools` installs the tools instead.
-# The installed folder can be moved afterwards.
+# Installs the headers, the sources of activo::compiled and activo::upload, the CMake package, the
+# pkg-config file and the script for gdb, none of which needs building. `--component tools` installs
+# the tools instead. The installed folder can be moved afterwards.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/activo)
 install(DIRECTORY include/activo DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY examples/upload/library DESTINATION ${CMAKE_INSTALL_DATADIR}/activo/upload)
 install(FILES examples/upload/text.hpp DESTINATION ${CMAKE_INSTALL_DATADIR}/activo/upload)
+install(FILES cmake/gdb/activo.py DESTINATION ${CMAKE_INSTALL_DATADIR}/activo/gdb)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(TARGETS activo EXPORT activo-targets)
 install(EXPORT activo-targets NAMESPACE activo:: DESTINATION ${package_dir})

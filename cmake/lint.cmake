@@ -53,7 +53,7 @@ activo_lint_as_one(lint_explorer explore_tests)
 activo_lint_as_one(lint_sharing sharing_tests)
 activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines
                    released_0.2.0_coroutines resource_tests plugin_host same_release
-                   feature_benchmarks)
+                   feature_benchmarks debuggee)
 target_compile_features(lint_coroutines PRIVATE cxx_std_20)
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)
 activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user

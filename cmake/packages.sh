@@ -7,7 +7,7 @@ for_tools=("${for_core[@]}" CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-
   libpq-fe.h=libpq-dev)
 for_postgres=('/usr/lib/postgresql/*/bin/initdb=postgresql' /usr/sbin/pgbouncer=pgbouncer)
 for_qt=(qt6/QtWidgets=qt6-base-dev)
-for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev sqlite3=sqlite3)
+for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev sqlite3=sqlite3 gdb=gdb)
 for_portability=(clang++=clang x86_64-w64-mingw32-g++-posix=g++-mingw-w64-x86-64-posix wine=wine
   /usr/lib/wine/wine64=wine64 aarch64-linux-gnu-g++=g++-aarch64-linux-gnu qemu-aarch64=qemu-user
   i686-linux-gnu-g++=g++-i686-linux-gnu

@@ -170,6 +170,8 @@ else()
   file(APPEND ${skipped} "Skipped: the \"qt:\" tests, which need Qt 6. ./run test --all installs it.\n")
 endif()
 
+add_subdirectory(gdb)
+
 activo_test_program(sharing_tests sharing/sharing_test.cpp)
 target_compile_definitions(sharing_tests PRIVATE "ACTIVO_DETAIL_SYNC=\"sharing/sync.hpp\"")
 
