@@ -9,7 +9,7 @@ for_postgres=('/usr/lib/postgresql/*/bin/initdb=postgresql' /usr/sbin/pgbouncer=
 for_qt=(qt6/QtWidgets=qt6-base-dev)
 boost=libboost-dev # Debian 12's default is too old to cancel an operation.
 ! grep -qs '^12\.' /etc/debian_version || boost=libboost1.81-dev
-for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev sqlite3=sqlite3
+for_tests=(catch2/=catch2 pkg-config=pkg-config asio.hpp=libasio-dev sqlite3=sqlite3 gdb=gdb
   boost/asio/cancellation_signal.hpp="$boost")
 for_portability=(clang++=clang x86_64-w64-mingw32-g++-posix=g++-mingw-w64-x86-64-posix wine=wine
   /usr/lib/wine/wine64=wine64 aarch64-linux-gnu-g++=g++-aarch64-linux-gnu qemu-aarch64=qemu-user
