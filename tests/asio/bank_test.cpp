@@ -31,7 +31,10 @@ class Server {
   Balances stop() {
     const Outcome outcome = process_.kill(SIGTERM);
     INFO(outcome.err);
-    CHECK(outcome.err.empty());
+    // A transfer that fails after its time limit has nobody to tell.
+    for (const std::string& line : lines_of(outcome.err))
+      CHECK((contains(line, "failure: not enough money") ||
+             contains(line, "failure: the ledger failed")));
     REQUIRE(outcome.code == 0);
     Balances balances;
     std::istringstream lines{outcome.out};

@@ -68,11 +68,11 @@ VALUES = {
 # For each stop in a method: what the folded frame calls it, the most frames between the worker's
 # loop and the method, and the longest name among those.
 STACKS = {
-    "call": ("call", 6, 800),
+    "call": ("call", 5, 320),
     "post": ("post", 4, 300),
-    "ACTIVO_METHOD": ("call", 7, 850),
-    "returns a future": ("call", 9, 1000),
-    "then": ("continuation", 8, 800),
+    "ACTIVO_METHOD": ("call", 6, 450),
+    "returns a future": ("call", 8, 450),
+    "then": ("continuation", 7, 320),
     "step": ("task step", 7, 250),
     "coroutine": ("coroutine", 4, 100),
 }

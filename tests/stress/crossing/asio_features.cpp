@@ -31,8 +31,9 @@ class Loop {
       expect(!error, "async_get hands over a success");
       promise.set_value(result);
     };
-    async_get(play.call_elsewhere(), asio::bind_executor(io_, std::move(handler)));
-    poll_soon(play);
+    const Future<long> call = play.call_elsewhere();
+    async_get(call, asio::bind_executor(io_, std::move(handler)));
+    call.finally(Callback{[this, &play] { poll_soon(play); }});
     return future;
   }
 

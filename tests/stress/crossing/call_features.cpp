@@ -242,7 +242,9 @@ Features call_features() {
       {"a call that waits for its own object", 0, pool, wait_for_own_object},
       {"a pipeline", returns_future, returns_future, forward_when_room},
       {"a returned chain of calls", returns_future, returns_future, return_a_chain_of_calls},
-      {"a returned promise with on_cancel", returns_future, returns_future, return_a_promise},
+      // The signal comes only once all is sent, and a call in flight may keep others from starting.
+      {"a returned promise with on_cancel", returns_future, returns_future | blocks_sender,
+       return_a_promise},
       {"a returned future", returns_future, returns_future, return_a_future},
   };
 }

@@ -95,7 +95,8 @@ Features coroutine_features() {
   using namespace trait;
   return {
       {"coroutine that awaits timers", returns_future, returns_future, as_coroutines<await_timers>},
-      {"coroutine that awaits a shared future", returns_future, returns_future,
+      // The signal comes only once all is sent, and a call in flight may keep others from starting.
+      {"coroutine that awaits a shared future", returns_future, returns_future | blocks_sender,
        as_coroutines<await_the_signal>},
       {"coroutine that awaits another library", returns_future, returns_future,
        as_coroutines<await_another_library>},

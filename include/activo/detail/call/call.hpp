@@ -201,8 +201,7 @@ class BasicCall : public CallBase<Head, R> {
     if constexpr (is_future<R>) {
       return run_and_forward(instance);
     } else {
-      const FutureState status =
-          this->store([&]() -> R { return static_cast<R>(bound_(instance)); });
+      const FutureState status = this->store(bound_, instance);
       context().call = nullptr;
       bound_.~Bound();
       this->end(status, State::Pin::one);
@@ -222,10 +221,11 @@ class BasicCall : public CallBase<Head, R> {
  private:
   // The call's own future ends as the one that the method returns does.
   ACTIVO_DETAIL_INLINE Ran run_and_forward(T& instance) noexcept {
-    const FutureState status = this->compute([&]() -> R {
+    FutureState status{};
+    {
       const OnTurnOf shown{this->object->place()};
-      return bound_(instance);
-    });
+      status = this->compute(bound_, instance);
+    }
     context().call = nullptr;
     if (!this->lends_arguments()) bound_.~Bound();
     this->conclude(status, State::Pin::one);

@@ -70,10 +70,10 @@ class Producer<Future<U>> : public Value<U> {
  protected:
   using Value<U>::Value;
 
-  template <class F>
-  FutureState compute(F&& work) noexcept {
+  template <class F, class... Args>
+  FutureState compute(F&& work, Args&... args) noexcept {
     try {
-      Future<U> returned = work();
+      Future<U> returned = work(args...);
       inner_ = std::move(Access::inside(returned));
       return FutureState::running;
     } catch (...) {

@@ -46,14 +46,14 @@ using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 template <class T>
 class Value : public State {
  public:
-  // Stores what `make()` returns, or what it throws, and returns the status to end in.
-  template <class Make>
-  FutureState store(Make&& make) noexcept {
+  // Stores what `make(args...)` returns, or what it throws, and returns the status to end in.
+  template <class Make, class... Args>
+  FutureState store(Make&& make, Args&... args) noexcept {
     try {
-      if constexpr (std::is_void_v<decltype(make())>) {
-        make();
+      if constexpr (std::is_void_v<decltype(make(args...))>) {
+        make(args...);
       } else {
-        ::new (static_cast<void*>(std::addressof(value_))) Stored<T>(make());
+        ::new (static_cast<void*>(std::addressof(value_))) Stored<T>(make(args...));
       }
       return FutureState::succeeded;
     } catch (...) {
