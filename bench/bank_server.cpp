@@ -206,17 +206,11 @@ tcp::acceptor on_loopback(asio::io_context& io) {
 
 Figures on_activo() {
   asio::io_context io;
-  activo::Scheduler scheduler;
   tcp::acceptor acceptor = on_loopback(io);
   const tcp::endpoint address = acceptor.local_endpoint();
   const activo::Promise<void> stop;
-  const auto ended = [](const std::exception_ptr& error, const bank::Balances& balances) {
-    check(!error);
-    check_total(balances);
-  };
-  activo::async_get(bank::run(scheduler, std::move(acceptor), settings(), stop.future()),
-                    asio::bind_executor(io, ended));
-  std::thread thread{[&] { io.run(); }};
+  std::thread thread{
+      [&] { check_total(bank::run(io, std::move(acceptor), settings(), stop.future())); }};
   Figures figures = load(address);
   stop.set_value();
   thread.join();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <map>
 #include <optional>
 #include <random>
@@ -21,6 +22,7 @@ using Balances = std::map<std::string, long>;
 inline constexpr long opening_balance = 100;
 
 struct Settings {
+  std::size_t workers = 0;  // With none, the bank runs on the network's thread.
   std::chrono::microseconds ledger_delay{2000};
   double ledger_failures = 0;                       // The share of writes that fail.
   std::chrono::microseconds time_limit{1'000'000};  // For one request.

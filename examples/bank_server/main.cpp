@@ -13,6 +13,7 @@ int main(int argc, char** argv) try {
   unsigned short port = 0;
   CLI::App app{"A bank that takes the lines \"balance NAME\" and \"transfer FROM TO AMOUNT\"."};
   app.add_option("--port", port, "The default is any that is free");
+  app.add_option("--workers", settings.workers, "Threads for the accounts and the ledger");
   app.add_option("--ledger-delay", settings.ledger_delay, "In microseconds");
   app.add_option("--ledger-failures", settings.ledger_failures, "A share")
       ->check(CLI::Range(0., .9));
@@ -20,25 +21,18 @@ int main(int argc, char** argv) try {
   app.add_option("--idle-time", settings.idle_time, "For an account, in microseconds");
   CLI11_PARSE(app, argc, argv);
 
-  asio::io_context io;  // It comes first, so that it outlives the objects that have sockets.
-  activo::Scheduler scheduler{1, activo::SchedulerOptions{}.name("bank")};
+  asio::io_context io;
   asio::signal_set signals{io, SIGTERM, SIGINT};
   bank::tcp::acceptor acceptor{io, {asio::ip::address_v4::loopback(), port}};
   std::cout << "port " << acceptor.local_endpoint().port() << std::endl;
 
   const auto stop = signals.async_wait(activo::as_future).then([](int /*signal*/) {});
-  const auto print = [](const std::exception_ptr& error, const bank::Balances& balances) {
-    if (error) std::rethrow_exception(error);
-    long total = 0;
-    for (const auto& [name, balance] : balances) {
-      std::cout << name << ' ' << balance << '\n';
-      total += balance;
-    }
-    std::cout << "total " << total << '\n';
-  };
-  activo::async_get(bank::run(scheduler, std::move(acceptor), settings, stop),
-                    asio::bind_executor(io, print));
-  io.run();
+  long total = 0;
+  for (const auto& [name, balance] : bank::run(io, std::move(acceptor), settings, stop)) {
+    std::cout << name << ' ' << balance << '\n';
+    total += balance;
+  }
+  std::cout << "total " << total << '\n';
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "bank_server: " << error.what() << '\n';

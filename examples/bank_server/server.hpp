@@ -1,8 +1,9 @@
-// The bank on a socket. Asio waits for the network, and each client is a coroutine of one object.
+// The bank on a socket. Each client is a coroutine of one object.
 #pragma once
 
 #include <chrono>
 #include <exception>
+#include <optional>
 #include <string>
 #include <system_error>
 
@@ -10,6 +11,7 @@
 #include <asio.hpp>
 
 #include "bank.hpp"
+#include "loop.hpp"
 #include "protocol.hpp"
 
 namespace bank {
@@ -66,21 +68,32 @@ class Server {
 
   tcp::acceptor acceptor_;
   Proxy<Bank> bank_;
+
   std::chrono::microseconds limit_;
 };
 
-// Serves until `stop` has succeeded. Then it closes from the outside in, so that no transfer is cut
-// short, and gives the final balances.
-inline Future<Balances> run(activo::Scheduler& scheduler, tcp::acceptor acceptor,
-                            const Settings& settings, const Future<void>& stop) {
-  const auto ledger = activo::make_active<Ledger>(scheduler, settings);
-  const auto bank = activo::make_active<Bank>(scheduler, ledger);
-  const auto server = activo::make_active<Server>(scheduler, std::move(acceptor), bank, settings);
+// Serves on the calling thread until `stop` has succeeded. Then it closes from the outside in, so
+// that no transfer is cut short, and returns the final balances.
+inline Balances run(asio::io_context& io, tcp::acceptor acceptor, const Settings& settings,
+                    const Future<void>& stop) {
+  Loop loop{io};
+  std::optional<activo::Scheduler> workers;
+  activo::Scheduler& office =
+      settings.workers > 0 ? workers.emplace(settings.workers) : loop.scheduler;
+  const auto ledger = activo::make_active<Ledger>(office, settings);
+  const auto bank = activo::make_active<Bank>(office, ledger);
+  const auto server =
+      activo::make_active<Server>(loop.scheduler, std::move(acceptor), bank, settings);
   bank.every(settings.idle_time, &Bank::drop_idle);
   server.post(&Server::listen);
-  return stop.then([server] { return server.shutdown(); })
-      .then([bank] { return bank.shutdown(); })
-      .then([ledger] { return ledger.call(&Ledger::balances); });
+
+  const Future<Balances> end =
+      stop.then([&] { return server.shutdown(); }).then([&] { return bank.shutdown(); }).then([&] {
+        return ledger.call(&Ledger::balances);
+      });
+  activo::async_get(end, asio::bind_executor(io, [&](auto&&...) { io.stop(); }));
+  io.run();
+  return end.get();
 }
 
 }  // namespace bank

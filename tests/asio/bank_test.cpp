@@ -101,8 +101,9 @@ TEST_CASE("the bank's total is exact, whatever befalls it before a SIGTERM") {
   // Without time limits and clients that vanish, each transfer has an answer that says what it did.
   const bool is_rough = seed % 4 != 0;
   CAPTURE(seed);
-  Server server{{"--ledger-delay", "200", "--ledger-failures", "0.2", "--idle-time", "500",
-                 "--time-limit", is_rough ? std::to_string(300 + seed * 100) : "60000000"}};
+  Server server{{"--workers", std::to_string(seed % 3), "--ledger-delay", "200",
+                 "--ledger-failures", "0.2", "--idle-time", "500", "--time-limit",
+                 is_rough ? std::to_string(300 + seed * 100) : "60000000"}};
 
   std::mutex mutex;
   Balances changes;
