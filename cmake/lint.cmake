@@ -42,6 +42,7 @@ function(activo_lint_as_one_apart name reopened)
     "namespace PART { namespace ${reopened} { using namespace ::${reopened}; }")
 endfunction()
 
+set_target_properties(boost_asio_tests PROPERTIES UNITY_BUILD OFF) # asio_tests has its source.
 get_directory_property(examples DIRECTORY examples BUILDSYSTEM_TARGETS)
 activo_lint_as_one(lint_tools activo_upload tool_parts activo-upload activo-jobs activo-queue fuzz
                    after_macros)
@@ -53,7 +54,7 @@ activo_lint_as_one(lint_explorer explore_tests)
 activo_lint_as_one(lint_sharing sharing_tests)
 activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines
                    released_0.2.0_coroutines resource_tests plugin_host same_release
-                   feature_benchmarks debuggee)
+                   feature_benchmarks debuggee asio_tests bank_server)
 target_compile_features(lint_coroutines PRIVATE cxx_std_20)
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)
 activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user

@@ -301,6 +301,8 @@ def describe_work(active: Cell) -> List[str]:
         parts.append(f"{queued} queued")
     if waiting:
         parts.append(f"{waiting} waiting")
+    if extras is not None and (extras["flights"]["front_"] or int(extras["errands"])):
+        parts.append("calls in flight")
     if int(active["address_"].atomic()) & CLOSED:
         parts.append("shutting down")
     elif is_scheduler_closed:

@@ -143,7 +143,7 @@ class Coroutine final : public Value<T>,
 
   // A shutdown does not let the coroutine sleep.
   ACTIVO_DETAIL_RARE void refuse_wait(State& awaited) {
-    if (!awaited.interrupt(stopped_)) throw Cancelled{};
+    if (!awaited.interrupt(true)) throw Cancelled{};
     leave();
     outwait(Ref<State>::share(&awaited));
   }
@@ -175,8 +175,9 @@ class Coroutine final : public Value<T>,
     Object* const home = running_object();
     if (home && !home->dead) {
       home->need_extras();
-      if (home->lends_turns()) member_ = &static_cast<Lending*>(home)->keep_member(*this);
       home_ = Ref<Object>::share(object = home);
+      // This comes second, because other threads can find the coroutine through the member.
+      if (home->lends_turns()) member_ = &static_cast<Lending*>(home)->keep_member(*this);
       link_.fire_directly = &on_success;
     }
     first_wait_ = false;
@@ -347,8 +348,10 @@ struct Awaiter {
     const Object* const home = running_object();
     const Extras* const extras = home ? home->extras() : nullptr;
     Value<U>& state = *Access::peek(future);
-    if ((extras && extras->failure) || state.status() != FutureState::succeeded)
-      throw_outcome(extras);
+    // After a shutdown, it may have been resumed away from its object.
+    const bool must_unwind =
+        extras ? static_cast<bool>(extras->failure) : waiter && waiter->is_cut_off();
+    if (must_unwind || state.status() != FutureState::succeeded) throw_outcome(extras);
     return static_cast<U>(state.copy_or_take());
   }
 

@@ -43,8 +43,9 @@ ACTIVO_DETAIL_INLINE auto split_options(Act act, First&& first, Rest&&... rest) 
 
 template <unsigned Kinds, class Guard>
 ACTIVO_DETAIL_INLINE Options<Kinds & ~has_key, Guard> without_key(Options<Kinds, Guard>&& options) {
-  static_assert((Kinds & has_key) == 0,
-                "activo: key is for pools, as one object's calls never overlap");
+  static_assert(
+      (Kinds & has_key) == 0,
+      "activo: key is for pools; to keep one object's calls apart, give it max_in_flight(1)");
   return {options.values, std::move(options.guard)};
 }
 

@@ -21,6 +21,10 @@ activo_asio_tests(asio_tests asio ${asio_include})
 activo_asio_tests(boost_asio_tests boost ${boost_asio_include})
 if(TARGET boost_asio_tests)
   target_compile_definitions(boost_asio_tests PRIVATE ACTIVO_BOOST_ASIO)
+  if(ACTIVO_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # Clang 14 cannot emit Boost's inline coroutines with that check.
+    target_compile_options(boost_asio_tests PRIVATE -fno-sanitize=function)
+  endif()
 endif()
 
 if(TARGET bank_server AND TARGET asio_tests)

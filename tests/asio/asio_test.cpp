@@ -255,7 +255,10 @@ TEST_CASE_METHOD(Linked, "an object's drain cancels a read, and the coroutine ca
     } catch (const Cancelled&) {  // The clean-up follows.
     }
     co_await audit.call(&Log::add, 1);
-    co_await asio::async_write(server, asio::buffer("bye", 3), as_future);
+    try {
+      co_await asio::async_write(server, asio::buffer("bye", 3), as_future);
+    } catch (const Cancelled&) {  // It has been written nonetheless.
+    }
     co_await audit.call(&Log::add, 2);
   });
   log.post([&](Log&) { return audit.call(&Log::add, 3); });
@@ -275,6 +278,31 @@ TEST_CASE_METHOD(Linked, "a cancelled read that never lands keeps no scheduler f
   io.restart();
   io.poll();
   CHECK(is_cancelled(reading));
+}
+
+TEST_CASE_METHOD(Linked, "a peer that always has data keeps no coroutine from being stopped") {
+  stop();
+  say(std::string(1000, 'x'));
+  const bool is_nested = GENERATE(true, false);
+  const auto log = make_active<Log>(scheduler);
+  const auto read_one = [&]() -> Future<void> {
+    co_await server.async_read_some(asio::buffer(bytes, 1), as_future);
+  };
+  int reads = 0;
+  const auto call = log.call([&](Log&) -> Future<void> {
+    for (;; ++reads) {
+      if (is_nested) co_await read_one();
+      if (!is_nested) co_await server.async_read_some(asio::buffer(bytes, 1), as_future);
+    }
+  });
+  scheduler.wait_idle();
+  int may_win = 1;
+  SECTION("by a cancel") { call.cancel(); }
+  SECTION("by its object's drain") { log.shutdown(); }
+  SECTION("by its scheduler's drain") { scheduler.shutdown(), may_win = 0; }
+  while (scheduler.wait_idle(), !call.ready()) io.restart(), io.poll();
+  CHECK(is_cancelled(call));
+  CHECK(reads == may_win);
 }
 
 #if defined(ASIO_HAS_CO_AWAIT) || defined(BOOST_ASIO_HAS_CO_AWAIT)

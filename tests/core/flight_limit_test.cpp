@@ -310,8 +310,8 @@ TEST_CASE_METHOD(Limits, "a wait for one's own limit that can end is no Deadlock
 }
 
 TEST_CASE_METHOD(Limits, "a cycle through several limits fails exactly one call") {
-  const std::size_t objects = GENERATE(1U, 2U, 5U);
-  const std::size_t limit = GENERATE(1U, 3U);
+  const std::size_t objects = GENERATE(1U, 2U, 9U);
+  const std::size_t limit = GENERATE(1U, 3U, 16U);
   CAPTURE(objects, limit);
   std::vector<Proxy<Log>> ring;
   for (std::size_t i = 0; i < objects; ++i)
@@ -366,6 +366,84 @@ TEST_CASE_METHOD(Limits, "a wait for room behind one's own limit is a Deadlock")
   });
   CHECK(failed_with<Deadlock>(ended(call)));
   CHECK(items_of(log) == Ints{1, 2});
+}
+
+TEST_CASE_METHOD(Limits, "a wait for room that an interleaving call can end is no Deadlock") {
+  log = make_active<Log>(scheduler, limited(1).capacity(1));
+  const auto guarded = with(interleave, when(&Log::is_open));
+  const auto call = log.call([&](Log&) {
+    log.post(&Log::add, 1);
+    log.post(guarded, &Log::add, 2);
+    return log.post_when_room(guarded, &Log::add, 3);
+  });
+  scheduler.wait_idle();
+  log.start(with(interleave),
+            [](Log& own, StepContext&) -> Step<void> { return own.open = true, done(); });
+  result(call);
+}
+
+TEST_CASE_METHOD(Limits, "a cycle is found after an earlier backlog has gone") {
+  const auto helper = make_active<Log>(scheduler);
+  const auto call = log.call([&](Log&) {
+    return helper.call([&](Log&) {
+      const auto own = [&](const auto&...) { return log.call(&Log::add, 1); };
+      return own().recover([&](const auto&) { return go.future(); }).then(own);
+    });
+  });
+  scheduler.wait_idle();
+  go.set_value();
+  CHECK(failed_with<Deadlock>(ended(call)));
+}
+
+TEST_CASE_METHOD(Limits, "a cycle through a when_any whose inputs are all held back is found") {
+  const auto other = make_active<Log>(scheduler, limited(1));
+  const auto either = [&] { return when_any(log.call(&Log::add, 1), other.call(&Log::add, 1)); };
+  const Errors errors{scheduler};
+  const auto first = log.call([&](Log&) { return go.future().then(either); });
+  const auto second = other.call([&](Log&) { return first; });
+  scheduler.wait_idle();
+  go.set_value();
+  result(second);
+  scheduler.wait_idle();
+  CHECK(eventually([&] { return errors.texts().size() == 1; }));
+}
+
+TEST_CASE_METHOD(Limits, "a call that is in two cycles gets out of both") {
+  const auto pool = make_pool<Log>(scheduler, 2);
+  const auto call = pool.call(with(key(1)), [&](Log&) {
+    const auto own = [&] {
+      return pool.call(with(key(1)), &Log::add, 1).recover([](const auto&) {});
+    };
+    return when_all(own(), own());
+  });
+  result(call);
+}
+
+TEST_CASE_METHOD(Limits, "a wait for a key behind a full limit ends when that limit has room") {
+  const auto pool = make_pool<Log>(scheduler, 2, limited(2));
+  const Promise<void> later;
+  for (const auto& end : {go.future(), later.future()}) pool.post([end](Log&) { return end; });
+  scheduler.wait_idle();
+  const auto call = log.call([&](Log&) { return pool.call(with(key(1)), &Log::add, 1); });
+  log.post(&Log::add, 2);
+  scheduler.wait_idle();
+  go.set_value();
+  result(call);
+  later.set_value();
+}
+
+TEST_CASE("a drain waits for a guarded call that only a limit holds back") {
+  Scheduler scheduler{simulated};
+  const auto one = make_active<Log>(scheduler, limited(1));
+  const auto client = make_active<Log>(scheduler);
+  one.post(with(when(&Log::is_open)), &Log::add, 1);
+  const auto call =
+      client.call([&](Log&) { return one.call(with(when(&Log::is_open)), &Log::add, 2); });
+  scheduler.wait_idle();
+  one.post([&](Log& own) { return own.open = true, scheduler.timer(1s); });
+  scheduler.wait_idle();
+  client.shutdown().get();
+  CHECK(call.state() == FutureState::succeeded);
 }
 
 TEST_CASE("a thread that blocks on a call behind a limit which needs that thread gets Deadlock") {

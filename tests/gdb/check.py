@@ -41,6 +41,7 @@ VALUES = {
         "loop": "activo::Proxy<bank::Loop> idle = {instance = {self = *<bank::Loop> idle}}",
         "destroyed": "activo::Proxy<bank::Account> destroyed",
         "unbuildable": '*> constructor failed with std::runtime_error "no disk", idle',
+        "flying": "activo::Proxy<bank::Account> calls in flight" + ACCOUNT,
         "held": "activo::Proxy<bank::Account> 2 waiting" + ACCOUNT,
         "unbuilt": "activo::Proxy<bank::Account> not built yet, 1 queued",
         "closing": "activo::Proxy<bank::Account> 1 queued, shutting down" + ACCOUNT,

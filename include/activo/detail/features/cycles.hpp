@@ -60,20 +60,28 @@ class CycleSearch {
   const char* awaited_in_vain_ = "";
 };
 
-// The caller holds no lock. `watch`, if any, hears of changes beyond a permit.
+// Returns whether there was a cycle.
 ACTIVO_DETAIL_ON_USE
-ACTIVO_DETAIL_RARE void break_cycle(State& holder, Watch* watch = nullptr) noexcept try {
-  if (!CycleSearch<Unused>{}.run(holder, watch)) return;
+ACTIVO_DETAIL_RARE bool break_one_cycle(State& holder, Watch* watch) {
+  if (!CycleSearch<Unused>{}.run(holder, watch)) return false;
   std::unique_lock lock{choosing_victim()};
   CycleSearch<Unused> search;
-  if (!search.run(holder, nullptr)) return;
+  if (!search.run(holder, nullptr)) return true;
   std::exception_ptr error = search.error();
   State& victim = *search.victim;
   victim.request_cancel();  // From now on it waits for no permit.
   lock.unlock();
-  if (victim.cancel_with(error) || !victim.withdraw()) return;
+  if (victim.cancel_with(error) || !victim.withdraw()) return true;
   const FutureState status = victim.store_error(std::exchange(error, nullptr));
   victim.end(status);
+  return true;
+}
+
+// The caller holds no lock. `watch`, if any, hears of changes beyond a permit.
+ACTIVO_DETAIL_ON_USE
+ACTIVO_DETAIL_RARE void break_cycles(State& holder, Watch* watch = nullptr) noexcept try {
+  while (break_one_cycle<Unused>(holder, watch)) {
+  }
 } catch (const std::bad_alloc&) {
   report_unseen(std::current_exception());
 }

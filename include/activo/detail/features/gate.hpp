@@ -91,7 +91,7 @@ class Gate : public Feature {
 
   void offer(Home& home) noexcept {
     if (waiting_.empty() || is_full()) return;
-    // It may have been stopped by the limit on its way to a pool's members.
+    // One offer is enough, unless max_in_flight holds that message on its way back to this gate.
     if (offered_ && (offered_->stage() != Message::Stage::held || offered_->holder() != limit_id))
       return;
     Message& first = *(offered_ = waiting_.first(home.order_of(object_)));
@@ -113,6 +113,7 @@ class Gate : public Feature {
 
   ACTIVO_DETAIL_NOINLINE void keep(Home& home, Message& message) noexcept {
     offered_ = nullptr;  // It may no longer be the first.
+    if (waiting_.empty()) is_checked_ = false;
     home.watch_deadline(message);
     hold(message);
     waiting_.push(message, home.order_of(object_));
@@ -146,7 +147,8 @@ class Gate : public Feature {
     if (change != Change::recheck) release_all(home, 0);
   }
 
-  // A scheduler's drain does not wait for an errand, whose slot therefore never comes back.
+  // A scheduler's drain does not wait for an errand, whose slot therefore never comes back. The
+  // waiting calls are cancelled, once no sleeping coroutine is left that could free another slot.
   bool give_up(Home& home) noexcept final {
     const Extras& extras = *object_.extras();
     return object_.phase() == Phase::draining && extras.errands > 0 && extras.sleeping == 0 &&
@@ -160,6 +162,7 @@ class Gate : public Feature {
 
   bool find_permits(Message* message, std::size_t count, Permits& found) final {
     if (!is_full() || !(message ? concerns(*message) : counted_ >= count)) return false;
+    if (found.knows(this)) return true;
     for (const Slot* slot = oldest(); slot; slot = slot->next) found.add(*slot);
     return true;
   }
@@ -170,7 +173,7 @@ class Gate : public Feature {
   Sorted<Message> waiting_;
   std::size_t counted_ = 0;     // Those of them that count towards a capacity.
   Message* offered_ = nullptr;  // It has been made ready, and has not had its turn.
-  bool is_checked_ = false;     // Since a message last ran.
+  bool is_checked_ = false;     // The watch has seen the holders as they are now.
   GateWatch<Gate> watch_;
 };
 

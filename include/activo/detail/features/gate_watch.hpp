@@ -50,7 +50,12 @@ class GateWatch final : public Notice {
   }
 
  private:
-  enum class Stage { idle, looking, watching_one, watching_all };
+  enum class Stage {
+    idle,
+    looking,
+    watching_one,  // The holders up to one that needs no permit, so there is no cycle.
+    watching_all,  // Each holder may need a permit.
+  };
 
   // Has a look made after a while.
   class Pause final : public Alarm, public Pooled<Pause> {
@@ -140,8 +145,8 @@ class GateWatch final : public Notice {
         if (!watch_waits(*holders[done], meets_key)) return Stage::watching_one;
       }
       if (holders.size() == most) continue;
-      // A key has no watch of its own.
-      break_cycle<Later<void, Gate>>(*holders[0], meets_key ? &*watch_ : nullptr);
+      // A key has no GateWatch that would take over, so this one has to see past it.
+      break_cycles<Later<void, Gate>>(*holders[0], meets_key ? &*watch_ : nullptr);
       return Stage::watching_all;
     }
   } catch (const std::bad_alloc&) {
@@ -149,7 +154,8 @@ class GateWatch final : public Notice {
     return Stage::idle;
   }
 
-  // Returns false if there is nothing to look at, in which case a turn comes before any cycle.
+  // Returns false if nothing waits, or a slot is free, running or about to be freed. Only a turn
+  // can change that, and check() follows it.
   bool pin_holders(std::size_t most, Pins& pins, Stack<State*>& holders) {
     const Locked home{object_};
     if (!gate_.has_backlog()) return false;

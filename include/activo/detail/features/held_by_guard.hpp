@@ -177,7 +177,8 @@ class Guards final : public Feature {
 
   void describe(Message& message, Obstacle& obstacle) noexcept override {
     const bool is_here = message.stage() == Message::Stage::held && message.holder() == id;
-    if (is_here && object_.load() == 0)
+    // Its guard is not even asked while it is behind a call in flight.
+    if (is_here && object_.load() == 0 && !obstacle.behind)
       obstacle = {Obstacle::Kind::change, Ref<Object>::share(&object_)};
   }
 

@@ -46,7 +46,7 @@ class KeptMembers final : public Gate<Unused> {
     return has_member ? &static_cast<Member*>(worker.permit)->instance : nullptr;
   }
 
-  // `earlier` is the calling worker's member, unless runner_of() knows better.
+  // `earlier` is the calling worker's member, if its turn began before this feature was added.
   MemberUse& keep(State& coroutine, const Context& worker, const Object* earlier) {
     Member& member = runner_of(worker) ? static_cast<Member&>(*worker.permit) : find(earlier);
     Use& added = *new Use{*this, member, coroutine};

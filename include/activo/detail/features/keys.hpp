@@ -151,6 +151,7 @@ class Keys final : public Feature {
       return line && line->has_started && (found.add(*line), true);
     }
     if (backlog_ == 0 || backlog_ < count) return false;
+    if (found.knows(this)) return true;
     for (const auto& [key, line] : lines_) {
       if (line.length > 0) found.add(line);
     }
@@ -176,7 +177,7 @@ class WithKey : public Base {
       : Base(to, host, options), ticket_(*this, options.values.key) {}
   ~WithKey() = default;
 
-  static void on_possible_cycle(State& call) noexcept { break_cycle<Later<void, Base>>(call); }
+  static void on_possible_cycle(State& call) noexcept { break_cycles<Later<void, Base>>(call); }
 
  private:
   void read_option(FeatureId feature, void* out) noexcept final {

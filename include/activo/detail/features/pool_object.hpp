@@ -67,8 +67,8 @@ class PoolObject final : public Lending {
       if (!lends_by_worker() && turn->runner != &pool_) idle_[count_++] = turn->runner;
     }
 
-    const Object&
-        pool_;      // It stays the runner of a turn whose message an earlier feature has held.
+    // It stays the runner of a turn whose message an earlier feature has held.
+    const Object& pool_;
     Members idle_;  // The member that ran last is used next, while its cache is warm.
     std::size_t count_;
   };

@@ -109,9 +109,11 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
     return changes;
   }
 
-  // The wait needs a permit if every slot is taken by a call that does.
+  // The wait needs a permit if every slot is taken by a call that does. The count is over all
+  // lanes,
+  // so it says nothing about a lane of calls that are exempt.
   void find_permits(Permits& found, Watch* watch) override {
-    if (object->has_permits())
+    if (object->has_permits() && (!is_for_exempt_ || object->lends_turns()))
       ask_for_permits(*object, *this, nullptr, capacity_.limit(), found, watch);
   }
 
@@ -158,6 +160,7 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
       blocks_sender || !running_object() || running_object()->dead ? nullptr : running_object());
   Flight flight_;
   const bool call_has_future_;
+  const bool is_for_exempt_ = call.is_exempt();
   Atomic<bool> first_has_come_{false};
 };
 

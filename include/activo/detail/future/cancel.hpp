@@ -16,6 +16,10 @@ namespace detail {
 // One cancel() on its way up.
 class Cancellation {
  public:
+  // It is `early` if it came before the wait that it ends began. An operation that has a result at
+  // once must not win against such a cancel, or a loop over those operations would never stop.
+  explicit Cancellation(bool is_early = false) noexcept : is_early_(is_early) {}
+
   // Returns whether this has ended `last`. If `last` is left to end after its first input, as the
   // future of finally() is, the answer is that input's.
   bool run(State& last) {
@@ -50,6 +54,7 @@ class Cancellation {
   // Cancels one state, and queues those of its sources that have no other continuation.
   Effect cancel(State& state, bool has_finally) {
     if (has_finally && leave_to_source(state)) return Effect::left_to_input;
+    if (is_early_) state.interrupt(true);
     const bool withdrawn = state.withdraw();
     // Work that has started keeps its links, because it still ends with the outcome of its sources.
     withdrawn ? state.end(FutureState::cancelled) : state.request_cancel();
@@ -80,6 +85,7 @@ class Cancellation {
     return true;
   }
 
+  const bool is_early_;
   Stack<Source> upstream_;
 };
 
@@ -102,10 +108,12 @@ inline bool set_priority(State& last, Priority priority) {
   return changed;
 }
 
-ACTIVO_DETAIL_COMPILED void cancel_unless_shared(const Ref<State>& source,
-                                                 const Link& link) noexcept {
+ACTIVO_DETAIL_COMPILED void cancel_unless_shared(const Ref<State>& source, const Link& link,
+                                                 bool is_early) noexcept {
   try {
-    if (source && !source->has_links_besides(link)) cancel(*source);
+    if (!source || source->has_links_besides(link) || source->ended()) return;
+    const Deferral deferral;
+    Cancellation{is_early}.run(*source);
   } catch (...) {
     report_unseen(std::current_exception());
   }
@@ -114,7 +122,7 @@ ACTIVO_DETAIL_COMPILED void cancel_unless_shared(const Ref<State>& source,
 ACTIVO_DETAIL_COMPILED void pass_on_early_cancel(State& state, Link& link) noexcept {
   if (!state.cancel_requested()) return;
   const Ref<State> source = state.source_of(link);
-  if (state.passes_cancel_on()) cancel_unless_shared(source, link);
+  if (state.passes_cancel_on()) cancel_unless_shared(source, link, true);
 }
 
 }  // namespace detail

@@ -36,8 +36,10 @@ ACTIVO_DETAIL_UNSHARED extern const FutureCode future_code;
 // Waits for the state to end, and throws its failure or Cancelled.
 void await_success(State& state);
 
-// Cancels `source`, unless it is null or has a continuation besides `link`.
-void cancel_unless_shared(const Ref<State>& source, const Link& link) noexcept;
+// Cancels `source`, unless it is null or has a continuation besides `link`. Cancellation says
+// what `is_early` means.
+void cancel_unless_shared(const Ref<State>& source, const Link& link,
+                          bool is_early = false) noexcept;
 
 // Call this after State::follow(). A cancel() that came before the link existed found no source to
 // pass to, so this function passes that cancel on.

@@ -1,8 +1,10 @@
 // Whether a future cannot end without a certain piece of work.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <map>
 #include <new>
 
 #include "activo/detail/base/stack.hpp"
@@ -20,11 +22,13 @@ struct AwaitedPermit {
   const char* awaited_in_vain = nullptr;
 };
 
-class AwaitedPermits final : public Permits {
+class AwaitedPermits : public Permits {
  public:
   explicit AwaitedPermits(Pins& pins) noexcept : pins_(pins) {}
 
-  void add(const Permit& permit) override {
+  bool knows(const void* /*group*/) noexcept override { return false; }
+
+  void add(const Permit& permit) final {
     all.push(
         {&permit, permit.holder ? &pins_.add(*permit.holder) : nullptr, permit.awaited_in_vain});
   }
@@ -52,75 +56,112 @@ class Test {
   bool (*call_)(const void*, Args...);
 };
 
-// What the levels of one search share.
-struct Supposed {
-  int budget = 256;
-  // The first of each choice of permits that the search is inside. Work that comes back to such a
-  // choice is stuck if all the rest is.
-  Addresses choices;
+// The search behind needs(). Some work has a choice: it needs any one of its inputs, as when_any
+// does, or any one of several permits. Such work is held up only if each of those is.
+//
+// The way from a choice can lead back to that choice. That way is no way out, so it counts as held
+// up, but not as a match. If the choice then turns out to have a way out, all that was concluded
+// inside it is forgotten.
+class NeedSearch {
+ public:
+  // For work that must end before other work can, the later value counts.
+  enum class Need { none, cycle, match };
+
+  NeedSearch(const Test<State&, AwaitedPermit>& matches, const Test<State&>& at_end,
+             Watch* watch) noexcept
+      : matches_(matches), at_end_(at_end), watch_(watch) {}
+
+  ACTIVO_DETAIL_RARE Need of(State* first, unsigned marks = 0) {
+    Need need = Need::none;
+    Walk walk;
+    if (first) walk.go_to(*first, marks);
+    while (State* const state = need == Need::match ? nullptr : walk.next())
+      need = (std::max)(need, visit(*state, walk));
+    return need;
+  }
+
+ private:
+  static constexpr unsigned beyond_permit = 1;  // The mark of the walk.
+
+  struct Found final : AwaitedPermits {
+    Found(Pins& pins, const NeedSearch& by) noexcept : AwaitedPermits(pins), search(by) {}
+
+    bool knows(const void* group) noexcept override {
+      choice = group;
+      return is_known = search.choices_.find(group) != search.choices_.end();
+    }
+
+    const NeedSearch& search;
+    const void* choice = nullptr;
+    bool is_known = false;
+  };
+
+  Need at_end(State& state) const { return at_end_(state) ? Need::match : Need::none; }
+
+  Need visit(State& state, Walk& walk) {
+    if (state.ended()) return at_end(state);
+    const unsigned marks = walk.marks();
+    if (watch_ && marks == beyond_permit && (state.may_change_inputs() || state.trigger()))
+      watch_->add(state);
+    Found permits{walk.pins, *this};
+    state.find_permits(permits, watch_);
+    const AwaitedPermit only = permits.all.size() == 1 ? permits.all[0] : AwaitedPermit{};
+    const bool is_match = matches_(state, only);
+    if (state.time_limit() ? !is_match : is_match)
+      return state.time_limit() ? Need::none : Need::match;
+    if (only.holder) return walk.go_to(*only.holder, beyond_permit), Need::none;
+    if (permits.is_known || permits.all.size() > 1) {
+      return of_choice(permits.choice, [&](std::size_t i, Need& need) {
+        if (i == permits.all.size()) return false;
+        need = matches_(state, permits.all[i]) ? Need::match
+                                               : of(permits.all[i].holder, beyond_permit);
+        return true;
+      });
+    }
+    if (!state.needs_any_input())
+      return walk.enter(marks) == Walk::Inputs::none ? at_end(state) : Need::none;
+    return of_choice(&kept_.add(state), [&](std::size_t i, Need& need) {
+      if (!state.input(i)) return false;
+      State* const source = walk.pins.adopt([&] { return state.pin_source_of(*state.input(i)); });
+      need = source ? of(source, marks) : at_end(state);
+      return true;
+    });
+  }
+
+  // `option(i, need)` sets the need of each option in turn, and returns false past the last.
+  Need of_choice(const void* name, const Test<std::size_t, Need&>& option) {
+    constexpr int deepest = 256;  // Each choice costs a level of recursion.
+    if (const auto known = choices_.find(name); known != choices_.end()) return known->second;
+    if (depth_ == deepest) return Need::none;
+    const std::size_t before = held_up_.size();
+    choices_[name] = Need::cycle;
+    Need all = Need::cycle;
+    ++depth_;
+    Need need{};
+    for (std::size_t i = 0; all != Need::none && option(i, need); ++i)
+      all = need == Need::none ? need : (std::max)(all, need);
+    --depth_;
+    while (all == Need::none && held_up_.size() > before) choices_.erase(held_up_.pop());
+    if (all != Need::none) held_up_.push(name);
+    return choices_[name] = all;
+  }
+
+  const Test<State&, AwaitedPermit>& matches_;
+  const Test<State&>& at_end_;
+  Watch* const watch_;
+  std::map<const void*, Need> choices_;
+  Stack<const void*> held_up_;  // The choices that have no way out, in the order found.
+  Pins kept_;                   // So that no other state gets the address of a choice.
+  int depth_ = 0;
 };
 
 // Whether `matches(state, awaited)` is true of a state that must end before `first` can. Work that
 // waits for a permit needs the call that has it, and `watch`, if any, hears when that changes. A
 // state with a time limit needs its input only if `matches` is true of that state too.
 // `at_end(state)` is asked wherever the search ends: at a state that has ended or has no input.
-// Each state that needs only one of its inputs, as in when_any, or one of several permits, costs a
-// level of recursion, so the search gives up after `budget` such states.
-ACTIVO_DETAIL_RARE inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,
-                                     const Test<State&>& at_end, Watch* watch, Supposed& supposed) {
-  constexpr unsigned beyond_permit = 1;
-  const auto needs_too = [&](State* next) {
-    return next && needs(*next, matches, at_end, watch, supposed);
-  };
-  Addresses choices;
-  for (Walk walk{first}; State* const state = walk.next();) {
-    if (state->ended()) {
-      if (at_end(*state)) return true;
-      continue;
-    }
-    if (watch && walk.marks() == beyond_permit && state->may_change_inputs()) watch->add(*state);
-    AwaitedPermits permits{walk.pins};
-    state->find_permits(permits, watch);
-    const AwaitedPermit only = permits.all.size() == 1 ? permits.all[0] : AwaitedPermit{};
-    const bool is_match = matches(*state, only);
-    if (state->time_limit() && !is_match) continue;
-    if (!state->time_limit() && is_match) return true;
-    if (only.holder) {
-      walk.go_to(*only.holder, beyond_permit);
-    } else if (permits.all.size() > 1) {
-      if (!supposed.choices.insert(permits.all[0].permit).second) return true;
-      if (--supposed.budget < 0) return false;
-      const AwaitedPermit* one = permits.all.begin();
-      for (; one != permits.all.end(); ++one) {
-        if (watch && one->holder) watch->add(*one->holder);
-        if (!matches(*state, *one) && !needs_too(one->holder)) break;
-      }
-      supposed.choices.erase(permits.all[0].permit);
-      if (one == permits.all.end()) return true;
-    } else if (!state->needs_any_input()) {
-      if (walk.enter(walk.marks()) == Walk::Inputs::none && at_end(*state)) return true;
-    } else if (choices.insert(state).second) {
-      if (--supposed.budget < 0) return false;
-      bool all_need_it = true;
-      for (std::size_t i = 0; all_need_it && state->input(i); ++i) {
-        State* const source =
-            walk.pins.adopt([&] { return state->pin_source_of(*state->input(i)); });
-        all_need_it = source ? needs_too(source) : at_end(*state);
-      }
-      if (all_need_it) return true;
-    }
-  }
-  return false;
-}
-
 inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,
                   const Test<State&>& at_end, Watch* watch) {
-  bool has_matched = false;  // A cycle with no match in it is not the caller's.
-  const auto noting = [&](const auto& test) {
-    return [&](auto&&... given) { return test(given...) && (has_matched = true); };
-  };
-  Supposed supposed;
-  return needs(first, noting(matches), noting(at_end), watch, supposed) && has_matched;
+  return NeedSearch{matches, at_end, watch}.of(&first) == NeedSearch::Need::match;
 }
 
 inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,

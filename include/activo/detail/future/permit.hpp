@@ -40,8 +40,9 @@ inline void grant(Context& worker, Permit& permit) noexcept {
   permit.also = std::exchange(*at, &permit);
 }
 
-// For Feature::after_turn(): returns the feature's permit, if the turn had one. Permits that a call
-// in flight has stay linked to each other.
+// For Feature::after_turn(): returns the feature's permit, if the turn had one. Features are called
+// by rising id, so that is the last of the list that still matters. It is cut off, unless a call in
+// flight has it and reaches it through an earlier one.
 inline Permit* reclaim(Context& worker, std::uint8_t feature) noexcept {
   Permit** at = &worker.permit;
   while (*at && (*at)->feature != feature) at = &(*at)->also;
@@ -53,6 +54,10 @@ inline Permit* reclaim(Context& worker, std::uint8_t feature) noexcept {
 // Collects what State::find_permits() finds.
 class Permits {
  public:
+  // A feature calls this before it adds several, of which any one would do. If the answer is yes,
+  // it need not add them.
+  virtual bool knows(const void* group) noexcept = 0;
+
   virtual void add(const Permit& permit) = 0;
 
  protected:

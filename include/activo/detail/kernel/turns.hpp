@@ -137,8 +137,8 @@ ACTIVO_DETAIL_NOINLINE inline void WorkQueue::send_to_sleep(Timed& message) noex
   const bool is_open = message.object->home_if_open() == index_if_open;
   if (!is_open || message.has(Message::nudged | Message::doomed)) return admit(message);
   ++sequence_;  // It counts as accepted now, and gets its number when it is woken.
-  link_sleeper(
-      message);  // The object has had work ever since the message first slept, so it is listed.
+  // The object has had work ever since the message first slept, so it needs no note_waiting().
+  link_sleeper(message);
 }
 
 // A message of the object has gone.
