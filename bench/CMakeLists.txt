@@ -32,6 +32,9 @@ if(asio_include)
   target_sources(benchmarks PRIVATE talking_asio.cpp)
   target_sources(feature_benchmarks PRIVATE features_asio.cpp bank_server.cpp)
   target_include_directories(feature_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang") # Asio 1.22 looks only for its experimental coroutines.
+    target_compile_definitions(feature_benchmarks PRIVATE ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
+  endif()
   target_include_directories(feature_benchmarks SYSTEM PRIVATE ${asio_include})
   # The report compiles these itself. The targets give clang-tidy their flags.
   add_library(asio_account OBJECT EXCLUDE_FROM_ALL compile/asio_account.cpp)

@@ -11,7 +11,7 @@
 int main(int argc, char** argv) try {
   bank::Settings settings;
   unsigned short port = 0;
-  CLI::App app{"A bank that takes the lines \"balance NAME\" and \"transfer FROM TO AMOUNT\"."};
+  CLI::App app{"A bank that takes the lines 'balance NAME' and 'transfer FROM TO AMOUNT'."};
   app.add_option("--port", port, "The default is any that is free");
   app.add_option("--workers", settings.workers, "Threads for the accounts and the ledger");
   app.add_option("--ledger-delay", settings.ledger_delay, "In microseconds");

@@ -209,7 +209,7 @@ TEST_CASE("Asio's cancel reaches the future of async_get, unless another needs t
 #ifdef __cpp_impl_coroutine
 
 // Its buffer is in its frame, where AddressSanitizer sees any late use.
-Future<std::string> read_into_frame(tcp::socket& socket, Life::Token /*frame*/) {
+Future<std::string> read_into_frame(tcp::socket& socket) {
   std::array<char, 64> bytes{};
   const std::size_t size = co_await socket.async_read_some(asio::buffer(bytes), as_future);
   co_return std::string(bytes.data(), size);
@@ -251,7 +251,7 @@ TEST_CASE_METHOD(Linked, "an object's drain cancels a read, and the coroutine ca
   const auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1));
   log.post([&](Log&) -> Future<void> {
     try {
-      co_await read_into_frame(server, {});
+      co_await read_into_frame(server);
     } catch (const Cancelled&) {  // The clean-up follows.
     }
     co_await audit.call(&Log::add, 1);
@@ -271,7 +271,7 @@ TEST_CASE_METHOD(Linked, "an object's drain cancels a read, and the coroutine ca
 TEST_CASE_METHOD(Linked, "a cancelled read that never lands keeps no scheduler from stopping") {
   stop();
   const auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1));
-  const auto reading = log.call([&](Log&) { return read_into_frame(server, {}); });
+  const auto reading = log.call([&](Log&) { return read_into_frame(server); });
   const auto behind = log.call(&Log::all);
   scheduler.shutdown();
   CHECK(is_cancelled(behind));

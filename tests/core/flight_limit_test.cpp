@@ -400,7 +400,7 @@ TEST_CASE_METHOD(Limits, "a cycle through a when_any whose inputs are all held b
   const auto either = [&] { return when_any(log.call(&Log::add, 1), other.call(&Log::add, 1)); };
   const Errors errors{scheduler};
   const auto first = log.call([&](Log&) { return go.future().then(either); });
-  const auto second = other.call([&](Log&) { return first; });
+  const auto second = other.call([&](Log&) { return Future<std::size_t>{first}; });
   scheduler.wait_idle();
   go.set_value();
   result(second);

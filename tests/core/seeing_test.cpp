@@ -218,7 +218,7 @@ TEST_CASE_METHOD(AnyScheduler, "each Timeout names its object") {
   const auto held = log.call(with(when(&Log::is_open)), &Log::all);
   CHECK(names(log.post_when_room(closed, &Log::all)));
   const auto teller = make_active<Log>(scheduler, called("teller"));
-  const auto chain = ready_future().then(teller, [&](Log&) { return held; });
+  const auto chain = ready_future().then(teller, [&](Log&) { return Future<Ints>{held}; });
   scheduler.wait_idle();
   CHECK(names(chain.then(teller, [](Log&, const Ints&) {}).within(scheduler, 1ms),
               "on 'teller', which was waiting for 'vault'"));

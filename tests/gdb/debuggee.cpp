@@ -141,6 +141,8 @@ void show_proxies() {
   const auto held = make();
   held.post(activo::with(activo::when([](const Account&) { return false; })), [](Account&) {});
   held.post(activo::with(activo::after(std::chrono::hours{1})), [](Account&) {});
+  const auto flying = make();
+  flying.post([&](Account&) { return scheduler.timer(std::chrono::hours{1}); });
   scheduler.run_for(std::chrono::seconds{10});
   refused.error();
   const auto unbuilt = activo::make_active_async<Account>(scheduler);

@@ -1,5 +1,7 @@
 // Coroutines under max_in_flight, in pools and behind shields.
 #include <atomic>
+#include <optional>
+#include <random>
 #include <set>
 #include <vector>
 
@@ -201,6 +203,87 @@ TEST_CASE_METHOD(AnyScheduler, "a coroutine behind a shield keeps the arguments 
   CHECK(!life.over());
   go.set_value();
   CHECK(result(call));
+}
+
+// Limited objects and pools whose coroutines call each other at random.
+class Web {
+ public:
+  Web(Scheduler& scheduler, unsigned seed)
+      : dice_(seed), has_cycles_(seed % 3 != 0), nodes_(1 + seed % 4) {
+    for (Node& node : nodes_) {
+      const auto options = ObjectOptions{}.max_in_flight(1 + dice_() % 2);
+      const auto kind = dice_() % 3;
+      if (kind == 0) node.proxy = make_active<Connection>(scheduler, options);
+      if (kind != 0)
+        node.pool = make_pool<Connection>(scheduler, 1 + dice_() % 3,
+                                          kind == 1 ? options : ObjectOptions{});
+    }
+  }
+
+  Future<void> start() { return send(dice_() % nodes_.size(), std::minstd_rand{dice_()}, 3); }
+  bool has_false_deadlock() const { return !has_cycles_ && deadlocks_ > 0; }
+
+ private:
+  struct Node {
+    Proxy<Connection> proxy;
+    Pool<Connection> pool;
+  };
+
+  Future<void> send(std::size_t to, std::minstd_rand dice, int depth) {
+    dice.discard(2);
+    const auto way = dice() % 3;
+    const auto work = [this, to, dice, depth](Connection&) { return visit(to, dice, depth); };
+    const Node& node = nodes_[to];
+    if (node.pool)
+      return way == 0 ? node.pool.call(with(key(depth % 2)), work) : node.pool.call(work);
+    return way == 0 ? node.proxy.call(with(after(10us)), work) : node.proxy.call(work);
+  }
+
+  Future<void> visit(std::size_t at, std::minstd_rand dice, int depth) {
+    const std::size_t first = has_cycles_ ? 0 : at + 1;
+    const auto call = [&] {
+      if (depth == 0 || first == nodes_.size()) return this_call::scheduler().timer(10us);
+      const std::size_t to = first + dice() % (nodes_.size() - first);
+      return send(to, std::minstd_rand{dice()}, depth - 1);
+    };
+    for (auto waits = dice() % 3; waits > 0; --waits) {
+      const auto way = dice() % 5;
+      const Future<void> one = call();
+      if (way == 0) one.cancel();
+      const Future<void> all = way == 1   ? when_all(std::vector{one, call()})
+                               : way == 2 ? when_any(one, call()).then([](std::size_t) {})
+                               : way == 3 ? one.shielded()
+                                          : one;
+      try {
+        co_await all;
+      } catch (const Deadlock&) {
+        ++deadlocks_;
+      } catch (const Cancelled&) {  // It goes on.
+      }
+    }
+  }
+
+  std::minstd_rand dice_;
+  const bool has_cycles_;
+  std::vector<Node> nodes_;
+  std::atomic<int> deadlocks_{0};
+};
+
+TEST_CASE("property: calls that wait for each other all end, and only a cycle gives Deadlock") {
+  const std::size_t workers = GENERATE(0U, 3U);
+  for (unsigned seed = 1; seed <= (workers == 0 ? 3000U : 300U); ++seed) {
+    CAPTURE(workers, seed);
+    std::optional<Scheduler> scheduler;
+    workers == 0 ? scheduler.emplace(simulated, seed) : scheduler.emplace(workers);
+    scheduler->on_error([](const std::exception_ptr&) {});
+    Web web{*scheduler, seed};
+    std::vector<Future<void>> calls;
+    for (unsigned i = 0; i <= seed % 6; ++i) calls.push_back(web.start());
+    const bool have_ended = when_all(calls).wait_for(60s);
+    scheduler->shutdown();
+    REQUIRE(have_ended);
+    REQUIRE(!web.has_false_deadlock());
+  }
 }
 
 }  // namespace coroutine_limit
