@@ -53,9 +53,11 @@ activo_lint_as_one(lint_qt qt_tests qt_uploader)
 activo_lint_as_one(lint_explorer explore_tests)
 activo_lint_as_one(lint_sharing sharing_tests)
 activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines
-                   released_0.2.0_coroutines resource_tests plugin_host same_release
-                   feature_benchmarks debuggee asio_tests bank_server)
-target_compile_features(lint_coroutines PRIVATE cxx_std_20)
+                   released_0.2.0_coroutines resource_tests plugin_host same_release debuggee)
+activo_lint_as_one(lint_asio asio_tests bank_server feature_benchmarks)
+foreach(unit lint_coroutines lint_asio)
+  target_compile_features(${unit} PRIVATE cxx_std_20)
+endforeach()
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)
 activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user
                          package_uploader released_0.1.0_core released_0.1.0_writer

@@ -60,7 +60,7 @@ class Server {
       co_return "ok " +
           std::to_string(co_await work.within(activo::this_call::scheduler(), limit_));
     } catch (const activo::Timeout&) {
-      co_return "timeout";
+      co_return std::string{"timeout"};
     } catch (const std::exception& error) {
       co_return std::string{"error "} + error.what();
     }

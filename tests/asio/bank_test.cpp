@@ -145,7 +145,7 @@ TEST_CASE("the bank's total is exact, whatever befalls it before a SIGTERM") {
   for (const char* known :
        {"all", "ok", "timeout", "error the ledger failed", "error not enough money"})
     answers.erase(known);
-  CHECK(answers == std::map<std::string, long>{});
+  for (const auto& [unknown, count] : answers) FAIL_CHECK(unknown);
   for (const auto& [name, balance] : balances) CHECK((is_rough || balance == 100 + changes[name]));
 }
 

@@ -143,6 +143,21 @@ TEST_CASE_METHOD(AnyScheduler,
   CHECK(contains(errors[0], "'db' waits for a call on its own pool"));
 }
 
+TEST_CASE("a cycle is found if a call waits for an instance while the pool's limit is full too") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 1, ObjectOptions{}.max_in_flight(1));
+  const Promise<void> go;
+  const auto keep_instance = [&]() -> Future<void> { co_await go.future(); };
+  Future<void> later;
+  pool.post([&](Log&) { keep_instance(); });
+  const auto call = pool.call([&](Log&) -> Future<void> { co_await later; });
+  later = pool.call(&Log::add, 1);
+  scheduler.wait_idle();
+  go.set_value();
+  scheduler.wait_idle();
+  CHECK(failed_with<Deadlock>(call));
+}
+
 TEST_CASE_METHOD(AnyScheduler,
                  "a shutdown unwinds a pool's coroutines before it destroys the pool") {
   const bool whole = GENERATE(true, false);
@@ -152,6 +167,7 @@ TEST_CASE_METHOD(AnyScheduler,
   const auto pool = make_pool<Log>(scheduler, 2, life.token());
   std::atomic<int> unwound{0};
   std::vector<Future<void>> calls;
+  calls.reserve(5);
   for (int i = 0; i < 5; ++i) {
     calls.push_back(pool.call([&](Log& own) -> Future<void> {
       try {

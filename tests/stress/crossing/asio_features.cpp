@@ -48,11 +48,10 @@ class Loop {
 
 using WithLoop = Future<long> (*)(Loop&, Play&, Subject&, std::shared_ptr<Witness>);
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): WithLoop has it so.
 Future<long> chain_through_asio(Loop& loop, Play& play, Subject& /*subject*/,
                                 std::shared_ptr<Witness> witness) {
   return loop.hop(play).then(
-      [&loop, &play, witness] { return loop.fetch(play, witness->job.number); });
+      [&loop, &play, kept = std::move(witness)] { return loop.fetch(play, kept->job.number); });
 }
 
 #ifdef __cpp_impl_coroutine

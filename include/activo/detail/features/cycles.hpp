@@ -29,11 +29,17 @@ class CycleSearch {
  public:
   // Returns whether `holder` waits for work that needs its permit.
   bool run(State& holder, Watch* watch) {
+    State* last = nullptr;  // The latest work that has been found to wait for a permit.
+    const char* last_text = nullptr;
     const auto needs_own_permit = [&](State& state, AwaitedPermit awaited) {
-      if (!awaited.permit) return false;
-      if (awaited.holder != &holder) return others_.push(&pins_.add(state)), false;
-      victim = &pins_.add(state);
-      awaited_in_vain_ = awaited.awaited_in_vain;
+      // A pool's coroutine has a member, while its call may have a permit that is asked for first.
+      const bool is_back =
+          &state == &holder && last && last->place().object == holder.place().object;
+      if (!is_back && !awaited.permit) return false;
+      if (!is_back) others_.push(last = &pins_.add(state)), last_text = awaited.awaited_in_vain;
+      if (!is_back && awaited.holder != &holder) return false;
+      victim = last;
+      awaited_in_vain_ = last_text;
       return true;
     };
     return needs(holder, needs_own_permit, watch);
