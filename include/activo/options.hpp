@@ -11,13 +11,16 @@
 #include <utility>
 
 #include "activo/detail/call/make_object.hpp"
-#include "activo/detail/features/flight_limit.hpp"
 #include "activo/detail/features/guard.hpp"
 #include "activo/detail/features/inherit.hpp"
 #include "activo/detail/features/own_order.hpp"
 #include "activo/detail/features/replace.hpp"
 #include "activo/message.hpp"
 #include "activo/strategies.hpp"
+
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/detail/features/flight_limit.hpp"
+#endif
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -172,10 +175,7 @@ class ObjectOptions {
       throw std::invalid_argument("activo::ObjectOptions::max_in_flight: it must be at least 1");
     }
     impl_.max_in_flight = calls;
-    impl_.add_limit = [](detail::Home& home, detail::Object& object,
-                         const detail::ObjectSettings& settings) {
-      detail::FlightLimit<Unused>::add_to(home, object, settings.max_in_flight);
-    };
+    impl_.add_limit = &detail::add_flight_limit<Unused>;
     return *this;
   }
 

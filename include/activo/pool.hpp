@@ -10,6 +10,10 @@
 #include "activo/detail/features/keys.hpp"
 #include "activo/proxy.hpp"
 
+#ifndef ACTIVO_SEPARATE_COMPILATION
+#include "activo/detail/features/kept_members.hpp"
+#endif
+
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 

@@ -24,6 +24,7 @@
 #ifndef ACTIVO_SEPARATE_COMPILATION
 #include "activo/detail/call/call_future.hpp"
 #include "activo/detail/features/held_by_guard.hpp"
+#include "activo/detail/features/lateness.hpp"
 #include "activo/detail/kernel/definitions.hpp"
 #endif
 

@@ -12,7 +12,10 @@
 
 // The definitions of what the headers above declare.
 #include "activo/detail/call/call_future.hpp"
+#include "activo/detail/features/flight_limit.hpp"
 #include "activo/detail/features/held_by_guard.hpp"
+#include "activo/detail/features/kept_members.hpp"
+#include "activo/detail/features/lateness.hpp"
 #include "activo/detail/kernel/definitions.hpp"
 #include "activo/mq/detail/src/memory.hpp"
 #include "activo/mq/detail/src/partitioned.hpp"
@@ -33,6 +36,10 @@ template Kernel start_threads<>(std::size_t workers, const OrderMaker& strategy,
 template Kernel make_manual<>(const OrderMaker& strategy, bool simulated, std::uint64_t seed,
                               std::string_view name);
 template bool hold_for_guard<>(Home& home, Message& message) noexcept;
+template void add_flight_limit<>(Home& home, Object& object, const ObjectSettings& settings);
+template void break_cycles<>(State& holder, Watch* watch) noexcept;
+template MemberUse& PoolObject<>::keep_member(State& coroutine);
+template std::exception_ptr lateness_of<>(State& work) noexcept;
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "activo/detail/call/call.hpp"
-#include "activo/detail/seams/permits.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -30,16 +29,14 @@ ACTIVO_DETAIL_RARE ACTIVO_DETAIL_COMPILED void CallFuture::describe(Message& cal
                                                                     Watch& watch) {
   obstacle.kind = state.needs_turn() ? Obstacle::Kind::turn : Obstacle::Kind::none;
   const Ref<Object> object = object_of(call, state);
-  if (!object || (call.traits == 0 && !object->has_permits())) return;
-  const Locked home{*object};
-  if (!state.is_claimed()) home->describe(call, obstacle, watch);
+  if (object) object->port().describe(call, state, obstacle, watch);
 }
 
 ACTIVO_DETAIL_RARE ACTIVO_DETAIL_COMPILED void CallFuture::find_permits(Message& call, State& state,
                                                                         Permits& found,
                                                                         Watch* watch) {
   const Ref<Object> object = object_of(call, state);
-  if (object && object->has_permits()) ask_for_permits(*object, state, &call, 0, found, watch);
+  if (object) object->port().find_permits(*object, state, &call, 0, found, watch);
 }
 
 ACTIVO_DETAIL_NOINLINE ACTIVO_DETAIL_COMPILED void CallFuture::abort(

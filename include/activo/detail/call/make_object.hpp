@@ -36,6 +36,10 @@ struct ObjectSettings {
   AddFeature add_limit = nullptr;
 };
 
+// Defined in features/flight_limit.hpp.
+ACTIVO_DETAIL_ON_USE
+void add_flight_limit(Home& home, Object& object, const ObjectSettings& settings);
+
 // Call this only on an object's first handle, before that handle is shared.
 template <class Options>
 void configure(Handle& handle, const Options& options) {

@@ -1,5 +1,7 @@
 // Breaks a cycle of waits in which no thread is blocked: a call in flight has a permit, and waits
 // for work that needs that permit. The work that has not started is the one that fails.
+//
+// Under ACTIVO_SEPARATE_COMPILATION, only <activo/src.hpp> includes this.
 #pragma once
 
 #include <array>
@@ -83,9 +85,8 @@ ACTIVO_DETAIL_RARE bool break_one_cycle(State& holder, Watch* watch) {
   return true;
 }
 
-// The caller holds no lock. `watch`, if any, hears of changes beyond a permit.
-ACTIVO_DETAIL_ON_USE
-ACTIVO_DETAIL_RARE void break_cycles(State& holder, Watch* watch = nullptr) noexcept try {
+template <class Unused>
+ACTIVO_DETAIL_RARE void break_cycles(State& holder, Watch* watch) noexcept try {
   while (break_one_cycle<Unused>(holder, watch)) {
   }
 } catch (const std::bad_alloc&) {

@@ -1,4 +1,6 @@
 // ObjectOptions::max_in_flight: a gate whose slots last until the call's future has ended.
+//
+// Under ACTIVO_SEPARATE_COMPILATION, only <activo/src.hpp> includes this.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +8,7 @@
 #include <memory>
 #include <new>
 
+#include "activo/detail/call/make_object.hpp"
 #include "activo/detail/features/gate.hpp"
 
 namespace activo {
@@ -20,11 +23,6 @@ class FlightLimit final : public Gate<Unused> {
  public:
   FlightLimit(Object& object, std::size_t limit) : Base(limit_id, object), unmade_(limit) {
     add_slot();
-  }
-
-  static void add_to(Home& home, Object& object, std::size_t limit) {
-    home.add_feature(object, std::make_unique<FlightLimit>(object, limit));
-    object.extras()->has_permits = true;
   }
 
  private:
@@ -62,6 +60,12 @@ class FlightLimit final : public Gate<Unused> {
   std::forward_list<Seat> slots_;
   std::size_t unmade_;
 };
+
+template <class Unused>
+void add_flight_limit(Home& home, Object& object, const ObjectSettings& settings) {
+  home.add_feature(object, std::make_unique<FlightLimit<Unused>>(object, settings.max_in_flight));
+  object.extras()->has_permits = true;
+}
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -189,7 +189,7 @@ class GateWatch final : public Notice {
 
   // For the thread that is looking. The watch keeps the object's memory, and goes off at the latest
   // when a holder ends.
-  std::optional<Watch> watch_;
+  std::optional<Later<Watch, Gate>> watch_;
   std::size_t seen_ = 0;  // How many futures the last look has met.
 };
 

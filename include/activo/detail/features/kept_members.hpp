@@ -1,13 +1,15 @@
 // Lends a pool's members from the time that a coroutine first keeps one. It is a gate with a slot
 // for each member. A member that is kept gets only the turns of its own coroutines, one at a time.
 // The caller holds the home's lock, except where MemberUse says otherwise.
+//
+// Under ACTIVO_SEPARATE_COMPILATION, only <activo/src.hpp> includes this.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <memory>
 
 #include "activo/detail/features/gate.hpp"
-#include "activo/detail/features/lending.hpp"
+#include "activo/detail/features/pool_object.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -130,8 +132,32 @@ class KeptMembers final : public Gate<Unused> {
     this->let_go(message);
   }
 
-  std::deque<Member> members_;
+  std::list<Member> members_;
 };
+
+template <class Unused>
+MemberUse& PoolObject<Unused>::keep_member(State& coroutine) {
+  const Context& worker = port().context_of_caller();
+  const Locked home{*this};
+  if (!kept_) replace_lender(*home, worker);
+  return static_cast<KeptMembers<Unused>*>(kept_)->keep(
+      coroutine, worker, lent_by_worker_ ? members_[worker.worker] : worker.runner);
+}
+
+template <class Unused>
+ACTIVO_DETAIL_RARE void PoolObject<Unused>::replace_lender(Home& home, const Context& worker) {
+  Feature** at = &extras()->features;
+  const auto& lender = static_cast<Lender&>(*extras()->find(lender_id));
+  lent_by_worker_ = lender.lends_by_worker();
+  auto made = std::make_unique<KeptMembers<Unused>>(*this, members_, [&](std::size_t i) {
+    if (!lent_by_worker_) return !lender.is_idle(members_[i]);
+    return i == worker.worker || (i < port().workers() && port().has_turn(i, *this));
+  });
+  kept_ = made.get();
+  home.add_feature(*this, std::move(made));
+  while (*at != &lender) at = &(*at)->next;
+  delete std::exchange(*at, lender.next);
+}
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "activo/detail/call/head.hpp"
-#include "activo/detail/features/cycles.hpp"
 #include "activo/detail/features/pool_object.hpp"
 #include "activo/detail/seams/flight.hpp"
+#include "activo/detail/seams/permits.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

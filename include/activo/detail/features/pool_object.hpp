@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "activo/detail/features/kept_members.hpp"
+#include "activo/detail/features/lending.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -80,34 +80,16 @@ class PoolObject final : public Lending {
     }
   }
   std::string_view class_name() const noexcept override { return class_name_; }
-  MemberUse& keep_member(State& coroutine) override {
-    const Context& worker = port().context_of_caller();
-    const Locked home{*this};
-    if (!kept_) replace_lender(*home, worker);
-    return kept_->keep(coroutine, worker,
-                       lent_by_worker_ ? members_[worker.worker] : worker.runner);
-  }
-
-  ACTIVO_DETAIL_RARE void replace_lender(Home& home, const Context& worker) {
-    Feature** at = &extras()->features;
-    const auto& lender = static_cast<Lender&>(*extras()->find(lender_id));
-    lent_by_worker_ = lender.lends_by_worker();
-    auto made = std::make_unique<KeptMembers<Unused>>(*this, members_, [&](std::size_t i) {
-      if (!lent_by_worker_) return !lender.is_idle(members_[i]);
-      return i == worker.worker || (i < port().workers() && port().has_turn(i, *this));
-    });
-    kept_ = made.get();
-    home.add_feature(*this, std::move(made));
-    while (*at != &lender) at = &(*at)->next;
-    delete std::exchange(*at, lender.next);
-  }
+  // These two are in kept_members.hpp.
+  MemberUse& keep_member(State& coroutine) override;
+  void replace_lender(Home& home, const Context& worker);
 
   const std::string_view class_name_;
   Members members_;
 
   // Under the home's lock.
-  KeptMembers<Unused>* kept_ = nullptr;  // The feature, once it has been added.
-  bool lent_by_worker_ = false;          // How the turns got their members until then.
+  Feature* kept_ = nullptr;      // KeptMembers, once that has been added.
+  bool lent_by_worker_ = false;  // How the turns got their members until then.
 };
 
 }  // namespace detail

@@ -16,7 +16,6 @@
 
 #include "activo/detail/future/value.hpp"
 #include "activo/detail/seams/flight.hpp"
-#include "activo/detail/seams/permits.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -113,8 +112,8 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
   // lanes,
   // so it says nothing about a lane of calls that are exempt.
   void find_permits(Permits& found, Watch* watch) override {
-    if (object->has_permits() && (!is_for_exempt_ || object->lends_turns()))
-      ask_for_permits(*object, *this, nullptr, capacity_.limit(), found, watch);
+    if (!is_for_exempt_ || object->lends_turns())
+      object->port().find_permits(*object, *this, nullptr, capacity_.limit(), found, watch);
   }
 
   void describe(Obstacle& obstacle, Watch& watch) override {

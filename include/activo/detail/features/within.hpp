@@ -8,39 +8,18 @@
 #include <atomic>
 #include <cstddef>
 #include <exception>
-#include <string>
 #include <utility>
 
 #include "activo/detail/future/producer.hpp"
-#include "activo/detail/future/walk.hpp"
 #include "activo/detail/seams/port.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
-// The Timeout for `work`. It names the object that the work is on, and the last that it waits for.
+// The Timeout for `work`. Defined in lateness.hpp.
 ACTIVO_DETAIL_ON_USE
-ACTIVO_DETAIL_RARE std::exception_ptr lateness_of(State& work) noexcept try {
-  // Work that has ended late was mostly running on this thread just now.
-  const Named* const here = context().place.object;
-  std::string first = here && work.ended() && work.place().object == here ? here->name() : "";
-  std::string last;
-  constexpr int most = 32;
-  Walk walk{work};
-  for (int i = 0; State* const state = i < most ? walk.next() : nullptr; ++i) {
-    std::string name =
-        state->is_pause() && state->message() ? "" : state->object_name();  // Not a timer's.
-    if (!name.empty()) (first.empty() ? first : last) = std::move(name);
-    walk.enter(0, true);
-  }
-  std::string text = "activo: the work did not end within its time";
-  if (!first.empty()) text += ", on '" + first + "'";
-  if (!last.empty() && last != first) text += ", which was waiting for '" + last + "'";
-  return std::make_exception_ptr(Timeout{text});
-} catch (...) {
-  return std::current_exception();
-}
+std::exception_ptr lateness_of(State& work) noexcept;
 
 template <class T>
 class Within final : public Value<T>, public Alarm, public Pooled<Within<T>> {

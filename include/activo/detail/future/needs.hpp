@@ -62,6 +62,7 @@ class Test {
 // The way from a choice can lead back to that choice. That way is no way out, so it counts as held
 // up, but not as a match. If the choice then turns out to have a way out, all that was concluded
 // inside it is forgotten.
+ACTIVO_DETAIL_ON_USE
 class NeedSearch {
  public:
   // For work that must end before other work can, the later value counts.
@@ -159,14 +160,15 @@ class NeedSearch {
 // waits for a permit needs the call that has it, and `watch`, if any, hears when that changes. A
 // state with a time limit needs its input only if `matches` is true of that state too.
 // `at_end(state)` is asked wherever the search ends: at a state that has ended or has no input.
-inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,
-                  const Test<State&>& at_end, Watch* watch) {
-  return NeedSearch{matches, at_end, watch}.of(&first) == NeedSearch::Need::match;
+ACTIVO_DETAIL_ON_USE
+bool needs(State& first, const Test<State&, AwaitedPermit>& matches, const Test<State&>& at_end,
+           Watch* watch) {
+  return NeedSearch<Unused>{matches, at_end, watch}.of(&first) == NeedSearch<Unused>::Need::match;
 }
 
-inline bool needs(State& first, const Test<State&, AwaitedPermit>& matches,
-                  Watch* watch = nullptr) {
-  return needs(
+ACTIVO_DETAIL_ON_USE
+bool needs(State& first, const Test<State&, AwaitedPermit>& matches, Watch* watch = nullptr) {
+  return needs<Unused>(
       first, matches, [](State&) { return false; }, watch);
 }
 

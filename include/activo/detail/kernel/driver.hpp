@@ -400,10 +400,6 @@ class Driver : public Port, public Controls {
     home.collect();
     return home;
   }
-  Home& lock_to_look(const Object& object) noexcept final ACTIVO_DETAIL_LOCKS {
-    return queues_.lock_home(object);
-  }
-
   void unlock(Home& home) noexcept final ACTIVO_DETAIL_UNLOCKS {
     release_queue(static_cast<WorkQueue&>(home));
   }
@@ -432,6 +428,9 @@ class Driver : public Port, public Controls {
   bool withdraw(Message& message) noexcept final;
   bool set_priority(Message& call, const State& future, Priority level,
                     bool only_if_higher) noexcept final;
+  void describe(Message& call, const State& future, Obstacle& obstacle, Watch& watch) final;
+  void find_permits(Object& object, const State& work, Message* message, std::size_t count,
+                    Permits& found, Watch* watch) final;
   bool confirm(Message& message, bool starts) noexcept final;
   bool refuses_for_good() const noexcept;
   bool set_alarm(Alarm& alarm) noexcept final;

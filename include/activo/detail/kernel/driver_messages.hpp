@@ -30,6 +30,28 @@ ACTIVO_DETAIL_RARE bool Driver<Unused>::set_priority(Message& call, const State&
   return false;
 }
 
+// A plain call can wait only for a worker, unless its object has permits.
+template <class Unused>
+ACTIVO_DETAIL_RARE void Driver<Unused>::describe(Message& call, const State& future,
+                                                 Obstacle& obstacle, Watch& watch) {
+  if (call.traits == 0 && !call.object->has_permits()) return;
+  const Locked home{*call.object};
+  if (!future.is_claimed()) home->describe(call, obstacle, watch);
+}
+
+template <class Unused>
+ACTIVO_DETAIL_RARE void Driver<Unused>::find_permits(Object& object, const State& work,
+                                                     Message* message, std::size_t count,
+                                                     Permits& found, Watch* watch) {
+  if (!object.has_permits()) return;
+  WorkQueue& home = queues_.lock_home(object);
+  const UnlockAtEnd looking{home.mutex};
+  if (watch) home.watch_for_idle(object, *watch);
+  if (work.is_claimed() || work.cancel_requested() || work.ended()) return;
+  Feature* at = object.extras()->features;
+  while (at && !at->find_permits(message, count, found)) at = at->next;
+}
+
 template <class Unused>
 bool Driver<Unused>::confirm(Message& message, bool starts) noexcept {
   WorkQueue& home = queues_.lock_home(*message.object);

@@ -1,7 +1,5 @@
-// Asks an object's features which permits a message waits for.
+// What the features that have permits share.
 #pragma once
-
-#include <cstddef>
 
 #include "activo/detail/future/state.hpp"
 #include "activo/detail/seams/flight.hpp"
@@ -20,18 +18,10 @@ inline Ref<Object> object_with_permits(State& work) noexcept {
   return found;
 }
 
-// For Work::find_permits() of `work`, which needs a turn on `object`. `message` and `count` are for
-// Feature::find_permits(). The search for deadlocks calls this under its own lock, so it runs no
-// callback.
-ACTIVO_DETAIL_RARE inline void ask_for_permits(Object& object, const State& work, Message* message,
-                                               std::size_t count, Permits& found, Watch* watch) {
-  Home& home = object.port().lock_to_look(object);
-  const UnlockAtEnd looking{home.mutex};
-  if (watch) home.watch_for_idle(object, *watch);
-  if (work.is_claimed() || work.cancel_requested() || work.ended()) return;
-  Feature* at = object.extras()->features;
-  while (at && !at->find_permits(message, count, found)) at = at->next;
-}
+// Fails the work by which `holder` waits for its own permit, if there is any. The caller holds no
+// lock. `watch`, if any, hears of changes beyond a permit. Defined in features/cycles.hpp.
+ACTIVO_DETAIL_ON_USE
+void break_cycles(State& holder, Watch* watch = nullptr) noexcept;
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -16,8 +16,10 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
+class Permits;
 class Port;
 struct Flight;
+struct Obstacle;
 
 template <class T>
 class Value;
@@ -60,9 +62,6 @@ class Port : public Route, public Host {
 
   // Locks the object's home, and admits its mail.
   virtual Home& lock(const Object& object) noexcept ACTIVO_DETAIL_LOCKS = 0;
-  // The same without admitting mail. The caller must give no message a new place, and unlock only
-  // Home::mutex.
-  virtual Home& lock_to_look(const Object& object) noexcept ACTIVO_DETAIL_LOCKS = 0;
   // Like lock(), in order to admit `message`. It may first move the object nearer to the sender.
   // Returns null, with nothing locked, if a shutdown refuses the message.
   virtual Home* lock_to_send(Message& message, unsigned how) noexcept ACTIVO_DETAIL_MAY_LOCK = 0;
@@ -76,6 +75,16 @@ class Port : public Route, public Host {
   // This one does nothing once `future`, which is the call's, has been claimed.
   virtual bool set_priority(Message& call, const State& future, Priority level,
                             bool only_if_higher) noexcept ACTIVO_DETAIL_NO_LOCK = 0;
+
+  // Home::describe(), unless `future`, which is the call's, has been claimed.
+  virtual void describe(Message& call, const State& future, Obstacle& obstacle,
+                        Watch& watch) ACTIVO_DETAIL_NO_LOCK = 0;
+
+  // For Work::find_permits() of `work`, which needs a turn on `object`. `message` and `count` are
+  // for Feature::find_permits(). The search for deadlocks calls this under its own lock, so it runs
+  // no callback.
+  virtual void find_permits(Object& object, const State& work, Message* message, std::size_t count,
+                            Permits& found, Watch* watch) ACTIVO_DETAIL_NO_LOCK = 0;
 
   // For a turn that `must_confirm`: the message is about to start, or else to fail. Returns false
   // if it has been withdrawn meanwhile.
