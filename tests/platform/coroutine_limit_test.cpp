@@ -114,8 +114,16 @@ TEST_CASE("a pool's first coroutine leaves a running call its instance, and no m
   eventually([&] { return scheduler.objects().at(0).in_flight == 1; });
   std::set<const Connection*> used;
   for (int i = 0; i < 50; ++i) used.insert(pool.call(&Connection::query, ready_future()).get());
+  const auto others = when_all(pool.call(&Connection::query, answer.future()),
+                               pool.call(&Connection::query, answer.future()));
+  const auto has_one_waiting = [&] {
+    const ObjectStats seen = scheduler.objects().at(0);
+    return seen.running == 1 && seen.in_flight == 2 && seen.queued == 1;
+  };
+  CHECK(eventually(has_one_waiting));
   gate.open();
   answer.set_value();
+  others.get();
   used.insert({blocked.get(), kept.get()});
   CHECK(used.size() == 3);
   CHECK(blocked.get() != kept.get());

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "activo/detail/future/state.hpp"
 #include "activo/detail/seams/controls.hpp"
 #include "activo/detail/seams/flight.hpp"
 

@@ -94,12 +94,12 @@ class Timer final : public Timed, public Value<void>, public Pooled<Timer<Unused
 
   bool withdraw() noexcept override { return claim_to_end() && (withdraw_from_home(*this), true); }
 
-  void expire() noexcept override {
+  void expire(const Named& /*own*/) noexcept override {
     if (claim_to_end()) end(FutureState::succeeded);
     dispose();
   }
   Ran run(Object& /*runner*/, Turn* /*turn*/) noexcept override {
-    return expire(), Ran{FutureState::succeeded};
+    return expire(*object), Ran{FutureState::succeeded};
   }
   void abort(std::exception_ptr&& /*error*/) noexcept override {
     if (claim_to_end()) end(FutureState::cancelled);

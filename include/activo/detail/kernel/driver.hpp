@@ -279,7 +279,7 @@ class Driver : public Port, public Controls {
       context().place.object = due.finished;
       if (due.finished) Lifetimes::destroy(*due.finished);
       context().place.object = nullptr;
-      if (late) late->expire();
+      if (late) late->expire(*late->object);
       if (alarm) alarm->go_off(alarm->due <= time);
       if (due.in_doubt) inquire(due.in_doubt);
       if (has_inquiry) inquire(nullptr);
@@ -362,7 +362,7 @@ class Driver : public Port, public Controls {
     Message* const message = has_notices && !turn.is_off ? turn.message : nullptr;
     if (!message || !message->is(Message::timed) || message->is(Message::tentative)) return;
     if (as_timed(*message).expires && as_timed(*message).facts.deadline <= now())
-      as_timed(*std::exchange(turn.message, nullptr)).expire();
+      as_timed(*std::exchange(turn.message, nullptr)).expire(*message->object);
   }
 
   ACTIVO_DETAIL_NOINLINE static Ran call_off(const Turn& turn) noexcept ACTIVO_DETAIL_NO_LOCK {

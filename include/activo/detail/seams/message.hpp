@@ -208,6 +208,14 @@ void Message::update_info() noexcept {
   static_cast<Detailed&>(*this).facts.sequence = sequence;
 }
 
+// What a message fails with whose deadline has passed.
+ACTIVO_DETAIL_RARE inline std::exception_ptr timeout_error(const Named& object) noexcept try {
+  return std::make_exception_ptr(Timeout{
+      "activo: the deadline passed before the work could start on '" + object.name() + "'"});
+} catch (...) {
+  return std::current_exception();
+}
+
 struct TimerNode : Links<TimerNode> {
   // The message sleeps until this time, and with `never` until it is nudged. While the node is
   // armed, this is when it goes off.
@@ -227,8 +235,9 @@ class Timed : public Detailed, public TimerNode {
   };
 
   // Called with no lock held, on a message that has been unlinked because its deadline has passed.
-  // It is defined in object.hpp.
-  inline virtual void expire() noexcept ACTIVO_DETAIL_NO_LOCK;
+  virtual void expire(const Named& own) noexcept ACTIVO_DETAIL_NO_LOCK {
+    discard(timeout_error(own));
+  }
 
   // Called under the lock in place of expire(), if the message was armed without being sent.
   virtual void expire_unsent(Home& /*home*/) noexcept {}

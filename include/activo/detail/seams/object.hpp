@@ -278,14 +278,6 @@ class Object : public Named, public Spaced {
   Atomic<Extras*> extras_{nullptr};
 };
 
-// What a message fails with whose deadline has passed.
-ACTIVO_DETAIL_RARE inline std::exception_ptr timeout_error(const Named& object) noexcept try {
-  return std::make_exception_ptr(Timeout{
-      "activo: the deadline passed before the work could start on '" + object.name() + "'"});
-} catch (...) {
-  return std::current_exception();
-}
-
 // Holds the lock of an object's home, and keeps the object's memory meanwhile.
 class ACTIVO_DETAIL_CLANG(scoped_lockable) Locked {
  public:
@@ -309,8 +301,6 @@ class ACTIVO_DETAIL_CLANG(scoped_lockable) Locked {
 Extras& Object::add_extras() {
   return Locked { *this } -> extras_of(*this);
 }
-
-void Timed::expire() noexcept { discard(timeout_error(*object)); }
 
 // calling_object(), as an Object. The casts are safe, because only objects run messages, and a
 // running object is not const.

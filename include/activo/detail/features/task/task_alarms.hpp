@@ -36,7 +36,7 @@ class Watchdog final : public Timed {
   Ran run(Object& /*runner*/, Turn* /*turn*/) noexcept override {
     return dispose(), Ran{FutureState::pending, Ran::Then::unrun};
   }
-  void expire() noexcept override { task_->expire_first_run(), dispose(); }
+  void expire(const Named& /*own*/) noexcept override { task_->expire_first_run(), dispose(); }
   void abort(std::exception_ptr&& /*error*/) noexcept override {}
   void dispose() noexcept override { const auto last = std::move(task_); }
 
