@@ -9,13 +9,14 @@ joined_by_gcc="-Og -Wno-subobject-linkage"
 in_parallel() { xargs -d '\n' -P "$jobs" -n 1 bash -c; }
 
 # compile_lines STANDARDS COMPILER...: for each pair, the command that compiles every header of the
-# core and the queues, and the guide's program.
+# core and the queues, and the guide's program. That has a coroutine, so C++17 gets the README's.
 compile_lines() {
-  local standard compiler
+  local standard compiler page
   for standard in $1; do
+    [[ $standard == 17 ]] && page=readme || page=guide
     for compiler in "${@:2}"; do
       echo "$compiler -std=c++$standard -fno-rtti ${warnings[*]} -fsyntax-only -isystem $out/include" \
-        "-DREAL_MACROS -DWITH_DATABASES -include $root/tests/platform/macros.cpp $out/guide.cpp"
+        "-DREAL_MACROS -DWITH_DATABASES -include $root/tests/platform/macros.cpp $out/$page.cpp"
     done
   done
 }
@@ -95,6 +96,7 @@ check_portability() {
   mkdir -p "$out/include"
   ln -sfn /usr/include/{catch2,sqlite3.h} \
     "$(pkg-config --variable=includedir libpq)"/{libpq-fe,postgres_ext,pg_config_ext}.h "$out/include"
+  cmake -DPAGE="$root/README.md" -DPROGRAM="$out/readme.cpp" -P "$root/tests/docs.cmake"
   cmake -DPAGE="$root/docs/guide.md" -DPROGRAM="$out/guide.cpp" -P "$root/tests/docs.cmake"
   for stage in $stages; do
     echo "== $stage (at $SECONDS s)"
