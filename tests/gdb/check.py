@@ -72,7 +72,7 @@ STACKS = {
     "call": ("call", 5, 320),
     "post": ("post", 4, 300),
     "ACTIVO_METHOD": ("call", 6, 450),
-    "returns a future": ("call", 8, 450),
+    "returns a future": ("call", 8, 600),
     "then": ("continuation", 7, 320),
     "step": ("task step", 7, 250),
     "coroutine": ("coroutine", 4, 100),
