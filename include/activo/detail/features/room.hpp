@@ -109,8 +109,7 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
   }
 
   // The wait needs a permit if every slot is taken by a call that does. The count is over all
-  // lanes,
-  // so it says nothing about a lane of calls that are exempt.
+  // lanes, so it says nothing about a lane of calls that are exempt.
   void find_permits(Permits& found, Watch* watch) override {
     if (!is_for_exempt_ || object->lends_turns())
       object->port().find_permits(*object, *this, nullptr, capacity_.limit(), found, watch);

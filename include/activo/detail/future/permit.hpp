@@ -1,5 +1,5 @@
-// Something that one call has while it runs, and that other calls wait for. A pool's key is one.
-// Waits and shutdowns follow a permit as they would follow a link.
+// Something that one call has while it is in flight, and that other calls wait for. A pool's key is
+// one. Waits and shutdowns follow a permit as they would follow a link.
 #pragma once
 
 #include <cstdint>
