@@ -65,10 +65,10 @@ foreach(header IN LISTS headers)
   if(text MATCHES "\nnamespace activo")
     string(APPEND faults "  ${header} has names outside the release's namespace\n")
   endif()
-  # The queues are built on the core's public API, but for one file.
+  # The queues are built on the core's public API, but for two files.
   file(STRINGS "${root}/${header}" lines REGEX "activo(::|/)detail")
   list(FILTER lines EXCLUDE REGEX "detail/export") # It only names the release's namespace.
-  if(header MATCHES "^mq/" AND NOT header MATCHES "/handed_on.hpp$" AND lines)
+  if(header MATCHES "^mq/" AND NOT header MATCHES "/(handed_on|scheduler_view).hpp$" AND lines)
     string(APPEND faults "  ${header} uses the core's detail\n")
   endif()
 endforeach()

@@ -72,11 +72,21 @@ void for_each_number(const Request& request, const char* done, const char* kind,
     throw std::runtime_error{std::string{"no "} + kind + " has the number" + missing};
 }
 
-std::size_t count_in(const mq::Counts& counts, mq::State state) {
-  return state == mq::State::ready       ? counts.ready
-         : state == mq::State::scheduled ? counts.scheduled
-         : state == mq::State::locked    ? counts.locked
-                                         : counts.dead;
+Status status_of(const mq::Queue& queue) { return {queue.counts(), queue.paused()}; }
+
+// Requeues the dead letters that `matches` picks, and returns how many. They are all listed first,
+// since one that is requeued may die again meanwhile.
+std::size_t requeue_if(const mq::Queue& queue,
+                       const std::function<bool(const mq::Entry&)>& matches) {
+  std::vector<std::int64_t> numbers;
+  for (auto page = queue.peek(mq::State::dead, 100); !page.empty();
+       page = queue.peek(mq::State::dead, 100, page.back().number)) {
+    for (const mq::Entry& entry : page) {
+      if (matches(entry)) numbers.push_back(entry.number);
+    }
+  }
+  return static_cast<std::size_t>(std::count_if(
+      numbers.begin(), numbers.end(), [&](std::int64_t number) { return queue.requeue(number); }));
 }
 
 }  // namespace
@@ -87,13 +97,13 @@ void list(mq::Broker& broker, const Request& /*request*/) {
 
 // One queue that fails does not hide the others.
 void stats(mq::Broker& broker, const Request& request) {
-  std::map<std::string, mq::Counts> counts;
-  for (const std::string& name : request.queues) counts[name] = existing(broker, name).counts();
+  std::map<std::string, Status> statuses;
+  for (const std::string& name : request.queues) statuses[name] = status_of(existing(broker, name));
   std::exception_ptr failure;
   for (const std::string& name :
        request.queues.empty() ? names_in(broker) : std::vector<std::string>{}) {
     try {
-      if (const auto queue = broker.open_existing(name)) counts.emplace(name, queue->counts());
+      if (const auto queue = broker.open_existing(name)) statuses.emplace(name, status_of(*queue));
     } catch (const mq::QueueGone&) {
       // Short-lived queues, as for replies, may go meanwhile.
       if (broker.open_existing(name)) throw;
@@ -101,7 +111,7 @@ void stats(mq::Broker& broker, const Request& request) {
       failure = std::current_exception();
     }
   }
-  print_counts(counts, request.form);
+  print_statuses(statuses, request.form);
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -111,7 +121,9 @@ void send(mq::Broker& broker, const Request& request) {
   message.body = request.body
                      ? *request.body
                      : read_body(request.file.value_or("-"), queue.options().max_body_size);
-  queue.send(std::move(message));
+  if (!queue.send_if_new(std::move(message)))
+    std::cerr << "activo-queue: the message was dropped as a duplicate: its id was sent within the "
+                 "queue's duplicate-seconds\n";
 }
 
 void peek(mq::Broker& broker, const Request& request) {
@@ -143,20 +155,54 @@ void remove(mq::Broker& broker, const Request& request) {
 
 void requeue(mq::Broker& broker, const Request& request) {
   const mq::Queue queue = existing(broker, request.queue);
-  if (request.all) {
-    const std::size_t count = queue.requeue_dead_letters();
+  if (request.numbers.empty()) {
+    const auto matches = [&](const mq::Entry& entry) {
+      if (request.id) return entry.message.id == *request.id;
+      return entry.last_error.find(*request.error) != std::string::npos ||
+             entry.reason.find(*request.error) != std::string::npos;
+    };
+    const std::size_t count =
+        request.all ? queue.requeue_dead_letters() : requeue_if(queue, matches);
     std::cout << "queued again: " << count << '\n';
-    return;
+    if (count > 0 || request.all) return;
+    throw std::runtime_error{std::string{"no undamaged dead letter has that "} +
+                             (request.id ? "id" : "text in its error")};
   }
   for_each_number(request, "queued again", "undamaged dead letter",
                   [&](std::int64_t number) { return queue.requeue(number); });
+}
+
+void release(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  for_each_number(request, "released", "locked message",
+                  [&](std::int64_t number) { return queue.release(number); });
+}
+
+void pause(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  queue.pause();
+  const std::size_t locked = queue.counts().locked;
+  std::cout << "paused; messages still at work: " << locked << '\n';
+}
+
+void resume(mq::Broker& broker, const Request& request) {
+  existing(broker, request.queue).resume();
+  std::cout << "resumed\n";
+}
+
+void schedules(mq::Broker& broker, const Request& request) {
+  const mq::Queue queue = existing(broker, request.queue);
+  if (!request.cancelled) return print_schedules(queue.schedules(), request.form);
+  if (!queue.cancel_every(*request.cancelled))
+    throw std::runtime_error{"no schedule has that name"};
+  std::cout << "cancelled: 1\n";
 }
 
 void purge(mq::Broker& broker, const Request& request) {
   const mq::Queue queue = existing(broker, request.queue);
   const mq::State state = request.state.value();
   confirm(request, "Remove all " + name_of(state) + " messages of '" + request.queue + "' (" +
-                       std::to_string(count_in(queue.counts(), state)) + " now)?");
+                       std::to_string(by_state(queue.counts()).at(state)) + " now)?");
   const std::size_t count = queue.purge(state);
   std::cout << "removed: " << count << '\n';
 }
@@ -174,7 +220,8 @@ void delete_queue(mq::Broker& broker, const Request& request) {
   if (!request.yes) {
     const mq::Counts c = existing(broker, request.queue).counts();
     confirm(request, "Delete the queue '" + request.queue + "' with its messages (" +
-                         std::to_string(c.ready + c.scheduled + c.locked + c.dead) + " now)?");
+                         std::to_string(c.ready + c.scheduled + c.locked + c.dead + c.completed) +
+                         " now)?");
   }
   if (!broker.remove(request.queue)) throw_missing(request.queue);
 }

@@ -23,6 +23,8 @@ struct Request {
   std::optional<std::string> file;
   std::optional<mq::State> state;
   std::optional<std::string> id;
+  std::optional<std::string> error;
+  std::optional<std::string> cancelled;  // The name of a schedule.
   std::size_t max = 20;
   std::int64_t after = 0;
   std::vector<std::int64_t> numbers;
@@ -44,6 +46,10 @@ void send(mq::Broker& broker, const Request& request);
 void peek(mq::Broker& broker, const Request& request);
 void remove(mq::Broker& broker, const Request& request);
 void requeue(mq::Broker& broker, const Request& request);
+void release(mq::Broker& broker, const Request& request);
+void pause(mq::Broker& broker, const Request& request);
+void resume(mq::Broker& broker, const Request& request);
+void schedules(mq::Broker& broker, const Request& request);
 void purge(mq::Broker& broker, const Request& request);
 void set(mq::Broker& broker, const Request& request);
 void delete_queue(mq::Broker& broker, const Request& request);

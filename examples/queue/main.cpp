@@ -1,4 +1,5 @@
 // activo-queue: looks into the queues of any broker, and changes them. This is its command line.
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <iomanip>
@@ -47,6 +48,11 @@ class CommandLine {
     add_peek(on_queue("peek", "Show messages, without locking them", peek));
     add_numbers(on_queue("remove", "Remove messages, in any state", remove))->required();
     add_requeue(on_queue("requeue", "Send dead letters again", requeue));
+    add_numbers(on_queue("release", "Take locked messages from their holders, uncounted", release))
+        ->required();
+    on_queue("pause", "Deliver no more messages, to any process", pause);
+    on_queue("resume", "Deliver messages again", resume);
+    add_schedules(on_queue("schedules", "Show the schedules, or cancel one", schedules));
     add_state(asking(on_queue("purge", "Remove all messages in one state", purge)))->required();
     add_set(on_queue("set", "Change a queue's options, and print them", set));
     asking(on_queue("delete", "Delete a queue with its messages", delete_queue));
@@ -107,11 +113,11 @@ class CommandLine {
   }
 
   CLI::Option* add_state(CLI::App& to) {
-    return add_text(to, "--state", "ready, scheduled, locked or dead",
+    return add_text(to, "--state", "ready, scheduled, locked, dead or completed",
                     [this](const std::string& name) {
                       if (states.count(name) == 0)
-                        throw CLI::ValidationError{"--state",
-                                                   "it must be ready, scheduled, locked or dead"};
+                        throw CLI::ValidationError{
+                            "--state", "it must be ready, scheduled, locked, dead or completed"};
                       request.state = states.at(name);
                     })
         ->type_name("STATE");
@@ -172,11 +178,27 @@ class CommandLine {
   }
 
   void add_requeue(CLI::App& to) {
-    to.add_flag("--all", request.all, "All of them")->excludes(add_numbers(to));
-    to.callback([this] {
-      if (!request.all && request.numbers.empty())
-        throw CLI::ValidationError{"give a NUMBER, or --all"};
+    const std::vector<CLI::Option*> ways{
+        add_numbers(to), to.add_flag("--all", request.all, "All of them"),
+        add_text(to, "--id", "Those with this id",
+                 [this](const std::string& id) { request.id = id; }),
+        add_text(to, "--error", "Those with this text in their last error or reason",
+                 [this](const std::string& text) { request.error = text; })};
+    to.callback([this, ways] {
+      if (std::count_if(ways.begin(), ways.end(),
+                        [](const CLI::Option* way) { return way->count() > 0; }) != 1)
+        throw CLI::ValidationError{"give one of NUMBER, --id, --error and --all"};
+      // An unset variable in a script must not pick every dead letter.
+      if (request.id == "" || request.error == "")
+        throw CLI::ValidationError{"--id and --error must not be empty"};
     });
+  }
+
+  void add_schedules(CLI::App& to) {
+    add_text(to, "--cancel", "Delete the schedule with this name",
+             [this](const std::string& name) { request.cancelled = name; })
+        ->type_name("NAME")
+        ->excludes(add_json(to));
   }
 
   template <class Field>
@@ -201,6 +223,14 @@ class CommandLine {
                changing(&Options::max_body_size));
     add_seconds(to, "--duplicate-seconds", "How long an id is remembered",
                 changing(&Options::duplicate_window));
+    add_number(to, "--max-locked", "The most at work at once; 0 is no limit", std::size_t{0},
+               changing(&Options::max_locked));
+    add_number(to, "--rate-limit", "The most deliveries in --rate-seconds; 0 is no limit",
+               std::size_t{0}, changing(&Options::rate_limit));
+    add_seconds(to, "--rate-seconds", "The period of the rate limit",
+                changing(&Options::rate_period));
+    add_seconds(to, "--keep-completed-seconds", "How long a completed message stays",
+                changing(&Options::keep_completed));
     add_text(to, "--label", "Any text", changing(&Options::label));
   }
 };

@@ -1,5 +1,6 @@
 target_sources(system_tests PRIVATE memory_test.cpp partition_test.cpp processor_test.cpp
-                                    refusals_test.cpp requester_test.cpp)
+                                    refusals_test.cpp requester_test.cpp scheduler_test.cpp
+                                    simulation_test.cpp)
 if(NOT TARGET activo::sqlite OR NOT TARGET activo::postgres OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(STATUS "activo: leaving out the databases' tests; they need Linux, SQLite and libpq")
   return()

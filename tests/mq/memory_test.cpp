@@ -43,6 +43,25 @@ TEST_CASE("mq: misuse is named") {
   CHECK(contains(thrown_by(name), "moved from"));
 }
 
+TEST_CASE("mq: what a user's broker lacks is refused, and never ignored") {
+  Faulty broker;
+  const mq::Queue queue = broker.open("q");
+  std::array<mq::QueueOptions, 3> asked;
+  asked[0].max_locked = asked[1].rate_limit = 1;
+  asked[2].keep_completed = 1s;
+  for (const mq::QueueOptions& options : asked)
+    CHECK_THROWS_AS(broker.open("other", options), mq::Unsupported);
+  queue.send(mq::Message{});
+  mq::Delivery delivery = queue.receive(0s).value();
+  CHECK_THROWS_AS(delivery.complete("result"), mq::Unsupported);
+  CHECK_THROWS_AS(queue.pause(), mq::Unsupported);
+  CHECK_THROWS_AS(queue.paused(), mq::Unsupported);
+  CHECK_THROWS_AS(queue.release(1), mq::Unsupported);
+  CHECK_THROWS_AS(queue.schedules(), mq::Unsupported);
+  CHECK_THROWS_AS(queue.send_if_new({}), mq::Unsupported);
+  delivery.complete();
+}
+
 TEST_CASE("mq: in an outage calls fail, and what is dropped or cannot be reported is let go") {
   const auto broker = std::make_shared<Faulty>();
   const mq::Queue queue = broker->open("q");

@@ -1,5 +1,6 @@
 // Partitions, over brokers in memory.
 #include "faulty_broker.hpp"
+#include "model.hpp"
 
 namespace {
 
@@ -15,6 +16,26 @@ mq::Message for_partition(std::uint64_t index, const std::string& body) {
 TEST_CASE("mq: partitions in memory conform") {
   mq::PartitionedBroker broker{{in_memory(), in_memory(), in_memory()}};
   conform(broker, true);
+}
+
+TEST_CASE("mq: each partition does what a model does") {
+  mq::PartitionedBroker broker{{in_memory(), in_memory(), in_memory()}};
+  check_against_the_model(broker, 9, 3);
+}
+
+TEST_CASE("mq: each partition has limits of its own, and the counts are added up") {
+  mq::QueueOptions options;
+  options.max_locked = 1;
+  options.keep_completed = 1h;
+  const mq::Queue queue = mq::PartitionedBroker{{in_memory(), in_memory()}}.open("q", options);
+  queue.send(
+      {for_partition(0, "a"), for_partition(0, "b"), for_partition(1, "c"), for_partition(1, "d")});
+  std::vector<mq::Delivery> held = queue.receive(9, 0s);
+  CHECK(held.size() == 2);
+  queue.complete(held);
+  CHECK(queue.counts().completed == 2);
+  mq::PartitionedBroker mixed{{in_memory(), std::make_shared<Faulty>()}};
+  CHECK_THROWS_AS(mixed.open("q", options), mq::Unsupported);
 }
 
 TEST_CASE("mq: a partition that cannot settle holds up no other") {

@@ -2,6 +2,7 @@
 #include "support/pgbouncer.hpp"
 
 #include "load.hpp"
+#include "model.hpp"
 #include "transactions.hpp"
 
 TEST_CASE("postgres: it conforms through PgBouncer in transaction mode") {
@@ -10,6 +11,13 @@ TEST_CASE("postgres: it conforms through PgBouncer in transaction mode") {
   mq::PostgresBroker broker{pooler.address()};
   conform(broker);
   Transactions{pooler.address()}.check_all();
+}
+
+TEST_CASE("postgres: it does what a model does through PgBouncer") {
+  const Postgres server;
+  const PgBouncer pooler{server, 3};
+  mq::PostgresBroker broker{pooler.address()};
+  check_against_the_model(broker, 2);
 }
 
 TEST_CASE(

@@ -182,28 +182,6 @@ TEST_CASE("mq: a policy or a listener that throws costs no message") {
   CHECK(queue.dead_letters(1).at(0).last_error == "handler");
 }
 
-// A second thread ends the handler's call while this thread keeps asking, as the dispatcher does.
-TEST_CASE("mq: a handler that has returned has not ended before its work has") {
-  for (int round = 0; round < 100; ++round) {
-    const Promise<mq::detail::Work> call;
-    const Promise<void> work;
-    mq::detail::HandlerRun run{call.future()};
-    std::atomic<bool> has_returned{false};
-    std::thread handler{[&] {
-      call.set_value(mq::detail::work_of(work.future()));
-      has_returned = true;
-    }};
-    run.watch([] {});
-    bool ended_early = false;
-    while (!has_returned) ended_early = ended_early || run.has_ended();
-    handler.join();
-    REQUIRE_FALSE((ended_early || run.has_ended()));
-    work.set_value();
-    const Clock::time_point after_the_end = Clock::now();
-    REQUIRE((run.has_ended() && run.end_time() <= after_the_end && !run.error()));
-  }
-}
-
 TEST_CASE("mq: a cancel that comes while the handler runs reaches the work that it returns") {
   const mq::Queue queue = in_memory()->open("q", {1h, 1});
   queue.send(mq::Message{"job"});

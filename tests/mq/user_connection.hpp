@@ -47,10 +47,12 @@ class UserConnection {
     static_cast<activo::mq::PostgresBroker&>(broker).send_in(postgres.get(), queue, message);
   }
 
-  void complete(activo::mq::Broker& broker, activo::mq::Delivery& delivery) const {
+  void complete(activo::mq::Broker& broker, activo::mq::Delivery& delivery,
+                const std::string& result = {}) const {
     if (sqlite)
-      return static_cast<activo::mq::SqliteBroker&>(broker).complete_in(sqlite.get(), delivery);
-    static_cast<activo::mq::PostgresBroker&>(broker).complete_in(postgres.get(), delivery);
+      return static_cast<activo::mq::SqliteBroker&>(broker).complete_in(sqlite.get(), delivery,
+                                                                        result);
+    static_cast<activo::mq::PostgresBroker&>(broker).complete_in(postgres.get(), delivery, result);
   }
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> sqlite{nullptr, sqlite3_close};

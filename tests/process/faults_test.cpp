@@ -506,8 +506,8 @@ TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
     go.set_value();
     const mq::Queue queue = mq::MemoryBroker{}.open("q", {30s, 1});
     const mq::Processor processor{queue, [](mq::Delivery&) { throw Error{"by a handler"}; }};
-    queue.send(mq::Message{"a"});
-    eventually([&] { return queue.counts().dead == 1; });
+    queue.send({mq::Message{"a"}, mq::Message{"b", "two\nlines"}});
+    eventually([&] { return queue.counts().dead == 2; });
   });
   CHECK(stderr_of([] {
           Scheduler scheduler;
@@ -515,5 +515,7 @@ TEST_CASE("a failure that no one can see is printed, whatever was thrown") {
         }) == "activo: unhandled failure: boom (in 'ledger')\n");
   CHECK(printed ==
         "activo: unhandled failure: an exception that is no std::exception\n"
-        "activo: unhandled failure: by a handler (in the queue 'q')\n");
+        "activo: unhandled failure: by a handler (in the queue 'q', message 1)\n"
+        "activo: unhandled failure: by a handler (in the queue 'q', message 2 with the id "
+        "'two?lines')\n");
 }

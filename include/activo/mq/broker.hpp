@@ -31,6 +31,8 @@ class Broker {
   /// to 128 letters, digits, dots, dashes and underscores.
   Queue open(const std::string& name, const QueueOptions& options = {}) {
     detail::check_name(name);
+    if (detail::uses_limits_or_results(options) && !has_limits_and_results())
+      detail::throw_no_limits_or_results();
     return queue_of(name, store(name, detail::checked(options)));
   }
 
@@ -79,15 +81,20 @@ class Broker {
   /// from then on.
   virtual bool remove_stored_queue(const std::string& /*name*/) { throw Unsupported{}; }
 
+  /// Whether the stores follow `max_locked`, `rate_limit` and `keep_completed`. If not, the library
+  /// throws Unsupported for those options, and for a result.
+  virtual bool has_limits_and_results() const noexcept { return false; }
+
  private:
   friend class PartitionedBroker;
 
   static constexpr const char* one_partition =
       "the queue is one partition of a list of partitions, so open it with all of them";
 
-  static Queue queue_of(const std::string& name, std::shared_ptr<Store> opened) {
+  Queue queue_of(const std::string& name, std::shared_ptr<Store> opened) const {
     detail::require(!detail::is_partition(opened->options()), one_partition);
-    return detail::Access::wrap<Queue>(std::make_shared<detail::Receiver>(name, std::move(opened)));
+    return detail::Access::wrap<Queue>(
+        std::make_shared<detail::Receiver>(name, std::move(opened), has_limits_and_results()));
   }
 
   std::shared_ptr<Store> store(const std::string& name, const QueueOptions& options) {

@@ -8,6 +8,8 @@
 #include "activo/mq/broker.hpp"
 #include "activo/mq/detail/conformance/administration.hpp"
 #include "activo/mq/detail/conformance/blame.hpp"
+#include "activo/mq/detail/conformance/delivery_limits.hpp"
+#include "activo/mq/detail/conformance/on_call.hpp"
 #include "activo/mq/detail/conformance/processor_limits.hpp"
 #include "activo/mq/detail/conformance/processors.hpp"
 #include "activo/mq/detail/conformance/queues.hpp"
@@ -72,6 +74,16 @@ inline std::vector<ConformanceCheck> strict_checks() {
       {"a schedule sends one message in each period", false, c::schedules},
       {"a schedule skips a tick while its last message is not done", false, c::skipping_ticks},
       {"a schedule's delay counts from the tick", false, c::delay_from_the_tick},
+      {"schedules can be listed", false, c::listing_schedules},
+      {"a paused queue delivers nothing", false, c::pausing_a_queue},
+      {"no more than max_locked messages are locked", false, c::limiting_locks},
+      {"a rate limit holds, and uses no delivery", false, c::limiting_the_rate},
+      {"a completed message is kept, with its result", false, c::keeping_results},
+      {"an entry has its times and its holder", false, c::times_and_holders},
+      {"a locked message can be released", false, c::releasing},
+      {"a processor cancels the work of a released message", false, c::releasing_under_a_processor},
+      {"a send can tell that it was a duplicate", false, c::telling_duplicates},
+      {"a processor has many messages in flight on one worker", false, c::sharing_a_scheduler},
       {"a requester gets its replies", false, c::requests}};
 }
 

@@ -32,6 +32,12 @@ class Delivery {
   const std::string& checkpoint() const { return held().claim.checkpoint; }
 
   void complete() { held().apply(detail::Action::complete); }
+  /// The result stays with the message for the queue's `keep_completed`, which is zero by default.
+  void complete(const std::string& result) {
+    held().receiver->require_limits_and_results();
+    detail::check_body_size("the result", result.size(), held().receiver->store());
+    held().apply(detail::Action::complete, result);
+  }
 
   /// Gives the message back, or dead-letters it if this was its last delivery.
   void abandon() { held().apply(detail::Action::abandon); }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "activo/mq/broker.hpp"
+#include "activo/mq/detail/table/memory_clock.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -15,6 +16,12 @@ namespace mq {
 /// The queues are lost when the process ends. Otherwise they behave as the durable brokers' queues
 /// do.
 class MemoryBroker final : public Broker {
+ public:
+  MemoryBroker() = default;
+  /// Goes by the scheduler's clock, so that on a simulated one, locks, delays and schedules take no
+  /// real time. The broker's time then starts at midnight UTC on 1 January 2000.
+  explicit MemoryBroker(const Scheduler& scheduler) : clock_(scheduler) {}
+
  private:
   ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_store(const std::string& name,
                                                            const QueueOptions& options) override;
@@ -32,6 +39,9 @@ class MemoryBroker final : public Broker {
 
   ACTIVO_DETAIL_COMPILED bool remove_stored_queue(const std::string& name) override;
 
+  bool has_limits_and_results() const noexcept override { return true; }
+
+  const detail::MemoryClock clock_;
   std::map<std::string, std::shared_ptr<Store>> queues_;
 };
 

@@ -36,11 +36,18 @@ struct Message {
 struct QueueOptions {
   std::chrono::milliseconds lock_duration{60'000};
   int max_deliveries = 10;
-  /// The most messages, not counting dead letters. Zero means no limit.
+  /// The most messages, not counting dead and completed ones. Zero means no limit.
   std::size_t max_length = 0;
-  std::size_t max_body_size = std::size_t{1024} * 1024;  ///< Also limits a checkpoint.
+  std::size_t max_body_size = std::size_t{1024} * 1024;  ///< Also of a checkpoint or a result.
   std::chrono::milliseconds duplicate_window{600'000};   ///< Zero turns detection off.
   std::string label{};                                   ///< Any text, kept with the queue.
+  /// The most messages that are locked at once, over all receivers. Zero means no limit.
+  std::size_t max_locked = 0;
+  /// The most deliveries in any `rate_period`, over all receivers. Zero means no limit.
+  std::size_t rate_limit = 0;
+  std::chrono::milliseconds rate_period{1000};
+  /// How long a completed message stays, with its result.
+  std::chrono::milliseconds keep_completed{0};
 };
 
 struct Counts {
@@ -50,6 +57,9 @@ struct Counts {
   std::size_t dead = 0;
   /// The longest that a message which could be delivered now has waited, not counting its delay.
   std::chrono::milliseconds oldest_age{0};
+  std::size_t completed = 0;
+  /// The longest that a locked message has been with its holder, through all renewals.
+  std::chrono::milliseconds longest_held{0};
 };
 
 struct DeadLetter {
@@ -61,7 +71,7 @@ struct DeadLetter {
 };
 
 /// As in Counts, `ready` includes the messages that wait behind another of their session.
-enum class State { ready, scheduled, locked, dead };
+enum class State { ready, scheduled, locked, dead, completed };
 
 /// A stored message, as it was when it was looked at.
 struct Entry {
@@ -73,6 +83,21 @@ struct Entry {
   /// Why the message is dead. A damaged message has `damaged` here in any state.
   std::string reason{};
   std::string last_error{};
+  std::string result{};  ///< What a completed message was completed with.
+  std::chrono::system_clock::time_point sent_at{};
+  /// When its last delay ends or has ended. If it has had none, this is `sent_at`.
+  std::chrono::system_clock::time_point due_at{};
+  /// While it is locked: since when, and by which process, as "host:pid".
+  std::chrono::system_clock::time_point locked_at{};
+  std::string holder{};
+};
+
+/// What Queue::send_every has stored, and when its next tick is.
+struct Schedule {
+  std::string name{};
+  std::chrono::milliseconds period{0};
+  std::chrono::system_clock::time_point next{};
+  Message message{};
 };
 
 inline constexpr const char* reason_max_deliveries = "max_deliveries";

@@ -18,7 +18,7 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq {
 
 /// A message goes to the partition that its session hashes to, or else its id. Messages with
-/// neither are spread over the partitions that are up. Priority and age, the length limit,
+/// neither are spread over the partitions that are up. Priority and age, the queue's limits,
 /// all-or-nothing batches and the order of dead letters hold only within a partition.
 ///
 /// Every process must give the same brokers in the same order. Opening a queue with another list
@@ -72,6 +72,11 @@ class PartitionedBroker final : public Broker {
                  count += partition->remove_store(queue) ? 1U : 0U;
              }
            }) > 0;
+  }
+
+  bool has_limits_and_results() const noexcept override {
+    return std::all_of(partitions_.begin(), partitions_.end(),
+                       [](const auto& partition) { return partition->has_limits_and_results(); });
   }
 
   struct Found {

@@ -53,7 +53,9 @@ class PostgresBroker final : public Broker {
 
   /// Completes the delivery inside the transaction that is open on `connection`. If this throws
   /// LockLost, the caller must roll back. After a rollback, the delivery still holds its message.
-  ACTIVO_DETAIL_COMPILED void complete_in(PGconn* connection, Delivery& delivery);
+  /// `result` is as for Delivery::complete.
+  ACTIVO_DETAIL_COMPILED void complete_in(PGconn* connection, Delivery& delivery,
+                                          const std::string& result = {});
 
  private:
   static constexpr const char* kind = "a PostgresBroker";
@@ -67,6 +69,7 @@ class PostgresBroker final : public Broker {
   ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_stored_queue(const std::string& name) override;
   ACTIVO_DETAIL_COMPILED std::set<std::string> stored_queue_names() override;
   ACTIVO_DETAIL_COMPILED bool remove_stored_queue(const std::string& name) override;
+  bool has_limits_and_results() const noexcept override { return true; }
 
   const std::string address_;
   const PostgresOptions options_;

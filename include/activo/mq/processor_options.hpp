@@ -20,7 +20,7 @@ struct Settlement {
     abandoned,      ///< The message will be tried again.
     dead_lettered,  ///< Also when its last delivery was abandoned.
     given_back,     ///< The message is back in the queue, with this delivery not counted.
-    lock_lost,      ///< The lock ran out, or the message or its queue was removed.
+    lock_lost,      ///< The lock ran out, the message was released, or it was removed.
   };
 
   Message message{};
@@ -32,7 +32,8 @@ struct Settlement {
 };
 
 struct ProcessorOptions {
-  /// From 1 to 4,000. The processor claims no more messages than it can start.
+  /// The most messages in flight, from 1 to 100,000. A processor that is given no scheduler has a
+  /// thread for each, and so allows 4,000.
   std::size_t max_concurrent_calls = 1;
   /// Whether a message is completed when its handler succeeds. If false, a message that the handler
   /// leaves unsettled is abandoned.

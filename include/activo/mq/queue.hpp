@@ -36,6 +36,7 @@ class Queue {
   /// Replaces the options. Every process uses them from its next call on. Messages and locks that
   /// exist already stay as they are.
   void set_options(const QueueOptions& options) const {
+    if (detail::uses_limits_or_results(options)) receiver().require_limits_and_results();
     managed().set_options(detail::checked(options));
     store().notify();
   }
@@ -45,6 +46,12 @@ class Queue {
     std::vector<Message> one;
     one.push_back(std::move(message));
     send(std::move(one));
+  }
+
+  /// As send(), but returns false if the message was dropped as a duplicate.
+  bool send_if_new(Message message) const {
+    detail::check(message, store());
+    return with_news(managed().send_if_new(message));
   }
 
   /// Stores all of the messages, or none.
@@ -85,6 +92,18 @@ class Queue {
 
   /// Returns whether there was such a schedule. The messages that it has sent stay.
   bool cancel_every(const std::string& name) const { return managed().cancel_every(name); }
+
+  /// The stored schedules, by name.
+  std::vector<Schedule> schedules() const { return managed().list_schedules(); }
+
+  /// Once this returns, no receiver in any process gets a message until resume(). Sending goes on,
+  /// and so does the work on locked messages.
+  void pause() const { managed().set_paused(true); }
+  void resume() const {
+    managed().set_paused(false);
+    store().notify();
+  }
+  bool paused() const { return managed().is_paused(); }
 
   /// Waits up to `wait` for a message, in real time. It drives no manual or simulated scheduler.
   template <class Rep, class Period>
@@ -145,6 +164,10 @@ class Queue {
   /// a receiver that holds it gets LockLost.
   bool remove(std::int64_t number) const { return with_news(managed().remove(number)); }
 
+  /// Gives a locked message back, with its delivery not counted, and returns whether it was locked.
+  /// Its holder gets LockLost.
+  bool release(std::int64_t number) const { return with_news(managed().release_lock(number)); }
+
   /// As requeue_dead_letters(), for one dead letter, which gets a new number. Returns false if
   /// there is no such dead letter, or if it is damaged.
   bool requeue(std::int64_t number) const { return with_news(managed().requeue(number)); }
@@ -166,8 +189,9 @@ class Queue {
   Store& store() const { return receiver().store(); }
   ManagedStore& managed() const { return detail::managed(store()); }
 
-  static State known(State state) {
-    detail::require(state >= State::ready && state <= State::dead, "there is no such state");
+  State known(State state) const {
+    detail::require(state >= State::ready && state <= State::completed, "there is no such state");
+    if (state == State::completed) receiver().require_limits_and_results();
     return state;
   }
 
@@ -205,7 +229,7 @@ class Queue {
       const Clock::time_point now = Clock::now();
       if (!found.claims.empty() || now >= limit) return std::move(found.claims);
       std::unique_lock lock{mutex};
-      woken.wait_until(lock, (std::min)(limit, now + detail::bounded(found.look_again)),
+      woken.wait_until(lock, (std::min)(limit, now + receiver().in_real_time(found.look_again)),
                        [&] { return std::exchange(news, false); });
     }
   }

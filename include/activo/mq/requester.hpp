@@ -7,7 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/client/own_threads.hpp"
 #include "activo/mq/processor.hpp"
 
 namespace activo {
@@ -26,15 +25,15 @@ class Requester {
   Requester(Queue requests, const Queue& replies)
       : requests_(std::move(requests)),
         reply_to_(replies.name()),
-        processor_(detail::without_signals([&] {
-          const auto pass_on = [waiting = waiting_](Delivery& reply) {
-            // The call holds a proxy, because the request's future is cancelled if none is left.
-            waiting.post([waiting, message = reply.message()](Waiting& object) mutable {
-              object.answer(std::move(message));
-            });
-          };
-          return Processor{replies, pass_on, ProcessorOptions{replies_at_once}};
-        })) {}
+        processor_(
+            scheduler_, replies,
+            [waiting = waiting_](Delivery& reply) {
+              // The call holds a proxy, because the request's future is cancelled if none is left.
+              waiting.post([waiting, message = reply.message()](Waiting& object) mutable {
+                object.answer(std::move(message));
+              });
+            },
+            ProcessorOptions{replies_at_once}) {}
 
   /// Sends the request at once, and throws as Queue::send does. The future fails with Timeout if no
   /// reply comes within `limit`, and is cancelled if the requester is destroyed first. A request

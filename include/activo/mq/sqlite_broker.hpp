@@ -47,7 +47,9 @@ class SqliteBroker final : public Broker {
 
   /// Completes the delivery inside the transaction that is open on `connection`. If this throws
   /// LockLost, the caller must roll back. After a rollback, the delivery still holds its message.
-  ACTIVO_DETAIL_COMPILED void complete_in(sqlite3* connection, Delivery& delivery);
+  /// `result` is as for Delivery::complete.
+  ACTIVO_DETAIL_COMPILED void complete_in(sqlite3* connection, Delivery& delivery,
+                                          const std::string& result = {});
 
  private:
   ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_store(const std::string& name,
@@ -55,6 +57,7 @@ class SqliteBroker final : public Broker {
   ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> open_stored_queue(const std::string& name) override;
   ACTIVO_DETAIL_COMPILED std::set<std::string> stored_queue_names() override;
   ACTIVO_DETAIL_COMPILED bool remove_stored_queue(const std::string& name) override;
+  bool has_limits_and_results() const noexcept override { return true; }
 
   std::shared_ptr<detail::SqliteDatabase> database_;
 };

@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -22,7 +23,8 @@ class ManagedStore;
 
 namespace detail {
 struct Access;
-}
+class SchedulerView;
+}  // namespace detail
 
 /// Any thread may call any member. Each call is one transaction, uses the store's own clock, and is
 /// durable once it returns. The library has checked the arguments. The numbers that identify
@@ -54,7 +56,7 @@ class Store {
 
   /// The PostgreSQL functions rely on these numbers.
   enum class Action {
-    complete,
+    complete,  ///< `text` is the result, if the broker has_limits_and_results().
     /// Gives the message back after `delay`, or dead-letters it if this was its last delivery.
     /// `text` is the error, if any.
     abandon,
@@ -160,6 +162,13 @@ class ManagedStore : public Store {
     throw Unsupported{};
   }
   virtual bool cancel_every(const std::string& /*name*/) { throw Unsupported{}; }
+  virtual bool send_if_new(const Message& /*message*/) { throw Unsupported{}; }
+
+  /// These are for Queue's schedules(), pause() and resume(), paused(), and release().
+  virtual std::vector<Schedule> list_schedules() { throw Unsupported{}; }
+  virtual void set_paused(bool /*paused*/) { throw Unsupported{}; }
+  virtual bool is_paused() { throw Unsupported{}; }
+  virtual bool release_lock(std::int64_t /*number*/) { throw Unsupported{}; }
 
   /// As claim(), for messages that will run beside others, any of which may kill the process. When
   /// such a lock expires, the message is never dead-lettered, and its `excused` goes up by one.
@@ -177,6 +186,9 @@ class ManagedStore : public Store {
   // Names the built-in broker that made this store, so that send_in and complete_in can check its
   // type without RTTI.
   const char* made_by_ = "";
+  // The simulated scheduler whose clock the store goes by, if any. It is set before the store is
+  // shared.
+  std::shared_ptr<const detail::SchedulerView> simulation_;
 };
 
 }  // namespace mq

@@ -32,7 +32,14 @@ struct Access {
   }
 
   static const char*& made_by(ManagedStore& store) noexcept { return store.made_by_; }
+  static auto& simulation(ManagedStore& store) noexcept { return store.simulation_; }
 };
+
+// The simulated scheduler whose clock the store goes by, or null.
+inline std::shared_ptr<const SchedulerView> simulation_of(Store& store) noexcept {
+  ManagedStore* const managed = store.as_managed_store();
+  return managed ? Access::simulation(*managed) : nullptr;
+}
 
 // `broker` names the kind of broker, as in "a PostgresBroker".
 template <class Kind, class... Args>

@@ -3,45 +3,37 @@
 
 #include <atomic>
 #include <cstddef>
-#include <mutex>
 #include <string>
-#include <thread>
-#include <unordered_set>
+#include <utility>
 
-#include "activo/mq/detail/client/handler.hpp"
+#include "activo/mq/detail/client/handler_run.hpp"
+#include "activo/mq/detail/client/scheduler_view.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-class Controls {
- public:
-  bool may_start() const noexcept { return !paused && !stopping; }
+struct Controls {
+  Controls(std::string own_name, Handler handle, SchedulerView of_handlers,
+           SchedulerView of_dispatcher)
+      : name(std::move(own_name)),
+        handler(std::move(handle)),
+        handlers(std::move(of_handlers)),
+        clock(std::move(of_dispatcher)) {}
 
-  // stop() must not wait on one of the processor's own workers. A worker's thread is recorded when
-  // it first runs a handler or a step. A coroutine may resume on a worker that has run neither, so
-  // the handlers' objects also have a unique name by which they are recognised.
-  void note_own_thread() {
-    const std::lock_guard lock{mutex_};
-    threads_.insert(std::this_thread::get_id());
-  }
+  bool may_start() const noexcept { return !paused && !must_stop(); }
+  bool must_stop() const noexcept { return stopping || handlers.is_stopping(); }
 
-  bool is_own_thread() {
-    const std::lock_guard lock{mutex_};
-    return threads_.count(std::this_thread::get_id()) > 0 || this_call::object_name() == name;
-  }
-
-  const std::string name = "mq " + std::to_string(random_number() % 1'000'000'000'000);
-  Handler handler;
+  const std::string name;  // Of the dispatcher and the handlers' objects, and of no others.
+  const Handler handler;
+  const SchedulerView handlers;  // Where they run.
+  const SchedulerView clock;     // Where the dispatcher runs.
+  std::atomic<std::size_t> concurrency{0};
   std::atomic<bool> paused{false};
   std::atomic<bool> stopping{false};
   std::atomic<Clock::time_point> cancel_at{never};  // When stop_for() wants running work cancelled.
-  Promise<bool> stopped;                            // What stop_for() returns.
-  std::atomic<std::size_t> concurrency{0};
-
- private:
-  std::mutex mutex_;
-  std::unordered_set<std::thread::id> threads_;
+  Promise<bool> given_back{};                       // What stop_for() returns.
+  Promise<void> stopped{};
 };
 
 }  // namespace mq::detail

@@ -1,18 +1,19 @@
-// The active object that runs a Processor. Each step of its task settles the work that has ended
-// and renews locks, in one transaction, and then claims messages for the free workers. Each handler
-// runs as a call on an object of its own. The scheduler has one more worker than the handlers can
-// fill, so the dispatcher can always run.
+// The active object that runs a Processor. Each step starts new jobs, settles the work that has
+// ended and renews locks, and then claims messages for the free places. It blocks on the store, so
+// it has a thread of its own, except in a simulation. Each handler runs as a call on an object of
+// its own.
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <exception>
-#include <list>
 #include <memory>
+#include <new>
 #include <optional>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include "activo/mq/detail/client/agenda.hpp"
 #include "activo/mq/detail/client/controls.hpp"
 #include "activo/mq/detail/client/neighbours.hpp"
 #include "activo/mq/detail/client/scaler.hpp"
@@ -27,40 +28,55 @@ namespace mq::detail {
 
 class Dispatcher {
  public:
-  Dispatcher(Scheduler* scheduler, std::shared_ptr<Receiver> receiver,
+  // Has the dispatcher take a step. Returns false once it has ended.
+  template <class AnyProxy>
+  static bool wake(const AnyProxy& dispatcher) {
+    return dispatcher.post(with(replace("now")), &Dispatcher::step);
+  }
+
+  Dispatcher(Scheduler* handlers, std::shared_ptr<Receiver> receiver,
              std::shared_ptr<Controls> controls, ProcessorOptions options)
-      : scheduler_(*scheduler),
+      : handlers_(*handlers),
         receiver_(std::move(receiver)),
         controls_(std::move(controls)),
         options_(std::move(options)),
         scaler_(controls_->concurrency, options_.max_concurrent_calls,
-                bounded(options_.scale_down_after), Clock::now()) {}
-
-  // Wakes the task, so that it takes its next step.
-  void ring() const {
-    if (alarm_) alarm_.cancel();
-  }
+                bounded(options_.scale_down_after), now()) {}
 
   // Ends with the work of all the jobs that are here now.
-  Future<void> all_work() const {
+  Future<void> all_work() {
     std::vector<Future<Clock::time_point>> ends;
-    for (const Job& job : jobs_) ends.push_back(job.run.end());
+    for (const Job* job : jobs_.due(never)) {
+      if (job->ended) ends.push_back(job->ended);
+    }
     return when_all(std::move(ends)).then([](const auto& /*times*/) {});
   }
 
-  Step<void> step(StepContext& /*context*/) {
-    controls_->note_own_thread();
-    const Proxy<Dispatcher> self = this_call::self<Dispatcher>();
-    if (!subscription_) subscription_.emplace(receiver_->store(), waker(self.weak()));
-    woken_ = false;
-    const bool stopping = controls_->stopping;  // Read first, so that the last step claims nothing.
+ private:
+  using Entry = Agenda::Entry;
+
+  // What becomes of the jobs, as the Controls have it. Each goes further than the one before.
+  enum class Course { run, start_none, cancel, give_back };
+
+  static constexpr Clock::duration longest_retry = std::chrono::seconds{2};
+  // How long work that stop_for() has cancelled has to save its checkpoint and end.
+  static constexpr Clock::duration grace = std::chrono::milliseconds{200};
+  static constexpr std::size_t most_changes = 2000;  // In one transaction.
+
+  static Proxy<Dispatcher> self() { return this_call::self<Dispatcher>(); }
+  Clock::time_point now() const noexcept { return controls_->clock.now(); }
+  Clock::duration lock_duration() const { return receiver_->store().options().lock_duration; }
+
+  // The functions that a step calls each return the latest time for the next step.
+  void step() {
+    const bool must_stop = controls_->must_stop();  // Read first, so the last step claims nothing.
     Clock::time_point next = never;
     try {
-      next = (std::min)(next, watch(self));
-      next = (std::min)(next, settle_and_renew());
+      subscribe();
+      next = tend_jobs();
       if (controls_->may_start()) {
-        next = (std::min)(next, lone_job() ? run_alone(self) : claim(self));
-      } else if (jobs_.empty() || has_given_back_) {
+        next = (std::min)(next, lone_ ? run_alone(*lone_) : claim());
+      } else if (jobs_.size() == 0 || course_ == Course::give_back) {
         receiver_->leave_sessions();
       }
       failed_steps_ = 0;
@@ -69,51 +85,48 @@ class Dispatcher {
       next = (std::min)(next, retry_time(++failed_steps_));
     }
     next = (std::min)(next, tell_neighbours());
-    const bool is_done = stopping && jobs_.empty();
-    if (is_done || has_given_back_) controls_->stopped.set_value(!has_cancelled_);
-    if (is_done) {
-      subscription_.reset();
-      neighbours_.report(false, false);
-      return done();
-    }
-    scaler_.observe(busy(), Clock::now());
+    const bool is_done = must_stop && jobs_.size() == 0;
+    if (is_done || course_ == Course::give_back)
+      controls_->given_back.set_value(!has_cancelled_ && jobs_.unsettled() == 0);
+    if (is_done) return end();
+    scaler_.observe(busy(), now());
     controls_->concurrency = (std::min)(scaler_.limit(), throttle_.limit());
-    next = (std::min)(next, scaler_.next_change(busy(), Clock::now()));
-    alarm_ = self.call(with(Priority::highest, after(next - Clock::now())), [](Dispatcher&) {});
-    return more_when(alarm_);
+    step_at((std::min)(next, scaler_.next_change(busy(), now())));
   }
 
- private:
-  static constexpr Clock::duration longest_retry = std::chrono::seconds{2};
-  // How long work that stop_for() has cancelled has to save its checkpoint and end.
-  static constexpr Clock::duration grace = std::chrono::milliseconds{200};
-
-  // The object that one handler runs on. It has no state.
-  struct Slot {};
-
-  // Returns the listener for the store's notifications. The listener runs on any thread, while the
-  // subscription lives.
-  std::function<void()> waker(WeakProxy<Dispatcher> self) {
-    return [this, self = std::move(self)] {
+  // Without its next step, the processor would stand still. So it waits for memory if it must.
+  void step_at(Clock::time_point time) const {
+    for (; time != never; std::this_thread::yield()) {
       try {
-        if (!woken_.exchange(true)) self.post(with(Priority::highest), &Dispatcher::ring);
+        const Clock::duration wait = time - now();
+        wait.count() <= 0 ? wake(self())
+                          : self().post(with(replace("later"), after(wait)), &Dispatcher::step);
+        return;
       } catch (const std::bad_alloc&) {
-        woken_ = false;
       }
-    };
+    }
   }
 
-  // Returns a function that wakes the task from any thread.
-  static auto ringer(const Proxy<Dispatcher>& self) {
-    return [self] { self.post(with(Priority::highest), &Dispatcher::ring); };
+  void subscribe() {
+    if (subscription_) return;
+    subscription_.emplace(receiver_->store(), [weak = self().weak()] {
+      try {
+        wake(weak);
+      } catch (const std::bad_alloc&) {  // The message waits for the next step.
+      }
+    });
   }
 
-  Clock::duration lock_duration() const { return receiver_->store().options().lock_duration; }
+  void end() {
+    subscription_.reset();
+    neighbours_.report(false, false);
+    controls_->stopped.set_value();
+    self().shutdown(Shutdown::cancel);
+  }
 
   Clock::time_point retry_time(int failures) const {
-    return Clock::now() +
-           std::min<Clock::duration>(
-               {backoff(Millis{50}, failures), renewal_interval(lock_duration()), longest_retry});
+    return now() + std::min<Clock::duration>({backoff(Millis{50}, failures),
+                                              renewal_interval(lock_duration()), longest_retry});
   }
 
   // How many jobs count against the limit on concurrent calls. A job that cannot be settled does
@@ -121,198 +134,198 @@ class Dispatcher {
   // jobs are left out in this way. Otherwise a store that can claim but not settle would have its
   // whole queue run twice.
   std::size_t busy() const {
-    return jobs_.size() - (std::min)(unsettled_, options_.max_concurrent_calls);
+    return jobs_.size() - (std::min)(jobs_.unsettled(), options_.max_concurrent_calls);
   }
 
-  // The job that must run alone, if there is one. Nothing is claimed meanwhile, so it is the last.
-  // Work that hangs on after its message has gone is not waited for, here or below.
-  Job* lone_job() {
-    return !jobs_.empty() && jobs_.back().runs_alone && !jobs_.back().is_over ? &jobs_.back()
-                                                                              : nullptr;
-  }
-
-  bool has_company() {
-    return taken_.any(Clock::now()) || std::any_of(jobs_.begin(), jobs_.end(), [](const Job& job) {
-             return !job.runs_alone && !job.is_over;
-           });
-  }
+  bool has_company() { return taken_.any(now()) || jobs_.has_company(); }
 
   Clock::time_point tell_neighbours() {
-    const Clock::time_point now = Clock::now();
-    const bool has_taken = taken_.any(now);
-    neighbours_.report(has_company(), lone_job() || taken_.one_runs_alone(now));
+    neighbours_.report(has_company(), lone_ || taken_.one_runs_alone(now()));
     // Nothing tells the dispatcher when a delivery that was taken has been settled.
-    if (!has_taken) return never;
-    return now + (lone_job() ? Neighbours::poll_interval : Millis{1000});
+    if (!taken_.any(now())) return never;
+    return now() + (lone_ ? Neighbours::poll_interval : Millis{1000});
   }
 
-  void judge(Job& job, Clock::time_point now) {
+  Clock::time_point tend_jobs() {
+    const Clock::time_point time = now();
+    const Clock::time_point cancel_at = controls_->cancel_at;
+    const Course course = time < cancel_at
+                              ? (controls_->may_start() ? Course::run : Course::start_none)
+                          : time < cancel_at + grace ? Course::cancel
+                                                     : Course::give_back;
+    const std::vector<Entry*> due = jobs_.due(course == course_ ? time : never);
+    std::vector<Job*> changed;
+    for (Entry* job : due) {
+      if (!job->is_judged) watch(*job, course, time);
+      const bool renews = job->needs_renewal() && time >= job->next_renewal();
+      if ((job->verdict || renews) && (job->failures == 0 || time >= retry_at_))
+        changed.push_back(job);
+      if (changed.size() == most_changes) tell_store(std::exchange(changed, {}));
+    }
+    tell_store(changed);
+    for (Entry* job : due) {
+      const bool is_finished = job->is_judged && !job->verdict && !job->awaits_news;
+      if (job == lone_ && (job->is_over || is_finished)) lone_ = nullptr;
+      is_finished ? jobs_.erase(*job) : jobs_.move(*job, next_look_at(*job));
+    }
+    course_ = course;
+    if (course == Course::give_back) return jobs_.next();
+    return (std::min)(jobs_.next(), course == Course::cancel ? cancel_at + grace : cancel_at);
+  }
+
+  // Starts the job, or cancels work that has run too long, or decides what becomes of its message.
+  void watch(Entry& job, Course course, Clock::time_point time) {
+    if (course != Course::run) job.run.withdraw();
+    if (!job.run.has_ended() && !job.waits_to_run_alone && !job.ended) start(job);
+    if (job.run.has_ended()) return judge(job, time);
+    if (time >= time_limit_of(job)) settler_.time_out(job);
+    if (job.run.is_timed_out() && !job.is_over && !job.held->settled && time >= job.lock_end())
+      settler_.lose(job);
+    if (course < Course::cancel) return;
+    has_cancelled_ = true;
+    job.run.cancel();
+    if (course == Course::give_back) settler_.give_back(job);
+  }
+
+  Clock::time_point time_limit_of(const Job& job) const {
+    const bool has_none = options_.handler_timeout.count() == 0 || job.run.is_cancelled() ||
+                          job.waits_to_run_alone || job.is_judged;
+    return has_none ? never : job.claimed + bounded(options_.handler_timeout);
+  }
+
+  // If memory runs out half-way, this is called again.
+  void start(Entry& job) {
+    if (!job.run.is_sent()) {
+      job.run.send(make_active<Slot>(handlers_, ObjectOptions{}.name(controls_->name)),
+                   [&controls = *controls_, &job](HandlerRun& run) {
+                     if (!controls.may_start() || !run.begin()) throw Cancelled{};
+                     controls.handler(job.delivery, run);
+                   });
+    }
+    const Future<Clock::time_point> ended =
+        job.run.end().then([clock = controls_->clock](std::size_t) { return clock.now(); });
+    // `alive` keeps the job while the work goes on. With a weak proxy as the target, the end of a
+    // simulation is no failure.
+    ended.then(self().weak(), [&job, alive = self()](Dispatcher& own, Clock::time_point time) {
+      job.awaits_news = false;
+      own.jobs_.move(job, time);
+      own.step_at(time);
+    });
+    job.ended = ended;
+    job.awaits_news = true;
+  }
+
+  void judge(Job& job, Clock::time_point time) {
     if (Access::is_empty(job.delivery)) taken_.add(job);
     std::optional<Millis> refused_for;
     if (Settler::was_refused(job) && !job.is_over) {
-      refused_for = throttle_.note_refusal(job.held->claim.lock.message, job.claimed, busy(), now);
-    } else if (job.started) {
+      refused_for = throttle_.note_refusal(job.held->claim.lock.message, job.claimed, busy(), time);
+    } else if (job.run.has_started()) {
       throttle_.note_start(job.held->claim.lock.message);
     }
     settler_.judge(job, !controls_->may_start(), refused_for);
   }
 
-  // Decides what becomes of the messages whose work has ended, and cancels work that has run too
-  // long. This function, settle_and_renew() and claim() each return the latest time at which they
-  // must run again.
-  Clock::time_point watch(const Proxy<Dispatcher>& self) {
-    const Clock::time_point now = Clock::now();
-    const Clock::time_point cancel_at = controls_->cancel_at;
-    const Millis limit = bounded(options_.handler_timeout);
-    Clock::time_point next = never;
-    const auto on_end = ringer(self);
-    for (Job& job : jobs_) {
-      if (job.is_judged) continue;
-      job.run.watch(on_end);  // In case claim() has run out of memory before it could.
-      if (job.turn && !controls_->may_start()) job.run.cancel();
-      if (job.run.has_ended()) {
-        judge(job, now);
-        continue;
-      }
-      if (limit.count() > 0 && !job.run.is_cancelled() && !job.turn) {
-        if (now >= job.claimed + limit) settler_.time_out(job);
-        next = (std::min)(next, job.claimed + limit);
-      }
-      if (job.run.is_timed_out() && !job.is_over && !job.held->settled && now >= job.lock_end())
-        settler_.lose(job);
-      if (now < cancel_at) continue;
-      has_cancelled_ = true;
-      job.run.cancel();
-      if (now >= cancel_at + grace) settler_.give_back(job);
-    }
-    if (now < cancel_at) return (std::min)(next, cancel_at);
-    if (now < cancel_at + grace) return (std::min)(next, cancel_at + grace);
-    has_given_back_ = true;
-    return next;
-  }
-
-  Clock::time_point settle_and_renew() {
-    const Clock::time_point now = Clock::now();
+  // Gives the store each job's verdict, or else renews its lock.
+  void tell_store(const std::vector<Job*>& jobs) {
     std::vector<Change> changes;
-    std::vector<Job*> changed;
-    for (Job& job : jobs_) {
-      // A lock is renewed early if half of its interval has passed, so that renewals share commits.
-      const bool renews = job.needs_renewal() && now - job.renewed >= job.next_renewal() - now;
-      if ((!job.verdict && !renews) || (job.failures > 0 && now < retry_at_)) continue;
-      changes.push_back(job.verdict.value_or(Change{job.held->claim.lock, Action::renew}));
-      changed.push_back(&job);
-    }
+    changes.reserve(jobs.size());
+    for (const Job* job : jobs)
+      changes.push_back(job->verdict.value_or(Change{job->held->claim.lock, Action::renew}));
+    const Clock::time_point asked = now();
     const Clock::duration before = lock_duration();
     receiver_->change(changes);
     std::exception_ptr error;
     int failures = 0;
     for (std::size_t i = 0; i < changes.size(); ++i) {
-      changed[i]->held->note_answer(changes[i]);
-      settler_.record(*changed[i], changes[i], now, (std::min)(before, lock_duration()));
+      jobs[i]->held->note_answer(changes[i]);
+      settler_.record(*jobs[i], changes[i], asked, (std::min)(before, lock_duration()));
       if (changes[i].error && !is_error<InOpenTransaction>(changes[i].error))
         error = changes[i].error;
-      failures = (std::max)(failures, changed[i]->failures);
+      failures = (std::max)(failures, jobs[i]->failures);
     }
-    if (failures > 0) {
-      // A job's first failure must not postpone the retry of the jobs that are waiting already.
-      if (now >= retry_at_) retry_at_ = retry_time(failures);
-      if (has_given_back_) has_cancelled_ = true;
-    }
+    // A job's first failure must not postpone the retry of the jobs that are waiting already.
+    if (failures > 0 && asked >= retry_at_) retry_at_ = retry_time(failures);
     if (error) settler_.report(error);
-    jobs_.remove_if([](const Job& job) { return job.is_judged && !job.verdict; });
-    unsettled_ = 0;
-    Clock::time_point next = never;
-    for (const Job& job : jobs_) {
-      if (job.verdict) ++unsettled_;
-      next = (std::min)(next, next_look_at(job, now));
-    }
-    return next;
   }
 
-  Clock::time_point next_look_at(const Job& job, Clock::time_point now) const {
-    if (job.is_over) return never;
+  Clock::time_point next_look_at(const Job& job) const {
+    if (!job.is_judged && job.run.has_ended()) return now();
+    const Clock::time_point limit = time_limit_of(job);
+    if (job.is_over) return limit;
     if (job.verdict) return retry_at_;
     // The handler has begun to settle the message. If that fails, the lock must be renewed again.
-    if (job.held->settled) return now + renewal_interval(job.lock_duration) / 2;
+    if (job.held->settled)
+      return (std::min)(limit, now() + renewal_interval(job.lock_duration) / 2);
     if (job.run.is_timed_out()) return job.lock_end();
-    return job.failures > 0 ? retry_at_ : job.next_renewal();
+    return (std::min)(limit, job.failures > 0 ? retry_at_ : job.next_renewal());
   }
 
-  Clock::time_point claim(const Proxy<Dispatcher>& self) {
-    const Clock::time_point now = Clock::now();
-    const std::size_t reach = (std::min)(scaler_.reach(now), throttle_.limit());
+  Clock::time_point claim() {
+    const Clock::time_point asked = now();
+    const std::size_t reach = (std::min)(scaler_.reach(asked), throttle_.limit());
     if (busy() >= reach) return never;
-    if (now < throttle_.paused_until()) return throttle_.paused_until();
-    if (taken_.one_runs_alone(now) || !neighbours_.may_claim(now))
-      return now + Neighbours::poll_interval;
+    if (asked < throttle_.paused_until()) return throttle_.paused_until();
+    if (taken_.one_runs_alone(asked) || !neighbours_.may_claim(asked))
+      return asked + Neighbours::poll_interval;
     const Clock::duration before = lock_duration();
     Store::Claims found = receiver_->claim_together(reach - busy());
-    if (found.claims.empty()) return now + bounded(found.look_again);
+    if (found.claims.empty()) {
+      const Millis wait = controls_->clock.is_simulated()
+                              ? bounded(found.look_again)
+                              : receiver_->in_real_time(found.look_again);
+      return wait == century ? never : asked + wait;
+    }
     // The queue's lock duration may have changed during the claim, so the shorter one is assumed.
     const Clock::duration lock = (std::min)(before, lock_duration());
+    const Clock::time_point time = now();
     for (Store::Claim& claim : found.claims) {
-      std::list<Job> added;
-      Job& job = added.emplace_back(std::make_shared<LockedMessage>(receiver_, std::move(claim)),
-                                    now, lock);
-      job.runs_alone = found.claims.size() == 1 && receiver_->is_suspect(job.held->claim);
-      job.runs_alone ? void(job.run = HandlerRun{job.turn.emplace().future()}) : start(job);
-      jobs_.splice(jobs_.end(), added);
-      job.run.watch(ringer(self));
+      Entry& job = jobs_.add(std::make_shared<LockedMessage>(receiver_, std::move(claim)), asked,
+                             time, lock);
+      job.runs_alone = job.waits_to_run_alone =
+          found.claims.size() == 1 && receiver_->is_suspect(job.held->claim);
+      if (job.runs_alone) lone_ = &job;
+      jobs_.move(job, time);
     }
-    if (busy() < reach || lone_job()) return now;
-    const Clock::duration limit = bounded(options_.handler_timeout);
-    return now + (std::min)(renewal_interval(lock), limit.count() > 0 ? limit : lock);
+    return time;
   }
 
   // Starts the lone job once all other work has ended. Either may be waiting for a later message of
   // the queue, so neither is waited for without limit.
-  Clock::time_point run_alone(const Proxy<Dispatcher>& self) {
-    Job& job = *lone_job();
+  Clock::time_point run_alone(Entry& job) {
     const Clock::time_point limit =
         job.claimed + 10 * std::min<Clock::duration>(job.lock_duration, century / 10);
-    if (Clock::now() < limit && (!job.turn || has_company())) return limit;
-    if (!job.turn) {
+    if (now() < limit && (!job.waits_to_run_alone || has_company())) return limit;
+    if (!job.waits_to_run_alone) {
       job.runs_alone = false;
-      return limit;
+      lone_ = nullptr;
+    } else if (neighbours_.may_run_alone(now(), job.lock_duration)) {
+      receiver_->single_out(job.held->claim.lock);
+      job.waits_to_run_alone = false;
+      job.claimed = now();
+    } else {
+      return now() + Neighbours::poll_interval;
     }
-    if (job.run.is_cancelled()) return never;
-    if (!neighbours_.may_run_alone(Clock::now(), job.lock_duration))
-      return Clock::now() + Neighbours::poll_interval;
-    receiver_->single_out(job.held->claim.lock);
-    start(job);
-    job.claimed = Clock::now();
-    std::exchange(job.turn, std::nullopt)->future().cancel();
-    job.run.watch(ringer(self));
-    return job.claimed;
+    jobs_.move(job, now());
+    return now();
   }
 
-  void start(Job& job) {
-    const auto slot = make_active<Slot>(scheduler_, ObjectOptions{}.name(controls_->name));
-    job.run = HandlerRun{slot.call([controls = controls_, &job](Slot&) {
-      if (!controls->may_start()) throw Cancelled{};
-      controls->note_own_thread();
-      job.started = true;
-      return controls->handler(job.delivery);
-    })};
-  }
-
-  Scheduler& scheduler_;
+  Scheduler& handlers_;
   const std::shared_ptr<Receiver> receiver_;
   const std::shared_ptr<Controls> controls_;
   const ProcessorOptions options_;
-  const Settler settler_{receiver_->name(), options_};
+  const Settler settler_{receiver_->name(), options_, controls_->clock};
   Scaler scaler_;
   Throttle throttle_{options_.max_concurrent_calls};
-  Neighbours neighbours_;
+  Neighbours neighbours_{controls_->clock.is_simulated()};
   TakenDeliveries taken_;
-  std::list<Job> jobs_;
-  Future<void> alarm_;            // What the task waits for. Cancelling it wakes the task.
-  std::size_t unsettled_ = 0;     // Jobs whose verdict the store has not taken.
+  Agenda jobs_;
+  // The job that must run alone, until its message has gone. Nothing is claimed meanwhile.
+  Entry* lone_ = nullptr;
+  Course course_ = Course::run;   // As all jobs have been told.
   Clock::time_point retry_at_{};  // When the changes that the store has failed are tried again.
   int failed_steps_ = 0;
-  bool has_cancelled_ = false;      // Some work had not finished in the time that stop_for() gave.
-  bool has_given_back_ = false;     // That time and `grace` have both passed.
-  std::atomic<bool> woken_{false};  // A call of ring() has been posted.
+  bool has_cancelled_ = false;  // Some work had not finished in the time that stop_for() gave.
   std::optional<Store::Subscription> subscription_;
 };
 

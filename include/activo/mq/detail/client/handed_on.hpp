@@ -33,17 +33,22 @@ inline bool is_chained_to_caller(activo::detail::State& work) {
   return false;
 }
 
+// Waits a little for `work`, and returns whether it has ended. Throws Deadlock if the calling
+// thread holds it up. Such a wait gives way: it is the one that gets Deadlock, whichever closes the
+// cycle.
+inline bool wait_briefly(const Future<void>& work) {
+  activo::detail::Wait wait{*activo::detail::Access::inside(work), std::chrono::milliseconds{20},
+                            /*yields=*/true};
+  // Unlike Wait::run(), this looks for cycles on a thread that has no scheduler too.
+  return activo::detail::OwnedScheduler<>::wait(wait);
+}
+
 // Waits for `work`, unless the waiting call holds that up. Returns whether the work has ended.
 inline bool wait_unless_needed(const Future<void>& work) try {
-  namespace core = activo::detail;
-  core::State& state = *core::Access::inside(work);
-  core::NestedWait::run_own();
+  activo::detail::NestedWait::run_own();
   // A chain may come to lead here at any time, so each wait is short.
-  while (!is_chained_to_caller(state)) {
-    // A wait that gives way is the one that gets Deadlock, whichever wait closes the cycle.
-    core::Wait wait{state, std::chrono::milliseconds{20}, /*yields=*/true};
-    // Unlike Wait::run(), this looks for cycles on a thread that has no scheduler too.
-    if (core::OwnedScheduler<>::wait(wait)) return true;
+  while (!is_chained_to_caller(*activo::detail::Access::inside(work))) {
+    if (wait_briefly(work)) return true;
   }
   return false;
 } catch (const Deadlock&) {

@@ -1,82 +1,154 @@
 // One run of a processor's handler, together with the future or task that the handler returns.
-// Only the Dispatcher uses it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
 #include <utility>
 
-#include "activo/mq/detail/client/handler.hpp"
+#include "activo/combinators.hpp"
+#include "activo/mq/delivery.hpp"
+#include "activo/mq/detail/client/handed_on.hpp"
+#include "activo/proxy.hpp"
+#include "activo/task.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-// The call of the handler ends on another thread, so its state may change between two reads. It is
-// therefore read only once the call has ended: in a continuation, or after has_ended().
+// The object that one handler runs on.
+struct Slot {};
+
+// It belongs to the Dispatcher. The handler's call writes `work_` and `calls_`, so those are read
+// only once that call has ended.
 class HandlerRun {
  public:
   enum class CancelReason { none, timeout, other };
 
-  HandlerRun() = default;
-  explicit HandlerRun(Future<Work> call) noexcept : call_(std::move(call)) {}
-
-  // A new future that succeeds once the handler and the work that it has returned have both ended.
-  Future<Clock::time_point> end() const {
-    return when_any(call_).then([call = call_](std::size_t) {
-      const Work* const work = work_returned_by(call);
-      return work ? work->end : ready_future(Clock::now());
-    });
+  // `handle(run)` calls begin(), and then the handler.
+  template <class Handle>
+  void send(const Proxy<Slot>& slot, Handle handle) {
+    call_ = slot.call([this, handle = std::move(handle)](Slot&) { handle(*this); });
   }
 
-  // Arranges for has_ended() to become true, and for `on_end()` to run then. Later calls do
-  // nothing, unless the first has failed for lack of memory.
-  template <class OnEnd>
-  void watch(const OnEnd& on_end) {
-    if (end_) return;
-    end_ = end();
-    end_.then([on_end](Clock::time_point) { on_end(); });
+  // For the handler's call: whether it may go ahead.
+  bool begin() noexcept { return leave_waiting(Phase::started); }
+
+  // For the handler's call, with what the handler has returned. A continuation is cancelled in
+  // place of `future`, because the cancel then passes up only if nobody else waits. That
+  // continuation ends at once, while the work may go on.
+  template <class T>
+  void follow(const Future<T>& future) {
+    calls_.emplace(future);
+    const Future<void> own = future.then([](const auto&... /*value*/) {});
+    work_ = when_any(own).then([future](std::size_t) { return outcome_of(future); });
+    cancel_.on_cancel([own] { own.cancel(); });
   }
 
-  // Whether the handler and the work that it has returned have both ended.
-  bool has_ended() const { return end_ && end_.ready(); }
-
-  // These two may be called only after has_ended().
-  Clock::time_point end_time() const { return end_.error() ? Clock::now() : end_.get(); }
-  std::exception_ptr error() const {
-    const Work* const work = work_returned_by(call_);
-    return work ? work->error() : call_.error();
+  // A task is cancelled even if someone else has a continuation on it.
+  template <class Result, class Partial>
+  void follow(const Task<Result, Partial>& task) {
+    const Future<Result> future = task.future();
+    calls_.emplace(future);
+    work_ = outcome_of(future);
+    cancel_.on_cancel([task] { task.cancel(); });
   }
 
-  // Null until the handler has returned some work.
-  const HandedOn* handed_on() const {
-    const Work* const work = call_.ready() ? work_returned_by(call_) : nullptr;
-    return work ? work->calls.get() : nullptr;
+  // A new future that succeeds once the handler and its work can no longer use the delivery.
+  Future<std::size_t> end() {
+    if (!outcome_) outcome_ = call_.then([this] { return work_; });
+    return when_any(outcome_);
+  }
+
+  // Keeps the handler from starting, if it has not.
+  void withdraw() {
+    if (leave_waiting(Phase::withdrawn) && call_) call_.cancel();
   }
 
   // Cancels the handler, and the work that it has returned or will return. The first reason stays.
   void cancel(CancelReason reason = CancelReason::other) {
     if (is_cancelled()) return;
-    call_.cancel();
-    when_any(call_).then([call = call_](std::size_t) {
-      if (const Work* const work = work_returned_by(call)) work->cancel();
-    });
     cancel_reason_ = reason;
+    leave_waiting(Phase::withdrawn);
+    if (call_) call_.cancel();
+    cancel_.future().cancel();
   }
 
+  bool is_sent() const noexcept { return static_cast<bool>(call_); }
+  bool has_started() const noexcept { return phase_ == Phase::started; }
+  bool has_ended() const {
+    return outcome_ ? outcome_.ready() : !call_ && phase_ == Phase::withdrawn;
+  }
   bool is_cancelled() const noexcept { return cancel_reason_ != CancelReason::none; }
   bool is_timed_out() const noexcept { return cancel_reason_ == CancelReason::timeout; }
 
- private:
-  // `call` has ended. Null if the handler has thrown, was cancelled or has returned nothing.
-  static const Work* work_returned_by(const Future<Work>& call) {
-    return call.state() == FutureState::succeeded && call.get().end ? &call.get() : nullptr;
+  // Call this only after has_ended().
+  std::exception_ptr error() const {
+    return outcome_ ? outcome_.error() : std::make_exception_ptr(Cancelled{});
   }
 
-  Future<Work> call_;
-  Future<Clock::time_point> end_;
+  // Null until the handler has returned some work.
+  const HandedOn* handed_on() const {
+    return call_ && call_.ready() && calls_ ? &*calls_ : nullptr;
+  }
+
+ private:
+  enum class Phase { waiting, started, withdrawn };
+
+  bool leave_waiting(Phase next) noexcept {
+    Phase waiting = Phase::waiting;
+    return phase_.compare_exchange_strong(waiting, next);
+  }
+
+  // It leaves the value alone, which someone else may take.
+  template <class T>
+  static Future<void> outcome_of(const Future<T>& future) {
+    return when_any(future).then([future](std::size_t) {
+      if (const std::exception_ptr error = future.error()) std::rethrow_exception(error);
+    });
+  }
+
+  std::atomic<Phase> phase_{Phase::waiting};
   CancelReason cancel_reason_ = CancelReason::none;
+  Promise<void> cancel_;  // Cancelling its future cancels the work.
+  Future<void> call_;
+  Future<void> work_ = ready_future();
+  Future<void> outcome_;
+  std::optional<HandedOn> calls_;
 };
+
+using Handler = std::function<void(Delivery&, HandlerRun&)>;
+
+template <class R, class = void>
+inline constexpr bool is_work = false;
+template <class R>
+inline constexpr bool
+    is_work<R, std::void_t<decltype(std::declval<HandlerRun&>().follow(std::declval<R>()))>> = true;
+
+template <class F>
+Handler as_handler(F handler) {
+  constexpr bool fits = std::is_invocable_v<F&, Delivery&>;
+  static_assert(fits, "activo: a processor's handler must take an mq::Delivery&");
+  if constexpr (fits) {
+    return [shared = std::make_shared<F>(std::move(handler))](Delivery& delivery,
+                                                              [[maybe_unused]] HandlerRun& run) {
+      using Result = std::invoke_result_t<F&, Delivery&>;
+      if constexpr (is_work<Result>) {
+        run.follow((*shared)(delivery));
+      } else {
+        static_assert(std::is_void_v<Result>,
+                      "activo: a processor's handler must return nothing, a Future or a Task");
+        (*shared)(delivery);
+      }
+    };
+  } else {
+    return {};
+  }
+}
 
 }  // namespace mq::detail
 }  // namespace ACTIVO_DETAIL_RELEASE

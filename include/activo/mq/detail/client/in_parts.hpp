@@ -33,7 +33,8 @@ bool purge_and_delete(ManagedStore& store, DeleteRest delete_rest) {
   bool was_there = true;
   in_parts("removal", [&](std::size_t& count) {
     try {
-      for (const State state : {State::dead, State::ready, State::scheduled, State::locked})
+      for (const State state :
+           {State::completed, State::dead, State::ready, State::scheduled, State::locked})
         count += store.purge(state);
       delete_rest();
     } catch (const QueueGone&) {

@@ -21,26 +21,29 @@ inline Clock::duration renewal_interval(Clock::duration lock_duration) {
 }
 
 struct Job {
-  Job(const std::shared_ptr<LockedMessage>& message, Clock::time_point asked, Clock::duration lock)
+  Job(const std::shared_ptr<LockedMessage>& message, Clock::time_point asked, Clock::time_point now,
+      Clock::duration lock)
       : held(message),
         delivery(Access::wrap<Delivery>(message)),
-        claimed(Clock::now()),
+        claimed(now),
         renewed(asked),
         lock_duration(lock) {}
 
   bool needs_renewal() const {
     return !is_judged && !is_over && !run.is_timed_out() && !held->settled;
   }
-  Clock::time_point next_renewal() const { return renewed + renewal_interval(lock_duration); }
   Clock::time_point lock_end() const { return renewed + lock_duration; }
 
-  std::shared_ptr<LockedMessage> held;
-  Delivery delivery;     // The handler may use this until its work has ended.
-  bool started = false;  // The handler's thread sets this, so read it only once the run has ended.
-  HandlerRun run;
+  // This is rounded down to a multiple of half the interval, so that renewals share commits.
+  Clock::time_point next_renewal() const {
+    const Clock::duration half = renewal_interval(lock_duration) / 2;
+    return renewed - renewed.time_since_epoch() % half + 2 * half;
+  }
 
-  // Stands in for the handler's call while the job waits for its turn to run alone.
-  std::optional<Promise<Work>> turn;
+  std::shared_ptr<LockedMessage> held;
+  Delivery delivery;  // The handler may use this until its work has ended.
+  HandlerRun run;
+  Future<Clock::time_point> ended;  // When the run did. It is empty until the run has been sent.
 
   Clock::time_point claimed;  // For a job that runs alone, when its turn came.
   // Taken just before the store was asked for the lock, so the real lock ends no earlier than
@@ -55,7 +58,9 @@ struct Job {
   int failures = 0;  // How many changes of this job in a row the store has failed.
 
   bool runs_alone = false;
-  bool is_judged = false;  // The Settler has seen the end of the work.
+  bool waits_to_run_alone = false;
+  bool awaits_news = false;  // The call that tells the dispatcher of the run's end has yet to come.
+  bool is_judged = false;    // The Settler has seen the end of the work.
   // The message is settled, its lock is lost, or the handler has taken the Delivery.
   bool is_over = false;
 };

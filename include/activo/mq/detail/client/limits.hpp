@@ -68,13 +68,26 @@ inline QueueOptions checked(QueueOptions options) {
   require(options.lock_duration.count() > 0, "lock_duration must be positive");
   require(options.max_deliveries > 0, "max_deliveries must be at least 1");
   require(options.duplicate_window.count() >= 0, "duplicate_window must not be negative");
+  require(options.rate_period.count() > 0, "rate_period must be positive");
+  require(options.keep_completed.count() >= 0, "keep_completed must not be negative");
   check_size("max_body_size", options.max_body_size, largest_body);
   check_size("the label", options.label.size(), longest_text);
   require(!is_partition(options), "that label is reserved");
-  options.lock_duration = bounded(options.lock_duration);
-  options.duplicate_window = bounded(options.duplicate_window);
-  options.max_length = (std::min)(options.max_length, any_count);
+  for (Millis* span : {&options.lock_duration, &options.duplicate_window, &options.rate_period,
+                       &options.keep_completed})
+    *span = bounded(*span);
+  for (std::size_t* count : {&options.max_length, &options.max_locked, &options.rate_limit})
+    *count = (std::min)(*count, any_count);
   return options;
+}
+
+inline bool uses_limits_or_results(const QueueOptions& options) noexcept {
+  return options.max_locked > 0 || options.rate_limit > 0 || options.keep_completed.count() > 0;
+}
+
+[[noreturn]] inline void throw_no_limits_or_results() {
+  throw Unsupported{
+      "activo::mq: this broker has no max_locked, rate_limit, keep_completed or results"};
 }
 
 [[noreturn]] inline void throw_full(const QueueOptions& options) {

@@ -16,7 +16,9 @@
 #include <utility>
 #include <vector>
 
+#include "activo/mq/detail/client/access.hpp"
 #include "activo/mq/detail/client/limits.hpp"
+#include "activo/mq/detail/client/scheduler_view.hpp"
 #include "activo/mq/store.hpp"
 
 namespace activo {
@@ -34,8 +36,8 @@ class InOpenTransaction : public BrokerError {
             "activo::mq: the delivery has been completed in a transaction that is still open") {}
 };
 
-// A store's answer to a change whose message is gone, if the store knows that no complete_in has
-// committed for it. LockedMessage::note_answer takes it away again, so no user sees it.
+// A store's answer to a change whose message has been removed or released, so that no complete_in
+// has committed for it. LockedMessage::note_answer takes it away again, so no user sees it.
 class GoneWithoutCommit : public LockLost {};
 
 // Another process has kept the store to itself for a while. A receive with time left tries again.
@@ -46,6 +48,12 @@ class StoreBusy : public BrokerError {
 
 inline bool settles(Action action) noexcept {
   return action != Action::renew && action != Action::checkpoint;
+}
+
+// Whether another receiver may get a message because of this action, leaving sessions aside.
+inline bool makes_way(Action action, const QueueOptions& options) noexcept {
+  return action == Action::abandon || action == Action::release ||
+         (options.max_locked > 0 && settles(action));
 }
 
 inline ManagedStore& managed(Store& store) {
@@ -77,8 +85,10 @@ inline void check(Message& message, Store& store) {
 
 class Receiver {
  public:
-  Receiver(std::string name, std::shared_ptr<Store> store)
-      : name_(std::move(name)), store_(std::move(store)) {}
+  Receiver(std::string name, std::shared_ptr<Store> store, bool has_limits_and_results)
+      : name_(std::move(name)),
+        store_(std::move(store)),
+        has_limits_and_results_(has_limits_and_results) {}
   Receiver(const Receiver&) = delete;
   Receiver& operator=(const Receiver&) = delete;
 
@@ -91,6 +101,15 @@ class Receiver {
 
   const std::string& name() const { return name_; }
   Store& store() const { return *store_; }
+
+  void require_limits_and_results() const {
+    if (!has_limits_and_results_) throw_no_limits_or_results();
+  }
+
+  // How long to sleep for Claims::look_again. A simulated clock may get there at any moment.
+  Millis in_real_time(Millis look_again) const noexcept {
+    return (std::min)(bounded(look_again), simulation_ ? Millis{10} : century);
+  }
 
   // Claims one message, which is taken to run by itself.
   Store::Claims claim() {
@@ -174,7 +193,7 @@ class Receiver {
   // calls this, but the store is told at most four times in a lock duration.
   void keep_sessions() {
     if (!has_sessions_) return;
-    const Clock::time_point now = Clock::now();
+    const Clock::time_point now = simulation_ ? simulation_->now() : Clock::now();
     if (now < next_sign_of_life_.load()) return;
     next_sign_of_life_ = now + store_->options().lock_duration / 4;
     store_->hold_sessions(id_, true);
@@ -207,13 +226,15 @@ class Receiver {
     }
     const auto frees_a_message = [&](const Change& c) {
       if (!c.applied || c.error || !settles(c.action)) return false;
-      return has_sessions_ || c.action == Action::abandon || c.action == Action::release;
+      return has_sessions_ || makes_way(c.action, store_->options());
     };
     if (std::any_of(changes.begin(), changes.end(), frees_a_message)) store_->notify();
   }
 
   const std::string name_;
   const std::shared_ptr<Store> store_;
+  const bool has_limits_and_results_;
+  const std::shared_ptr<const SchedulerView> simulation_ = simulation_of(*store_);
   const std::int64_t id_ = random_number();
   std::atomic<std::int64_t> token_{random_number()};
   std::atomic<bool> has_sessions_{false};

@@ -8,6 +8,7 @@
 
 #include "activo/mq/detail/client/job.hpp"
 #include "activo/mq/detail/client/report.hpp"
+#include "activo/mq/detail/client/scheduler_view.hpp"
 #include "activo/mq/processor_options.hpp"
 
 namespace activo {
@@ -16,8 +17,9 @@ namespace mq::detail {
 
 class Settler {
  public:
-  Settler(const std::string& queue, const ProcessorOptions& options) noexcept
-      : queue_(queue), options_(options) {}
+  Settler(const std::string& queue, const ProcessorOptions& options,
+          const SchedulerView& clock) noexcept
+      : queue_(queue), options_(options), clock_(clock) {}
 
   // Whether the job's work has failed through no fault of its message: it was refused, or it ran
   // out of time or was dropped before it started, or a shutdown has ended it.
@@ -25,7 +27,7 @@ class Settler {
     const std::exception_ptr error = job.run.error();
     if (!error || is_error<Stopped>(error)) return error != nullptr;
     const bool is_cancelled = is_error<Cancelled>(error);
-    if (!job.started) return job.run.is_timed_out();
+    if (!job.run.has_started()) return job.run.is_timed_out();
     const HandedOn* const work = job.run.handed_on();
     if (!work) return false;
     if (work->has_started()) return is_cancelled && work->is_shut_down();
@@ -42,17 +44,17 @@ class Settler {
     // that had only just begun then gets Stopped, which counts as cancelled too.
     const bool is_cancelled =
         error && (is_error<Cancelled>(error) || (is_paused && is_error<Stopped>(error)));
-    if (error && !is_cancelled) report(error);
+    if (error && !is_cancelled) report(error, &job);
     // Otherwise the message's destructor would call the store to abandon it, once for each job.
     if (job.is_over && !Access::is_empty(job.delivery)) job.held->settled = true;
     if (job.is_over || job.verdict) return;
-    job.took = job.run.end_time() - job.claimed;
+    job.took = (job.ended && job.ended.ready() ? job.ended.get() : clock_.now()) - job.claimed;
     if (!job.run.is_timed_out() || !is_cancelled) job.error = error;
     if (Access::is_empty(job.delivery)) {
       job.is_over = true;  // The handler has taken the Delivery, to settle it later.
     } else if (job.held->settled.exchange(true)) {
       end_as_handler_did(job);
-    } else if (is_cancelled && !job.run.is_timed_out() && (!job.started || is_paused)) {
+    } else if (is_cancelled && !job.run.is_timed_out() && (!job.run.has_started() || is_paused)) {
       job.verdict = Change{job.held->claim.lock, Action::release};
     } else if (refused_for) {
       const bool may_wait = !is_paused && job.held->receiver->store().as_managed_store();
@@ -74,13 +76,13 @@ class Settler {
     const HandedOn* const work = job.run.handed_on();
     if (!work || !work->has_calls() || work->has_started())
       job.held->receiver->single_out(job.held->claim.lock);
-    report(job.error);
+    report(job.error, &job);
   }
 
   // Gives the message back while its work still runs, because stop_for() waits no longer.
   void give_back(Job& job) const {
     if (job.is_judged || job.is_over || job.held->settled.exchange(true)) return;
-    job.took = Clock::now() - job.claimed;
+    job.took = clock_.now() - job.claimed;
     job.verdict = job.run.is_timed_out()
                       ? Change{job.held->claim.lock, Action::abandon, error_text(job)}
                       : Change{job.held->claim.lock, Action::release};
@@ -95,7 +97,7 @@ class Settler {
       job.lock_duration = lock_duration;
       if (!job.verdict) return;
       if (change.action == Action::abandon && job.held->in_transaction && !job.error)
-        report(job.error = std::make_exception_ptr(Error{not_committed}));
+        report(job.error = std::make_exception_ptr(Error{not_committed}), &job);
       end(job, outcome_of(job, change.action));
     } else if (job.verdict && job.verdict->delay.count() > 0 && change.error &&
                is_error<Unsupported>(change.error)) {
@@ -107,24 +109,25 @@ class Settler {
     } else if (change.error && is_error<InOpenTransaction>(change.error)) {
       // Running work may still commit, however late. Once the work has ended, the processor waits
       // for the open transaction only until the lock runs out.
-      if (job.verdict && Clock::now() >= job.lock_end()) end(job, Outcome::lock_lost);
+      if (job.verdict && clock_.now() >= job.lock_end()) end(job, Outcome::lock_lost);
     } else if (!change.error || is_error<QueueGone>(change.error) ||
-               Clock::now() >= job.lock_end()) {
+               clock_.now() >= job.lock_end()) {
       lose(job);
     }
   }
 
   void lose(Job& job) const {
     job.run.cancel();
-    if (!job.run.is_timed_out()) report(std::make_exception_ptr(LockLost{}));
+    if (!job.run.is_timed_out()) report(std::make_exception_ptr(LockLost{}), &job);
     end(job, Outcome::lock_lost);
   }
 
-  void report(const std::exception_ptr& error) const noexcept {
+  void report(const std::exception_ptr& error, const Job* job = nullptr) const noexcept {
+    const Store::Claim* const claim = job ? &job->held->claim : nullptr;
     try {
-      options_.on_error ? options_.on_error(error) : print_failure(queue_, error);
+      options_.on_error ? options_.on_error(error) : print_failure(queue_, claim, error);
     } catch (...) {
-      print_failure(queue_, std::current_exception());
+      print_failure(queue_, claim, std::current_exception());
     }
   }
 
@@ -136,8 +139,8 @@ class Settler {
 
   // The outcome for a message that complete_in was called for, and that has then been found gone.
   // If the lock has run out, another worker may have taken the message instead.
-  static Outcome outcome_of_transaction(const Job& job) {
-    return Clock::now() < job.lock_end() ? Outcome::completed : Outcome::lock_lost;
+  Outcome outcome_of_transaction(const Job& job) const {
+    return clock_.now() < job.lock_end() ? Outcome::completed : Outcome::lock_lost;
   }
 
   // What is stored as the message's last error.
@@ -148,13 +151,16 @@ class Settler {
   }
 
   Change retry(const Job& job) const {
-    std::optional<Millis> delay = backoff(options_.retry_delay, job.held->claim.delivery_count);
+    // The number keeps apart the messages that fail at one simulated time.
+    const Clock::time_point noise = clock_.now() + Clock::duration{job.held->claim.lock.message};
+    std::optional<Millis> delay =
+        backoff(options_.retry_delay, job.held->claim.delivery_count, noise);
     std::string cause = error_text(job);
     try {
       if (job.error && options_.retry_policy)
         delay = options_.retry_policy(job.delivery, job.error);
     } catch (...) {
-      report(std::current_exception());
+      report(std::current_exception(), &job);
     }
     if (delay) return {job.held->claim.lock, Action::abandon, std::move(cause), bounded(*delay)};
     Change letter{job.held->claim.lock, Action::dead_letter, reason_not_retried};
@@ -178,7 +184,7 @@ class Settler {
   }
 
   void end(Job& job, Outcome outcome) const {
-    if (!job.is_judged) job.took = Clock::now() - job.claimed;
+    if (!job.is_judged) job.took = clock_.now() - job.claimed;
     job.is_over = true;
     job.verdict.reset();
     if (!options_.on_settled) return;
@@ -186,12 +192,13 @@ class Settler {
       options_.on_settled({job.held->claim.message, outcome, job.error,
                            job.held->claim.delivery_count, std::chrono::round<Millis>(job.took)});
     } catch (...) {
-      report(std::current_exception());
+      report(std::current_exception(), &job);
     }
   }
 
   const std::string& queue_;  // Its name.
   const ProcessorOptions& options_;
+  const SchedulerView& clock_;
 };
 
 }  // namespace mq::detail

@@ -37,9 +37,9 @@ class Throttle {
       last_cut_ = now;
       limit_ = std::max<std::size_t>((std::min)(limit_, busy) / 2, 1);
       starts_ = 0;
-      paused_until_ = now + (std::min)(backoff(shortest_pause, ++cuts_), longest_pause);
+      paused_until_ = now + (std::min)(backoff(shortest_pause, ++cuts_, now), longest_pause);
     }
-    return backoff(Millis{100}, times);
+    return backoff(Millis{100}, times, now);
   }
 
   // The work of a message has started and ended. The limit grows by an eighth with each round.
@@ -60,7 +60,7 @@ class Throttle {
   std::size_t limit_;
   std::size_t starts_ = 0;  // Since the last cut.
   int cuts_ = 0;            // Since work last started.
-  Clock::time_point last_cut_{};
+  Clock::time_point last_cut_ = (Clock::time_point::min)();
   Clock::time_point paused_until_{};
   std::unordered_map<std::int64_t, int> refusals_;  // By the message's number.
 };

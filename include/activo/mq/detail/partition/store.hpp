@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "activo/mq/detail/client/access.hpp"
 #include "activo/mq/detail/client/current_options.hpp"
 #include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
@@ -39,6 +40,7 @@ class PartitionedStore final : public ManagedStore {
                                [this](const QueueOptions& changed) { follow(changed); });
     }
     on_those_that_are_up([](std::size_t, Store&) { return true; }, 0);
+    Access::simulation(*this) = simulation_of(*first_);
   }
 
   const QueueOptions& options() const override { return options_.get(); }
@@ -87,6 +89,23 @@ class PartitionedStore final : public ManagedStore {
     }
   }
 
+  bool send_if_new(const Message& message) override {
+    if (!has_key(message)) return send_anywhere({message}), true;
+    return partitions_[home_of(message)].use(
+        false, [&](Store& store) { return managed(store).send_if_new(message); });
+  }
+
+  void set_paused(bool paused) override {
+    on_all("change", [&](ManagedStore& store) { return store.set_paused(paused), 1U; });
+  }
+
+  // After a change that has failed half-way, one paused partition is enough.
+  bool is_paused() override {
+    return std::any_of(partitions_.begin(), partitions_.end(), [](Partition& partition) {
+      return partition.use(false, [](Store& store) { return managed(store).is_paused(); });
+    });
+  }
+
   Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
     return gather(
         max, [&](Store& store, std::size_t left) { return store.claim(receiver, token, left); });
@@ -133,8 +152,13 @@ class PartitionedStore final : public ManagedStore {
     Counts sum;
     for (Partition& partition : partitions_) {
       const Counts some = partition.use(false, std::mem_fn(&Store::counts));
-      sum = {sum.ready + some.ready, sum.locked + some.locked, sum.scheduled + some.scheduled,
-             sum.dead + some.dead, (std::max)(sum.oldest_age, some.oldest_age)};
+      sum = {sum.ready + some.ready,
+             sum.locked + some.locked,
+             sum.scheduled + some.scheduled,
+             sum.dead + some.dead,
+             (std::max)(sum.oldest_age, some.oldest_age),
+             sum.completed + some.completed,
+             (std::max)(sum.longest_held, some.longest_held)};
     }
     return sum;
   }
@@ -188,6 +212,10 @@ class PartitionedStore final : public ManagedStore {
   bool remove(std::int64_t number) override { return on_one(number, &ManagedStore::remove); }
   bool requeue(std::int64_t number) override { return on_one(number, &ManagedStore::requeue); }
 
+  bool release_lock(std::int64_t number) override {
+    return on_one(number, &ManagedStore::release_lock);
+  }
+
   std::size_t purge(State state) override {
     return on_all("purge", [&](ManagedStore& store) { return store.purge(state); });
   }
@@ -207,6 +235,17 @@ class PartitionedStore final : public ManagedStore {
   bool cancel_every(const std::string& name) override {
     return on_all("change",
                   [&](ManagedStore& store) { return store.cancel_every(name) ? 1U : 0U; }) > 0;
+  }
+
+  std::vector<Schedule> list_schedules() override {
+    std::vector<Schedule> all;
+    for (Partition& partition : partitions_) {
+      const auto list = [](Store& store) { return managed(store).list_schedules(); };
+      for (Schedule& schedule : partition.use(false, list)) all.push_back(std::move(schedule));
+    }
+    std::sort(all.begin(), all.end(),
+              [](const Schedule& a, const Schedule& b) { return a.name < b.name; });
+    return all;
   }
 
  private:

@@ -1,6 +1,7 @@
 // Makes a batch of changes to locked messages with one call of activo_change().
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
@@ -21,7 +22,9 @@ inline void make_changes(PostgresQueue& queue, std::vector<Change>& changes,
                          const std::set<const Change*>& in_transactions) {
   std::vector<std::int64_t> firsts;
   std::vector<std::int64_t> lasts;
-  bool only_completes = true;
+  const bool only_completes = std::all_of(changes.begin(), changes.end(), [](const Change& c) {
+    return c.action == Action::complete && c.text.empty();
+  });
   // The server deletes a run of completions with one statement. That statement would wait for an
   // open transaction that has completed one of the messages, and would overlook a receipt.
   const auto may_join_run = [&](const Change& c) { return in_transactions.count(&c) == 0; };
@@ -29,7 +32,6 @@ inline void make_changes(PostgresQueue& queue, std::vector<Change>& changes,
     return continues_run(a, b) && may_join_run(a) && may_join_run(b);
   };
   for_each_run(changes, follows, [&](auto first, auto end) {
-    only_completes = only_completes && first->action == Action::complete;
     if (first->action != Action::complete || !may_join_run(*first)) return;
     firsts.push_back(first - changes.begin() + 1);
     lasts.push_back(end - changes.begin());

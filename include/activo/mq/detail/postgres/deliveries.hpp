@@ -37,11 +37,12 @@ END $$;
 -- If there is nothing to claim, this returns one row whose o_number is 0, whose o_count is the time
 -- until something is due, and whose o_excused is how much due work the call has done.
 CREATE FUNCTION activo_claim(who int8, known int8, patience int8, taker int8, new_token int8,
-  most int8, is_together bool)
+  most int8, is_together bool, process bytea)
 RETURNS TABLE (o_number int8, o_count int8, o_excused int8, o_head bytea, o_body bytea,
                o_checkpoint bytea) LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
   q int8 := c.id; is_due bool; is_kept bool; ticks bool; moved int8 := 0; chosen int8[];
+  grows_at int8; taken int8;
 BEGIN
   SELECT EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage = 1 AND due <= t)
       OR EXISTS (SELECT FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due <= t),
@@ -61,6 +62,10 @@ BEGIN
   -- Now and then it tidies up after users' transactions. Tokens count up by one.
   IF new_token % 64 = 0 THEN
     PERFORM activo_forget_ids(c, least(128 * most, 20000)), activo_join_lengths(c);
+  END IF;
+  IF c.paused OR c.max_locked > 0 OR c.rate_limit > 0 THEN
+    SELECT a.most, a.grows_at, a.t INTO most, grows_at, t FROM activo_allowance(c, most) a;
+    is_due := true;  -- Time has passed in the wait for the turn.
   END IF;
   -- What was due may be done only in part, and leave some that have expired. A claim looks past
   -- only so many of those.
@@ -82,15 +87,20 @@ BEGIN
   END IF;
   RETURN QUERY UPDATE activo_messages SET stage = 1, token = new_token, deliveries = deliveries + 1,
       due = t + c.lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE taker END,
-      together = is_together
+      together = is_together, locked = t, holder = process
+
     WHERE number = ANY (coalesce(chosen, ARRAY(
       SELECT number FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
       ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED)))
     RETURNING number, deliveries::int8, excused::int8, head, body, checkpoint;
-  IF FOUND THEN RETURN; END IF;
+  IF FOUND THEN
+    GET DIAGNOSTICS taken = ROW_COUNT;
+    IF c.rate_limit > 0 THEN PERFORM activo_use_allowance(c, taken, t); END IF;
+    RETURN;
+  END IF;
   o_number := 0;
   o_excused := moved;
-  o_count := least(
+  o_count := least(grows_at,
     (SELECT due FROM activo_messages WHERE queue = q AND stage = 1 ORDER BY due LIMIT 1),
     (SELECT due FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due IS NOT NULL
      ORDER BY due LIMIT 1),
@@ -118,11 +128,11 @@ END $$;
 
 -- Returns the positions of the changes that were made. It also returns the negative of a position
 -- if the holder has completed the message in a transaction that is still open, and the position
--- plus the number of changes if the message has been removed.
+-- plus the number of changes if the message has been removed or released.
 --
--- The actions are the numbers of Store::Action. If all changes are completions, the four arrays
--- from `actions` on may be empty. `firsts` and `lasts` give the positions of the runs of
--- completions that have one token and consecutive numbers.
+-- The actions are the numbers of Store::Action. If all changes are completions with no result, the
+-- four arrays from `actions` on may be empty. `firsts` and `lasts` give the positions of the
+-- runs of completions that have one token and consecutive numbers.
 CREATE FUNCTION activo_change(who int8, known int8, patience int8, numbers int8[], tokens int8[],
   firsts int8[], lasts int8[], actions int8[], delays int8[], texts bytea[], errors bytea[])
 RETURNS SETOF int8 LANGUAGE plpgsql AS $$
@@ -132,7 +142,8 @@ BEGIN
   -- Those of the runs that are in no session, all at once.
   RETURN QUERY DELETE FROM activo_messages USING unnest(firsts, lasts) run(a, z)
     WHERE number BETWEEN numbers[a] AND numbers[z] AND token = tokens[a] AND stage + 0 = 1
-      AND due + 0 > t AND session IS NULL RETURNING a + number - numbers[a];
+      AND due + 0 > t AND session IS NULL AND c.keep_completed = 0
+    RETURNING a + number - numbers[a];
   GET DIAGNOSTICS change = ROW_COUNT;
   change := -change;
   IF -change < cardinality(numbers) THEN
@@ -163,7 +174,9 @@ BEGIN
         m.excused := 0;
       END IF;
       CASE coalesce(d.action, 0)
-        WHEN 0 THEN change := change + activo_take_out(c, m, NULL, t);
+        WHEN 0 THEN
+          m.result := d.text;
+          change := change + activo_finish(c, m, t, t);
         WHEN 1 THEN
           m.error := coalesce(nullif(d.text, ''), m.error);
           change := change + activo_fail(c, m, t);
@@ -177,6 +190,12 @@ BEGIN
         WHEN 5 THEN UPDATE activo_messages SET checkpoint = d.text WHERE number = m.number;
       END CASE;
     END LOOP;
+    IF EXISTS (SELECT FROM activo_receivers WHERE receiver < 0) THEN
+      RETURN QUERY SELECT n + cardinality(numbers)
+        FROM unnest(numbers, tokens) WITH ORDINALITY u(number, token, n)
+        WHERE (SELECT true FROM activo_receivers
+               WHERE receiver = activo_marker(number, token) AND queue + 0 = c.id);
+    END IF;
   END IF;
   IF c.max_length > 0 THEN PERFORM activo_add_length(c, change); END IF;
 END $$;

@@ -25,7 +25,7 @@ BEGIN
   END IF;
 END $$;
 
--- Handles the messages whose lock, delay or time to live has ended, and those that users'
+-- Handles the messages whose lock, delay, time to live or keeping has ended, and those that users'
 -- transactions have left. Returns how many.
 CREATE FUNCTION activo_move_on(c activo_queues, t int8) RETURNS int8 LANGUAGE plpgsql AS $$
 DECLARE m activo_messages; d record; change int8 := 0; moved int8 := 0;
@@ -47,7 +47,8 @@ BEGIN
     CONTINUE WHEN d.number > 0 AND (m.due <= t) IS NOT TRUE;
     moved := moved + 1;
     IF m.stage = 1 AND activo_has_receipt(m.number) THEN
-      DELETE FROM activo_messages WHERE number = -m.number;
+      DELETE FROM activo_messages WHERE number = -m.number
+        RETURNING result, due INTO m.result, m.due;
       m.stage := 5;
     END IF;
     IF m.stage = 1 THEN
@@ -59,7 +60,9 @@ BEGIN
       ELSE
         change := change + activo_fail(c, m, t);
       END IF;
-    ELSIF m.stage >= 5 THEN
+    ELSIF m.stage = 5 THEN
+      PERFORM activo_finish(c, m, m.due, t);
+    ELSIF m.stage > 5 THEN
       PERFORM activo_take_out(c, m, NULL, t);
     ELSIF m.expires <= t THEN
       change := change + activo_take_out(c, m, 'expired', t);
@@ -145,12 +148,18 @@ END $$;
 
 -- Does some of the work that is due. If any is left that was due at the time `asked`, it returns
 -- that time for the next call, and otherwise 0. The first call passes 0, which means now. A lock
--- that has expired under a user's open transaction does not count.
+-- that has expired under a user's open transaction does not count. For a role that may not do
+-- the work, it returns -1.
 CREATE FUNCTION activo_catch_up(who int8, known int8, patience int8, INOUT asked int8,
   OUT moved int8) LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_enter(who, known, patience);
   t int8 := least(nullif(asked, 0), activo_now());
 BEGIN
+  IF current_setting('transaction_read_only')::bool
+      OR NOT has_table_privilege('activo_messages', 'UPDATE') THEN
+    asked := -1;
+    RETURN;
+  END IF;
   moved := activo_do_due(c);
   asked := CASE WHEN
     EXISTS (SELECT FROM activo_messages WHERE queue = c.id AND stage - 1 <> 0 AND due <= t)

@@ -92,13 +92,15 @@ class PostgresGuest {
     require(false, "the body is larger than the queue's max_body_size");
   }
 
-  // Returns whether the lock was still held. The delivery keeps `record` for as long as it lives.
-  bool complete(PGconn* connection, Store::Lock lock, std::shared_ptr<void>& record) {
+  // Returns whether the lock was still held. `bytes` are the result. The delivery keeps `record`
+  // for as long as it lives.
+  bool complete(PGconn* connection, Store::Lock lock, const std::string& bytes,
+                std::shared_ptr<void>& record) {
     const bool is_repeat = record != nullptr;
     if (!record) record = std::make_shared<TransactionalCompletions::Record>(completions_, lock);
     const std::int64_t result =
-        call(connection, "activo_complete_in($1, $2, $3, $4)", wire::of(lock.message),
-             wire::of(lock.token), wire::of(is_repeat));
+        call(connection, "activo_complete_in($1, $2, $3, $4, $5)", wire::of(lock.message),
+             wire::of(lock.token), wire::of(is_repeat), bytes);
     if (result == not_in_snapshot && is_held(lock)) {
       call_on(connection, R"(DO $$ BEGIN RAISE serialization_failure
         USING MESSAGE = 'the transaction began before the message was received'; END $$)",

@@ -99,7 +99,25 @@ inline constexpr const char* postgres_from_any_format = R"(
 ALTER TABLE activo_format REPLICA IDENTITY FULL, ALTER version SET DEFAULT 3;
 UPDATE activo_format SET version = DEFAULT;
 ALTER TABLE activo_messages ADD together bool NOT NULL DEFAULT false,
-  ADD excused int4 NOT NULL DEFAULT 0;
+  ADD excused int4 NOT NULL DEFAULT 0, ADD locked int8, ADD holder bytea, ADD result bytea;
+ALTER TABLE activo_queues ADD max_locked int8 NOT NULL DEFAULT 0,
+  ADD rate_limit int8 NOT NULL DEFAULT 0, ADD rate_period int8 NOT NULL DEFAULT 1000,
+  ADD keep_completed int8 NOT NULL DEFAULT 0, ADD paused bool NOT NULL DEFAULT false;
+
+-- The older formats do not say when a lock began, so it counts from its last renewal.
+UPDATE activo_messages SET locked = due - lock_duration FROM activo_queues q
+  WHERE q.id = queue AND stage = 1;
+
+DO $$
+DECLARE r record;
+BEGIN
+  FOR r IN SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS name,
+      privilege_type FROM pg_class, aclexplode(relacl) WHERE oid = 'activo_receivers'::regclass
+  LOOP
+    EXECUTE format('GRANT %s ON activo_rates TO %s', r.privilege_type, r.name);
+  END LOOP;
+END $$;
+
 
 DO $$
 DECLARE old text;

@@ -57,7 +57,8 @@ class PostgresQueue {
   // Returns the row that the constructor needs, or no row if there is no such queue.
   static Rows row_named(PostgresPool& pool, const std::string& name) {
     return pool.run(R"(SELECT id, identity, edition, lock_duration, max_deliveries, max_length,
-                       max_body_size, duplicate_window, label FROM activo_queues WHERE name = $1)",
+                       max_body_size, duplicate_window, max_locked, rate_limit, rate_period,
+                       keep_completed, label FROM activo_queues WHERE name = $1)",
                     {name});
   }
 
@@ -98,9 +99,11 @@ class PostgresQueue {
     return with_options([&](const Call& call) { return call(sql, values...); });
   }
 
-  // Does all the work that is due by now, in calls that each do a bounded amount. Returns whether
-  // there was any.
-  bool catch_up() {
+  enum class DueWork { none, done, not_allowed };
+
+  // Does all the work that is due by now, in calls that each do a bounded amount. A role that only
+  // sends or only reads is not allowed to.
+  DueWork catch_up() {
     bool has_moved = false;
     Clock::time_point last_progress = Clock::now();
     for (std::int64_t asked = 0;;) {
@@ -108,7 +111,8 @@ class PostgresQueue {
       const bool moved = rows.number(0, 1) > 0;
       asked = rows.number(0, 0);
       has_moved = has_moved || moved || asked != 0;
-      if (asked == 0) return has_moved;
+      if (asked < 0) return DueWork::not_allowed;
+      if (asked == 0) return has_moved ? DueWork::done : DueWork::none;
       if (moved) {
         last_progress = Clock::now();
       } else if (Clock::now() - last_progress < pool_->timeout()) {
@@ -120,11 +124,10 @@ class PostgresQueue {
   }
 
   // For a queue that is full, as messages that have expired leave room. Returns whether to try
-  // again. A role that only sends cannot do this.
+  // again.
   bool make_room() {
-    const char* const may = "SELECT has_table_privilege('activo_schedules', 'UPDATE')";
     try {
-      return pool_->run(may, {}).number(0, 0) != 0 && catch_up();
+      return catch_up() == DueWork::done;
     } catch (const BrokerError&) {  // The caller has sent nothing, and reports a full queue.
       return false;
     }
@@ -140,12 +143,7 @@ class PostgresQueue {
 
  private:
   static QueueOptions options_in(const Rows& row) {
-    return {Millis{row.number(0, 3)},
-            static_cast<int>(row.number(0, 4)),
-            static_cast<std::size_t>(row.number(0, 5)),
-            static_cast<std::size_t>(row.number(0, 6)),
-            Millis{row.number(0, 7)},
-            row.text(0, 8)};
+    return options_from([&](int index) { return row.number(0, 3 + index); }, row.text(0, 12));
   }
 
   const std::shared_ptr<PostgresPool> pool_;

@@ -1,7 +1,7 @@
 // The rules of QueueRules (see table/queue_rules.hpp) as functions on the server, which the
-// functions in due.hpp, deliveries.hpp, administration.hpp and transactions.hpp call. They are part
-// of the stored format. Throughout, `c` is the queue's row, `m` a message's row and `t` the time. A
-// stage is a number of enum Stage, and a message is "in play" if it is ready, locked or scheduled.
+// server's other functions call. They are part of the stored format. Throughout, `c` is the queue's
+// row, `m` a message's row and `t` the time. A stage is a number of enum Stage, and a message is
+// "in play" if it is ready, locked or scheduled.
 //
 // Many calls run at once. They take turns through advisory locks. A lock's key is the queue's
 // identity plus one of these offsets:
@@ -11,9 +11,10 @@
 //            fill the server's lock table.
 //   64       Shared by users' transactions, and
 //   65       shared by the broker's own calls. Deleting the queue, or turning its length limit on
-//            or off, takes both.
+//            or off, takes both. A pause or any other change of the options takes 65.
 //   66       The broker's own sends to a queue with a length limit.
-//   67 on    One for each message number, held by a user's transaction that has completed it.
+//   67       Claims on a queue with max_locked or a rate limit.
+//   68 on    One for each message number, held by a user's transaction that has completed it.
 //
 // A user's transaction may stay open for long, so it takes no lock that a consumer waits for, and
 // cannot put a session in order itself. A message that it sends to a session is stored as `behind`
@@ -54,6 +55,10 @@ BEGIN
   PERFORM set_config('lock_timeout', '50', true);
   RETURN usual;
 END $$;
+
+-- The `receiver` that marks a lock as released. See QueueRules::marker_of.
+CREATE FUNCTION activo_marker(n int8, token int8) RETURNS int8 LANGUAGE sql IMMUTABLE AS
+  $$ SELECT -1 - ((token # (n << 24)) & ((1::int8 << 62) - 1)) $$;
 
 CREATE FUNCTION activo_has_receipt(n int8) RETURNS bool LANGUAGE plpgsql AS $$
 BEGIN
@@ -154,7 +159,7 @@ BEGIN
 END $$;
 
 -- Dead-letters a message with the reason `why`, or deletes it if `why` is null. This function and
--- activo_fail return the change in the queue's length, which their callers add up.
+-- the next two return the change in the queue's length, which their callers add up.
 CREATE FUNCTION activo_take_out(c activo_queues, m activo_messages, why bytea, t int8) RETURNS int8
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -164,6 +169,17 @@ BEGIN
     UPDATE activo_messages SET stage = 4, session = NULL, owner = 0, due = NULL, reason = why,
       deliveries = m.deliveries, error = m.error WHERE number = m.number;
   END IF;
+  IF m.session IS NOT NULL THEN PERFORM activo_promote(c, m.session, m.owner, t); END IF;
+  RETURN CASE WHEN m.stage < 4 THEN -1 ELSE 0 END;
+END $$;
+
+-- Completes a message, as of the time `done`. Its result is in `m`.
+CREATE FUNCTION activo_finish(c activo_queues, m activo_messages, done int8, t int8) RETURNS int8
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF c.keep_completed = 0 THEN RETURN activo_take_out(c, m, NULL, t); END IF;
+  UPDATE activo_messages SET stage = 7, session = NULL, owner = 0, due = done + c.keep_completed,
+    result = m.result WHERE number = m.number;
   IF m.session IS NOT NULL THEN PERFORM activo_promote(c, m.session, m.owner, t); END IF;
   RETURN CASE WHEN m.stage < 4 THEN -1 ELSE 0 END;
 END $$;

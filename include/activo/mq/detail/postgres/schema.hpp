@@ -7,9 +7,11 @@
 #include <string>
 
 #include "activo/mq/detail/postgres/administration.hpp"
+#include "activo/mq/detail/postgres/allowance.hpp"
 #include "activo/mq/detail/postgres/connection.hpp"
 #include "activo/mq/detail/postgres/deliveries.hpp"
 #include "activo/mq/detail/postgres/due.hpp"
+#include "activo/mq/detail/postgres/looking.hpp"
 #include "activo/mq/detail/postgres/migration.hpp"
 #include "activo/mq/detail/postgres/numbering.hpp"
 #include "activo/mq/detail/postgres/rules.hpp"
@@ -29,7 +31,7 @@ BEGIN
   FOR f IN SELECT p.oid::regprocedure AS signature, proargnames[2] <> 'known' AS is_for_users
     FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
     WHERE nspname = current_schema() AND proname LIKE 'activo\_%' AND proname NOT LIKE '%\_enter%'
-      AND (proargnames[1] = 'who' OR proname = 'activo_enqueue')
+      AND (proargnames[1] = 'who' OR proname IN ('activo_enqueue', 'activo_find'))
   LOOP
     EXECUTE format('ALTER FUNCTION %s SET jit = off SET enable_seqscan = off '
       'SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off '
@@ -125,10 +127,11 @@ inline std::string script_from(std::int64_t version) {
     sql = sql + postgres_side_tables +
           (version == 1 ? postgres_from_format_1 : postgres_new_tables) + postgres_indexes;
   }
+  sql += postgres_rates_table;
   if (version > 0) sql += postgres_from_any_format;
-  return sql + postgres_numbering + postgres_rules + postgres_due + postgres_deliveries +
-         postgres_administration + postgres_transactions + postgres_settings +
-         (version > 0 ? postgres_function_grants : "");
+  return sql + postgres_numbering + postgres_rules + postgres_due + postgres_allowance +
+         postgres_deliveries + postgres_looking + postgres_administration + postgres_transactions +
+         postgres_settings + (version > 0 ? postgres_function_grants : "");
 }
 
 // Creates or migrates the tables in one transaction. The advisory lock makes processes that start

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/postgres/listener.hpp"
 #include "activo/mq/detail/postgres/pool.hpp"
 #include "activo/mq/detail/postgres/vacuum.hpp"
@@ -29,6 +30,7 @@ struct PostgresServer {
 
   const std::shared_ptr<PostgresPool> pool;
   const Millis poll_interval;
+  const std::string holder = name_of_this_process();
   PostgresListener listener;
   PostgresVacuum vacuum;
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -20,8 +19,9 @@
 #include "activo/mq/detail/postgres/queue.hpp"
 #include "activo/mq/detail/postgres/server.hpp"
 
-#define ACTIVO_DETAIL_ENTRY \
-  "SELECT number, stage, deliveries, head, body, checkpoint, reason, error "
+#define ACTIVO_DETAIL_ENTRY                                                                 \
+  "SELECT number, stage, deliveries, head, body, checkpoint, reason, error, result, sent, " \
+  "start, locked, holder "
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -45,45 +45,25 @@ class PostgresStore final : public ManagedStore {
   void refresh() override { queue_.refresh(); }
 
   void set_options(const QueueOptions& o) override {
-    const std::array<std::int64_t, 5> values{
-        o.lock_duration.count(), o.max_deliveries, static_cast<std::int64_t>(o.max_length),
-        static_cast<std::int64_t>(o.max_body_size), o.duplicate_window.count()};
     queue_.with_options([&](const Call& call) {
       const bool toggles = (o.max_length > 0) != (call.options.max_length > 0);
       call("SELECT activo_set_options($1, $2, $3, $4, $5, $6)", wire::of(toggles),
-           wire::array(values), o.label);
+           wire::array(numbers_of(o)), o.label);
     });
     announce();
     fresh_options(*this);
   }
 
-  void send(const std::vector<Message>& messages) override {
-    const bool plain = std::all_of(messages.begin(), messages.end(), [](const Message& m) {
-      return m.session.empty() && m.id.empty() && m.delay.count() + m.time_to_live.count() == 0;
-    });
-    const auto column = [&](auto field) { return wire::array(messages, field); };
-    queue_.with_options([&](const Call& call) {
-      for (const Message& message : messages) check_body(message, call.options);
-      if (plain && call.options.max_length == 0) {
-        // The planner cannot choose a bad plan for this statement, so it needs no function with
-        // planner settings, which would cost time.
-        call(R"(INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
-                SELECT (SELECT (activo_enter($1, $2, $3)).id), (SELECT activo_now()), 0, '',
-                       unnest($4::int8[]), unnest($5::bytea[]), unnest($6::bytea[]))",
-             column(priority_of), column(encode_head), column(std::mem_fn(&Message::body)));
-        return;
-      }
-      const auto fits = [&] {
-        const Rows added =
-            call("SELECT activo_send_some($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-                 column(priority_of), column(std::mem_fn(&Message::session)),
-                 column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
-                 column(encode_head), column(std::mem_fn(&Message::body)));
-        return added.number(0, 0) >= 0;
-      };
-      if (!fits() && !(queue_.make_room() && fits())) throw_full(call.options);
-    });
+  void send(const std::vector<Message>& messages) override { add(messages); }
+  bool send_if_new(const Message& message) override { return add({message}) > 0; }
+
+  void set_paused(bool paused) override {
+    queue_.run("SELECT activo_set_paused($1, $2, $3, $4)", wire::of(paused));
     announce();
+  }
+
+  bool is_paused() override {
+    return queue_.run("SELECT (activo_enter($1, $2, $3)).paused").number(0, 0) != 0;
   }
 
   PostgresGuest& guest() noexcept { return guest_; }
@@ -104,10 +84,10 @@ class PostgresStore final : public ManagedStore {
 
   void change(std::vector<Change>& changes) override {
     make_changes(queue_, changes, guest_.completions().among(changes));
-    const auto gives_back = [](const Change& c) {
-      return c.applied && (c.action == Action::abandon || c.action == Action::release);
+    const auto is_news = [this](const Change& c) {
+      return c.applied && makes_way(c.action, options());
     };
-    if (std::any_of(changes.begin(), changes.end(), gives_back)) announce();
+    if (std::any_of(changes.begin(), changes.end(), is_news)) announce();
   }
 
   void hold_sessions(std::int64_t receiver, bool keep) override {
@@ -117,24 +97,23 @@ class PostgresStore final : public ManagedStore {
   }
 
   Counts counts() override {
-    queue_.catch_up();
-    const Rows rows = queue_.run("SELECT * FROM activo_counts($1, $2, $3)");
+    const Rows rows = queue_.run("SELECT * FROM activo_counts($1, $2, $3, $4)", prepare_to_look());
     const auto count = [&](int column) { return static_cast<std::size_t>(rows.number(0, column)); };
-    return {count(0), count(1), count(2), count(3), bounded(Millis{rows.number(0, 4)})};
+    const auto span = [&](int column) { return bounded(Millis{rows.number(0, column)}); };
+    return {count(0), count(1), count(2), count(3), span(4), count(5), span(6)};
   }
 
   std::vector<Entry> peek(State state, std::size_t max, std::int64_t after) override {
-    queue_.catch_up();
-    const Rows rows =
-        page(ACTIVO_DETAIL_ENTRY "FROM activo_peek($1, $2, $3, $4, $5, $6)", state, after, max);
+    const Rows rows = page(ACTIVO_DETAIL_ENTRY "FROM activo_peek($1, $2, $3, $4, $5, $6, $7)",
+                           prepare_to_look(), state, after, max);
     std::vector<Entry> entries(static_cast<std::size_t>(rows.size()));
     for (int i = 0; i < rows.size(); ++i) entries[static_cast<std::size_t>(i)] = entry_in(rows, i);
     return entries;
   }
 
   std::optional<Entry> find(const std::string& id) override {
-    queue_.catch_up();
-    const Rows rows = queue_.run(ACTIVO_DETAIL_ENTRY "FROM activo_find($1, $2, $3, $4)", id);
+    const Rows rows = queue_.run(ACTIVO_DETAIL_ENTRY "FROM activo_entry($1, $2, $3, $4, $5)",
+                                 prepare_to_look(), id);
     return rows.size() == 0 ? std::nullopt : std::optional{entry_in(rows, 0)};
   }
 
@@ -143,7 +122,12 @@ class PostgresStore final : public ManagedStore {
   }
 
   bool remove(std::int64_t number) override {
-    return is_possible(number) && remove_some({number}, {0, 1, 2, 3, 4}) > 0;
+    return is_possible(number) && remove_some({number}, {0, 1, 2, 3, 4, 7}) > 0;
+  }
+
+  bool release_lock(std::int64_t number) override {
+    return is_possible(number) &&
+           changed(queue_.run("SELECT activo_release($1, $2, $3, $4)", wire::of(number))) > 0;
   }
 
   // The newest messages go first, because removing the first message of a session would change the
@@ -187,6 +171,20 @@ class PostgresStore final : public ManagedStore {
     return queue_.run("SELECT activo_cancel_every($1, $2, $3, $4)", name).number(0, 0) != 0;
   }
 
+  std::vector<Schedule> list_schedules() override {
+    queue_.catch_up();
+    const Rows rows = queue_.run(R"(
+        SELECT name, period, greatest(next, (activo_now() / period + 1) * period), head, body
+        FROM activo_schedules WHERE queue = (SELECT (activo_enter($1, $2, $3)).id) ORDER BY name)");
+    std::vector<Schedule> all;
+    for (int i = 0; i < rows.size(); ++i) {
+      all.push_back({rows.text(i, 0), Millis{rows.number(i, 1)}, wall_time(rows.number(i, 2)),
+                     Message{rows.text(i, 4)}});
+      decode_head(rows.bytes(i, 3), all.back().message);
+    }
+    return all;
+  }
+
   // Returns whether the queue was still there. The first call is a rehearsal, so that a missing
   // right or an open transaction fails the deletion before any message is purged.
   bool delete_queue() {
@@ -221,22 +219,60 @@ class PostgresStore final : public ManagedStore {
     Entry entry{rows.number(i, 0),        state_of(Stage{static_cast<int>(rows.number(i, 1))}),
                 Message{rows.text(i, 4)}, static_cast<int>(rows.number(i, 2)),
                 rows.text(i, 5),          rows.text(i, 6),
-                rows.text(i, 7)};
+                rows.text(i, 7),          rows.text(i, 8)};
+    set_history(entry, rows.number(i, 9), rows.number(i, 10), rows.number(i, 11), rows.text(i, 12));
     if (!decode_head(rows.bytes(i, 3), entry.message)) entry.reason = reason_damaged;
     return entry;
   }
 
   void announce() { server_->listener.announce(queue_.number); }
 
+  // Returns how many were not duplicates.
+  std::size_t add(const std::vector<Message>& messages) {
+    const bool plain = std::all_of(messages.begin(), messages.end(), [](const Message& m) {
+      return m.session.empty() && m.id.empty() && m.delay.count() + m.time_to_live.count() == 0;
+    });
+    const auto column = [&](auto field) { return wire::array(messages, field); };
+    auto added = static_cast<std::int64_t>(messages.size());
+    queue_.with_options([&](const Call& call) {
+      for (const Message& message : messages) check_body(message, call.options);
+      if (plain && call.options.max_length == 0) {
+        // The planner cannot choose a bad plan for this statement, so it needs no function with
+        // planner settings, which would cost time.
+        call(R"(INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
+                SELECT (SELECT (activo_enter($1, $2, $3)).id), (SELECT activo_now()), 0, '',
+                       unnest($4::int8[]), unnest($5::bytea[]), unnest($6::bytea[]))",
+             column(priority_of), column(encode_head), column(std::mem_fn(&Message::body)));
+        return;
+      }
+      const auto fits = [&] {
+        added = call("SELECT activo_send_some($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+                     column(priority_of), column(std::mem_fn(&Message::session)),
+                     column(std::mem_fn(&Message::id)), column(delay_of), column(life_of),
+                     column(encode_head), column(std::mem_fn(&Message::body)))
+                    .number(0, 0);
+        return added >= 0;
+      };
+      if (!fits() && !(queue_.make_room() && fits())) throw_full(call.options);
+    });
+    announce();
+    return static_cast<std::size_t>(added);
+  }
+
+  // Does the work that is due. Returns the argument `is_stale` of the functions in looking.hpp.
+  std::string prepare_to_look() {
+    return wire::of(queue_.catch_up() == PostgresQueue::DueWork::not_allowed);
+  }
+
   // Claims until it has undamaged messages, or there are none.
   Claims claim_whole(std::int64_t receiver, std::int64_t token, std::size_t max, bool is_together) {
     for (;;) {
       std::vector<Change> damaged;
-      Claims found =
-          claims_in(queue_.run("SELECT * FROM activo_claim($1, $2, $3, $4, $5, $6, $7)",
-                               wire::of(receiver), wire::of(token),
-                               wire::of(static_cast<std::int64_t>(max)), wire::of(is_together)),
-                    token, damaged);
+      Claims found = claims_in(
+          queue_.run("SELECT * FROM activo_claim($1, $2, $3, $4, $5, $6, $7, $8)",
+                     wire::of(receiver), wire::of(token), wire::of(static_cast<std::int64_t>(max)),
+                     wire::of(is_together), server_->holder),
+          token, damaged);
       if (damaged.empty()) return found;
       try {
         change(damaged);
@@ -282,8 +318,9 @@ class PostgresStore final : public ManagedStore {
     return found;
   }
 
-  Rows page(const char* sql, State state, std::int64_t after, std::size_t max) {
-    return queue_.run(sql, wire::array(stages_of(state)), wire::of(after),
+  Rows page(const char* sql, const std::string& is_stale, State state, std::int64_t after,
+            std::size_t max) {
+    return queue_.run(sql, is_stale, wire::array(stages_of(state)), wire::of(after),
                       wire::of(static_cast<std::int64_t>(max)));
   }
 
@@ -295,12 +332,12 @@ class PostgresStore final : public ManagedStore {
     constexpr std::int64_t most_bytes = std::int64_t{8} * 1024 * 1024;
     std::vector<Numbers> slices;
     std::int64_t bytes = 0;
-    queue_.catch_up();
+    const std::string is_stale = prepare_to_look();
     for (bool more = true; more;) {
       const Rows rows = page(R"(SELECT number, length(head)::int8 + length(body) +
                                   coalesce(length(checkpoint), 0)
-                                FROM activo_peek($1, $2, $3, $4, $5, $6))",
-                             state, slices.empty() ? 0 : slices.back().back(), page_size);
+                                FROM activo_peek($1, $2, $3, $4, $5, $6, $7))",
+                             is_stale, state, slices.empty() ? 0 : slices.back().back(), page_size);
       for (int i = 0; i < rows.size(); ++i) {
         bytes += rows.number(i, 1);
         if (slices.empty() || slices.back().size() == most_messages || bytes > most_bytes) {

@@ -8,6 +8,8 @@
 //      a row in this stage with the negative of the message's number.
 //   6  The message was removed while it was locked. The emptied row stays until the lock would have
 //      ended, so that the holder does not take its absence for the commit of a complete_in.
+//
+// A row of activo_receivers with a negative `receiver` does the same for a lock that was released.
 #pragma once
 
 #include <cstdint>
@@ -45,7 +47,9 @@ CREATE TABLE activo_queues (
   lock_duration int8 NOT NULL, max_deliveries int8 NOT NULL, max_length int8 NOT NULL,
   max_body_size int8 NOT NULL, duplicate_window int8 NOT NULL, label bytea NOT NULL,
   identity int8 NOT NULL UNIQUE DEFAULT activo_random(),
-  edition int8 NOT NULL DEFAULT activo_random());
+  edition int8 NOT NULL DEFAULT activo_random(), max_locked int8 NOT NULL DEFAULT 0,
+  rate_limit int8 NOT NULL DEFAULT 0, rate_period int8 NOT NULL DEFAULT 1000,
+  keep_completed int8 NOT NULL DEFAULT 0, paused bool NOT NULL DEFAULT false);
 
 CREATE TABLE activo_messages (
   number int8 GENERATED ALWAYS AS IDENTITY PRIMARY KEY, queue int8 NOT NULL,
@@ -53,7 +57,8 @@ CREATE TABLE activo_messages (
   start int8, expires int8, due int8, priority int4 NOT NULL, deliveries int4 NOT NULL DEFAULT 0,
   stage int2 NOT NULL, session bytea, reason bytea, error bytea, checkpoint bytea,
   head bytea NOT NULL, body bytea NOT NULL, id bytea NOT NULL,
-  together bool NOT NULL DEFAULT false, excused int4 NOT NULL DEFAULT 0)
+  together bool NOT NULL DEFAULT false, excused int4 NOT NULL DEFAULT 0, locked int8, holder bytea,
+  result bytea)
   WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0,
         vacuum_truncate = false, vacuum_index_cleanup = on);
 
@@ -84,6 +89,13 @@ CREATE TABLE activo_schedules (
 CREATE INDEX activo_schedule_next ON activo_schedules (queue, next);
 CREATE INDEX activo_schedule_last ON activo_schedules ((queue + 0), (next - period))
   WHERE period > 0;
+)";
+
+// The slices of a rate limit, as in table/allowance.hpp.
+inline constexpr const char* postgres_rates_table = R"(
+CREATE TABLE activo_rates (
+  queue int8 NOT NULL, slice int8 NOT NULL, last int8 NOT NULL, count int8 NOT NULL,
+  PRIMARY KEY (queue, slice));
 )";
 
 // A queue's size changes faster than the planner's statistics, so each query must have only one

@@ -52,14 +52,17 @@ BEGIN
 END $$;
 
 -- Returns whether the lock was held.
-CREATE FUNCTION activo_complete_row(n int8, its_token int8, t int8) RETURNS bool
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION activo_complete_row(c activo_queues, n int8, its_token int8, its_result bytea,
+  t int8) RETURNS bool LANGUAGE plpgsql AS $$
 DECLARE in_session bool;
 BEGIN
   SELECT session IS NOT NULL INTO in_session FROM activo_messages
     WHERE number = n AND token = its_token AND stage + 0 = 1 FOR UPDATE;
   IF in_session THEN
-    UPDATE activo_messages SET stage = 5, due = t WHERE number = n;
+    UPDATE activo_messages SET stage = 5, due = t, result = its_result WHERE number = n;
+  ELSIF FOUND AND c.keep_completed > 0 THEN
+    UPDATE activo_messages SET stage = 7, due = t + c.keep_completed, result = its_result
+      WHERE number = n;
   ELSIF FOUND THEN
     DELETE FROM activo_messages WHERE number = n;
   END IF;
@@ -84,8 +87,8 @@ END $$;
 -- is now nor changed. But FOR KEY SHARE still locks it, and fails only if the message's lock has
 -- been ended. That keeps others from the message until the transaction ends, and a receipt then
 -- tells them of the commit.
-CREATE FUNCTION activo_complete_in(who int8, n int8, its_token int8, is_repeat bool) RETURNS int8
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION activo_complete_in(who int8, n int8, its_token int8, is_repeat bool,
+  its_result bytea) RETURNS int8 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues := activo_join(who); t int8 := activo_now(); ends int8; its_session bytea;
   is_old bool := current_setting('transaction_isolation') IN ('repeatable read', 'serializable');
   is_done bool := false;
@@ -99,21 +102,24 @@ BEGIN
   PERFORM pg_advisory_xact_lock(who + 67 + n);
   IF is_repeat AND activo_has_receipt(n) THEN RETURN 0; END IF;
   IF NOT is_old THEN
-    is_done := activo_complete_row(n, its_token, t);
+    is_done := activo_complete_row(c, n, its_token, its_result, t);
     IF NOT is_done THEN RETURN 0; END IF;
   ELSIF NOT is_repeat THEN  -- Only inserting a receipt finds one that is newer than the snapshot.
     BEGIN
-      is_done := activo_complete_row(n, its_token, t);
+      is_done := activo_complete_row(c, n, its_token, its_result, t);
     EXCEPTION WHEN serialization_failure THEN NULL;
     END;
   END IF;
   IF NOT is_done THEN
     PERFORM FROM activo_messages WHERE number = n FOR KEY SHARE;
-    INSERT INTO activo_messages (number, queue, session, stage, due, sent, priority, id, head, body)
-      OVERRIDING SYSTEM VALUE VALUES (-n, c.id, its_session, 5, t, t, 0, '', '', '')
+    INSERT INTO activo_messages (number, queue, session, stage, due, sent, priority, id, head, body,
+                                 result)
+      OVERRIDING SYSTEM VALUE VALUES (-n, c.id, its_session, 5, t, t, 0, '', '', '', its_result)
       ON CONFLICT DO NOTHING;
   END IF;
-  IF its_session IS NOT NULL THEN PERFORM pg_notify('activo', c.id::text); END IF;
+  IF its_session IS NOT NULL OR c.max_locked > 0 THEN
+    PERFORM pg_notify('activo', c.id::text);
+  END IF;
   IF c.max_length > 0 THEN PERFORM activo_add_length(c, -1); END IF;
   RETURN 1;
 END $$;

@@ -10,11 +10,13 @@
 #include <utility>
 #include <vector>
 
+#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/client/time.hpp"
 #include "activo/mq/detail/sqlite/file_identity.hpp"
 #include "activo/mq/detail/sqlite/format.hpp"
 #include "activo/mq/detail/sqlite/space.hpp"
 #include "activo/mq/detail/sqlite/turnstile.hpp"
+#include "activo/mq/detail/sqlite/watcher.hpp"
 #include "activo/mq/detail/table/row.hpp"
 
 namespace activo {
@@ -56,6 +58,7 @@ class SqliteDatabase {
 
   // Closing may write the log into the file, so it takes the Turnstile as any write does.
   ~SqliteDatabase() {
+    watcher_.reset();
     connection_.reset();
     Turnstile::Turn turn;
     try {
@@ -68,6 +71,9 @@ class SqliteDatabase {
       sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     handle_.reset();
   }
+
+  SqliteWatcher& watcher() noexcept { return *watcher_; }
+  const std::string& holder() const noexcept { return holder_; }
 
   // Calls `work(connection)`, which may only read, in a transaction that needs no turn.
   template <class Work>
@@ -205,6 +211,19 @@ class SqliteDatabase {
     }
   }
 
+  // For the watcher, which must not wait for a lock of SQLite's. The receivers do that, so each
+  // busy look counts as a change. So does the first failure, so that they hear of it.
+  std::int64_t data_version() noexcept try {
+    const std::unique_lock lock = lock_connection();
+    check_files();
+    busy_wait_ = {};
+    return connection_->number("PRAGMA data_version");
+  } catch (const SqliteBusy&) {
+    return -Clock::now().time_since_epoch().count();
+  } catch (const std::exception&) {
+    return -1;
+  }
+
   void shrink() noexcept {
     try {
       const Turnstile::Turn turn = turns_->enter(Clock::now() + brief_patience);
@@ -235,6 +254,8 @@ class SqliteDatabase {
     if (const FileIdentity* const lost = lost_file()) connection_->fail_as_gone(lost->path());
   }
 
+  const std::string holder_ = name_of_this_process();
+  std::optional<SqliteWatcher> watcher_{std::in_place, [this] { return data_version(); }};
   std::optional<Turnstile> turns_;
   std::vector<FileIdentity> files_;
   std::mutex line_;

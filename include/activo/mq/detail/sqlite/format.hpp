@@ -30,15 +30,22 @@ inline constexpr std::int64_t never_due = -(std::int64_t{1} << 40U);
 // `last_number` numbers both messages and queues, because SQLite's own row ids can be used again.
 // `identity` is random, and tells a queue from another that has the same number in a restored
 // backup. `edition` is random too, and changes with the options. `large_body` is 0, or the number
-// of the body's row in activo_bodies. A negative `receiver` marks a message that was removed while
-// it was locked (see QueueRules::remove). See Ticks for the columns of activo_schedules.
-inline constexpr const char* sqlite_queues_table = R"(
+// of the body's row in activo_bodies. A negative `receiver` marks a lock that was taken from its
+// holder (see QueueRules::mark_as_taken). A new row has a `locked` and a `holder` that mean
+// nothing, and only reserve their room. See Ticks for the columns of activo_schedules, and
+// allowance.hpp for those of activo_rates.
+inline constexpr const char* sqlite_queue_tables = R"(
   CREATE TABLE activo_queues (
     number INTEGER PRIMARY KEY, identity INTEGER NOT NULL, edition INTEGER NOT NULL,
     length INTEGER NOT NULL, name BLOB NOT NULL, lock_duration INTEGER NOT NULL,
     max_deliveries INTEGER NOT NULL, max_length INTEGER NOT NULL, max_body_size INTEGER NOT NULL,
-    duplicate_window INTEGER NOT NULL, label BLOB NOT NULL);
-  CREATE UNIQUE INDEX activo_queue_name ON activo_queues (name))";
+    duplicate_window INTEGER NOT NULL, label BLOB NOT NULL, max_locked INTEGER NOT NULL,
+    rate_limit INTEGER NOT NULL, rate_period INTEGER NOT NULL, keep_completed INTEGER NOT NULL,
+    paused INTEGER NOT NULL);
+  CREATE UNIQUE INDEX activo_queue_name ON activo_queues (name);
+  CREATE TABLE activo_rates (
+    queue INTEGER NOT NULL, slice INTEGER NOT NULL, last INTEGER NOT NULL, count INTEGER NOT NULL,
+    PRIMARY KEY (queue, slice)) WITHOUT ROWID)";
 
 inline constexpr const char* sqlite_tables = R"(
   CREATE TABLE activo_format (
@@ -47,7 +54,8 @@ inline constexpr const char* sqlite_tables = R"(
     number INTEGER PRIMARY KEY, queue INTEGER, stage INTEGER, priority INTEGER, session BLOB,
     owner INTEGER, token INTEGER, deliveries INTEGER, sent INTEGER, start INTEGER, expires INTEGER,
     due INTEGER, large_body INTEGER, id BLOB, head BLOB, body BLOB, reason BLOB, error BLOB,
-    checkpoint BLOB, excused INTEGER DEFAULT 0, together INTEGER DEFAULT 0);
+    checkpoint BLOB, excused INTEGER DEFAULT 0, together INTEGER DEFAULT 0, locked INTEGER,
+    holder BLOB, result BLOB);
   CREATE TABLE activo_bodies (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
   CREATE TABLE activo_seen (
     queue INTEGER NOT NULL, id BLOB NOT NULL, until INTEGER NOT NULL,
@@ -80,14 +88,15 @@ inline constexpr const char* sqlite_indexes = R"(
 // its owner lost the session.
 inline constexpr const char* sqlite_from_format_1 = R"(
   INSERT INTO activo_queues SELECT id, random(), random(), length, name, lock_duration,
-    max_deliveries, max_length, max_body_size, duplicate_window, label FROM queues;
+    max_deliveries, max_length, max_body_size, duplicate_window, label, 0, 0, 1000, 0, 0
+    FROM queues;
   INSERT INTO activo_messages SELECT id, queue, stage, priority, session, owner,
     CASE token WHEN 0 THEN 1 << 62 ELSE token END, deliveries,
     sent, start, coalesce(nullif(expires, 9223372036854775807), 0),
     coalesce(nullif(CASE stage WHEN 0 THEN expires ELSE due END, 9223372036854775807), -1 << 40),
     CASE WHEN length(body) > 2000 THEN id ELSE 0 END, activo_id_in(head), head,
-    CASE WHEN length(body) > 2000 THEN x'' ELSE body END, reason, error, checkpoint, 0, 0
-    FROM messages;
+    CASE WHEN length(body) > 2000 THEN x'' ELSE body END, reason, error, checkpoint, 0, 0,
+    NULL, NULL, NULL FROM messages;
   INSERT INTO activo_bodies SELECT id, body FROM messages WHERE length(body) > 2000;
   INSERT INTO activo_receivers SELECT queue, owner, max(due) FROM messages
     WHERE stage = 0 AND owner <> 0 GROUP BY queue, owner;
@@ -106,14 +115,23 @@ inline constexpr const char* sqlite_set_queues_aside = R"(
   DROP TABLE activo_queues)";
 
 inline constexpr const char* sqlite_from_format_2 = R"(
-  INSERT INTO activo_queues SELECT * FROM activo_old_queues;
+  INSERT INTO activo_queues SELECT *, 0, 0, 1000, 0, 0 FROM activo_old_queues;
   DROP TABLE activo_old_queues;
   ALTER TABLE activo_messages ADD excused INTEGER DEFAULT 0;
   ALTER TABLE activo_messages ADD together INTEGER DEFAULT 0;
+  ALTER TABLE activo_messages ADD locked INTEGER;
+  ALTER TABLE activo_messages ADD holder BLOB;
+  ALTER TABLE activo_messages ADD result BLOB;
   ALTER TABLE activo_schedules ADD last INTEGER DEFAULT 0;
   ALTER TABLE activo_schedules ADD oldest INTEGER DEFAULT 0;
   CREATE INDEX activo_schedule_since ON activo_schedules (queue, next - period);
   UPDATE activo_format SET version = 3)";
+
+// The older formats do not say when a lock began, so it counts from its last renewal.
+inline constexpr const char* sqlite_from_any_format = R"(
+  UPDATE activo_messages
+    SET locked = due - (SELECT lock_duration FROM activo_queues q WHERE q.number = queue)
+    WHERE stage = 1)";
 
 // A file that came to format 2 from format 1 has three views that cannot be read. They stop every
 // ALTER TABLE ... RENAME in the file.
@@ -190,10 +208,10 @@ inline void make_ready(SqliteConnection& connection, const SqliteContents& found
   if (found.version == 2) {
     drop_broken_views(connection);
     connection.script(sqlite_set_queues_aside);
-    connection.script(sqlite_queues_table);
+    connection.script(sqlite_queue_tables);
     connection.script(sqlite_from_format_2);
   } else if (found.version < 2) {
-    connection.script(sqlite_queues_table);
+    connection.script(sqlite_queue_tables);
     connection.script(sqlite_tables);
     connection.run("INSERT INTO activo_format VALUES (?, ?, 0)", sqlite_format, found.is_shared);
     if (found.version == 1) {
@@ -203,6 +221,7 @@ inline void make_ready(SqliteConnection& connection, const SqliteContents& found
     }
     connection.script(sqlite_indexes);
   }
+  if (found.version == 1 || found.version == 2) connection.script(sqlite_from_any_format);
   if (!found.is_shared)
     connection.script("PRAGMA application_id = 0x61637476; PRAGMA user_version = 3");
 }

@@ -2,6 +2,7 @@
 // the broker's own or the user's. Any thread may use it.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,7 @@ namespace mq::detail {
 class SqliteQueue {
  public:
   using Table = SqliteTable;
-  static constexpr Millis poll_interval{50};
+  static constexpr Millis poll_interval = SqliteWatcher::span;
 
   // The queue's options are the defaults until the first call of table_on().
   SqliteQueue(std::shared_ptr<SqliteDatabase> database, std::string name, std::int64_t number,
@@ -30,6 +31,14 @@ class SqliteQueue {
         name_(std::move(name)),
         number_(number),
         identity_(identity) {}
+  SqliteQueue(const SqliteQueue&) = delete;
+  SqliteQueue& operator=(const SqliteQueue&) = delete;
+  ~SqliteQueue() {
+    if (watched_) database_->watcher().forget(*watched_);
+  }
+
+  // `store` is the one that owns this.
+  void watch_for(Store& store) { database_->watcher().watch(*(watched_ = &store)); }
 
   const QueueOptions& options() const noexcept { return options_.get(); }
 
@@ -57,22 +66,29 @@ class SqliteQueue {
 
   // This also brings the options up to date.
   SqliteTable table_on(SqliteConnection& connection) {
-    SqliteConnection::Query row{connection, R"(
-      SELECT edition, length, lock_duration, max_deliveries, max_length, max_body_size,
-             duplicate_window, label FROM activo_queues WHERE number = ? AND identity = ?)",
-                                number_, identity_};
+    SqliteConnection::Query row{
+        connection,
+        "SELECT edition, length, paused FROM activo_queues WHERE number = ? AND identity = ?",
+        number_, identity_};
     if (!row.next()) connection.fail_as_gone("the queue '" + name_ + "'");
     const std::lock_guard lock{mutex_};
     if (edition_ != row.number(0)) {
-      options_.set({Millis{row.number(2)}, static_cast<int>(row.number(3)),
-                    static_cast<std::size_t>(row.number(4)),
-                    static_cast<std::size_t>(row.number(5)), Millis{row.number(6)}, row.text(7)});
+      options_.set(stored_options(connection));
       edition_ = row.number(0);
     }
-    return {connection, number_, options(), row.number(1)};
+    return {connection, number_, options(), database_->holder(), row.number(1), row.number(2) != 0};
   }
 
  private:
+  QueueOptions stored_options(SqliteConnection& connection) const {
+    SqliteConnection::Query row{connection, R"(
+      SELECT lock_duration, max_deliveries, max_length, max_body_size, duplicate_window, max_locked,
+             rate_limit, rate_period, keep_completed, label FROM activo_queues WHERE number = ?)",
+                                number_};
+    row.next();
+    return options_from([&](int column) { return row.number(column); }, row.text(9));
+  }
+
   template <class Work>
   void use(SqliteConnection& connection, Work& work) {
     SqliteTable table = table_on(connection);
@@ -84,6 +100,7 @@ class SqliteQueue {
   const std::string name_;
   const std::int64_t number_;
   const std::int64_t identity_;
+  std::atomic<Store*> watched_{nullptr};
   std::mutex mutex_;  // Keeps the next two in step.
   std::optional<std::int64_t> edition_;
   CurrentOptions options_{{}};

@@ -17,7 +17,7 @@
 
 #define ACTIVO_DETAIL_ROW                                                                          \
   "SELECT number, stage, priority, session, owner, token, deliveries, sent, start, expires, due, " \
-  "excused, together "
+  "excused, together, locked "
 #define ACTIVO_DETAIL_READY \
   "FROM activo_messages INDEXED BY activo_ready WHERE queue = ?1 AND stage = 0 "
 #define ACTIVO_DETAIL_LOCKED \
@@ -36,11 +36,14 @@ namespace mq::detail {
 
 class SqliteTable {
  public:
+  // `holder` is the name of this process.
   SqliteTable(SqliteConnection& connection, std::int64_t queue, const QueueOptions& options,
-              std::int64_t length) noexcept
+              const std::string& holder, std::int64_t length, bool is_paused) noexcept
       : db_(connection),
         queue_(queue),
         options_(options),
+        holder_(holder),
+        is_paused_(is_paused),
         length_(length),
         stored_length_(length) {}
 
@@ -56,15 +59,21 @@ class SqliteTable {
 
   void set_options(const QueueOptions& o, std::size_t length) {
     db_.run(R"(UPDATE activo_queues SET edition = random(), lock_duration = ?, max_deliveries = ?,
-               max_length = ?, max_body_size = ?, duplicate_window = ?, label = ?
-               WHERE number = ?)",
+               max_length = ?, max_body_size = ?, duplicate_window = ?, label = ?, max_locked = ?,
+               rate_limit = ?, rate_period = ?, keep_completed = ? WHERE number = ?)",
             o.lock_duration.count(), o.max_deliveries, o.max_length, o.max_body_size,
-            o.duplicate_window.count(), o.label, queue_);
+            o.duplicate_window.count(), o.label, o.max_locked, o.rate_limit, o.rate_period.count(),
+            o.keep_completed.count(), queue_);
     length_ = static_cast<std::int64_t>(length);
   }
 
   std::size_t length() const { return static_cast<std::size_t>(length_); }
   void add_length(std::int64_t change) { length_ += change; }
+
+  bool is_paused() const noexcept { return is_paused_; }
+  void set_paused(bool paused) {
+    db_.run("UPDATE activo_queues SET paused = ? WHERE number = ?", paused, queue_);
+  }
 
   std::int64_t next_due() {
     Query query{db_,
@@ -89,10 +98,11 @@ class SqliteTable {
     if (is_large) db_.run("INSERT INTO activo_bodies VALUES (?, ?)", number, message.body);
     const std::string none;
     db_.run(R"(INSERT INTO activo_messages VALUES
-               (?, ?, ?, ?, ?, 0, 1 << 62, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, 0, 0))",
+               (?, ?, ?, ?, ?, 0, 1 << 62, 0, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, 0, 0,
+                ?6, ?14, NULL))",
             number, queue_, row.stage, row.priority, row.session, row.sent, row.start,
             stored(row.expires), stored_due(row.due), is_large ? number : 0, message.id,
-            encode_head(message), is_large ? none : message.body);
+            encode_head(message), is_large ? none : message.body, holder_);
     return number;
   }
 
@@ -107,15 +117,14 @@ class SqliteTable {
         continue;
       }
       std::array<std::string, ten> heads;
-      Query query{db_,
-                  R"(
+      const char* const sql = R"(
         WITH ten (place, id, head, body) AS (
-          VALUES (0, ?9, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
+          VALUES (0, ?10, ?, ?), (1, ?, ?, ?), (2, ?, ?, ?), (3, ?, ?, ?), (4, ?, ?, ?),
                  (5, ?, ?, ?), (6, ?, ?, ?), (7, ?, ?, ?), (8, ?, ?, ?), (9, ?, ?, ?))
         INSERT INTO activo_messages SELECT ?1 + place, ?2, ?3, ?4, x'', 0, 1 << 62, 0, ?5, ?6, ?7,
-          ?8, 0, id, head, body, NULL, NULL, NULL, 0, 0 FROM ten)",       next_number(),       queue_,
-                  row.stage, row.priority,        row.sent,
-                  row.start, stored(row.expires), stored_due(row.due)};
+          ?8, 0, id, head, body, NULL, NULL, NULL, 0, 0, ?5, ?9, NULL FROM ten)";
+      Query query{db_, sql, next_number(), queue_, row.stage, row.priority};
+      query.bind_more(row.sent, row.start, stored(row.expires), stored_due(row.due), holder_);
       for (std::string& head : heads) {
         const Message& message = **messages++;
         query.bind_more(message.id, head = encode_head(message), message.body);
@@ -128,9 +137,10 @@ class SqliteTable {
   void lock(Run run, const NewLock& lock) {
     db_.run(
         R"(UPDATE activo_messages SET stage = 1, owner = CASE session WHEN x'' THEN 0 ELSE ? END,
-           token = ?, together = ?, due = ?, deliveries = deliveries + 1
+           token = ?, together = ?, due = ?, locked = ?, holder = ?, deliveries = deliveries + 1
            WHERE number BETWEEN ? AND ?)",
-        lock.receiver, lock.token, lock.is_together, lock.until, run.first, run.last);
+        lock.receiver, lock.token, lock.is_together, lock.until, now_, holder_, run.first,
+        run.last);
   }
 
   bool erase_if_simple(Run run, std::int64_t token) {
@@ -169,6 +179,7 @@ class SqliteTable {
   void set(std::int64_t number, Note note, const std::string& text) {
     db_.run(note == Note::checkpoint ? "UPDATE activo_messages SET checkpoint = ? WHERE number = ?"
             : note == Note::reason   ? "UPDATE activo_messages SET reason = ? WHERE number = ?"
+            : note == Note::result   ? "UPDATE activo_messages SET result = ? WHERE number = ?"
                                      : "UPDATE activo_messages SET error = ? WHERE number = ?",
             text, number);
   }
@@ -179,12 +190,14 @@ class SqliteTable {
   }
 
   WholeRow whole(std::int64_t number) {
-    Query query{db_, ACTIVO_DETAIL_ROW R"(, head, body, large_body, checkpoint, reason, error
-                FROM activo_messages WHERE number = ?)",
+    Query query{db_, ACTIVO_DETAIL_ROW R"(, head, body, large_body, checkpoint, reason, error,
+                result, holder FROM activo_messages WHERE number = ?)",
                 number};
     query.next();
-    WholeRow found{row_in(query), {{}, query.text(16), query.text(17), query.text(18)}};
-    found.content.is_damaged = !read_message(query, 13, found.content.message);
+    WholeRow found{
+        row_in(query),
+        {{}, query.text(17), query.text(18), query.text(19), query.text(20), query.text(21)}};
+    found.content.is_damaged = !read_message(query, 14, found.content.message);
     return found;
   }
 
@@ -287,6 +300,29 @@ class SqliteTable {
     return since;
   }
 
+  std::int64_t locked_since() {
+    return db_.number("SELECT coalesce(min(locked), ?2) " ACTIVO_DETAIL_LOCKED, queue_, now_);
+  }
+
+  // The slices of a rate limit.
+
+  Deliveries deliveries_in(Window window) {
+    Query query{
+        db_,
+        "SELECT sum(count), min(last) FROM activo_rates WHERE queue = ? AND last > ? AND last <= ?",
+        queue_, window.after, window.until};
+    query.next();
+    return {static_cast<std::size_t>(query.number(0)), time_in(query, 1)};
+  }
+
+  void add_deliveries(std::int64_t start, std::size_t count, Window kept) {
+    db_.run("DELETE FROM activo_rates WHERE queue = ? AND (last <= ? OR last > ?)", queue_,
+            kept.after, kept.until);
+    db_.run(R"(REPLACE INTO activo_rates SELECT ?1, ?2, ?3, ?4 + coalesce(sum(count), 0)
+               FROM activo_rates WHERE queue = ?1 AND slice = ?2)",
+            queue_, start, now_, count);
+  }
+
   // Ids.
 
   bool has_seen(const std::string& id) {
@@ -344,20 +380,29 @@ class SqliteTable {
 
   // Schedules.
 
-  std::optional<Schedule> schedule(const std::string& name) {
+  std::optional<StoredSchedule> schedule(const std::string& name) {
     return schedule_by(ACTIVO_DETAIL_SCHEDULE "activo_schedule_name WHERE queue = ? AND name = ?",
                        name);
   }
 
-  std::optional<Schedule> due_schedule() {
-    std::optional<Schedule> due = schedule_by(
+  std::vector<std::string> schedule_names() {
+    std::vector<std::string> names;
+    Query query{db_, R"(SELECT name FROM activo_schedules INDEXED BY activo_schedule_name
+                        WHERE queue = ? ORDER BY name)",
+                queue_};
+    while (query.next()) names.push_back(query.text(0));
+    return names;
+  }
+
+  std::optional<StoredSchedule> due_schedule() {
+    std::optional<StoredSchedule> due = schedule_by(
         ACTIVO_DETAIL_SCHEDULE "activo_schedule_next WHERE queue = ? AND next <= ?", now_);
     if (due) return due;
     return schedule_by(
         ACTIVO_DETAIL_SCHEDULE "activo_schedule_since WHERE queue = ? AND next - period > ?", now_);
   }
 
-  void put_schedule(const Schedule& s) {
+  void put_schedule(const StoredSchedule& s) {
     db_.run("REPLACE INTO activo_schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?)", queue_, s.name,
             s.period, s.ticks.next, encode_head(s.content.message), s.content.message.body,
             s.ticks.last, s.ticks.oldest);
@@ -374,8 +419,8 @@ class SqliteTable {
   }
 
   void delete_queue() {
-    for (const Stage stage :
-         {Stage::ready, Stage::locked, Stage::scheduled, Stage::behind, Stage::dead}) {
+    for (const Stage stage : {Stage::ready, Stage::locked, Stage::scheduled, Stage::behind,
+                              Stage::dead, Stage::completed}) {
       Row row;
       for (const std::int64_t number : numbers(stage, 0, any_count)) {
         row.number = number;
@@ -385,6 +430,7 @@ class SqliteTable {
     for (const char* const sql :
          {"DELETE FROM activo_seen WHERE queue = ?", "DELETE FROM activo_receivers WHERE queue = ?",
           "DELETE FROM activo_schedules WHERE queue = ?",
+          "DELETE FROM activo_rates WHERE queue = ?",
           "DELETE FROM activo_queues WHERE number = ?"}) {
       db_.run(sql, queue_);
     }
@@ -414,7 +460,7 @@ class SqliteTable {
     return {query.number(0), Stage{narrow(1)},  narrow(2),          query.text(3),
             query.number(4), query.number(5),   narrow(6),          query.number(7),
             query.number(8), time_in(query, 9), time_in(query, 10), narrow(11),
-            narrow(12) != 0};
+            narrow(12) != 0, query.number(13)};
   }
 
   // From the columns head, body and large_body. Returns false if it is damaged.
@@ -435,13 +481,13 @@ class SqliteTable {
   }
 
   template <class Value>
-  std::optional<Schedule> schedule_by(const char* sql, const Value& value) {
+  std::optional<StoredSchedule> schedule_by(const char* sql, const Value& value) {
     Query query{db_, sql, queue_, value};
     if (!query.next()) return std::nullopt;
-    Schedule found{query.text(0),
-                   query.number(1),
-                   {query.number(2), query.number(5), query.number(6)},
-                   {Message{query.text(4)}}};
+    StoredSchedule found{query.text(0),
+                         query.number(1),
+                         {query.number(2), query.number(5), query.number(6)},
+                         {Message{query.text(4)}}};
     found.content.is_damaged = !decode_head(query.bytes(3), found.content.message);
     return found;
   }
@@ -449,6 +495,8 @@ class SqliteTable {
   SqliteConnection& db_;
   const std::int64_t queue_;
   const QueueOptions& options_;
+  const std::string& holder_;
+  const bool is_paused_;
   // This is the wall clock, since stored times must outlast a reboot. All processes that share the
   // file are on one machine, and so have the same clock.
   const std::int64_t now_ =

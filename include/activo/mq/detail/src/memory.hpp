@@ -17,7 +17,9 @@ using MemoryStore = TableStore<MemoryTable>;
 
 ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> MemoryBroker::open_store(
     const std::string& name, const QueueOptions& options) {
-  return queues_.try_emplace(name, std::make_shared<detail::MemoryStore>(options)).first->second;
+  auto store = std::make_shared<detail::MemoryStore>(options, clock_);
+  detail::Access::simulation(*store) = clock_.simulation();
+  return queues_.try_emplace(name, std::move(store)).first->second;
 }
 
 ACTIVO_DETAIL_COMPILED bool MemoryBroker::remove_stored_queue(const std::string& name) {

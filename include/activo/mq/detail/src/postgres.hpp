@@ -35,13 +35,15 @@ ACTIVO_DETAIL_COMPILED void PostgresBroker::send_in(PGconn* connection, const Qu
   store_of(*detail::Access::inside(queue)).guest().send(connection, message);
 }
 
-ACTIVO_DETAIL_COMPILED void PostgresBroker::complete_in(PGconn* connection, Delivery& delivery) {
+ACTIVO_DETAIL_COMPILED void PostgresBroker::complete_in(PGconn* connection, Delivery& delivery,
+                                                        const std::string& result) {
   detail::LockedMessage& held = *detail::Access::inside(delivery);
   detail::PostgresStore& store = store_of(*held.receiver);
+  detail::check_body_size("the result", result.size(), store);
   held.complete_in_transaction([&] {
     // The user's transaction must not lock the row that says the receiver keeps its sessions.
     detail::on_the_side([&] { held.receiver->keep_sessions(); });
-    return store.guest().complete(connection, held.claim.lock, held.record_in_store);
+    return store.guest().complete(connection, held.claim.lock, result, held.record_in_store);
   });
 }
 
@@ -78,16 +80,15 @@ ACTIVO_DETAIL_COMPILED std::shared_ptr<detail::PostgresStore> PostgresBroker::st
 // the right to insert.
 ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> PostgresBroker::open_store(
     const std::string& name, const QueueOptions& options) {
-  const auto number = [](auto value) { return detail::wire::of(static_cast<std::int64_t>(value)); };
   for (const detail::PostgresSchema schema = prepare(name, true);;) {
     if (std::shared_ptr<Store> found = stored(schema, name)) return found;
     pool_->run(R"(
         INSERT INTO activo_queues (name, lock_duration, max_deliveries, max_length, max_body_size,
-                                   duplicate_window, label)
-        VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING)",
-               {name, number(options.lock_duration.count()), number(options.max_deliveries),
-                number(options.max_length), number(options.max_body_size),
-                number(options.duplicate_window.count()), options.label});
+                                   duplicate_window, max_locked, rate_limit, rate_period,
+                                   keep_completed, label)
+        SELECT $1::text, v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], $3::bytea
+        FROM (SELECT $2::int8[]) options(v) ON CONFLICT DO NOTHING)",
+               {name, detail::wire::array(detail::numbers_of(options)), options.label});
   }
 }
 

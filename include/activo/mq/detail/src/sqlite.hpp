@@ -24,8 +24,9 @@ inline SqliteQueue& sqlite_queue_of(const Receiver& receiver) {
   return store_as<SqliteStore>(receiver.store(), sqlite_kind).source();
 }
 
-inline bool apply_change(SqliteTable& table, Store::Lock lock, Store::Action action) {
-  Store::Change one{lock, action};
+inline bool apply_change(SqliteTable& table, Store::Lock lock, Store::Action action,
+                         const std::string& text = {}) {
+  Store::Change one{lock, action, text};
   QueueRules{table}.change({&one, &one + 1});
   return one.applied;
 }
@@ -57,11 +58,13 @@ ACTIVO_DETAIL_COMPILED void SqliteBroker::send_in(sqlite3* connection, const Que
   std::vector<Message> one;
   one.push_back(std::move(message));
   bool fits = false;
-  stored.transact_in(connection, [&](auto& table) { fits = detail::QueueRules{table}.send(one); });
+  stored.transact_in(connection,
+                     [&](auto& table) { fits = detail::QueueRules{table}.send(one).has_value(); });
   if (!fits) detail::throw_full(stored.options());
 }
 
-ACTIVO_DETAIL_COMPILED void SqliteBroker::complete_in(sqlite3* connection, Delivery& delivery) {
+ACTIVO_DETAIL_COMPILED void SqliteBroker::complete_in(sqlite3* connection, Delivery& delivery,
+                                                      const std::string& result) {
   detail::LockedMessage& held = *detail::Access::inside(delivery);
   detail::SqliteQueue& stored = detail::sqlite_queue_of(*held.receiver);
   held.abandon_unless_busy = [&stored, lock = held.claim.lock] {
@@ -72,7 +75,8 @@ ACTIVO_DETAIL_COMPILED void SqliteBroker::complete_in(sqlite3* connection, Deliv
   held.complete_in_transaction([&] {
     bool applied = false;
     stored.transact_in(connection, [&](auto& table) {
-      applied = detail::apply_change(table, held.claim.lock, Store::Action::complete);
+      detail::check_size("the result", result.size(), table.options().max_body_size);
+      applied = detail::apply_change(table, held.claim.lock, Store::Action::complete, result);
     });
     return applied;
   });
@@ -85,10 +89,12 @@ ACTIVO_DETAIL_COMPILED std::shared_ptr<Store> SqliteBroker::open_store(
     database_->transact([&](detail::SqliteConnection& connection) {
       connection.run("UPDATE activo_format SET last_number = last_number + 1");
       connection.run(R"(INSERT OR IGNORE INTO activo_queues
-          SELECT last_number, random(), random(), 0, ?, ?, ?, ?, ?, ?, ? FROM activo_format)",
+          SELECT last_number, random(), random(), 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0
+          FROM activo_format)",
                      name, options.lock_duration.count(), options.max_deliveries,
                      options.max_length, options.max_body_size, options.duplicate_window.count(),
-                     options.label);
+                     options.label, options.max_locked, options.rate_limit,
+                     options.rate_period.count(), options.keep_completed.count());
     });
   }
 }

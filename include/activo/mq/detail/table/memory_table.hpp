@@ -17,7 +17,9 @@
 #include <vector>
 
 #include "activo/mq/detail/client/current_options.hpp"
+#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/client/time.hpp"
+#include "activo/mq/detail/table/memory_clock.hpp"
 #include "activo/mq/detail/table/row.hpp"
 
 namespace activo {
@@ -29,7 +31,11 @@ class MemoryTable {
   using Table = MemoryTable;
   static constexpr Millis poll_interval = century;
 
-  explicit MemoryTable(const QueueOptions& options) : options_(options) {}
+  explicit MemoryTable(const QueueOptions& options, MemoryClock clock = {})
+      : options_(options), clock_(std::move(clock)) {}
+
+  // No other process can change the queue.
+  static void watch_for(Store& /*store*/) noexcept {}
 
   // Any thread may call options(), refresh(), read(), transact() and delete_queue(). The other
   // members may be called only by the work of those.
@@ -50,7 +56,7 @@ class MemoryTable {
     if (is_deleted_) throw QueueGone{"activo::mq::MemoryBroker: the queue has been removed"};
     if (ran_out_) roll_back();
     undo_ = {length_};
-    now_ = std::chrono::floor<Millis>(Clock::now().time_since_epoch()).count();
+    now_ = clock_.now();
     try {
       work(*this);
     } catch (const std::bad_alloc&) {
@@ -66,6 +72,7 @@ class MemoryTable {
     rows_.clear();
     seen_.clear();
     schedules_.clear();
+    slices_.clear();
     indexes_ = {};
   }
 
@@ -78,6 +85,9 @@ class MemoryTable {
 
   std::size_t length() const { return static_cast<std::size_t>(length_); }
   void add_length(std::int64_t change) { length_ += change; }
+
+  bool is_paused() const noexcept { return is_paused_; }
+  void set_paused(bool paused) noexcept { is_paused_ = paused; }
 
   // The earliest time at which a row, a receiver or a schedule is due.
   std::int64_t next_due() const {
@@ -108,6 +118,7 @@ class MemoryTable {
       row.owner = row.session.empty() ? 0 : lock.receiver;
       row.token = lock.token;
       row.is_together = lock.is_together;
+      row.locked = now_;
       row.due = lock.until;
       ++row.deliveries;
       update(row);
@@ -144,6 +155,7 @@ class MemoryTable {
     Content& content = rows_.at(number).content;
     (note == Note::checkpoint ? content.checkpoint
      : note == Note::reason   ? content.reason
+     : note == Note::result   ? content.result
                               : content.error) = text;
   }
 
@@ -152,7 +164,11 @@ class MemoryTable {
     return found == rows_.end() ? std::nullopt : std::optional{found->second.row};
   }
 
-  WholeRow whole(std::int64_t number) const { return rows_.at(number); }
+  WholeRow whole(std::int64_t number) const {
+    WholeRow found = rows_.at(number);
+    if (found.row.stage == Stage::locked) found.content.holder = name_of_this_process();
+    return found;
+  }
 
   // The row's message, whose body need not be filled in. Empty if the message is damaged.
   std::optional<Message> head(std::int64_t number) const {
@@ -212,6 +228,33 @@ class MemoryTable {
 
   // The earliest time since which a ready row could have been delivered, or else now.
   std::int64_t ready_since() const { return (std::min)(first_time(indexes_.waiting), now_); }
+
+  // The earliest time at which a row that is locked now was claimed, or else now.
+  std::int64_t locked_since() const {
+    std::int64_t since = now_;
+    for (const std::int64_t number : of(Stage::locked))
+      since = (std::min)(since, rows_.at(number).row.locked);
+    return since;
+  }
+
+  // The slices of a rate limit. A slice is in a window if its last delivery is.
+
+  Deliveries deliveries_in(Window window) const {
+    Deliveries all;
+    for (const auto& [start, slice] : slices_) {
+      if (slice.time > window.after)
+        all = {all.count + slice.count, (std::min)(all.time, slice.time)};
+    }
+    return all;
+  }
+
+  // Also drops the slices outside `kept`. It is never undone, as too high a count breaks no limit.
+  void add_deliveries(std::int64_t start, std::size_t count, Window kept) {
+    while (!slices_.empty() && slices_.begin()->second.time <= kept.after)
+      slices_.erase(slices_.begin());
+    Deliveries& slice = slices_[start];
+    slice = {slice.count + count, now_};
+  }
 
   // Ids, for finding duplicates.
 
@@ -277,21 +320,27 @@ class MemoryTable {
 
   // Schedules.
 
-  std::optional<Schedule> schedule(const std::string& name) const {
+  std::optional<StoredSchedule> schedule(const std::string& name) const {
     const auto found = schedules_.find(name);
     return found == schedules_.end() ? std::nullopt : std::optional{found->second};
   }
 
+  std::vector<std::string> schedule_names() const {
+    std::vector<std::string> names;
+    for (const auto& stored : schedules_) names.push_back(stored.first);
+    return names;
+  }
+
   // In a table whose clock can be set back, a schedule is also due if its next time is more than a
   // period away.
-  std::optional<Schedule> due_schedule() const {
+  std::optional<StoredSchedule> due_schedule() const {
     if (first_time(indexes_.schedules) > now_) return std::nullopt;
     return schedule(indexes_.schedules.begin()->second);
   }
 
   // Every allocation comes before the first change, so this never needs undoing.
-  void put_schedule(const Schedule& schedule) {
-    std::map<std::string, Schedule> added{{schedule.name, schedule}};
+  void put_schedule(const StoredSchedule& schedule) {
+    std::map<std::string, StoredSchedule> added{{schedule.name, schedule}};
     ByTime<std::string> indexed{{schedule.ticks.next, schedule.name}};
     erase_schedule(schedule.name);
     schedules_.merge(added);
@@ -323,7 +372,7 @@ class MemoryTable {
 
   // The indexes can be derived from the other members, so roll_back() simply rebuilds them.
   struct Indexes {
-    std::array<std::set<std::int64_t>, 5> stages;
+    std::array<std::set<std::int64_t>, 8> stages;
     std::set<Rank> ready;
     ByTime<std::int64_t> waiting;  // The ready rows again.
     ByTime<std::int64_t> due;
@@ -414,16 +463,19 @@ class MemoryTable {
   }
 
   CurrentOptions options_;
+  const MemoryClock clock_;
   std::mutex mutex_;  // Guards the rest.
   Rows rows_;
   std::map<std::string, std::int64_t> seen_;        // Until when.
   std::map<std::int64_t, std::int64_t> receivers_;  // Until when.
-  std::map<std::string, Schedule> schedules_;
+  std::map<std::string, StoredSchedule> schedules_;
+  std::map<std::int64_t, Deliveries> slices_;  // By their start.
   Indexes indexes_;
   std::int64_t now_ = 0;
   std::int64_t last_number_ = 0;
   std::int64_t length_ = 0;
   Undo undo_;
+  bool is_paused_ = false;
   bool ran_out_ = false;
   bool is_deleted_ = false;
 };

@@ -22,6 +22,7 @@
 #include "activo/mq/detail/client/limits.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
 #include "activo/mq/detail/client/runs.hpp"
+#include "activo/mq/detail/table/allowance.hpp"
 #include "activo/mq/detail/table/row.hpp"
 #include "activo/mq/store.hpp"
 
@@ -50,9 +51,9 @@ class QueueRules {
         now_(table.now()),
         most_due_(static_cast<int>((std::min)(most_due, largest_slice))) {}
 
-  // Returns false if the messages would exceed the length limit. It does not throw then, because
-  // that would roll back the work of catch_up().
-  bool send(const std::vector<Message>& messages) {
+  // Returns how many were not duplicates, or nothing if those would exceed the length limit. It
+  // does not throw then, because that would roll back the work of catch_up().
+  std::optional<std::size_t> send(const std::vector<Message>& messages) {
     const std::int64_t window = options_.duplicate_window.count();
     std::vector<const Message*> fresh;
     std::set<std::string_view> ids;
@@ -63,24 +64,26 @@ class QueueRules {
         fresh.push_back(&message);
       }
     }
-    if (fresh.empty()) return true;
+    if (fresh.empty()) return 0;
     if (!has_room(fresh.size())) catch_up();
-    if (!has_room(fresh.size())) return false;
+    if (!has_room(fresh.size())) return std::nullopt;
     if (!ids.empty()) table_.forget_expired_ids(2 * ids.size() + 100);
     for (const std::string_view id : ids) table_.remember(std::string{id}, now_ + window);
     for_each_run(fresh, are_alike, [&](auto first, auto end) {
       table_.insert_alike(new_row(**first), &*first, static_cast<std::size_t>(end - first));
     });
     count_length(static_cast<std::int64_t>(fresh.size()));
-    return true;
+    return fresh.size();
   }
 
   std::vector<Store::Claim> claim(NewLock lock, std::size_t max) {
     std::vector<Store::Claim> claims;
     lock.until = lock_end();
+    max = (std::min)(max, allowance_of(table_).count);
     // If all the rows that were taken were unfit, there may be good rows behind them.
     while (claim_first(lock, max, claims) > 0 && claims.empty() && budget_ > 0) {
     }
+    use_allowance(table_, claims.size());
     return claims;
   }
 
@@ -96,6 +99,7 @@ class QueueRules {
     for_each_run(changes, continues_run, [&](auto first, auto end) {
       const Run run{first->lock.message, (end - 1)->lock.message};
       const bool is_done = first->action == Store::Action::complete &&
+                           options_.keep_completed.count() == 0 &&
                            table_.erase_if_simple(run, first->lock.token);
       if (is_done) count_length(first - end);
       for (; first != end; ++first) first->applied = is_done || try_to_apply(*first);
@@ -117,10 +121,20 @@ class QueueRules {
     budget_ = 0;
   }
 
-  // For Queue::remove and Queue::purge. The holder of a locked message could take its absence for
-  // the commit of a complete_in, so a marker stays until the lock would have ended.
+  // For Queue::release. The holder may hang, so it loses the message's session too.
+  bool release(std::int64_t number) {
+    std::optional<Row> row = table_.find(number);
+    if (!row || !is_held(row, {number, row->token})) return false;
+    mark_as_taken(*row);
+    --row->deliveries;
+    row->owner = 0;
+    offer(*row);
+    return true;
+  }
+
+  // For Queue::remove and Queue::purge.
   void remove(const Row& row) {
-    if (row.stage == Stage::locked) table_.keep_receiver(removal_marker(row.number), row.due);
+    if (row.stage == Stage::locked) mark_as_taken(row);
     // A newer message with the same id has had that id remembered for itself.
     if (const std::string id = table_.id_of(row.number);
         !id.empty() && table_.newest_with_id(id) == row.number) {
@@ -143,7 +157,7 @@ class QueueRules {
   // A schedule that is set up again with the same period keeps its next time.
   void send_every(const std::string& name, std::int64_t period, const Message& message) {
     check_body(message, options_);
-    const std::optional<Schedule> old = table_.schedule(name);
+    const std::optional<StoredSchedule> old = table_.schedule(name);
     Ticks ticks = old ? old->ticks : Ticks{};
     if (!old || old->period != period) ticks.next = next_multiple(period);
     table_.put_schedule({name, period, ticks, {message}});
@@ -158,7 +172,7 @@ class QueueRules {
     while (budget_ > 0 && (silent = table_.due_receiver())) free_sessions(*silent);
     std::optional<Row> row;
     for (budget_ = most_due_; budget_ > 0 && (row = table_.due_row()); --budget_) move_on(*row);
-    std::optional<Schedule> due;
+    std::optional<StoredSchedule> due;
     for (budget_ = most_due_; budget_ > 0 && (due = table_.due_schedule()); --budget_) tick(*due);
     budget_ = most_due_;
     return table_.next_due();
@@ -172,12 +186,23 @@ class QueueRules {
   std::int64_t lock_end() const { return now_ + options_.lock_duration.count(); }
   std::int64_t next_multiple(std::int64_t period) const { return (now_ / period + 1) * period; }
 
-  // The marker is stored as a receiver, because those expire by themselves. Real ones are positive.
-  static std::int64_t removal_marker(std::int64_t number) { return -number; }
+  // The holder of a lock that is taken away could mistake that for the commit of a complete_in, so
+  // a marker stays until the lock would have ended.
+  void mark_as_taken(const Row& row) {
+    table_.keep_receiver(marker_of({row.number, row.token}), row.due);
+  }
+
+  // A marker is stored as a receiver, because those expire by themselves. Real ones are positive.
+  // Tokens and numbers both count up, so one is shifted to keep markers apart.
+  static std::int64_t marker_of(Store::Lock lock) {
+    const auto mixed =
+        static_cast<std::uint64_t>(lock.token) ^ static_cast<std::uint64_t>(lock.message) << 24U;
+    return -1 - static_cast<std::int64_t>(mixed << 2U >> 2U);
+  }
 
   void erase(const Row& row) {
     table_.erase(row);
-    if (row.stage != Stage::dead) leave(row);
+    if (row.stage != Stage::dead && row.stage != Stage::completed) leave(row);
   }
 
   // Takes up to `max` rows, and returns how many. Those that are damaged, or have expired while
@@ -268,11 +293,10 @@ class QueueRules {
 
   bool try_to_apply(Store::Change& change) {
     std::optional<Row> row = table_.find(change.lock.message);
-    if (!row && table_.is_kept(removal_marker(change.lock.message)))
+    if (is_held(row, change.lock)) return apply(change, *row), true;
+    if (table_.is_kept(marker_of(change.lock)))
       change.error = std::make_exception_ptr(GoneWithoutCommit{});
-    if (!is_held(row, change.lock)) return false;
-    apply(change, *row);
-    return true;
+    return false;
   }
 
   void apply(const Store::Change& change, Row& row) {
@@ -280,7 +304,9 @@ class QueueRules {
     if (change.delay.count() > 0) row.start = now_ + change.delay.count();
     switch (change.action) {
       case Store::Action::complete:
-        return erase(row);
+        if (options_.keep_completed.count() == 0) return erase(row);
+        table_.set(row.number, Note::result, change.text);
+        return set_aside(row, Stage::completed, now_ + options_.keep_completed.count());
       case Store::Action::abandon:
         forgive(row);
         return fail(row, change.text);
@@ -311,19 +337,24 @@ class QueueRules {
     offer(row);
   }
 
-  // Dead-letters the row. A dead row is in no session, but its message still names the session,
-  // which a requeue needs.
   void bury(const Row& row, const std::string& reason) {
-    Row dead;
-    dead.number = row.number;
-    dead.stage = Stage::dead;
-    dead.deliveries = row.deliveries;
-    table_.update(dead);
     table_.set(row.number, Note::reason, reason);
+    set_aside(row, Stage::dead, no_time);
+  }
+
+  // A dead or completed row is in no session, but its message still names the session, which a
+  // requeue needs.
+  void set_aside(const Row& row, Stage stage, std::int64_t until) {
+    Row aside = row;
+    aside.stage = stage;
+    aside.session.clear();
+    aside.owner = 0;
+    aside.due = until;
+    table_.update(aside);
     leave(row);
   }
 
-  // Accounts for a row that has been erased or dead-lettered. The next message of its session takes
+  // Accounts for a row that has been erased or set aside. The next message of its session takes
   // over its place and its owner.
   void leave(const Row& row) {
     count_length(-1);
@@ -334,7 +365,7 @@ class QueueRules {
     }
   }
 
-  // Handles a row whose lock, time to live or delay has ended.
+  // Handles a row whose lock, keeping, time to live or delay has ended.
   void move_on(Row& row) {
     if (row.stage == Stage::locked) {
       row.owner = 0;
@@ -343,6 +374,8 @@ class QueueRules {
       ++row.excused;
       table_.set(row.number, Note::error, error);
       offer(row);
+    } else if (row.stage == Stage::completed) {
+      erase(row);
     } else if (row.expires <= now_) {
       bury(row, reason_expired);
     } else {
@@ -360,7 +393,7 @@ class QueueRules {
 
   // Sends the message of a schedule that is due, unless an earlier one has yet to be done. A
   // schedule also counts as due if the clock has been set back, and then only gets a new time.
-  void tick(const Schedule& schedule) {
+  void tick(const StoredSchedule& schedule) {
     Ticks ticks = schedule.ticks;
     ticks.next = next_multiple(schedule.period);
     const State last = state_of_message(ticks.last);

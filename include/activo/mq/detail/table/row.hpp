@@ -1,6 +1,7 @@
 // What a table keeps of a queue. Times are milliseconds on the table's clock.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -26,9 +27,10 @@ struct Row {
   std::int64_t sent = 0;
   std::int64_t start = 0;  // The end of the message's last delay, or zero.
   std::int64_t expires = no_time;
-  std::int64_t due = no_time;  // When the row's lock, delay or time to live next ends.
+  std::int64_t due = no_time;  // When the row's lock, delay, time to live or keeping next ends.
   int excused = 0;             // See ManagedStore::claim_together.
   bool is_together = false;    // The lock is one of claim_together().
+  std::int64_t locked = 0;     // When it was last claimed.
 };
 
 struct Content {
@@ -36,6 +38,8 @@ struct Content {
   std::string checkpoint{};
   std::string reason{};
   std::string error{};
+  std::string result{};
+  std::string holder{};     // Of the last lock.
   bool is_damaged = false;  // Only the body of `message` could be read.
 };
 
@@ -49,7 +53,7 @@ class DiskFull : public BrokerError {
   using BrokerError::BrokerError;
 };
 
-enum class Note { checkpoint, reason, error };
+enum class Note { checkpoint, reason, error, result };
 
 struct WholeRow {
   Row row;
@@ -82,6 +86,18 @@ struct Run {
   std::int64_t last = 0;
 };
 
+// The times after `after`, up to and including `until`.
+struct Window {
+  std::int64_t after = 0;
+  std::int64_t until = 0;
+};
+
+// Deliveries that count towards a rate limit, and the time from which the first of them do.
+struct Deliveries {
+  std::size_t count = 0;
+  std::int64_t time = no_time;
+};
+
 // What changes with each tick of a schedule. The numbers are of its messages, or zero.
 struct Ticks {
   std::int64_t next = 0;
@@ -89,7 +105,7 @@ struct Ticks {
   std::int64_t oldest = 0;  // The oldest that was still waiting for its delay at the last tick.
 };
 
-struct Schedule {
+struct StoredSchedule {
   std::string name;
   std::int64_t period = 0;
   Ticks ticks;

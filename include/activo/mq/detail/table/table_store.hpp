@@ -19,8 +19,8 @@ namespace mq::detail {
 
 // `Source::transact(work)` calls `work(table)` in a transaction, and may do so again after a
 // failure. `read(work)` is for work that changes nothing, and holds up nobody. A Source also has
-// `options()`, `refresh()` and `poll_interval`, which is how long a change by another process may
-// go unnoticed.
+// `options()` and `refresh()`. After `watch_for(store)`, it notifies that store of other processes'
+// changes for at least its `poll_interval`.
 template <class Source>
 class TableStore final : public ManagedStore {
  public:
@@ -43,18 +43,17 @@ class TableStore final : public ManagedStore {
     refresh();
   }
 
-  void send(const std::vector<Message>& messages) override {
-    bool fits = false;
-    // Messages that have expired may leave room, once all that is due has been handled.
-    bool is_behind = true;
-    while (is_behind) {
-      const auto add = [&](auto& table) {
-        fits = QueueRules{table}.send(messages);
-        is_behind = !fits && table.next_due() <= table.now();
-      };
-      source_.transact(add, Purpose::send);
-    }
-    if (!fits) throw_full(options());
+  void send(const std::vector<Message>& messages) override { add(messages); }
+  bool send_if_new(const Message& message) override { return add({message}) > 0; }
+
+  void set_paused(bool paused) override {
+    source_.transact([&](auto& table) { table.set_paused(paused); });
+  }
+
+  bool is_paused() override {
+    bool paused = false;
+    source_.read([&](auto& table) { paused = table.is_paused(); });
+    return paused;
   }
 
   Claims claim(std::int64_t receiver, std::int64_t token, std::size_t max) override {
@@ -100,8 +99,12 @@ class TableStore final : public ManagedStore {
   Counts counts() override {
     return up_to_date([](auto& table) {
       return Counts{table.count(Stage::ready) + table.count(Stage::behind),
-                    table.count(Stage::locked), table.count(Stage::scheduled),
-                    table.count(Stage::dead), bounded(Millis{table.now() - table.ready_since()})};
+                    table.count(Stage::locked),
+                    table.count(Stage::scheduled),
+                    table.count(Stage::dead),
+                    bounded(Millis{table.now() - table.ready_since()}),
+                    table.count(Stage::completed),
+                    bounded(Millis{table.now() - table.locked_since()})};
     });
   }
 
@@ -133,6 +136,10 @@ class TableStore final : public ManagedStore {
     });
   }
 
+  bool release_lock(std::int64_t number) override {
+    return changed([&](auto& table) { return QueueRules{table}.release(number); });
+  }
+
   bool requeue(std::int64_t number) override {
     up_to_date([](auto&) { return true; });
     return changed([&](auto& table) { return QueueRules{table}.requeue(number); });
@@ -162,7 +169,33 @@ class TableStore final : public ManagedStore {
     return changed([&](auto& table) { return table.erase_schedule(name); });
   }
 
+  std::vector<Schedule> list_schedules() override {
+    return up_to_date([](auto& table) {
+      std::vector<Schedule> all;
+      for (const std::string& name : table.schedule_names()) {
+        StoredSchedule stored = table.schedule(name).value();
+        all.push_back({name, Millis{stored.period}, wall_time(stored.ticks.next),
+                       std::move(stored.content.message)});
+      }
+      return all;
+    });
+  }
+
  private:
+  // Returns how many were not duplicates.
+  std::size_t add(const std::vector<Message>& messages) {
+    std::optional<std::size_t> added;
+    // Messages that have expired may leave room, once all that is due has been handled.
+    bool is_behind = true;
+    const auto work = [&](auto& table) {
+      added = QueueRules{table}.send(messages);
+      is_behind = !added && table.next_due() <= table.now();
+    };
+    while (is_behind) source_.transact(work, Purpose::send);
+    if (!added) throw_full(options());
+    return *added;
+  }
+
   template <class Work>
   using ResultOf = std::invoke_result_t<Work, typename Source::Table&>;
 
@@ -205,26 +238,34 @@ class TableStore final : public ManagedStore {
     return std::move(*result);
   }
 
+  // How long it is until a claim of this receiver has something to do.
+  template <class Table>
+  static Millis time_to_work(Table& table, std::int64_t receiver) {
+    Allowance allowed{0};
+    if (table.has_ready(receiver)) allowed = allowance_of(table);
+    if (allowed.count > 0) return {};
+    Millis longest = Source::poll_interval;
+    // A receiver keeps its sessions by asking.
+    if (table.has_sessions())
+      longest = std::clamp(table.options().lock_duration / 4, Millis{50}, longest);
+    return std::clamp(Millis{(std::min)(allowed.grows_at, table.next_due()) - table.now()},
+                      Millis{0}, longest);
+  }
+
   // It looks before it writes, so that an idle receiver is in nobody's way.
   Claims claim_with(NewLock lock, std::size_t max) {
     Claims found;
-    const auto note = [&](std::int64_t wait) {
-      found.look_again = std::clamp(Millis{wait}, Millis{0}, Source::poll_interval);
-    };
-    bool is_idle = false;
-    source_.read([&](auto& table) {
-      if (table.has_ready(lock.receiver)) return;
-      note(table.next_due() - table.now());
-      is_idle = found.look_again.count() > 0;
-    });
+    source_.read([&](auto& table) { found.look_again = time_to_work(table, lock.receiver); });
     std::size_t size = (std::max)(max, largest_slice);
     const auto take = [&](auto& table) {
       QueueRules rules{table, size};
-      note(rules.catch_up() - table.now());
+      rules.catch_up();
       found.claims = rules.claim(lock, (std::min)(max, size));
-      if (found.claims.empty() && table.has_ready(lock.receiver)) note(0);
+      if (found.claims.empty()) found.look_again = time_to_work(table, lock.receiver);
     };
-    if (!is_idle) with_room(size, [&] { source_.transact(take, Purpose::claim); });
+    if (found.look_again.count() == 0)
+      with_room(size, [&] { source_.transact(take, Purpose::claim); });
+    if (found.look_again.count() > 0) source_.watch_for(*this);
     return found;
   }
 
@@ -268,13 +309,17 @@ class TableStore final : public ManagedStore {
   template <class Table>
   static Entry entry_of(Table& table, std::int64_t number) {
     auto [row, content] = table.whole(number);
-    return {number,
-            state_of(row.stage),
-            std::move(content.message),
-            row.deliveries,
-            std::move(content.checkpoint),
-            content.is_damaged ? reason_damaged : std::move(content.reason),
-            std::move(content.error)};
+    Entry entry{number,
+
+                state_of(row.stage),
+                std::move(content.message),
+                row.deliveries,
+                std::move(content.checkpoint),
+                content.is_damaged ? reason_damaged : std::move(content.reason),
+                std::move(content.error),
+                std::move(content.result)};
+    set_history(entry, row.sent, row.start, row.locked, std::move(content.holder));
+    return entry;
   }
 
   Source source_;

@@ -1,0 +1,34 @@
+// What the queues ask of a scheduler, which the core's public API does not tell. Any thread may use
+// it, even after the Scheduler has been destroyed.
+#pragma once
+
+#include "activo/future.hpp"
+
+namespace activo {
+inline namespace ACTIVO_DETAIL_RELEASE {
+namespace mq::detail {
+
+class SchedulerView {
+ public:
+  // A template, so that this header needs no definition of Scheduler.
+  template <class Scheduler>
+  explicit SchedulerView(const Scheduler& scheduler) noexcept
+      : host_(Host::share(activo::detail::Access::peek(scheduler).get())) {}
+
+  Clock::time_point now() const noexcept { return host_->now(); }
+  bool is_simulated() const noexcept { return host_->is_simulated(); }
+  bool has_threads() const noexcept { return host_->has_threads(); }
+  bool is_stopping() const noexcept { return host_->is_stopping(); }
+  bool operator==(const SchedulerView& other) const noexcept {
+    return host_.get() == other.host_.get();
+  }
+
+ private:
+  using Host = activo::detail::Ref<activo::detail::Host>;
+
+  Host host_;
+};
+
+}  // namespace mq::detail
+}  // namespace ACTIVO_DETAIL_RELEASE
+}  // namespace activo
