@@ -53,6 +53,11 @@ endif()
 
 if(TARGET activo::sqlite AND TARGET activo::postgres AND postgres_bin)
   target_sources(benchmarks PRIVATE queues.cpp long_queues.cpp)
+  if(TARGET mq_worker)
+    target_sources(benchmarks PRIVATE processors.cpp)
+    target_compile_definitions(benchmarks PRIVATE ACTIVO_MQ_WORKER="$<TARGET_FILE:mq_worker>")
+    add_dependencies(benchmarks mq_worker)
+  endif()
   target_include_directories(benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(benchmarks PRIVATE ACTIVO_POSTGRES_BIN="${postgres_bin}"
                              ACTIVO_STORED="${PROJECT_SOURCE_DIR}/tests/released/0.1.0/stored")

@@ -69,6 +69,7 @@ SIDE_BY_SIDE = {
     "round trip, CPU time": "round_trip/{}:cpu",
     "ping-pong hop, two workers": "ping_pong/{}",
 }
+STORES = (("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
 CHARTED = [0, 2, 3, 6]
 CHANGES = ("set_priority", "replace", "drop_oldest")
 
@@ -114,13 +115,20 @@ COMPARISONS = {
         Comparison("PostgreSQL, 100 at a time", "postgres100/activo", "hand-written SQL", ["postgres100/bare"]),
         Comparison("PostgreSQL, last quarter of 1M", "long_sustained/postgres", "first quarter", ["long_sustained/postgres:first"]),
     ],
+    "processors": [
+        Comparison(f"{title}, CPU for a job among 10,000", f"long_many/{store}", "among 100", [f"long_few/{store}"])
+        for store, title in (("memory", "memory"), *STORES)
+    ] + [
+        Comparison(f"{title}, a delivery under a rate limit", f"long_rate/{store}", "the limit", [f"long_rate/{store}:asked"])
+        for store, title in STORES
+    ],
     "backlog": [
         Comparison(f"{title}, {work} behind 1M", f"long_{store}/1000000{figure}", "behind 10,000", [f"long_{store}/10000{figure}"])
-        for store, title in (("memory", "memory"), ("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
+        for store, title in (("memory", "memory"), *STORES)
         for work, figure in (("claim", ""), ("find", ":find"), ("peek", ":peek"), ("remove", ":remove"))
     ] + [
         Comparison(f"{title}, claim as 1M expire", f"long_due_{store}/1000000", "as 100,000 do", [f"long_due_{store}/100000"])
-        for store, title in (("sqlite", "SQLite"), ("postgres", "PostgreSQL"))
+        for store, title in STORES
     ],
     "uploads": [
         Comparison("to a folder", "folder/activo", "cp and sync", ["folder/cp"]),
@@ -167,6 +175,7 @@ def works_by_table() -> dict[str, set[str]]:
     for name, rows in COMPARISONS.items():
         works[name] = {key.split("/")[0] for row in rows for key in (row.ours, *row.theirs)}
     works["backlog"].add("long_migration")
+    works["processors"].add("long_idle")
     works["uploads"].add("round_trip")
     return works
 
@@ -283,7 +292,7 @@ def main() -> None:
         measure.measure_talking: {"talking", "workers", "skynet"},
         measure.measure_features: {"features", "waiting"},
         measure.measure_core: {"peers", "ratios", "pools", "scale", "load", "crowded"},
-        measure.measure_queues: {"queues", "backlog"},
+        measure.measure_queues: {"queues", "processors", "backlog"},
         measure.measure_uploads: {"uploads"},
     }
     chosen = set(works)
@@ -316,6 +325,13 @@ def main() -> None:
     if "load" in tables:
         tick, wake_ups = duration(medians["periodic/ticks"]), medians["periodic/wake_ups"]
         tables["load"] += f"\nA tick takes {tick}. Wake-ups between ticks: {wake_ups:.0f}.\n"
+    if "processors" in tables:
+        threads = max(medians[f"long_many/{store}:threads"] for store, _ in STORES)
+        idle = [medians[f"long_idle/{store}"] for store, _ in STORES]
+        tables["processors"] += (
+            f"\nWith 10,000 jobs in flight the process has at most {threads:.0f} threads. 100 idle processors use "
+            f"{idle[0]:.1f}% of a core\non SQLite, and {idle[1]:.1f}% on PostgreSQL.\n"
+        )
     if "backlog" in tables:
         sqlite, postgres = (duration(medians[f"long_migration/{store}"]) for store in ("sqlite", "postgres"))
         tables["backlog"] += f"\nMigrating 1M messages from format 1 takes {sqlite} on SQLite, and {postgres} on PostgreSQL.\n"

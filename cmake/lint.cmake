@@ -59,7 +59,8 @@ foreach(unit lint_coroutines lint_asio)
   target_compile_features(${unit} PRIVATE cxx_std_20)
 endforeach()
 activo_lint_as_one_apart(lint_benchmarks bench benchmarks asio_account only_call)
-activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker package_user
+activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker worker
+                         worker_unit_test package_user
                          package_uploader released_0.1.0_core released_0.1.0_writer
                          released_0.2.0_core released_0.2.0_upload released_0.2.0_writer
                          static_lifetime exit_in_call padded_guard)

@@ -25,6 +25,7 @@ if(TARGET orders)
   target_link_libraries(orders PRIVATE activo::sqlite)
 endif()
 set(single_file_examples ${single_file_examples} PARENT_SCOPE)
+add_subdirectory(worker)
 
 activo_needs(has_bank_packages bank_server CLI11)
 if(has_bank_packages AND asio_include AND UNIX AND cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)

@@ -83,7 +83,7 @@ foreach(wait "blocks on it" "has returned its future" "blocks on a call behind i
   activo_test("a call may exit while one on another scheduler ${wait}" exit_in_call "${wait}")
 endforeach()
 
-foreach(example ${single_file_examples})
+foreach(example ${single_file_examples} worker_unit_test)
   activo_test("example: ${example}" ${example})
 endforeach()
 

@@ -26,7 +26,8 @@ if(postgres_bin)
   target_sources(system_tests PRIVATE postgres_test.cpp postgres_changes_test.cpp
                                       postgres_copies_test.cpp postgres_cost_test.cpp
                                       postgres_guest_test.cpp postgres_migration_test.cpp
-                                      postgres_rules_test.cpp postgres_snapshots_test.cpp
+                                      postgres_reader_test.cpp postgres_rules_test.cpp
+                                      postgres_snapshots_test.cpp
                                       postgres_transactions_test.cpp)
   target_compile_definitions(system_tests PRIVATE ACTIVO_POSTGRES_BIN="${postgres_bin}")
 else()
@@ -46,4 +47,10 @@ if(TARGET activo-jobs)
   target_sources(system_tests PRIVATE jobs_test.cpp queue_tool_test.cpp)
   target_compile_definitions(system_tests PRIVATE ACTIVO_JOBS="$<TARGET_FILE:activo-jobs>"
                                                   ACTIVO_QUEUE="$<TARGET_FILE:activo-queue>")
+endif()
+
+if(TARGET worker AND postgres_bin)
+  target_sources(system_tests PRIVATE worker_example_test.cpp)
+  target_compile_definitions(system_tests PRIVATE ACTIVO_WORKER_EXAMPLE="$<TARGET_FILE:worker>")
+  add_dependencies(system_tests worker)
 endif()

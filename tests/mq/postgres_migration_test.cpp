@@ -39,8 +39,7 @@ struct Migrating : PostgresFixture {
 
   // One of a migration's last steps, after all the tables have been changed, waits for this.
   static constexpr const char* obstacle =
-      "BEGIN; CREATE FUNCTION activo_complete_row(int8, int8, int8) RETURNS int LANGUAGE sql AS "
-      "'SELECT 0'";
+      "BEGIN; CREATE FUNCTION activo_has_changed(int8) RETURNS int LANGUAGE sql AS 'SELECT 0'";
 };
 
 struct OldDatabase : Migrating {

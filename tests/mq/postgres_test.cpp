@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include "deadly.hpp"
+#include "limited_load.hpp"
 #include "link.hpp"
 #include "load.hpp"
 #include "model.hpp"
@@ -234,3 +235,8 @@ TEST_CASE("postgres: activo-jobs takes a server, also as one of several partitio
   CHECK(read_file(scratch / "to/a") + read_file(scratch / "to/b") == "ab");
 }
 #endif
+
+TEST_CASE("postgres: limits, pauses and results hold while workers are killed at random") {
+  const Postgres server;
+  LimitedLoad{server.address()}.run();
+}

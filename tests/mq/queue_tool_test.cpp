@@ -23,7 +23,55 @@ struct QueueTool : UploadFixture {
     return nlohmann::json::parse(outcome.out);
   }
 
+  void check_commands_for_a_night_shift(mq::Broker& broker) const {
+    CHECK(contains(
+        tool({"set", "night", "--create", "--max-locked", "5", "--rate-limit", "70",
+              "--rate-seconds", "0.5", "--keep-completed-seconds", "3600"})
+            .out,
+        "max-locked: 5\nrate-limit: 70\nrate-seconds: 0.5\nkeep-completed-seconds: 3600.0\n"));
+    const mq::Queue queue = broker.open("night");
+    CHECK(tool({"send", "night", "job", "--id", "job"}).err.empty());
+    CHECK_OUTCOME(tool({"send", "night", "job", "--id", "job"}), 0, "dropped as a duplicate");
+    mq::Delivery stuck = queue.receive(0s).value();
+    CHECK(contains(tool({"pause", "night"}).out, "at work: 1"));
+    const nlohmann::json status = json_from({"stats", "night"}).at(0);
+    CHECK((status.at("paused") == true && status.at("longest_held_seconds") > 0));
+    CHECK(
+        contains(tool({"stats", "--prometheus"}).out, "activo_queue_paused{queue=\"night\"} 1\n"));
+    const nlohmann::json held = json_from({"peek", "night"}).at(0);
+    CHECK((held.at("locked_at") >= held.at("sent_at") && held.at("due_at") == held.at("sent_at")));
+    CHECK(contains(tool({"peek", "night"}).out, ':' + std::to_string(getpid())));
+    CHECK_OUTCOME(tool({"release", "night", held.at("number").dump()}), 0, "");
+    CHECK_OUTCOME(tool({"release", "night", held.at("number").dump()}), 1, "no locked message");
+    CHECK_THROWS_AS(stuck.complete(), mq::LockLost);
+    CHECK(!queue.receive(0s));
+    CHECK_OUTCOME(tool({"resume", "night"}), 0, "");
+    queue.receive(0s).value().complete("the\nresult");
+    CHECK(contains(tool({"peek", "night", "--state", "completed"}).out, "the\\x0aresult"));
+    CHECK(json_from({"peek", "night", "--id", "job"}).at(0).at("result") == "the\nresult");
+
+    for (const std::string id : {"a", "b", "c"}) {
+      queue.send(mq::Message{id, id});
+      queue.receive(0s).value().dead_letter(id == "a" ? "bad input" : "no answer from the bank");
+    }
+    CHECK_OUTCOME(tool({"requeue", "night", "--error", ""}), 2, "");
+    CHECK_OUTCOME(tool({"requeue", "night", "--id", "a", "--all"}), 2, "one of");
+    CHECK_OUTCOME(tool({"requeue", "night", "--id", "job"}), 1, "has that id");
+    CHECK(tool({"requeue", "night", "--error", "the bank"}).out == "queued again: 2\n");
+    CHECK(queue.dead_letters(9).at(0).message.id == "a");
+    CHECK(tool({"requeue", "night", "--id", "a"}).out == "queued again: 1\n");
+
+    queue.send_every("daily", 24h, mq::Message{"report"});
+    const nlohmann::json daily = json_from({"schedules", "night"}).at(0);
+    CHECK((daily.at("period_seconds") == 86400 && daily.at("body") == "report"));
+    CHECK(contains(tool({"schedules", "night"}).out, "T00:00:00Z"));
+    CHECK_OUTCOME(tool({"schedules", "night", "--cancel", "daily"}), 0, "");
+    CHECK_OUTCOME(tool({"schedules", "night", "--cancel", "daily"}), 1, "no schedule");
+    CHECK_OUTCOME(tool({"delete", "night", "--yes"}), 0, "");
+  }
+
   void check_every_command(mq::Broker& broker) const {
+    check_commands_for_a_night_shift(broker);
     CHECK(contains(tool({"set", "list", "--create", "--max-deliveries", "1"}).out,
                    "max-deliveries: 1\n"));
     const mq::Queue queue = broker.open("list");

@@ -1,9 +1,23 @@
 #include "deadly.hpp"
+#include "limited_load.hpp"
 #include "load.hpp"
 #include "model.hpp"
 #include "sqlite_fixture.hpp"
 
 TEST_CASE_METHOD(OnDisk, "sqlite: it conforms") { conform(*broker_at(file)); }
+
+TEST_CASE_METHOD(OnDisk,
+                 "sqlite: a rate limit that was counted by a later clock holds nothing up") {
+  mq::QueueOptions options;
+  options.rate_limit = 1;
+  options.rate_period = 1h;
+  const mq::Queue queue = broker_at(file)->open("q", options);
+  queue.send(std::vector<mq::Message>(2));
+  queue.receive(0s).value().complete();
+  execute("UPDATE activo_rates SET last = last + 86400000, slice = slice + 86400000");
+  CHECK(queue.receive(0s));
+  CHECK(!queue.receive(0s));
+}
 
 TEST_CASE_METHOD(OnDisk, "sqlite: it does what a model does") {
   check_against_the_model(*broker_at(file), 5);
@@ -11,6 +25,20 @@ TEST_CASE_METHOD(OnDisk, "sqlite: it does what a model does") {
 
 TEST_CASE_METHOD(OnDisk, "sqlite: other processes follow a queue's changes") {
   check_that_others_follow_changes(file);
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: an idle queue is notified of another connection's commit") {
+  const mq::Queue queue = broker_at(file)->open("q");
+  const mq::Queue other = broker_at(file)->open("q");
+  std::atomic<int> heard{0};
+  const mq::Store::Subscription subscription{mq::detail::Access::inside(queue)->store(),
+                                             [&] { ++heard; }};
+  // The first comes in any case, since a commit may have slipped in before the watch began.
+  for (int round = 1; round <= 3; ++round) {
+    CHECK(!queue.receive(0s));
+    CHECK(eventually([&] { return heard >= round; }));
+    other.send_every("far", 24h * 10'000, mq::Message{std::to_string(round)});
+  }
 }
 
 TEST_CASE_METHOD(OnDisk, "sqlite: all outlasts the broker") {
@@ -90,4 +118,9 @@ TEST_CASE_METHOD(OnDisk, "sqlite: a deadly job takes none of the 50 beside it al
 TEST_CASE_METHOD(OnDisk, "sqlite: 20000 messages survive workers that are killed at random") {
   Load load{file};
   load.run(20000, 40, [&](int) { load.kill_a_worker(); });
+}
+
+TEST_CASE_METHOD(OnDisk,
+                 "sqlite: limits, pauses and results hold while workers are killed at random") {
+  LimitedLoad{file}.run();
 }

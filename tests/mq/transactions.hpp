@@ -18,6 +18,8 @@ class Transactions {
     check_sessions();
     check_a_processor();
     check_a_removal_after_a_rollback();
+    check_results();
+    check_a_release_after_a_rollback();
   }
 
   // Each job adds its own number, so a lost job cannot make up for one that counts twice.
@@ -53,6 +55,49 @@ class Transactions {
   }
 
  private:
+  void check_results() {
+    mq::QueueOptions options{60s, 10, 2, 8};
+    options.max_locked = 1;
+    options.keep_completed = 1h;
+    const mq::Queue queue = broker_->open("results", options);
+    for (const std::string session : {"", "s"}) {
+      CAPTURE(session);
+      queue.send({mq::Message{"job", "job" + session, {}, {}, session},
+                  mq::Message{"next", "", {}, {}, session}});
+      mq::Delivery job = queue.receive(0s).value();
+      CHECK_THROWS_AS(user_.complete(*broker_, job, "too large"), std::invalid_argument);
+      user_.run("BEGIN");
+      user_.complete(*broker_, job, "undone");
+      user_.run(user_.sqlite ? "ROLLBACK; BEGIN"
+                             : "ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ");
+      user_.complete(*broker_, job, "done");
+      CHECK(mq::detail::checks::wakes_after(queue, [&] { user_.run("COMMIT"); }));
+      const mq::Entry kept = queue.find("job" + session).value();
+      CHECK((kept.state == mq::State::completed && kept.result == "done"));
+      CHECK(mq::detail::checks::drain(queue) == "next");
+    }
+  }
+
+  // The second delivery commits, so the message is gone by the time that the first is settled.
+  void check_a_release_after_a_rollback() {
+    const mq::Queue queue = broker_->open("released", {1h});
+    mq::detail::checks::Reports reports;
+    std::atomic<bool> is_first{true};
+    const auto handler = [&](mq::Delivery& job) {
+      const bool rolls_back = is_first.exchange(false);
+      user_.run("BEGIN");
+      user_.complete(*broker_, job);
+      user_.run(rolls_back ? "ROLLBACK" : "COMMIT");
+      if (!rolls_back) return;
+      queue.release(queue.find("job").value().number);
+      eventually([&] { return !reports.of("job").empty(); });
+    };
+    queue.send(mq::Message{"job", "job"});
+    const mq::Processor processor{queue, handler, reports.options(2)};
+    CHECK(eventually([&] { return reports.of("job").size() == 4; }));
+    CHECK(reports.of("job") == "c1l1");
+  }
+
   static std::string tally(const mq::Queue& queue) { return mq::detail::checks::tally(queue); }
   static std::string drain(const mq::Queue& queue) { return mq::detail::checks::drain(queue); }
   static bool reaches(const mq::Queue& queue, const char* counts) {

@@ -3,6 +3,9 @@
 // It appends "number delivery_count" to LOG as each handler begins, and again as it ends. With no
 // LOG, it adds each number to the table `account`, in the transaction that completes the message.
 //
+// A message with the property "result" is instead logged as "number pid" at its end, and completed
+// with that line as its result.
+//
 // The environment may set WORKERS, SECOND_QUEUE for another processor in the same process, and
 // FORK for a file that gets the id of an idle child.
 #include <fcntl.h>
@@ -24,7 +27,15 @@ namespace mq = activo::mq;
 
 long clock_error = 0;
 
-void log_to(int log, const mq::Delivery& delivery) {
+void complete_with_result(int log, mq::Delivery& delivery) {
+  std::this_thread::sleep_for(std::chrono::milliseconds{std::stoi(delivery.message().body) % 20});
+  const std::string result = delivery.message().body + ' ' + std::to_string(getpid());
+  if (write(log, (result + '\n').data(), result.size() + 1) < 0) std::abort();
+  delivery.complete(result);
+}
+
+void log_to(int log, mq::Delivery& delivery) {
+  if (delivery.message().properties.count("result") > 0) return complete_with_result(log, delivery);
   const std::string& body = delivery.message().body;
   const std::string line = body + ' ' + std::to_string(delivery.delivery_count()) + '\n';
   const auto record = [&] {

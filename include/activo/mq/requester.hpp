@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "activo/mq/detail/client/own_threads.hpp"
 #include "activo/mq/processor.hpp"
 
 namespace activo {
@@ -26,7 +27,7 @@ class Requester {
       : requests_(std::move(requests)),
         reply_to_(replies.name()),
         processor_(
-            scheduler_, replies,
+            passing_on_, replies,
             [waiting = waiting_](Delivery& reply) {
               // The call holds a proxy, because the request's future is cancelled if none is left.
               waiting.post([waiting, message = reply.message()](Waiting& object) mutable {
@@ -119,6 +120,8 @@ class Requester {
   Scheduler scheduler_;
   Proxy<Waiting> waiting_ =
       make_active<Waiting>(scheduler_, ObjectOptions{}.name("activo::mq::Requester"));
+  // Takes replies off their queue even while a continuation blocks `scheduler_`.
+  Scheduler passing_on_ = detail::without_signals([] { return Scheduler{}; });
   Processor processor_;
 };
 

@@ -23,16 +23,20 @@ namespace mq::detail {
 // The object that one handler runs on.
 struct Slot {};
 
-// It belongs to the Dispatcher. The handler's call writes `work_` and `calls_`, so those are read
-// only once that call has ended.
+// It belongs to the Dispatcher. The handler's call writes `work_` and `calls_`, and then sets
+// `has_work_`.
 class HandlerRun {
  public:
   enum class CancelReason { none, timeout, other };
 
-  // `handle(run)` calls begin(), and then the handler.
+  // `handle(run)` calls begin(), and then the handler. The call stays in flight for the work, so
+  // that a shutdown and Scheduler::objects() see the job.
   template <class Handle>
   void send(const Proxy<Slot>& slot, Handle handle) {
-    call_ = slot.call([this, handle = std::move(handle)](Slot&) { handle(*this); });
+    call_ = slot.call([this, handle = std::move(handle)](Slot&) {
+      handle(*this);
+      return has_work_ ? work_.shielded() : ready_future();
+    });
   }
 
   // For the handler's call: whether it may go ahead.
@@ -46,6 +50,7 @@ class HandlerRun {
     calls_.emplace(future);
     const Future<void> own = future.then([](const auto&... /*value*/) {});
     work_ = when_any(own).then([future](std::size_t) { return outcome_of(future); });
+    has_work_ = true;
     cancel_.on_cancel([own] { own.cancel(); });
   }
 
@@ -55,12 +60,15 @@ class HandlerRun {
     const Future<Result> future = task.future();
     calls_.emplace(future);
     work_ = outcome_of(future);
+    has_work_ = true;
     cancel_.on_cancel([task] { task.cancel(); });
   }
 
   // A new future that succeeds once the handler and its work can no longer use the delivery.
   Future<std::size_t> end() {
-    if (!outcome_) outcome_ = call_.then([this] { return work_; });
+    // A shutdown may end the call while the work goes on.
+    if (!outcome_)
+      outcome_ = when_any(call_).then([this](std::size_t) { return has_work_ ? work_ : call_; });
     return when_any(outcome_);
   }
 
@@ -92,9 +100,7 @@ class HandlerRun {
   }
 
   // Null until the handler has returned some work.
-  const HandedOn* handed_on() const {
-    return call_ && call_.ready() && calls_ ? &*calls_ : nullptr;
-  }
+  const HandedOn* handed_on() const { return has_work_ ? &*calls_ : nullptr; }
 
  private:
   enum class Phase { waiting, started, withdrawn };
@@ -113,10 +119,11 @@ class HandlerRun {
   }
 
   std::atomic<Phase> phase_{Phase::waiting};
+  std::atomic<bool> has_work_{false};
   CancelReason cancel_reason_ = CancelReason::none;
   Promise<void> cancel_;  // Cancelling its future cancels the work.
   Future<void> call_;
-  Future<void> work_ = ready_future();
+  Future<void> work_;
   Future<void> outcome_;
   std::optional<HandedOn> calls_;
 };

@@ -13,9 +13,11 @@ class SchedulerView {
   // A template, so that this header needs no definition of Scheduler.
   template <class Scheduler>
   explicit SchedulerView(const Scheduler& scheduler) noexcept
-      : host_(Host::share(activo::detail::Access::peek(scheduler).get())) {}
+      : host_(Host::share(activo::detail::Access::peek(scheduler).get())),
+        origin_(is_simulated() ? host_->now().time_since_epoch() : Clock::duration{}) {}
 
-  Clock::time_point now() const noexcept { return host_->now(); }
+  // A simulated time counts from when the view was made, so that every run has the same times.
+  Clock::time_point now() const noexcept { return host_->now() - origin_; }
   bool is_simulated() const noexcept { return host_->is_simulated(); }
   bool has_threads() const noexcept { return host_->has_threads(); }
   bool is_stopping() const noexcept { return host_->is_stopping(); }
@@ -27,6 +29,7 @@ class SchedulerView {
   using Host = activo::detail::Ref<activo::detail::Host>;
 
   Host host_;
+  Clock::duration origin_;
 };
 
 }  // namespace mq::detail

@@ -19,7 +19,7 @@ class MemoryClock {
   explicit MemoryClock(const Scheduler& scheduler) {
     if (!SchedulerView{scheduler}.is_simulated()) return;
     simulation_ = std::make_shared<const SchedulerView>(scheduler);
-    started_ = scheduler.now();
+    started_ = simulation_->now();
     start_ = std::chrono::seconds{946'684'800};  // The year 2000, so that every run is the same.
   }
 

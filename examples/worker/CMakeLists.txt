@@ -1,0 +1,8 @@
+add_executable(worker_unit_test unit_test.cpp)
+target_link_libraries(worker_unit_test PRIVATE activo::activo ${compiled})
+target_compile_options(worker_unit_test PRIVATE ${quick_to_compile})
+if(TARGET activo::postgres AND UNIX)
+  add_executable(worker main.cpp)
+  target_link_libraries(worker PRIVATE activo::postgres ${compiled})
+  target_compile_options(worker PRIVATE ${quick_to_compile})
+endif()

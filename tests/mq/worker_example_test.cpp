@@ -1,0 +1,19 @@
+// examples/worker, as a process on a real server.
+#include "postgres_fixture.hpp"
+
+TEST_CASE_METHOD(PostgresFixture,
+                 "postgres: the example worker does both kinds of job, and stops at SIGTERM") {
+  Process worker{{ACTIVO_WORKER_EXAMPLE, server.address()}};
+  REQUIRE(eventually([&] { return broker.queues().size() == 2; }));
+  const mq::Queue receipts = broker.open("receipts");
+  const mq::Queue invoices = broker.open("invoices");
+  receipts.send(std::vector(1000, mq::Message{"customer@example.com"}));
+  invoices.send(mq::Message{"order 17", "order-17"});
+  CHECK(eventually(
+      [&] { return invoices.find("order-17").value().result == "invoice for order 17"; }));
+  CHECK(eventually([&] { return receipts.counts().locked > 0; }));
+  const Outcome outcome = worker.kill(SIGTERM);
+  CHECK((outcome.code == 0 && outcome.out == "all jobs have finished\n"));
+  const mq::Counts left = receipts.counts();
+  CHECK((left.ready > 0 && left.ready < 1000 && left.locked + left.scheduled + left.dead == 0));
+}
