@@ -140,6 +140,7 @@ TEST_CASE_METHOD(Simulation, "mq: a simulation may be shut down under its proces
   }
   scheduler.on_error({});
   CHECK((unseen == 0 && tally(queue) == (how == Shutdown::finish ? "0/0/0/0" : "1/0/0/0")));
+  for (const mq::Entry& left : queue.peek(mq::State::ready, 1)) CHECK(left.delivery_count == 0);
 }
 
 TEST_CASE("mq: a simulated queue may be partitioned, and may outlive its scheduler") {

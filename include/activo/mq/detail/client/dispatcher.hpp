@@ -43,6 +43,20 @@ class Dispatcher {
         scaler_(controls_->concurrency, options_.max_concurrent_calls,
                 bounded(options_.scale_down_after), now()) {}
 
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+
+  // Jobs are left only if a simulation has been shut down, which is no fault of theirs.
+  ~Dispatcher() {
+    try {
+      for (const Job* job : jobs_.due(never)) {
+        if (!job->held->settled && !Access::is_empty(job->delivery))
+          job->held->apply(Action::release);
+      }
+    } catch (...) {  // The rest are abandoned.
+    }
+  }
+
   // Ends with the work of all the jobs that are here now.
   Future<void> all_work() {
     std::vector<Future<Clock::time_point>> ends;
@@ -68,7 +82,8 @@ class Dispatcher {
   Clock::duration lock_duration() const { return receiver_->store().options().lock_duration; }
 
   // The functions that a step calls each return the latest time for the next step.
-  void step() {
+  Future<void> step() {
+    if (alarm_) alarm_.cancel();
     const bool must_stop = controls_->must_stop();  // Read first, so the last step claims nothing.
     Clock::time_point next = never;
     try {
@@ -88,20 +103,22 @@ class Dispatcher {
     const bool is_done = must_stop && jobs_.size() == 0;
     if (is_done || course_ == Course::give_back)
       controls_->given_back.set_value(!has_cancelled_ && jobs_.unsettled() == 0);
-    if (is_done) return end();
+    if (is_done) return end(), ready_future();
     scaler_.observe(busy(), now());
     controls_->concurrency = (std::min)(scaler_.limit(), throttle_.limit());
-    step_at((std::min)(next, scaler_.next_change(busy(), now())));
+    return step_at((std::min)(next, scaler_.next_change(busy(), now())));
   }
 
-  // Without its next step, the processor would stand still. So it waits for memory if it must.
-  void step_at(Clock::time_point time) const {
-    for (; time != never; std::this_thread::yield()) {
+  // Without its next step, the processor would stand still, so this waits for memory if it must. A
+  // step stays in flight for its alarm, so that locks are still renewed under Shutdown::finish.
+  Future<void> step_at(Clock::time_point time) {
+    for (;; std::this_thread::yield()) {
       try {
-        const Clock::duration wait = time - now();
-        wait.count() <= 0 ? wake(self())
-                          : self().post(with(replace("later"), after(wait)), &Dispatcher::step);
-        return;
+        if (time == never) return ready_future();
+        if (time <= now()) return wake(self()), ready_future();
+        return alarm_ = this_call::scheduler().timer(time - now()).then([weak = self().weak()] {
+          wake(weak);
+        });
       } catch (const std::bad_alloc&) {
       }
     }
@@ -322,6 +339,7 @@ class Dispatcher {
   Agenda jobs_;
   // The job that must run alone, until its message has gone. Nothing is claimed meanwhile.
   Entry* lone_ = nullptr;
+  Future<void> alarm_;
   Course course_ = Course::run;   // As all jobs have been told.
   Clock::time_point retry_at_{};  // When the changes that the store has failed are tried again.
   int failed_steps_ = 0;
