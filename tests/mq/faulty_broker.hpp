@@ -18,6 +18,7 @@ class Faulty final : public mq::Broker {
     std::atomic<bool> down{false};
     std::atomic<bool> cut{false};
     std::atomic<bool> refuses_renewals{false};
+    std::atomic<std::int64_t> fails_up_to{0};  // The changes of messages with such numbers fail.
     std::atomic<int> times_sessions_were_left{0};
     std::chrono::milliseconds look_again{10};
     std::function<void()> before_claim = [] {};
@@ -39,7 +40,15 @@ class Faulty final : public mq::Broker {
     }
     void change(std::vector<Change>& changes) override {
       faults_->before_change(changes.front().action);
-      if (!faults_->refuses_renewals) up().change(changes);
+      if (faults_->refuses_renewals) return;
+      mq::Store& real = up();
+      for (Change& change : changes) {
+        std::vector<Change> one{change};
+        change.lock.message > faults_->fails_up_to
+            ? real.change(one)
+            : void(one[0].error = std::make_exception_ptr(mq::BrokerError{"down"}));
+        change = one[0];
+      }
     }
     void hold_sessions(std::int64_t receiver, bool keep) override {
       up().hold_sessions(receiver, keep);

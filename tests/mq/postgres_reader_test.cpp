@@ -115,3 +115,27 @@ TEST_CASE_METHOD(Reading, "postgres: a role whose transactions are read-only can
   const std::string address = server.address_of("reader") + "?target_session_attrs=any";
   CHECK(all_of(mq::PostgresBroker{address}.open("q")) == all_of(queue));
 }
+
+// The trigger holds the first call between its listing of the receipts and its work on the second.
+TEST_CASE_METHOD(Reading, "postgres: two calls that list the same receipt keep its result") {
+  queue.send({mq::Message{"", "first"}, mq::Message{"", "second"}});
+  std::vector<mq::Delivery> jobs = queue.receive(2, 0s);
+  for (mq::Delivery& job : jobs) {
+    set_clock(1h + (&job - jobs.data()) * 1s);
+    user.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM activo_queues");
+    job.renew();
+    user.complete(broker, job, "result");
+    user.run("COMMIT");
+  }
+  user.run(R"(SELECT pg_advisory_lock(7);
+    CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NEW; END';
+    CREATE TRIGGER hold BEFORE UPDATE ON activo_messages
+      FOR EACH ROW WHEN (NEW.id = 'first') EXECUTE FUNCTION hold())");
+  std::thread first{[&] { thrown_by([&] { queue.receive(0s); }); }};
+  CHECK_NOTHROW(server.await_waiters(1));
+  CHECK(!queue.receive(0s));
+  user.run("SELECT pg_advisory_unlock(7)");
+  first.join();
+  CHECK(queue.counts().completed == 2);
+}

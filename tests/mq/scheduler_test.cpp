@@ -118,3 +118,55 @@ TEST_CASE_METHOD(OnScheduler, "mq: an object may destroy its processor on the on
   owner.call([&](auto& own) { go.set_value(), own.reset(); }).get();
   CHECK(eventually([&] { return reports.of("job") == "c1"; }));
 }
+
+TEST_CASE_METHOD(OnScheduler, "mq: work that outlasts the handlers' scheduler keeps its message") {
+  Scheduler scheduler;
+  const Promise<void> work;
+  mq::Processor processor{scheduler, queue, [&](mq::Delivery&) { return ++started, work.future(); },
+                          options};
+  queue.send(mq::Message{"job"});
+  REQUIRE(eventually([&] { return started == 1; }));
+  scheduler.shutdown(GENERATE(Shutdown::drain, Shutdown::cancel));
+  CHECK(mq::detail::checks::stays(50ms, [&] { return tally(queue) == "0/1/0/0"; }));
+  if (GENERATE(false, true)) {
+    CHECK((work.set_value() && processor.stop_for(1h) && reports.of("job") == "c1"));
+  } else {
+    CHECK((!processor.stop_for(0s) && work.future().ready() && reports.of("job") == "g1!"));
+  }
+}
+
+TEST_CASE_METHOD(OnScheduler, "mq: Shutdown::finish lets a processor's jobs end") {
+  Scheduler scheduler;
+  mq::Processor processor{scheduler, queue,
+                          [&](mq::Delivery&) { return ++started, scheduler.timer(50ms); }, options};
+  queue.send(mq::Message{"job"});
+  REQUIRE(eventually([&] { return started == 1; }));
+  scheduler.shutdown(Shutdown::finish);
+  processor.stop();
+  CHECK(reports.of("job") == "c1");
+}
+
+TEST_CASE_METHOD(OnScheduler,
+                 "mq: thousands of jobs that cannot be settled keep no other from it") {
+  Faulty broker;
+  const mq::Queue many = broker.open("q", {1h});
+  constexpr int count = 2500;
+  many.send(std::vector<mq::Message>(count));
+
+  broker.faults->fails_up_to = count;
+  std::atomic<int> tries{0};
+  broker.faults->before_change = [&](mq::Store::Action) { ++tries; };
+  Scheduler scheduler;
+  std::vector<Promise<void>> works(count);
+  const auto handler = [&](mq::Delivery&) {
+    return works.at(static_cast<std::size_t>(started++)).future();
+  };
+  mq::Processor processor{scheduler, many, handler, {count, true, ignore}};
+  REQUIRE(eventually([&] { return started == count; }));
+  for (const Promise<void>& work : works) work.set_value();
+  const int before = tries;
+  CHECK(eventually([&] { return tries >= before + 5; }));
+  broker.faults->fails_up_to = 2200;
+  CHECK(eventually([&] { return tally(many) == "0/2200/0/0"; }));
+  broker.faults->fails_up_to = 0;
+}

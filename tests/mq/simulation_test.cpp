@@ -170,3 +170,14 @@ TEST_CASE_METHOD(Simulation, "mq: a processor with threads notices when a simula
   scheduler.advance(24h);
   CHECK(eventually([&] { return reports.of("job") == "c1"; }));
 }
+
+TEST_CASE_METHOD(Simulation, "mq: stop_for in a simulated call does not wait in real time") {
+  const mq::Queue queue = broker.open("q");
+  mq::Processor processor{scheduler, queue, [&](mq::Delivery&) { return scheduler.timer(2h); },
+                          options};
+  queue.send(mq::Message{"job"});
+  scheduler.wait_idle();
+  CHECK(!make_active<Log>(scheduler).call([&](Log&) { return processor.stop_for(1h); }).get());
+  scheduler.advance(1h);
+  CHECK(reports.of("job") == "g1!");
+}

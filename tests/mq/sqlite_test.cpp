@@ -19,6 +19,21 @@ TEST_CASE_METHOD(OnDisk,
   CHECK(!queue.receive(0s));
 }
 
+TEST_CASE_METHOD(OnDisk,
+                 "sqlite: dropping a delivery after a rollback wakes this process's receivers") {
+  const auto broker = broker_at(file);
+  const mq::Queue queue = broker->open("q");
+  queue.send(mq::Message{});
+  std::optional<mq::Delivery> job = queue.receive(0s);
+  const UserConnection user{file};
+  user.run("BEGIN"), user.complete(*broker, *job), user.run("ROLLBACK");
+  bool has_heard = false;
+  const mq::Store::Subscription subscription{mq::detail::Access::inside(queue)->store(),
+                                             [&] { has_heard = true; }};
+  job.reset();
+  CHECK(has_heard);
+}
+
 TEST_CASE_METHOD(OnDisk, "sqlite: it does what a model does") {
   check_against_the_model(*broker_at(file), 5);
 }

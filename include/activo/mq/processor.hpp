@@ -77,7 +77,7 @@ class Processor {
   /// As stop(), but work that still runs after `limit` is cancelled, and its message goes back with
   /// no delivery counted. Work that ignores the cancellation loses its message 200 ms later, and
   /// only stop() and the destructor wait for that work. Returns whether all work had finished in
-  /// time. In a handler or a callback, it returns false at once.
+  /// time. In a handler, a callback or a simulated call, it returns false at once.
   template <class Rep, class Period>
   bool stop_for(std::chrono::duration<Rep, Period> limit) {
     controls_->stopping = true;  // First, so that what is cancelled counts as given back.
@@ -86,11 +86,13 @@ class Processor {
     while (wanted < known && !controls_->cancel_at.compare_exchange_weak(known, wanted)) {
     }
     const Future<bool> result = controls_->given_back.future();
+    const bool may_wait =
+        detail::Dispatcher::wake(dispatcher_) && (own_thread_ || !detail::is_in_call());
+    if (is_own_call()) return false;
     // The broker may be slow to take messages back. The caller has a deadline, so the broker gets
     // only five seconds more.
-    if (detail::Dispatcher::wake(dispatcher_) && !is_own_call())
-      wait(result, detail::bounded(limit) + std::chrono::seconds{5});
-    return !is_own_call() && result.ready() && result.get();
+    if (may_wait) wait(result, detail::bounded(limit) + std::chrono::seconds{5});
+    return result.ready() && result.get();
   }
 
   /// The current limit on how many messages the processor handles at once.

@@ -50,8 +50,10 @@ class Dispatcher {
   ~Dispatcher() {
     try {
       for (const Job* job : jobs_.due(never)) {
-        if (!job->held->settled && !Access::is_empty(job->delivery))
-          job->held->apply(Action::release);
+        const bool has_succeeded = job->run.has_ended() && !job->run.error();
+        if (job->held->settled || Access::is_empty(job->delivery)) continue;
+        job->held->apply(has_succeeded && options_.auto_complete ? Action::complete
+                                                                 : Action::release);
       }
     } catch (...) {  // The rest are abandoned.
     }
@@ -171,12 +173,12 @@ class Dispatcher {
                           : time < cancel_at + grace ? Course::cancel
                                                      : Course::give_back;
     const std::vector<Entry*> due = jobs_.due(course == course_ ? time : never);
+    const bool may_retry = time >= retry_at_;
     std::vector<Job*> changed;
     for (Entry* job : due) {
       if (!job->is_judged) watch(*job, course, time);
       const bool renews = job->needs_renewal() && time >= job->next_renewal();
-      if ((job->verdict || renews) && (job->failures == 0 || time >= retry_at_))
-        changed.push_back(job);
+      if ((job->verdict || renews) && (job->failures == 0 || may_retry)) changed.push_back(job);
       if (changed.size() == most_changes) tell_store(std::exchange(changed, {}));
     }
     tell_store(changed);
@@ -216,7 +218,7 @@ class Dispatcher {
       job.run.send(make_active<Slot>(handlers_, ObjectOptions{}.name(controls_->name)),
                    [&controls = *controls_, &job](HandlerRun& run) {
                      if (!controls.may_start() || !run.begin()) throw Cancelled{};
-                     controls.handler(job.delivery, run);
+                     return controls.handler(job.delivery, run);
                    });
     }
     const Future<Clock::time_point> ended =

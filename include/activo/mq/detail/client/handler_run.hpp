@@ -29,44 +29,41 @@ class HandlerRun {
  public:
   enum class CancelReason { none, timeout, other };
 
-  // `handle(run)` calls begin(), and then the handler. The call stays in flight for the work, so
-  // that a shutdown and Scheduler::objects() see the job.
+  // `handle(run)` calls begin() and then the handler, and returns what follow() has returned.
   template <class Handle>
   void send(const Proxy<Slot>& slot, Handle handle) {
-    call_ = slot.call([this, handle = std::move(handle)](Slot&) {
-      handle(*this);
-      return has_work_ ? work_.shielded() : ready_future();
-    });
+    call_ = slot.call([this, handle = std::move(handle)](Slot&) { return handle(*this); });
   }
 
   // For the handler's call: whether it may go ahead.
   bool begin() noexcept { return leave_waiting(Phase::started); }
 
-  // For the handler's call, with what the handler has returned. A continuation is cancelled in
-  // place of `future`, because the cancel then passes up only if nobody else waits. That
-  // continuation ends at once, while the work may go on.
+  // For the handler's call, with what the handler has returned. The call stays in flight for the
+  // result, so that a shutdown and Scheduler::objects() see the job. A shutdown may give up that
+  // wait while the work goes on, so `work_` does not depend on it.
+  //
+  // Continuations are cancelled in place of `future`, because the cancel then passes up only if
+  // nobody else waits. They end at once, while the work may go on.
   template <class T>
-  void follow(const Future<T>& future) {
-    calls_.emplace(future);
-    const Future<void> own = future.then([](const auto&... /*value*/) {});
-    work_ = when_any(own).then([future](std::size_t) { return outcome_of(future); });
-    has_work_ = true;
-    cancel_.on_cancel([own] { own.cancel(); });
+  Future<void> follow(const Future<T>& future) {
+    const Future<void> of_call = after_it(future);
+    const Future<void> own = after_it(future);
+    keep(future, when_any(own).then([future](std::size_t) { return outcome_of(future); }));
+    cancel_.on_cancel([of_call, own] { of_call.cancel(), own.cancel(); });
+    return of_call.shielded();
   }
 
   // A task is cancelled even if someone else has a continuation on it.
   template <class Result, class Partial>
-  void follow(const Task<Result, Partial>& task) {
+  Future<void> follow(const Task<Result, Partial>& task) {
     const Future<Result> future = task.future();
-    calls_.emplace(future);
-    work_ = outcome_of(future);
-    has_work_ = true;
+    keep(future, outcome_of(future));
     cancel_.on_cancel([task] { task.cancel(); });
+    return after_it(future).shielded();
   }
 
   // A new future that succeeds once the handler and its work can no longer use the delivery.
   Future<std::size_t> end() {
-    // A shutdown may end the call while the work goes on.
     if (!outcome_)
       outcome_ = when_any(call_).then([this](std::size_t) { return has_work_ ? work_ : call_; });
     return when_any(outcome_);
@@ -110,6 +107,18 @@ class HandlerRun {
     return phase_.compare_exchange_strong(waiting, next);
   }
 
+  template <class T>
+  void keep(const Future<T>& future, Future<void> outcome) {
+    calls_.emplace(future);
+    work_ = std::move(outcome);
+    has_work_ = true;
+  }
+
+  template <class T>
+  static Future<void> after_it(const Future<T>& future) {
+    return future.then([](const auto&... /*value*/) {});
+  }
+
   // It leaves the value alone, which someone else may take.
   template <class T>
   static Future<void> outcome_of(const Future<T>& future) {
@@ -128,7 +137,7 @@ class HandlerRun {
   std::optional<HandedOn> calls_;
 };
 
-using Handler = std::function<void(Delivery&, HandlerRun&)>;
+using Handler = std::function<Future<void>(Delivery&, HandlerRun&)>;
 
 template <class R, class = void>
 inline constexpr bool is_work = false;
@@ -145,11 +154,12 @@ Handler as_handler(F handler) {
                                                               [[maybe_unused]] HandlerRun& run) {
       using Result = std::invoke_result_t<F&, Delivery&>;
       if constexpr (is_work<Result>) {
-        run.follow((*shared)(delivery));
+        return run.follow((*shared)(delivery));
       } else {
         static_assert(std::is_void_v<Result>,
                       "activo: a processor's handler must return nothing, a Future or a Task");
         (*shared)(delivery);
+        return ready_future();
       }
     };
   } else {

@@ -1,4 +1,4 @@
-// Makes a batch of changes to locked messages with one call of activo_change().
+// Makes a batch of changes to locked messages in one transaction.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +16,24 @@
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
+
+// The quick way for the usual batch, which completes one run of messages. Returns false, with
+// nothing changed, for any other.
+inline bool delete_as_one_run(PostgresQueue& queue, std::vector<Change>& changes) {
+  const Store::Lock first = changes.front().lock;
+  if (changes.front().action != Action::complete ||
+      std::adjacent_find(changes.begin(), changes.end(), std::not_fn(continues_run)) !=
+          changes.end())
+    return false;
+  const bool is_done = queue.with_options([&](const PostgresQueue::Call& call) {
+    return call.options.keep_completed.count() == 0 &&
+           call("SELECT activo_delete_run($1, $2, $3, $4, $5, $6)", wire::of(first.message),
+                wire::of(changes.back().lock.message), wire::of(first.token))
+                   .number(0, 0) != 0;
+  });
+  for (Change& change : changes) change.applied = is_done;
+  return is_done;
+}
 
 // `in_transactions` are the changes whose messages complete_in has been called for.
 inline void make_changes(PostgresQueue& queue, std::vector<Change>& changes,

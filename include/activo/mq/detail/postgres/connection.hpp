@@ -100,6 +100,10 @@ class PostgresConnection {
     // them locked. Unlike statement_timeout, it lets a statement take long over a slow link.
     script("SET default_transaction_isolation = 'read committed'; SET tcp_user_timeout = " +
            std::to_string(timeout.count()));
+    // See activo_enter().
+    script(R"(SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off;
+      SET enable_hashjoin = off; SET enable_mergejoin = off;
+      SET plan_cache_mode = force_generic_plan; SET activo.has_settings = yes)");
     // With glibc, the server's process gives its heap back to the system after each call and takes
     // it again for the next, which costs a tenth of a claim's time. Freeing one large block raises
     // glibc's threshold for giving memory back, which stops that.
@@ -120,8 +124,9 @@ class PostgresConnection {
   }
 
   // As is_usable(), but a connection that has been idle for long must also answer a query, since a
-  // router may have dropped it silently.
+  // router may have dropped it silently. One that has answered a moment ago is not tested.
   bool is_alive() {
+    if (Clock::now() - last_answer_ < std::chrono::microseconds{200}) return !broken_;
     try {
       if (is_usable() && Clock::now() - last_answer_ > longest_trusted_rest) script("SELECT");
     } catch (const BrokerError&) {

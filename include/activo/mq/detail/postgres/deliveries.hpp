@@ -14,13 +14,22 @@ inline constexpr const char* postgres_deliveries = R"(
 -- Returns the queue with the identity `who`. `known` is the edition of the options that the client
 -- has read and relies on, so this fails if the edition is another. `patience` bounds each wait for
 -- a lock, in milliseconds.
+--
+-- The planner must use each query's one index (see tables.hpp), and plan it only once. A connection
+-- of the broker's own has the settings for that, but a pooler keeps no session's settings.
 CREATE FUNCTION activo_enter(who int8, known int8, patience int8) RETURNS activo_queues
 LANGUAGE plpgsql AS $$
 DECLARE c activo_queues; unused text := set_config('lock_timeout', patience::text, true);
 BEGIN
   unused := pg_advisory_xact_lock_shared(who + 65)::text;
+  IF current_setting('activo.has_settings', true) IS NULL THEN
+    PERFORM set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true),
+      set_config('enable_bitmapscan', 'off', true), set_config('enable_hashjoin', 'off', true),
+      set_config('enable_mergejoin', 'off', true),
+      set_config('plan_cache_mode', 'force_generic_plan', true);
+  END IF;
   SELECT * INTO c FROM activo_queues WHERE identity = who;
-  IF c.edition IS DISTINCT FROM known THEN
+IF c.edition IS DISTINCT FROM known THEN
     RAISE 'the queue has been changed or removed' USING ERRCODE = 'AQ002';
   END IF;
   RETURN c;
@@ -126,6 +135,29 @@ BEGIN
   RETURN true;
 END $$;
 
+-- Deletes the messages from `first` to `last` if they are all in no session and still have this
+-- lock, and otherwise none. Returns whether it did. Reporting on each row would cost a third more.
+CREATE FUNCTION activo_delete_run(who int8, known int8, patience int8, first int8, last int8,
+  its_token int8) RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now(); count int8;
+BEGIN
+  IF first = last THEN  -- One row needs no savepoint.
+    DELETE FROM activo_messages WHERE number = first AND token = its_token AND stage + 0 = 1
+      AND due + 0 > t AND session IS NULL;
+    IF NOT FOUND THEN RETURN false; END IF;
+  ELSE
+    BEGIN
+      DELETE FROM activo_messages WHERE number BETWEEN first AND last AND token = its_token
+        AND stage + 0 = 1 AND due + 0 > t AND session IS NULL;
+      GET DIAGNOSTICS count = ROW_COUNT;
+      IF count <= last - first THEN RAISE SQLSTATE 'AQ003'; END IF;
+    EXCEPTION WHEN SQLSTATE 'AQ003' THEN RETURN false;
+    END;
+  END IF;
+  IF c.max_length > 0 THEN PERFORM activo_add_length(c, first - last - 1); END IF;
+  RETURN true;
+END $$;
+
 -- Returns the positions of the changes that were made. It also returns the negative of a position
 -- if the holder has completed the message in a transaction that is still open, and the position
 -- plus the number of changes if the message has been removed or released.
@@ -144,7 +176,7 @@ BEGIN
     WHERE number BETWEEN numbers[a] AND numbers[z] AND token = tokens[a] AND stage + 0 = 1
       AND due + 0 > t AND session IS NULL AND c.keep_completed = 0
     RETURNING a + number - numbers[a];
-  GET DIAGNOSTICS change = ROW_COUNT;
+GET DIAGNOSTICS change = ROW_COUNT;
   change := -change;
   IF -change < cardinality(numbers) THEN
     PERFORM activo_lock_sessions(c, ARRAY(

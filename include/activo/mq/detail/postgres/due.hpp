@@ -44,7 +44,8 @@ BEGIN
         AND NOT EXISTS (SELECT FROM activo_messages WHERE number = -d.number);
       CONTINUE;
     END IF;
-    CONTINUE WHEN d.number > 0 AND (m.due <= t) IS NOT TRUE;
+    -- Another call may have handled the row, or its receipt, since they were listed.
+    CONTINUE WHEN ((m.due <= t) OR (m.stage = 1 AND activo_has_receipt(m.number))) IS NOT TRUE;
     moved := moved + 1;
     IF m.stage = 1 AND activo_has_receipt(m.number) THEN
       DELETE FROM activo_messages WHERE number = -m.number

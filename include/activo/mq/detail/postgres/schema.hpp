@@ -22,23 +22,19 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
-// Attaches the planner's settings to the functions that clients call, since a pooler keeps no
-// session's settings. The functions that run on users' connections also get a fixed search_path.
+// The functions that run on users' connections carry the planner's settings, and a fixed
+// search_path. The broker's own calls get the settings from activo_enter().
 inline constexpr const char* postgres_settings = R"(
 DO $$
-DECLARE f record;
+DECLARE f regprocedure;
 BEGIN
-  FOR f IN SELECT p.oid::regprocedure AS signature, proargnames[2] <> 'known' AS is_for_users
-    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
-    WHERE nspname = current_schema() AND proname LIKE 'activo\_%' AND proname NOT LIKE '%\_enter%'
-      AND (proargnames[1] = 'who' OR proname IN ('activo_enqueue', 'activo_find'))
+  FOR f IN SELECT p.oid FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE nspname = current_schema()
+      AND proname IN ('activo_send_in', 'activo_complete_in', 'activo_enqueue', 'activo_find')
   LOOP
     EXECUTE format('ALTER FUNCTION %s SET jit = off SET enable_seqscan = off '
       'SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off '
-      'SET plan_cache_mode = force_generic_plan', f.signature);
-    CONTINUE WHEN NOT f.is_for_users;
-    EXECUTE format('ALTER FUNCTION %s SET search_path = %I, pg_temp', f.signature,
-                   current_schema());
+      'SET plan_cache_mode = force_generic_plan SET search_path = %I, pg_temp', f, current_schema());
   END LOOP;
 END $$;
 )";
@@ -140,6 +136,7 @@ inline void make_or_migrate(PostgresConnection& connection) {
   connection.script(R"(
     BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
     SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '1 min';
+    SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;
     SELECT pg_advisory_xact_lock(1633907830, 0))");
   if (const PostgresSchema schema = first_schema(connection); !schema.is_ready()) {
     if (schema.version > 0) become_owner(connection, schema);

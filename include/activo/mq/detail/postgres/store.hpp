@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -83,7 +84,9 @@ class PostgresStore final : public ManagedStore {
   }
 
   void change(std::vector<Change>& changes) override {
-    make_changes(queue_, changes, guest_.completions().among(changes));
+    const auto in_transactions = guest_.completions().among(changes);
+    if (has_sessions_ || !in_transactions.empty() || !delete_as_one_run(queue_, changes))
+      make_changes(queue_, changes, in_transactions);
     const auto is_news = [this](const Change& c) {
       return c.applied && makes_way(c.action, options());
     };
@@ -205,6 +208,10 @@ class PostgresStore final : public ManagedStore {
   static std::int64_t delay_of(const Message& m) { return m.delay.count(); }
   static std::int64_t life_of(const Message& m) { return m.time_to_live.count(); }
 
+  static bool needs_no_rule(const Message& m) {
+    return m.session.empty() && m.id.empty() && delay_of(m) + life_of(m) == 0;
+  }
+
   // Whether a message could have this number. Any other number would overflow the key of the
   // message's advisory lock, or give the key of another lock.
   static bool is_possible(std::int64_t number) { return number > 0 && number >> 55U == 0; }
@@ -229,16 +236,22 @@ class PostgresStore final : public ManagedStore {
 
   // Returns how many were not duplicates.
   std::size_t add(const std::vector<Message>& messages) {
-    const bool plain = std::all_of(messages.begin(), messages.end(), [](const Message& m) {
-      return m.session.empty() && m.id.empty() && m.delay.count() + m.time_to_live.count() == 0;
-    });
+    const auto all_are = [&](auto kind) {
+      return std::all_of(messages.begin(), messages.end(), kind);
+    };
     const auto column = [&](auto field) { return wire::array(messages, field); };
     auto added = static_cast<std::int64_t>(messages.size());
     queue_.with_options([&](const Call& call) {
       for (const Message& message : messages) check_body(message, call.options);
-      if (plain && call.options.max_length == 0) {
-        // The planner cannot choose a bad plan for this statement, so it needs no function with
-        // planner settings, which would cost time.
+      // These two need no function, which would cost time.
+      if (call.options.max_length == 0 && all_are(has_plain_head)) {
+        call(R"(INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
+                SELECT (SELECT (activo_enter($1, $2, $3)).id), (SELECT activo_now()), 0, '', 0, $4,
+                       unnest($5::bytea[]))",
+             std::string{plain_head}, column(std::mem_fn(&Message::body)));
+        return;
+      }
+      if (call.options.max_length == 0 && all_are(needs_no_rule)) {
         call(R"(INSERT INTO activo_messages (queue, sent, stage, id, priority, head, body)
                 SELECT (SELECT (activo_enter($1, $2, $3)).id), (SELECT activo_now()), 0, '',
                        unnest($4::int8[]), unnest($5::bytea[]), unnest($6::bytea[]))",
@@ -303,6 +316,7 @@ class PostgresStore final : public ManagedStore {
                   rows.text(i, 5),
                   static_cast<int>(rows.number(i, 2))};
       if (decode_head(rows.bytes(i, 3), claim.message)) {
+        if (!claim.message.session.empty()) has_sessions_ = true;
         found.claims.push_back(std::move(claim));
       } else {
         damaged.push_back({claim.lock, Action::dead_letter, reason_damaged});
@@ -380,6 +394,7 @@ class PostgresStore final : public ManagedStore {
   const std::shared_ptr<PostgresServer> server_;
   PostgresQueue queue_;
   PostgresGuest guest_;
+  std::atomic<bool> has_sessions_{false};  // A claim has had one. This only chooses a statement.
 };
 
 }  // namespace mq::detail

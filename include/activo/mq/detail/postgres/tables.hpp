@@ -35,6 +35,9 @@ CREATE OR REPLACE FUNCTION activo_random() RETURNS int8 LANGUAGE sql AS $$
 // A queue's `identity` is random, and tells it from a queue that has the same number in another
 // database, or in this database after it was made again. Its `edition` changes with its options.
 //
+// The indexed columns of a message come first, where the server finds them soonest. A migrated
+// table has another order, so no statement may rely on it.
+//
 // The format is also the default of `version`, which a dump without data keeps. A table that has no
 // key needs a replica identity, or it cannot be updated while a publication covers it.
 inline constexpr const char* postgres_new_tables = R"(
@@ -54,12 +57,11 @@ CREATE TABLE activo_queues (
 CREATE TABLE activo_messages (
   number int8 GENERATED ALWAYS AS IDENTITY PRIMARY KEY, queue int8 NOT NULL,
   owner int8 NOT NULL DEFAULT 0, token int8 NOT NULL DEFAULT 0, sent int8 NOT NULL,
-  start int8, expires int8, due int8, priority int4 NOT NULL, deliveries int4 NOT NULL DEFAULT 0,
-  stage int2 NOT NULL, session bytea, reason bytea, error bytea, checkpoint bytea,
-  head bytea NOT NULL, body bytea NOT NULL, id bytea NOT NULL,
-  together bool NOT NULL DEFAULT false, excused int4 NOT NULL DEFAULT 0, locked int8, holder bytea,
-  result bytea)
-  WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0,
+  priority int4 NOT NULL, stage int2 NOT NULL, together bool NOT NULL DEFAULT false,
+  deliveries int4 NOT NULL DEFAULT 0, excused int4 NOT NULL DEFAULT 0, due int8, session bytea,
+  id bytea NOT NULL, head bytea NOT NULL, body bytea NOT NULL, locked int8, holder bytea,
+  start int8, expires int8, reason bytea, error bytea, checkpoint bytea, result bytea)
+WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0,
         vacuum_truncate = false, vacuum_index_cleanup = on);
 
 CREATE TABLE activo_seen (

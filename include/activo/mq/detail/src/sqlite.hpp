@@ -67,10 +67,11 @@ ACTIVO_DETAIL_COMPILED void SqliteBroker::complete_in(sqlite3* connection, Deliv
                                                       const std::string& result) {
   detail::LockedMessage& held = *detail::Access::inside(delivery);
   detail::SqliteQueue& stored = detail::sqlite_queue_of(*held.receiver);
-  held.abandon_unless_busy = [&stored, lock = held.claim.lock] {
+  held.abandon_unless_busy = [&stored, &store = held.receiver->store(), lock = held.claim.lock] {
     constexpr detail::Millis patience{20};
     stored.transact([&](auto& table) { detail::apply_change(table, lock, Store::Action::abandon); },
                     detail::Purpose::other, patience);
+    store.notify();
   };
   held.complete_in_transaction([&] {
     bool applied = false;
