@@ -68,7 +68,7 @@ foreach(header IN LISTS headers)
   # The queues are built on the core's public API, but for two files.
   file(STRINGS "${root}/${header}" lines REGEX "activo(::|/)detail")
   list(FILTER lines EXCLUDE REGEX "detail/export") # It only names the release's namespace.
-  if(header MATCHES "^mq/" AND NOT header MATCHES "/(handed_on|scheduler_view).hpp$" AND lines)
+  if(header MATCHES "^mq/" AND NOT header MATCHES "/(handed_on|core).hpp$" AND lines)
     string(APPEND faults "  ${header} uses the core's detail\n")
   endif()
 endforeach()

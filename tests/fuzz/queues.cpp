@@ -1,7 +1,7 @@
 // What a queue reads back from its store, and what activo-queue prints of it.
 #include <algorithm>
 
-#include <activo/mq/detail/client/head.hpp>
+#include <activo/mq/detail/stores/head.hpp>
 #include <activo/mq/memory_broker.hpp>
 #include <activo/mq/partitioned_broker.hpp>
 #include <nlohmann/json.hpp>

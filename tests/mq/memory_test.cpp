@@ -1,5 +1,5 @@
 // The memory broker, and what is the same above every broker.
-#include <activo/mq/detail/client/head.hpp>
+#include <activo/mq/detail/stores/head.hpp>
 
 #include "faulty_broker.hpp"
 #include "model.hpp"

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "activo/mq/broker.hpp"
-#include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/partition/label.hpp"
+#include "activo/mq/detail/stores/in_parts.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/client/dispatcher.hpp"
 #include "activo/mq/detail/client/own_threads.hpp"
+#include "activo/mq/detail/processor/dispatcher.hpp"
 #include "activo/mq/processor_options.hpp"
 #include "activo/mq/queue.hpp"
 
@@ -20,11 +20,10 @@ namespace mq {
 /// A processor starts when it is constructed. Any thread may use it. So may its handlers, but they
 /// must not destroy it.
 ///
-/// `handler(Delivery&)` runs for several messages at once if the options say so. It
-/// returns nothing, a Future or a Task. The message is settled when the handler and
-/// what it returned have ended, and the Delivery is valid until then. A failure abandons the
-/// message, with a back-off. Locks are renewed meanwhile, and if a lock is lost, that message's
-/// work is cancelled.
+/// `handler(Delivery&)` runs for several messages at once if the options say so. It returns
+/// nothing, a Future or a Task. The message is settled when the handler and what it returned have
+/// ended, and the Delivery is valid until then. A failure abandons the message, with a back-off.
+/// Locks are renewed meanwhile, and if a lock is lost, that message's work is cancelled.
 class Processor {
  public:
   /// The handlers run on `scheduler`, which must outlive the processor. Its shutdown stops the
@@ -167,10 +166,10 @@ class Processor {
     }
   }
 
+  std::shared_ptr<detail::Controls> controls_;
   std::shared_ptr<Scheduler> own_handlers_;  // Null if the user has given a scheduler.
   Scheduler& handlers_;
   std::shared_ptr<Scheduler> own_thread_;  // The dispatcher's. Null in a simulation.
-  std::shared_ptr<detail::Controls> controls_;
   Proxy<detail::Dispatcher> dispatcher_;
 };
 

@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "activo/mq/detail/client/receiver.hpp"
-#include "activo/mq/detail/client/report.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -17,8 +17,8 @@
 #include <vector>
 
 #include "activo/mq/detail/client/access.hpp"
+#include "activo/mq/detail/client/core.hpp"
 #include "activo/mq/detail/client/limits.hpp"
-#include "activo/mq/detail/client/scheduler_view.hpp"
 #include "activo/mq/store.hpp"
 
 namespace activo {

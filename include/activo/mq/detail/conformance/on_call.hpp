@@ -7,10 +7,10 @@
 #include <thread>
 #include <vector>
 
-#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/conformance/processor_limits.hpp"
 #include "activo/mq/detail/conformance/schedules.hpp"
 #include "activo/mq/detail/conformance/support.hpp"
+#include "activo/mq/detail/stores/holder.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

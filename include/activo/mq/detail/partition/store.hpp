@@ -16,11 +16,11 @@
 #include <vector>
 
 #include "activo/mq/detail/client/access.hpp"
-#include "activo/mq/detail/client/current_options.hpp"
-#include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
 #include "activo/mq/detail/partition/label.hpp"
 #include "activo/mq/detail/partition/partition.hpp"
+#include "activo/mq/detail/stores/current_options.hpp"
+#include "activo/mq/detail/stores/in_parts.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

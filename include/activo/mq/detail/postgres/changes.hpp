@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "activo/mq/detail/client/receiver.hpp"
-#include "activo/mq/detail/client/runs.hpp"
 #include "activo/mq/detail/postgres/queue.hpp"
+#include "activo/mq/detail/stores/runs.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -29,7 +29,7 @@ BEGIN
       set_config('plan_cache_mode', 'force_generic_plan', true);
   END IF;
   SELECT * INTO c FROM activo_queues WHERE identity = who;
-IF c.edition IS DISTINCT FROM known THEN
+  IF c.edition IS DISTINCT FROM known THEN
     RAISE 'the queue has been changed or removed' USING ERRCODE = 'AQ002';
   END IF;
   RETURN c;
@@ -97,7 +97,6 @@ BEGIN
   RETURN QUERY UPDATE activo_messages SET stage = 1, token = new_token, deliveries = deliveries + 1,
       due = t + c.lock_duration, owner = CASE WHEN session IS NULL THEN 0 ELSE taker END,
       together = is_together, locked = t, holder = process
-
     WHERE number = ANY (coalesce(chosen, ARRAY(
       SELECT number FROM activo_messages WHERE queue = q AND stage = 0 AND owner = 0
       ORDER BY priority DESC, number + 0 LIMIT most FOR UPDATE SKIP LOCKED)))
@@ -176,7 +175,7 @@ BEGIN
     WHERE number BETWEEN numbers[a] AND numbers[z] AND token = tokens[a] AND stage + 0 = 1
       AND due + 0 > t AND session IS NULL AND c.keep_completed = 0
     RETURNING a + number - numbers[a];
-GET DIAGNOSTICS change = ROW_COUNT;
+  GET DIAGNOSTICS change = ROW_COUNT;
   change := -change;
   IF -change < cardinality(numbers) THEN
     PERFORM activo_lock_sessions(c, ARRAY(

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/head.hpp"
 #include "activo/mq/detail/postgres/completions.hpp"
 #include "activo/mq/detail/postgres/queue.hpp"
+#include "activo/mq/detail/stores/head.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

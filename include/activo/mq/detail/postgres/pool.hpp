@@ -19,7 +19,7 @@ namespace mq::detail {
 
 // The wait before connecting again.
 inline Clock::duration reconnect_delay(int failures) noexcept {
-  return (std::min)(backoff(Millis{20}, failures), Millis{1000});
+  return std::min<Clock::duration>(backoff(Millis{20}, failures), Millis{1000});
 }
 
 class PostgresPool {

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/current_options.hpp"
 #include "activo/mq/detail/postgres/pool.hpp"
+#include "activo/mq/detail/stores/current_options.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

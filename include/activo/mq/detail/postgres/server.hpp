@@ -6,10 +6,10 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/postgres/listener.hpp"
 #include "activo/mq/detail/postgres/pool.hpp"
 #include "activo/mq/detail/postgres/vacuum.hpp"
+#include "activo/mq/detail/stores/holder.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -11,14 +11,14 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/head.hpp"
-#include "activo/mq/detail/client/in_parts.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
-#include "activo/mq/detail/client/stage.hpp"
 #include "activo/mq/detail/postgres/changes.hpp"
 #include "activo/mq/detail/postgres/guest.hpp"
 #include "activo/mq/detail/postgres/queue.hpp"
 #include "activo/mq/detail/postgres/server.hpp"
+#include "activo/mq/detail/stores/head.hpp"
+#include "activo/mq/detail/stores/in_parts.hpp"
+#include "activo/mq/detail/stores/stage.hpp"
 
 #define ACTIVO_DETAIL_ENTRY                                                                 \
   "SELECT number, stage, deliveries, head, body, checkpoint, reason, error, result, sent, " \

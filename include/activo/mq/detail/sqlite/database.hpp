@@ -10,13 +10,13 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/client/time.hpp"
 #include "activo/mq/detail/sqlite/file_identity.hpp"
 #include "activo/mq/detail/sqlite/format.hpp"
 #include "activo/mq/detail/sqlite/space.hpp"
 #include "activo/mq/detail/sqlite/turnstile.hpp"
 #include "activo/mq/detail/sqlite/watcher.hpp"
+#include "activo/mq/detail/stores/holder.hpp"
 #include "activo/mq/detail/table/row.hpp"
 
 namespace activo {

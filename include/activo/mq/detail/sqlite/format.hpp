@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "activo/mq/detail/client/head.hpp"
 #include "activo/mq/detail/sqlite/connection.hpp"
+#include "activo/mq/detail/stores/head.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

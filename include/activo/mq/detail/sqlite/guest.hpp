@@ -6,7 +6,6 @@
 #include <string>
 
 #include "activo/mq/detail/client/limits.hpp"
-#include "activo/mq/detail/client/report.hpp"
 #include "activo/mq/detail/sqlite/connection.hpp"
 
 namespace activo {

@@ -10,10 +10,10 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/client/current_options.hpp"
 #include "activo/mq/detail/sqlite/database.hpp"
 #include "activo/mq/detail/sqlite/guest.hpp"
 #include "activo/mq/detail/sqlite/table.hpp"
+#include "activo/mq/detail/stores/current_options.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

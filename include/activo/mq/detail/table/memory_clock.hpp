@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "activo/mq/detail/client/scheduler_view.hpp"
+#include "activo/mq/detail/client/core.hpp"
 #include "activo/mq/detail/client/time.hpp"
 #include "activo/scheduler.hpp"
 

@@ -16,9 +16,9 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/current_options.hpp"
-#include "activo/mq/detail/client/holder.hpp"
 #include "activo/mq/detail/client/time.hpp"
+#include "activo/mq/detail/stores/current_options.hpp"
+#include "activo/mq/detail/stores/holder.hpp"
 #include "activo/mq/detail/table/memory_clock.hpp"
 #include "activo/mq/detail/table/row.hpp"
 

@@ -21,7 +21,7 @@
 
 #include "activo/mq/detail/client/limits.hpp"
 #include "activo/mq/detail/client/receiver.hpp"
-#include "activo/mq/detail/client/runs.hpp"
+#include "activo/mq/detail/stores/runs.hpp"
 #include "activo/mq/detail/table/allowance.hpp"
 #include "activo/mq/detail/table/row.hpp"
 #include "activo/mq/store.hpp"

@@ -6,7 +6,7 @@
 #include <limits>
 #include <string>
 
-#include "activo/mq/detail/client/stage.hpp"
+#include "activo/mq/detail/stores/stage.hpp"
 #include "activo/mq/message.hpp"
 
 namespace activo {

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/in_parts.hpp"
+#include "activo/mq/detail/stores/in_parts.hpp"
 #include "activo/mq/detail/table/queue_rules.hpp"
 
 namespace activo {
@@ -310,7 +310,6 @@ class TableStore final : public ManagedStore {
   static Entry entry_of(Table& table, std::int64_t number) {
     auto [row, content] = table.whole(number);
     Entry entry{number,
-
                 state_of(row.stage),
                 std::move(content.message),
                 row.deliveries,

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/client/handler_run.hpp"
-#include "activo/mq/detail/client/scheduler_view.hpp"
+#include "activo/mq/detail/client/core.hpp"
+#include "activo/mq/detail/processor/handler_run.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -1,13 +1,20 @@
-// What the queues ask of a scheduler, which the core's public API does not tell. Any thread may use
-// it, even after the Scheduler has been destroyed.
+// What the queues take from the core beyond its public API: a few helpers, and a view of a
+// scheduler.
 #pragma once
 
+#include "activo/detail/base/backoff.hpp"
 #include "activo/future.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
 
+using activo::detail::backoff;
+using activo::detail::is_error;
+using activo::detail::never;
+using activo::detail::with_text_of;
+
+// Any thread may use it, even after the Scheduler has been destroyed.
 class SchedulerView {
  public:
   // A template, so that this header needs no definition of Scheduler.

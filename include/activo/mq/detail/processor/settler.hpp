@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "activo/mq/detail/client/job.hpp"
-#include "activo/mq/detail/client/report.hpp"
-#include "activo/mq/detail/client/scheduler_view.hpp"
+#include "activo/mq/detail/client/core.hpp"
+#include "activo/mq/detail/processor/job.hpp"
+#include "activo/mq/detail/processor/report.hpp"
 #include "activo/mq/processor_options.hpp"
 
 namespace activo {
@@ -152,9 +152,9 @@ class Settler {
 
   Change retry(const Job& job) const {
     // The number keeps apart the messages that fail at one simulated time.
-    const Clock::time_point noise = clock_.now() + Clock::duration{job.held->claim.lock.message};
+    const Clock::rep noise = clock_.now().time_since_epoch().count() + job.held->claim.lock.message;
     std::optional<Millis> delay =
-        backoff(options_.retry_delay, job.held->claim.delivery_count, noise);
+        bounded(backoff(bounded(options_.retry_delay), job.held->claim.delivery_count, noise));
     std::string cause = error_text(job);
     try {
       if (job.error && options_.retry_policy)

@@ -13,13 +13,12 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/agenda.hpp"
-#include "activo/mq/detail/client/controls.hpp"
-#include "activo/mq/detail/client/neighbours.hpp"
-#include "activo/mq/detail/client/scaler.hpp"
-#include "activo/mq/detail/client/settler.hpp"
-#include "activo/mq/detail/client/taken.hpp"
-#include "activo/mq/detail/client/throttle.hpp"
+#include "activo/mq/detail/processor/agenda.hpp"
+#include "activo/mq/detail/processor/controls.hpp"
+#include "activo/mq/detail/processor/running_alone.hpp"
+#include "activo/mq/detail/processor/scaler.hpp"
+#include "activo/mq/detail/processor/settler.hpp"
+#include "activo/mq/detail/processor/throttle.hpp"
 #include "activo/scheduler.hpp"
 
 namespace activo {
@@ -92,7 +91,7 @@ class Dispatcher {
       subscribe();
       next = tend_jobs();
       if (controls_->may_start()) {
-        next = (std::min)(next, lone_ ? run_alone(*lone_) : claim());
+        next = (std::min)(next, alone_.lone ? alone_.advance(controls_->clock) : claim());
       } else if (jobs_.size() == 0 || course_ == Course::give_back) {
         receiver_->leave_sessions();
       }
@@ -101,7 +100,7 @@ class Dispatcher {
       settler_.report(std::current_exception());
       next = (std::min)(next, retry_time(++failed_steps_));
     }
-    next = (std::min)(next, tell_neighbours());
+    next = (std::min)(next, alone_.report(now()));
     const bool is_done = must_stop && jobs_.size() == 0;
     if (is_done || course_ == Course::give_back)
       controls_->given_back.set_value(!has_cancelled_ && jobs_.unsettled() == 0);
@@ -138,14 +137,15 @@ class Dispatcher {
 
   void end() {
     subscription_.reset();
-    neighbours_.report(false, false);
+    alone_.leave();
     controls_->stopped.set_value();
     self().shutdown(Shutdown::cancel);
   }
 
   Clock::time_point retry_time(int failures) const {
-    return now() + std::min<Clock::duration>({backoff(Millis{50}, failures),
-                                              renewal_interval(lock_duration()), longest_retry});
+    const Clock::time_point time = now();
+    return time + (std::min)({backoff(Millis{50}, failures, time.time_since_epoch().count()),
+                              renewal_interval(lock_duration()), longest_retry});
   }
 
   // How many jobs count against the limit on concurrent calls. A job that cannot be settled does
@@ -154,15 +154,6 @@ class Dispatcher {
   // whole queue run twice.
   std::size_t busy() const {
     return jobs_.size() - (std::min)(jobs_.unsettled(), options_.max_concurrent_calls);
-  }
-
-  bool has_company() { return taken_.any(now()) || jobs_.has_company(); }
-
-  Clock::time_point tell_neighbours() {
-    neighbours_.report(has_company(), lone_ || taken_.one_runs_alone(now()));
-    // Nothing tells the dispatcher when a delivery that was taken has been settled.
-    if (!taken_.any(now())) return never;
-    return now() + (lone_ ? Neighbours::poll_interval : Millis{1000});
   }
 
   Clock::time_point tend_jobs() {
@@ -184,7 +175,7 @@ class Dispatcher {
     tell_store(changed);
     for (Entry* job : due) {
       const bool is_finished = job->is_judged && !job->verdict && !job->awaits_news;
-      if (job == lone_ && (job->is_over || is_finished)) lone_ = nullptr;
+      if (job == alone_.lone && (job->is_over || is_finished)) alone_.lone = nullptr;
       is_finished ? jobs_.erase(*job) : jobs_.move(*job, next_look_at(*job));
     }
     course_ = course;
@@ -235,7 +226,7 @@ class Dispatcher {
   }
 
   void judge(Job& job, Clock::time_point time) {
-    if (Access::is_empty(job.delivery)) taken_.add(job);
+    if (Access::is_empty(job.delivery)) alone_.note_taken(job);
     std::optional<Millis> refused_for;
     if (Settler::was_refused(job) && !job.is_over) {
       refused_for = throttle_.note_refusal(job.held->claim.lock.message, job.claimed, busy(), time);
@@ -285,8 +276,7 @@ class Dispatcher {
     const std::size_t reach = (std::min)(scaler_.reach(asked), throttle_.limit());
     if (busy() >= reach) return never;
     if (asked < throttle_.paused_until()) return throttle_.paused_until();
-    if (taken_.one_runs_alone(asked) || !neighbours_.may_claim(asked))
-      return asked + Neighbours::poll_interval;
+    if (!alone_.may_claim(asked)) return asked + Neighbours::poll_interval;
     const Clock::duration before = lock_duration();
     Store::Claims found = receiver_->claim_together(reach - busy());
     if (found.claims.empty()) {
@@ -303,30 +293,10 @@ class Dispatcher {
                              time, lock);
       job.runs_alone = job.waits_to_run_alone =
           found.claims.size() == 1 && receiver_->is_suspect(job.held->claim);
-      if (job.runs_alone) lone_ = &job;
+      if (job.runs_alone) alone_.lone = &job;
       jobs_.move(job, time);
     }
     return time;
-  }
-
-  // Starts the lone job once all other work has ended. Either may be waiting for a later message of
-  // the queue, so neither is waited for without limit.
-  Clock::time_point run_alone(Entry& job) {
-    const Clock::time_point limit =
-        job.claimed + 10 * std::min<Clock::duration>(job.lock_duration, century / 10);
-    if (now() < limit && (!job.waits_to_run_alone || has_company())) return limit;
-    if (!job.waits_to_run_alone) {
-      job.runs_alone = false;
-      lone_ = nullptr;
-    } else if (neighbours_.may_run_alone(now(), job.lock_duration)) {
-      receiver_->single_out(job.held->claim.lock);
-      job.waits_to_run_alone = false;
-      job.claimed = now();
-    } else {
-      return now() + Neighbours::poll_interval;
-    }
-    jobs_.move(job, now());
-    return now();
   }
 
   Scheduler& handlers_;
@@ -336,11 +306,8 @@ class Dispatcher {
   const Settler settler_{receiver_->name(), options_, controls_->clock};
   Scaler scaler_;
   Throttle throttle_{options_.max_concurrent_calls};
-  Neighbours neighbours_{controls_->clock.is_simulated()};
-  TakenDeliveries taken_;
   Agenda jobs_;
-  // The job that must run alone, until its message has gone. Nothing is claimed meanwhile.
-  Entry* lone_ = nullptr;
+  RunningAlone alone_{jobs_, controls_->clock.is_simulated()};
   Future<void> alarm_;
   Course course_ = Course::run;   // As all jobs have been told.
   Clock::time_point retry_at_{};  // When the changes that the store has failed are tried again.

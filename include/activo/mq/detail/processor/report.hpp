@@ -1,4 +1,4 @@
-// Reading and printing what was thrown.
+// What a processor prints if it has no on_error.
 #pragma once
 
 #include <algorithm>
@@ -7,34 +7,12 @@
 #include <exception>
 #include <string>
 
+#include "activo/mq/detail/client/core.hpp"
 #include "activo/mq/store.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace mq::detail {
-
-template <class Kind>
-bool is_error(const std::exception_ptr& error) noexcept {
-  try {
-    std::rethrow_exception(error);
-  } catch (const Kind&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
-
-// Hands `use` the error's text, which is good only during that call.
-template <class Use>
-void with_text_of(const std::exception_ptr& error, Use use) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& known) {
-    use(known.what());
-  } catch (...) {
-    use("an exception that is no std::exception");
-  }
-}
 
 // `claim` is the message that the failure is about, or null.
 inline void print_failure(const std::string& queue, const Store::Claim* claim,

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "activo/mq/detail/client/job.hpp"
+#include "activo/mq/detail/processor/job.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -12,7 +12,7 @@
 
 #include "activo/combinators.hpp"
 #include "activo/mq/delivery.hpp"
-#include "activo/mq/detail/client/handed_on.hpp"
+#include "activo/mq/detail/processor/handed_on.hpp"
 #include "activo/proxy.hpp"
 #include "activo/task.hpp"
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <optional>
 
-#include "activo/mq/detail/client/handler_run.hpp"
+#include "activo/mq/detail/processor/handler_run.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

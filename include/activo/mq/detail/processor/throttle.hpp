@@ -30,6 +30,7 @@ class Throttle {
   Millis note_refusal(std::int64_t message, Clock::time_point claimed, std::size_t busy,
                       Clock::time_point now) {
     if (refusals_.size() >= most_remembered) refusals_.clear();
+    const Clock::rep noise = now.time_since_epoch().count();
     const int times = ++refusals_[message];
     if (times > 1) {
       paused_until_ = (std::max)(paused_until_, now + shortest_pause);
@@ -37,9 +38,10 @@ class Throttle {
       last_cut_ = now;
       limit_ = std::max<std::size_t>((std::min)(limit_, busy) / 2, 1);
       starts_ = 0;
-      paused_until_ = now + (std::min)(backoff(shortest_pause, ++cuts_, now), longest_pause);
+      paused_until_ =
+          now + std::min<Clock::duration>(backoff(shortest_pause, ++cuts_, noise), longest_pause);
     }
-    return backoff(Millis{100}, times, now);
+    return bounded(backoff(Millis{100}, times, noise));
   }
 
   // The work of a message has started and ended. The limit grows by an eighth with each round.
