@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,13 @@ namespace queue_tool {
 
 inline void add_broker_option(CLI::App& app, std::vector<std::string>& places) {
   places = {"jobs.db"};
-  app.add_option("--broker", places,
-                 "A queue file (jobs.db) or PostgreSQL address. Repeat it to partition")
+  const auto take = [&places](const std::vector<std::string>& given) {
+    if (std::set(given.begin(), given.end()).size() < given.size())
+      throw CLI::ValidationError{"--broker", "the same one was given twice"};
+    places = given;
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--broker", take, "A queue file (jobs.db) or PostgreSQL address. Repeat it to partition")
       ->allow_extra_args(false);
 }
 
@@ -63,7 +69,8 @@ inline std::optional<int> exit_code_of_parsing(
     const std::string first = app.remaining(true).at(0);
     app.exit(CLI::ValidationError{
         first.rfind('-', 0) == 0
-            ? "there is no option " + first.substr(0, first.find('=')) + " in that place"
+            ? "there is no option " + first.substr(0, first.find('=')) +
+                  " in that place; see the command's --help"
             : "there is an argument too many; a queue file or a server goes after --broker"});
     return 2;
   } catch (const CLI::RequiredError& error) {

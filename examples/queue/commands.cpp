@@ -58,35 +58,67 @@ std::string read_body(const std::string& path, std::size_t limit) {
   return body;
 }
 
-// Calls `change` for each of the request's numbers. It goes on past a number that no message has,
-// and throws at the end.
-void for_each_number(const Request& request, const char* done, const char* kind,
-                     const std::function<bool(std::int64_t)>& change) {
-  std::string missing;
-  std::size_t count = 0;
-  for (const std::int64_t number : request.numbers) {
-    change(number) ? void(++count) : void(missing += ' ' + std::to_string(number));
-  }
-  std::cout << done << ": " << count << '\n';
-  if (!missing.empty())
-    throw std::runtime_error{std::string{"no "} + kind + " has the number" + missing};
-}
-
 Status status_of(const mq::Queue& queue) { return {queue.counts(), queue.paused()}; }
 
-// Requeues the dead letters that `matches` picks, and returns how many. They are all listed first,
-// since one that is requeued may die again meanwhile.
-std::size_t requeue_if(const mq::Queue& queue,
-                       const std::function<bool(const mq::Entry&)>& matches) {
-  std::vector<std::int64_t> numbers;
-  for (auto page = queue.peek(mq::State::dead, 100); !page.empty();
-       page = queue.peek(mq::State::dead, 100, page.back().number)) {
-    for (const mq::Entry& entry : page) {
-      if (matches(entry)) numbers.push_back(entry.number);
-    }
+std::optional<mq::Entry> entry_numbered(const mq::Queue& queue, std::int64_t number,
+                                        std::optional<mq::State> only = {}) {
+  for (const auto& [name, state] : states) {
+    if (only && state != *only) continue;
+    std::vector<mq::Entry> next = queue.peek(state, 1, number - 1);
+    if (!next.empty() && next.front().number == number) return std::move(next.front());
   }
-  return static_cast<std::size_t>(std::count_if(
-      numbers.begin(), numbers.end(), [&](std::int64_t number) { return queue.requeue(number); }));
+  return std::nullopt;
+}
+
+// Hands `take` the messages in `state` that have the request's id or error, until it returns false.
+void for_each_match(const mq::Queue& queue, const Request& request, mq::State state,
+                    const std::function<bool(mq::Entry&)>& take) {
+  const bool is_search = request.id || request.error;
+  const std::size_t size = is_search ? 100 : request.max;
+  for (std::int64_t after = request.after;;) {
+    std::vector<mq::Entry> page = queue.peek(state, size, after);
+    if (page.empty()) return;
+    after = page.back().number;
+    for (mq::Entry& entry : page) {
+      if (request.picks(entry) && !take(entry)) return;
+    }
+    if (!is_search) return;
+  }
+}
+
+// Calls `change` for each of the numbers, and prints how often it returned true. It goes on past
+// one that is not of the right `kind`, and throws at the end.
+void change_each(const mq::Queue& queue, const std::vector<std::int64_t>& numbers, const char* done,
+                 const char* kind, const std::function<bool(std::int64_t)>& change) {
+  std::vector<std::int64_t> missed;
+  for (const std::int64_t number : numbers) {
+    if (!change(number)) missed.push_back(number);
+  }
+  std::cout << done << ": " << numbers.size() - missed.size() << '\n';
+  if (missed.empty()) return;
+  std::string text = std::string{"no "} + kind + " has the number";
+  for (const std::int64_t number : missed) {
+    text += ' ' + std::to_string(number);
+    const std::optional<mq::Entry> other = entry_numbered(queue, number);
+    if (!other) continue;
+    const bool is_damaged = other->reason == mq::reason_damaged;
+    text += " (it is " + (is_damaged ? other->reason : name_of(other->state)) + ')';
+  }
+  throw std::runtime_error{text};
+}
+
+// The numbers that the request gives, or else those of the messages in `state` that it picks. They
+// are all listed before any is changed, since one may come back to that state meanwhile.
+std::vector<std::int64_t> numbers_for(const mq::Queue& queue, const Request& request,
+                                      mq::State state) {
+  if (!request.numbers.empty()) return request.numbers;
+  std::vector<std::int64_t> numbers;
+  for_each_match(queue, request, state,
+                 [&](const mq::Entry& entry) { return numbers.push_back(entry.number), true; });
+  if (numbers.empty())
+    throw std::runtime_error{"no " + name_of(state) + " message has that " +
+                             (request.id ? "id" : "text in its error")};
+  return numbers;
 }
 
 }  // namespace
@@ -133,14 +165,24 @@ void peek(mq::Broker& broker, const Request& request) {
     if (!found) throw std::runtime_error{"no message has that id"};
     return print_entries({*found}, request.form);
   }
+  std::vector<mq::Entry> entries;
+  for (const std::int64_t number : request.numbers) {
+    std::optional<mq::Entry> found = entry_numbered(queue, number);
+    if (!found) throw std::runtime_error{"no message has the number " + std::to_string(number)};
+    entries.push_back(std::move(*found));
+  }
+  if (!entries.empty()) return print_entries(entries, request.form);
   // A message that changes its state between the calls is shown only once.
   std::map<std::int64_t, mq::Entry> by_number;
   for (const auto& [name, state] : states) {
     if (request.state && state != *request.state) continue;
-    for (mq::Entry& entry : queue.peek(state, request.max, request.after))
-      by_number[entry.number] = std::move(entry);
+    std::size_t count = 0;
+    for_each_match(queue, request, state, [&](mq::Entry& entry) {
+      mq::Entry& place = by_number[entry.number];
+      place = std::move(entry);
+      return ++count < request.max;
+    });
   }
-  std::vector<mq::Entry> entries;
   for (auto& [number, entry] : by_number) {
     if (entries.size() < request.max) entries.push_back(std::move(entry));
   }
@@ -149,33 +191,34 @@ void peek(mq::Broker& broker, const Request& request) {
 
 void remove(mq::Broker& broker, const Request& request) {
   const mq::Queue queue = existing(broker, request.queue);
-  for_each_number(request, "removed", "message",
-                  [&](std::int64_t number) { return queue.remove(number); });
+  change_each(queue, request.numbers, "removed", "message",
+              [&](std::int64_t number) { return queue.remove(number); });
 }
 
 void requeue(mq::Broker& broker, const Request& request) {
   const mq::Queue queue = existing(broker, request.queue);
-  if (request.numbers.empty()) {
-    const auto matches = [&](const mq::Entry& entry) {
-      if (request.id) return entry.message.id == *request.id;
-      return entry.last_error.find(*request.error) != std::string::npos ||
-             entry.reason.find(*request.error) != std::string::npos;
-    };
-    const std::size_t count =
-        request.all ? queue.requeue_dead_letters() : requeue_if(queue, matches);
+  if (request.all) {
+    const std::size_t count = queue.requeue_dead_letters();
     std::cout << "queued again: " << count << '\n';
-    if (count > 0 || request.all) return;
-    throw std::runtime_error{std::string{"no undamaged dead letter has that "} +
-                             (request.id ? "id" : "text in its error")};
+    return;
   }
-  for_each_number(request, "queued again", "undamaged dead letter",
-                  [&](std::int64_t number) { return queue.requeue(number); });
+  change_each(queue, numbers_for(queue, request, mq::State::dead), "queued again",
+              "dead letter that can be sent again",
+              [&](std::int64_t number) { return queue.requeue(number); });
 }
 
+// Once a message is released, nothing else says which process may still hang in it.
 void release(mq::Broker& broker, const Request& request) {
   const mq::Queue queue = existing(broker, request.queue);
-  for_each_number(request, "released", "locked message",
-                  [&](std::int64_t number) { return queue.release(number); });
+  change_each(queue, numbers_for(queue, request, mq::State::locked), "released", "locked message",
+              [&](std::int64_t number) {
+                const std::optional<mq::Entry> held =
+                    entry_numbered(queue, number, mq::State::locked);
+                if (!held || !queue.release(number)) return false;
+                std::cout << number << " was held by " << tool::printable(held->holder)
+                          << "; restart that process if its handler ignores the cancel\n";
+                return true;
+              });
 }
 
 void pause(mq::Broker& broker, const Request& request) {

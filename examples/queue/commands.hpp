@@ -38,6 +38,12 @@ struct Request {
     for (const auto& change : changes) change(options);
     return options;
   }
+
+  bool picks(const mq::Entry& entry) const {
+    if (id) return entry.message.id == *id;
+    return !error || entry.last_error.find(*error) != std::string::npos ||
+           entry.reason.find(*error) != std::string::npos;
+  }
 };
 
 void list(mq::Broker& broker, const Request& request);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
+#include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <limits>
@@ -48,13 +49,12 @@ class CommandLine {
     add_peek(on_queue("peek", "Show messages, without locking them", peek));
     add_numbers(on_queue("remove", "Remove messages, in any state", remove))->required();
     add_requeue(on_queue("requeue", "Send dead letters again", requeue));
-    add_numbers(on_queue("release", "Take locked messages from their holders, uncounted", release))
-        ->required();
+    add_release(on_queue("release", "Take locked messages from their holders, uncounted", release));
     on_queue("pause", "Deliver no more messages, to any process", pause);
     on_queue("resume", "Deliver messages again", resume);
     add_schedules(on_queue("schedules", "Show the schedules, or cancel one", schedules));
     add_state(asking(on_queue("purge", "Remove all messages in one state", purge)))->required();
-    add_set(on_queue("set", "Change a queue's options, and print them", set));
+    add_set(on_queue("set", "Print a queue's options, and change those that are given", set));
     asking(on_queue("delete", "Delete a queue with its messages", delete_queue));
   }
 
@@ -109,7 +109,8 @@ class CommandLine {
 
   CLI::Option* add_json(CLI::App& to) {
     return to.add_flag_callback(
-        "--json", [this] { request.form = Form::json; }, "As one line of JSON");
+        "--json", [this] { request.form = Form::json; },
+        "As one line of JSON, with every field whole");
   }
 
   CLI::Option* add_state(CLI::App& to) {
@@ -166,32 +167,49 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
+  CLI::Option* add_id(CLI::App& to, const std::string& help) {
+    return add_text(to, "--id", help, [this](const std::string& id) { request.id = id; });
+  }
+
+  CLI::Option* add_error(CLI::App& to) {
+    return add_text(to, "--error", "Those with exactly this text within their last error or reason",
+                    [this](const std::string& text) { request.error = text; });
+  }
+
+  void require_one_of(CLI::App& to, const std::string& names,
+                      const std::vector<CLI::Option*>& ways) {
+    to.callback([this, names, ways] {
+      if (std::count_if(ways.begin(), ways.end(),
+                        [](const CLI::Option* way) { return way->count() > 0; }) != 1)
+        throw CLI::ValidationError{"give one of " + names};
+      // An unset variable in a script must not pick every message.
+      if (request.id == "" || request.error == "")
+        throw CLI::ValidationError{"--id and --error must not be empty"};
+    });
+  }
+
   void add_peek(CLI::App& to) {
-    add_text(to, "--id", "Only the message with this id",
-             [this](const std::string& id) { request.id = id; })
-        ->excludes(add_state(to),
-                   add_number(to, "--max", "The most to show (20)", std::size_t{1},
-                              [this](std::size_t max) { request.max = max; }),
-                   add_number(to, "--after", "Only higher numbers", std::int64_t{0},
-                              [this](std::int64_t after) { request.after = after; }));
+    CLI::Option* const numbers = add_numbers(to);
+    CLI::Option* const id = add_id(to, "Only the message with this id")->excludes(numbers);
+    for (CLI::Option* filter :
+         {add_state(to), add_error(to),
+          add_number(to, "--max", "The most to show (20)", std::size_t{1},
+                     [this](std::size_t max) { request.max = max; }),
+          add_number(to, "--after", "Only higher numbers", std::int64_t{0},
+                     [this](std::int64_t after) { request.after = after; })}) {
+      filter->excludes(numbers, id);
+    }
     add_json(to);
   }
 
   void add_requeue(CLI::App& to) {
-    const std::vector<CLI::Option*> ways{
-        add_numbers(to), to.add_flag("--all", request.all, "All of them"),
-        add_text(to, "--id", "Those with this id",
-                 [this](const std::string& id) { request.id = id; }),
-        add_text(to, "--error", "Those with this text in their last error or reason",
-                 [this](const std::string& text) { request.error = text; })};
-    to.callback([this, ways] {
-      if (std::count_if(ways.begin(), ways.end(),
-                        [](const CLI::Option* way) { return way->count() > 0; }) != 1)
-        throw CLI::ValidationError{"give one of NUMBER, --id, --error and --all"};
-      // An unset variable in a script must not pick every dead letter.
-      if (request.id == "" || request.error == "")
-        throw CLI::ValidationError{"--id and --error must not be empty"};
-    });
+    require_one_of(to, "NUMBER, --id, --error and --all",
+                   {add_numbers(to), add_id(to, "Those with this id"), add_error(to),
+                    to.add_flag("--all", request.all, "All of them")});
+  }
+
+  void add_release(CLI::App& to) {
+    require_one_of(to, "NUMBER and --id", {add_numbers(to), add_id(to, "Those with this id")});
   }
 
   void add_schedules(CLI::App& to) {
@@ -240,6 +258,10 @@ int run(int argc, char** argv) {
   if (const auto code = exit_code_of_parsing(line.app, argc, argv)) return *code;
   // A name or an option that is refused must not leave a new file behind.
   if (line.request.create) mq::MemoryBroker{}.open(line.request.queue, line.request.changed({}));
+  if (!line.request.create && line.app.count("--broker") == 0 &&
+      !std::filesystem::exists(line.places.at(0)))
+    throw std::runtime_error{
+        "there is no jobs.db here; name a queue file or a server with --broker"};
   const mq::SqliteOptions options{line.request.shared, !line.request.create};
   line.command(*broker_at(line.places, options), line.request);
   if (!std::cout.flush()) throw std::runtime_error{"cannot write to the standard output"};

@@ -205,7 +205,7 @@ void print_entries(const std::vector<mq::Entry>& entries, Form form) {
                      entry.due_at > entry.sent_at ? time_text(entry.due_at) : "",
                      entry.state == mq::State::locked ? time_text(entry.locked_at) : "",
                      escaped(entry.holder, entry.holder.size()),
-                     escaped(entry.reason + between + entry.last_error), escaped(entry.result),
+                     escaped(entry.reason + between + entry.last_error, 300), escaped(entry.result),
                      escaped(entry.message.body)});
   }
   drop_empty_columns(lines);

@@ -3,6 +3,7 @@
 //   activo-queue --broker ADDRESS send invoices 'order 17' --id order-17
 //   activo-queue --broker ADDRESS peek invoices
 #include <csignal>
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 
@@ -24,8 +25,11 @@ int main(int argc, char** argv) try {
   worker::Worker worker{scheduler, broker};
   int signal = 0;
   sigwait(&signals, &signal);
-  const bool has_finished = worker.stop_within(std::chrono::seconds{20});
-  std::cout << (has_finished ? "all jobs have finished\n" : "some jobs have gone back\n");
+  if (!worker.stop_within(std::chrono::seconds{20})) {
+    std::cerr << "worker: some jobs have gone back unfinished\n";
+    std::_Exit(1);  // The destructors would wait for a job that ignores its cancel.
+  }
+  std::cout << "all jobs have finished\n";
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "worker: " << error.what() << '\n';

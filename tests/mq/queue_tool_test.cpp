@@ -41,8 +41,13 @@ struct QueueTool : UploadFixture {
     const nlohmann::json held = json_from({"peek", "night"}).at(0);
     CHECK((held.at("locked_at") >= held.at("sent_at") && held.at("due_at") == held.at("sent_at")));
     CHECK(contains(tool({"peek", "night"}).out, ':' + std::to_string(getpid())));
-    CHECK_OUTCOME(tool({"release", "night", held.at("number").dump()}), 0, "");
-    CHECK_OUTCOME(tool({"release", "night", held.at("number").dump()}), 1, "no locked message");
+    const std::string number = held.at("number").dump();
+    CHECK(json_from({"peek", "night", number}).at(0).at("id") == "job");
+    CHECK_OUTCOME(tool({"peek", "night", "99999"}), 1, "no message has the number 99999");
+    CHECK_OUTCOME(tool({"requeue", "night", number}), 1, number + " (it is locked)");
+    CHECK(contains(tool({"release", "night", "--id", "job"}).out,
+                   number + " was held by " + held.at("holder").get<std::string>()));
+    CHECK_OUTCOME(tool({"release", "night", number}), 1, number + " (it is ready)");
     CHECK_THROWS_AS(stuck.complete(), mq::LockLost);
     CHECK(!queue.receive(0s));
     CHECK_OUTCOME(tool({"resume", "night"}), 0, "");
@@ -52,8 +57,11 @@ struct QueueTool : UploadFixture {
 
     for (const std::string id : {"a", "b", "c"}) {
       queue.send(mq::Message{id, id});
-      queue.receive(0s).value().dead_letter(id == "a" ? "bad input" : "no answer from the bank");
+      queue.receive(0s).value().dead_letter(std::string(99, '.') +
+                                            (id == "a" ? "bad input" : "no answer from the bank"));
     }
+    CHECK(contains(tool({"peek", "night", "--id", "a"}).out, "bad input"));
+    CHECK(json_from({"peek", "night", "--error", "the bank"}).size() == 2);
     CHECK_OUTCOME(tool({"requeue", "night", "--error", ""}), 2, "");
     CHECK_OUTCOME(tool({"requeue", "night", "--id", "a", "--all"}), 2, "one of");
     CHECK_OUTCOME(tool({"requeue", "night", "--id", "job"}), 1, "has that id");
@@ -175,6 +183,8 @@ TEST_CASE_METHOD(QueueTool,
   CHECK_OUTCOME(tool({"list"}), 1, "No such file");
   CHECK_OUTCOME(tool({"set", "a b", "--create"}), 1, "a queue's name is");
   CHECK(!fs::exists(file));
+  const auto enter = [&] { fs::current_path(scratch / ""); };
+  CHECK_OUTCOME((Process{{ACTIVO_QUEUE, "list"}, enter}.wait()), 1, "with --broker");
   write_file(file, "");
   CHECK_OUTCOME(tool({"stats"}), 1, "holds none of activo's queues");
   CHECK((fs::file_size(file) == 0 && entries_of(scratch / "").size() == 2));
@@ -204,12 +214,26 @@ TEST_CASE_METHOD(QueueTool, "queue tool: bytes reach neither a terminal nor the 
          entries.at(1).at("properties_base64").at("AP8=") == "dg=="));
 }
 
+TEST_CASE_METHOD(QueueTool, "queue tool: a search goes through every page") {
+  const mq::Queue queue = broker_at(file)->open("q");
+  queue.send(std::vector<mq::Message>(250));
+  int count = 0;
+  for (mq::Delivery& delivery : queue.receive(250, 0s))
+    delivery.dead_letter(++count % 100 == 10 ? "rare" : "common");
+  CHECK(json_from({"peek", "q", "--error", "rare"}).size() == 3);
+  CHECK(json_from({"peek", "q", "--error", "common", "--max", "120"}).size() == 120);
+  CHECK(tool({"requeue", "q", "--error", "common"}).out == "queued again: 247\n");
+}
+
 TEST_CASE_METHOD(QueueTool, "queue tool: bad input is named") {
   const mq::Queue queue = broker_at(file)->open("q");
   for (const Words& wrong : {Words{},
                              {"purge", "q"},
                              {"purge", "q", "--state", "all"},
                              {"requeue", "q"},
+                             {"release", "q"},
+                             {"peek", "q", "1", "--state", "dead"},
+                             {"--broker", file, "set", "twice", "--create"},
                              {"remove", "q", "0x10"},
                              {"peek", "q", "--max", "-1"},
                              {"stats", "--json", "--prometheus"},

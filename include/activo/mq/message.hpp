@@ -107,11 +107,14 @@ inline constexpr const char* reason_not_retried = "not_retried";
 /// What is stored of the message cannot be decoded. Of its fields, only `body` is filled in.
 inline constexpr const char* reason_damaged = "damaged";
 
-/// The delivery's lock has expired, or it has been settled. Nothing was changed.
+/// The lock has expired, or the message has been settled, released or removed. Nothing was changed.
 class ACTIVO_DETAIL_SHARED LockLost : public Error {
  public:
   using Error::Error;
-  LockLost() : Error("activo::mq: the lock has expired, or the delivery has been settled") {}
+  LockLost()
+      : Error(
+            "activo::mq: the lock has expired, or the message has been settled, released or "
+            "removed") {}
 };
 
 /// The broker could not do the operation, and nothing was changed.
