@@ -49,8 +49,10 @@ TEST_CASE("mq: what a user's broker lacks is refused, and never ignored") {
   std::array<mq::QueueOptions, 3> asked;
   asked[0].max_locked = asked[1].rate_limit = 1;
   asked[2].keep_completed = 1s;
-  for (const mq::QueueOptions& options : asked)
+  for (const mq::QueueOptions& options : asked) {
     CHECK_THROWS_AS(broker.open("other", options), mq::Unsupported);
+    CHECK(contains(thrown_by([&] { queue.set_options(options); }), "max_locked"));
+  }
   queue.send(mq::Message{});
   mq::Delivery delivery = queue.receive(0s).value();
   CHECK_THROWS_AS(delivery.complete("result"), mq::Unsupported);

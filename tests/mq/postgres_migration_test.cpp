@@ -1,4 +1,5 @@
 // Databases of formats 1 and 2.
+#include "migrated_lock.hpp"
 #include "postgres_fixture.hpp"
 #include "released/0.1.0/stored_queues.hpp"
 
@@ -65,6 +66,12 @@ TEST_CASE_METHOD(OldDatabase, "postgres: many can migrate at once") {
   CHECK(opened == 6);
   CHECK(broker.open("lasting").find(released::Samples{}.locked.id).value().state ==
         mq::State::locked);
+}
+
+TEST_CASE_METHOD(Migrating,
+                 "postgres: a lock from before a migration has a time, and can be released") {
+  load(GENERATE("0.1.0", "0.2.0"));
+  check_a_migrated_lock(broker.open("lasting"));
 }
 
 TEST_CASE_METHOD(Migrating, "postgres: a migration leaves just what a new database gets") {

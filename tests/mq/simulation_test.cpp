@@ -1,4 +1,7 @@
 // A processor and a memory broker on one simulated scheduler.
+#include <deque>
+#include <random>
+
 #include "faulty_broker.hpp"
 
 namespace {
@@ -141,6 +144,58 @@ TEST_CASE_METHOD(Simulation, "mq: a simulation may be shut down under its proces
   scheduler.on_error({});
   CHECK((unseen == 0 && tally(queue) == (how == Shutdown::finish ? "0/0/0/0" : "1/0/0/0")));
   for (const mq::Entry& left : queue.peek(mq::State::ready, 1)) CHECK(left.delivery_count == 0);
+}
+
+TEST_CASE("mq: whatever is done to simulated processors, no job is lost and no error is unseen") {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 dice{seed};
+    Simulation sim;
+    Scheduler& scheduler = sim.scheduler;
+    std::string unseen;
+    scheduler.on_error([&](const std::exception_ptr& error) {
+      unseen += thrown_by([&] { std::rethrow_exception(error); });
+    });
+    const mq::Queue queue =
+        sim.broker.open("q", {60s, 1000, 0, 9, 0s, "", dice() % 4, dice() % 4, 5s, 999h});
+    const auto helper = make_active<int>(scheduler);
+    const auto span = [&] { return std::chrono::seconds{dice() % 3 * (dice() % 50)}; };
+    const auto handler = [&](mq::Delivery&) {
+      if (dice() % 5 == 0) throw Error{"no"};
+      return dice() % 2 == 0 ? scheduler.timer(span())
+                             : helper.call([&](int&) { return scheduler.timer(span()); });
+    };
+    sim.options.handler_timeout = span();
+    std::deque<mq::Processor> processors;
+    const auto add = [&] { processors.emplace_back(scheduler, queue, handler, sim.options); };
+    std::size_t sent = 0;
+    const std::vector<std::function<void()>> steps{
+        add,
+        [&] { queue.send(std::vector<mq::Message>(3)), sent += 3; },
+        [&] { scheduler.advance(span()); },
+        [&] { queue.paused() ? queue.resume() : queue.pause(); },
+        [&] { queue.release(static_cast<std::int64_t>(dice() % (sent + 2))); },
+        [&] { dice() % 2 == 0 ? processors.back().pause() : processors.back().resume(); },
+        [&] { processors.front().stop_for(span()); }};
+    add();
+    for (auto left = dice() % 40; left > 0; --left) steps.at(dice() % steps.size())();
+    if (seed % 4 == 3) {
+      sim.options.handler_timeout = 0s;
+      add();
+      scheduler.wait_idle();
+      queue.resume();
+      scheduler.advance(100h);
+      REQUIRE(queue.counts().completed == sent);
+    } else {
+      scheduler.shutdown(
+          std::array{Shutdown::drain, Shutdown::finish, Shutdown::cancel}.at(seed % 4));
+    }
+    processors.clear();
+    scheduler.on_error({});
+    const mq::Counts counts = queue.counts();
+    REQUIRE(unseen.empty());
+    REQUIRE(counts.ready + counts.scheduled + counts.completed == sent);
+  }
 }
 
 TEST_CASE("mq: a simulated queue may be partitioned, and may outlive its scheduler") {

@@ -1,4 +1,5 @@
 // Files of format 1, and files that have been through .dump.
+#include "migrated_lock.hpp"
 #include "released/0.1.0/stored_queues.hpp"
 #include "sqlite_fixture.hpp"
 #include "user_connection.hpp"
@@ -42,6 +43,11 @@ TEST_CASE_METHOD(OldFile,
   CHECK(lasting.find(samples.exhausted.id).value().checkpoint ==
         released::with_odd_bytes("checkpoint 3"));
   CHECK(lasting.peek(mq::State::dead, 1).at(0).message.body == std::string(3000, '\0'));
+}
+
+TEST_CASE_METHOD(OnDisk, "sqlite: a lock from before a migration has a time, and can be released") {
+  fs::copy_file(fs::path{ACTIVO_RELEASED} / GENERATE("0.1.0", "0.2.0") / "stored/queues.db", file);
+  check_a_migrated_lock(broker_at(file)->open("lasting"));
 }
 
 TEST_CASE_METHOD(OldFile, "sqlite: a migration that is killed half-way leaves the file as it was") {

@@ -118,7 +118,6 @@ BEGIN
   END LOOP;
 END $$;
 
-
 DO $$
 DECLARE old text;
 BEGIN

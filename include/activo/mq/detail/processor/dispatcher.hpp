@@ -110,16 +110,17 @@ class Dispatcher {
     return step_at((std::min)(next, scaler_.next_change(busy(), now())));
   }
 
-  // Without its next step, the processor would stand still, so this waits for memory if it must. A
-  // step stays in flight for its alarm, so that locks are still renewed under Shutdown::finish.
+  // Without its next step, the processor would stand still, so this waits for memory if it must.
+  // While there are jobs, a step stays in flight for its alarm, so that their locks are still
+  // renewed under Shutdown::finish.
   Future<void> step_at(Clock::time_point time) {
     for (;; std::this_thread::yield()) {
       try {
         if (time == never) return ready_future();
         if (time <= now()) return wake(self()), ready_future();
-        return alarm_ = this_call::scheduler().timer(time - now()).then([weak = self().weak()] {
-          wake(weak);
-        });
+        alarm_ =
+            this_call::scheduler().timer(time - now()).then([weak = self().weak()] { wake(weak); });
+        return jobs_.size() > 0 ? alarm_ : ready_future();
       } catch (const std::bad_alloc&) {
       }
     }
