@@ -41,7 +41,7 @@ class MemoryBroker final : public Broker {
 
   bool has_limits_and_results() const noexcept override { return true; }
 
-  const detail::MemoryClock clock_;
+  const detail::MemoryClock clock_{};
   std::map<std::string, std::shared_ptr<Store>> queues_;
 };
 

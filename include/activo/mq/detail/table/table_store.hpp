@@ -186,14 +186,16 @@ class TableStore final : public ManagedStore {
   std::size_t add(const std::vector<Message>& messages) {
     std::optional<std::size_t> added;
     // Messages that have expired may leave room, once all that is due has been handled.
-    bool is_behind = true;
+    bool is_behind = false;
     const auto work = [&](auto& table) {
       added = QueueRules{table}.send(messages);
       is_behind = !added && table.next_due() <= table.now();
     };
-    while (is_behind) source_.transact(work, Purpose::send);
-    if (!added) throw_full(options());
-    return *added;
+    for (;;) {
+      source_.transact(work, Purpose::send);
+      if (added) return *added;
+      if (!is_behind) throw_full(options());
+    }
   }
 
   template <class Work>
