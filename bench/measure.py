@@ -117,7 +117,7 @@ class Session:
                 continue
             name = prefix + "/".join(run["run_name"].split("/")[:2])
             self.samples[name].append(run["value"])
-            for figure in {"p99", "cpu", "step", "first", "early", "memory", "find", "peek", "remove"} & run.keys():
+            for figure in {"p99", "cpu", "step", "first", "early", "memory", "find", "peek", "remove", "asked", "threads"} & run.keys():
                 self.samples[f"{name}:{figure}"].append(run[figure])
 
     def process(self, name: str, command: Sequence[str | Path]) -> str:
