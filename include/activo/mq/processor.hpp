@@ -31,16 +31,17 @@ class Processor {
   /// callbacks, unless the scheduler is the simulated one of the queue's MemoryBroker.
   template <class Handler>
   Processor(Scheduler& scheduler, const Queue& queue, Handler handler,
-            ProcessorOptions options = {})
+            const ProcessorOptions& options = {})
       : handlers_(scheduler) {
-    start(queue, detail::as_handler(std::move(handler)), std::move(options));
+    start(queue, detail::as_handler(std::move(handler)), options);
   }
 
-  /// The same on a scheduler of its own, with a worker for each concurrent call.
+  /// The same on a scheduler of its own, with a worker for each concurrent call and one for the
+  /// store.
   template <class Handler>
-  Processor(const Queue& queue, Handler handler, ProcessorOptions options = {})
+  Processor(const Queue& queue, Handler handler, const ProcessorOptions& options = {})
       : own_handlers_(workers_for(options)), handlers_(*own_handlers_) {
-    start(queue, detail::as_handler(std::move(handler)), std::move(options));
+    start(queue, detail::as_handler(std::move(handler)), options);
   }
 
   Processor(const Processor&) = delete;
@@ -50,7 +51,7 @@ class Processor {
     // Work that needs the caller has yet to end, and the threads must stay to settle its messages.
     const Future<void> stopped = controls_->stopped.future();
     if (!stopped.ready())
-      stopped.recover([kept = std::pair{own_thread_, own_handlers_}](const std::exception_ptr&) {});
+      stopped.recover([kept = std::pair{home_, own_handlers_}](const std::exception_ptr&) {});
   }
 
   /// Stops claiming messages, and lets running handlers finish. Messages whose handler has not
@@ -85,8 +86,7 @@ class Processor {
     while (wanted < known && !controls_->cancel_at.compare_exchange_weak(known, wanted)) {
     }
     const Future<bool> result = controls_->given_back.future();
-    const bool may_wait =
-        detail::Dispatcher::wake(dispatcher_) && (own_thread_ || !detail::is_in_call());
+    const bool may_wait = detail::Dispatcher::wake(dispatcher_) && (home_ || !detail::is_in_call());
     if (is_own_call()) return false;
     // The broker may be slow to take messages back. The caller has a deadline, so the broker gets
     // only five seconds more.
@@ -111,19 +111,21 @@ class Processor {
     detail::require(
         options.max_concurrent_calls >= 1 && options.max_concurrent_calls <= 4000,
         "max_concurrent_calls must be from 1 to 4000, unless the processor is given a scheduler");
-    return std::make_shared<Scheduler>(options.max_concurrent_calls);
+    return std::make_shared<Scheduler>(options.max_concurrent_calls + 1);
   }
 
-  void start(const Queue& queue, detail::Handler handler, ProcessorOptions options) {
+  void start(const Queue& queue, detail::Handler handler, const ProcessorOptions& options) {
     check(options);
     const auto& receiver = detail::Access::inside(queue);
     const auto simulation = detail::simulation_of(receiver->store());
     const detail::SchedulerView handlers{handlers_};
-    if (!simulation || !(*simulation == handlers)) {
-      own_thread_ = detail::without_signals(
+    if (own_handlers_) {
+      home_ = own_handlers_;  // A worker starts a handler with fewer wake-ups than another thread.
+    } else if (!simulation || !(*simulation == handlers)) {
+      home_ = detail::without_signals(
           [] { return std::make_shared<Scheduler>(1, SchedulerOptions{}.name("activo-mq")); });
     }
-    Scheduler& home = own_thread_ ? *own_thread_ : handlers_;
+    Scheduler& home = home_ ? *home_ : handlers_;
     const std::string name = "processor " +
                              std::to_string(detail::random_number() % 1'000'000'000) + " of " +
                              queue.name();
@@ -132,7 +134,7 @@ class Processor {
     controls_->concurrency = options.min_concurrent_calls > 0 ? options.min_concurrent_calls
                                                               : options.max_concurrent_calls;
     dispatcher_ = make_active<detail::Dispatcher>(home, ObjectOptions{}.name(name), &handlers_,
-                                                  receiver, controls_, std::move(options));
+                                                  receiver, controls_, options);
     detail::Dispatcher::wake(dispatcher_);
   }
 
@@ -146,7 +148,7 @@ class Processor {
   // If the handlers' scheduler is one that this thread drives, it does so meanwhile.
   template <class T>
   void wait(const Future<T>& future, Clock::duration limit) const {
-    if (!own_thread_ || controls_->handlers.has_threads())
+    if (!home_ || controls_->handlers.has_threads())
       return limit >= detail::century ? future.wait() : void(future.wait_for(limit));
     const Clock::time_point end = Clock::now() + limit;
     for (bool drives = false; !future.wait_for(detail::Millis{1}) && Clock::now() < end;) {
@@ -169,7 +171,7 @@ class Processor {
   std::shared_ptr<detail::Controls> controls_;
   std::shared_ptr<Scheduler> own_handlers_;  // Null if the user has given a scheduler.
   Scheduler& handlers_;
-  std::shared_ptr<Scheduler> own_thread_;  // The dispatcher's. Null in a simulation.
+  std::shared_ptr<Scheduler> home_;  // Where the dispatcher runs. Null in a simulation.
   Proxy<detail::Dispatcher> dispatcher_;
 };
 

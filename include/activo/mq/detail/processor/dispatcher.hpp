@@ -1,7 +1,7 @@
 // The active object that runs a Processor. Each step starts new jobs, settles the work that has
 // ended and renews locks, and then claims messages for the free places. It blocks on the store, so
-// it has a thread of its own, except in a simulation. Each handler runs as a call on an object of
-// its own.
+// it never runs on a user's scheduler, except in a simulation. Each handler runs as a call on an
+// object of its own.
 #pragma once
 
 #include <algorithm>
