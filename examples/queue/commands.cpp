@@ -58,7 +58,9 @@ std::string read_body(const std::string& path, std::size_t limit) {
   return body;
 }
 
-Status status_of(const mq::Queue& queue) { return {queue.counts(), queue.paused()}; }
+Status status_of(const mq::Queue& queue) {
+  return {queue.counts(), queue.paused(), queue.options()};
+}
 
 std::optional<mq::Entry> entry_numbered(const mq::Queue& queue, std::int64_t number,
                                         std::optional<mq::State> only = {}) {
@@ -153,9 +155,14 @@ void send(mq::Broker& broker, const Request& request) {
   message.body = request.body
                      ? *request.body
                      : read_body(request.file.value_or("-"), queue.options().max_body_size);
-  if (!queue.send_if_new(std::move(message)))
+  // Asked first, so that the command cannot fail once the message is sent.
+  const bool is_paused = queue.paused();
+  if (!queue.send_if_new(std::move(message))) {
     std::cerr << "activo-queue: the message was dropped as a duplicate: its id was sent within the "
                  "queue's duplicate-seconds\n";
+  } else if (is_paused) {
+    std::cerr << "activo-queue: the queue is paused, so the message waits for `resume`\n";
+  }
 }
 
 void peek(mq::Broker& broker, const Request& request) {

@@ -97,10 +97,10 @@ class CommandLine {
   }
 
   template <class Take>
-  static void add_seconds(CLI::App& to, const std::string& name, const std::string& help,
-                          Take take) {
+  static void add_seconds(CLI::App& to, const std::string& name, const std::string& help, Take take,
+                          double least = 0) {
     add_text(to, name, help, [=](const std::string& text) {
-      const double seconds = number_in(name, text, 0.0, 100.0 * 365 * 86400);
+      const double seconds = number_in(name, text, least, 100.0 * 365 * 86400);
       // Less than a millisecond must not become zero, which means none.
       take(std::max(std::chrono::round<Millis>(std::chrono::duration<double>{seconds}),
                     Millis{seconds > 0 ? 1 : 0}));
@@ -233,7 +233,7 @@ class CommandLine {
         ->needs(to.add_flag("--create", request.create,
                             "Create the queue, and its file or tables, if missing"));
     add_seconds(to, "--lock-seconds", "How long a dead worker keeps a message",
-                changing(&Options::lock_duration));
+                changing(&Options::lock_duration), 0.001);
     add_number(to, "--max-deliveries", "After so many, a message is dead", 1,
                changing(&Options::max_deliveries));
     add_number(to, "--max-length", "0 is no limit", std::size_t{0}, changing(&Options::max_length));
@@ -246,7 +246,7 @@ class CommandLine {
     add_number(to, "--rate-limit", "The most deliveries in --rate-seconds; 0 is no limit",
                std::size_t{0}, changing(&Options::rate_limit));
     add_seconds(to, "--rate-seconds", "The period of the rate limit",
-                changing(&Options::rate_period));
+                changing(&Options::rate_period), 0.001);
     add_seconds(to, "--keep-completed-seconds", "How long a completed message stays",
                 changing(&Options::keep_completed));
     add_text(to, "--label", "Any text", changing(&Options::label));

@@ -124,6 +124,13 @@ void drop_empty_columns(std::vector<Line>& lines) {
   }
 }
 
+std::string limits_text(const mq::QueueOptions& options) {
+  std::string text = options.max_locked > 0 ? std::to_string(options.max_locked) + " locked" : "";
+  if (options.rate_limit == 0) return text;
+  return text + (text.empty() ? "" : ", ") + std::to_string(options.rate_limit) + " in " +
+         seconds_text(options.rate_period);
+}
+
 // A queue's name has no character that a label would have to escape.
 void print_metrics(const std::map<std::string, Status>& queues) {
   const auto announce = [](const char* gauge, const char* help) {
@@ -169,8 +176,8 @@ const std::string& name_of(mq::State state) {
 
 void print_statuses(const std::map<std::string, Status>& queues, Form form) {
   if (form == Form::prometheus) return print_metrics(queues);
-  std::vector<Line> lines{
-      {"QUEUE", "READY", "SCHEDULED", "LOCKED", "DEAD", "COMPLETED", "OLDEST", "HELD", "PAUSED"}};
+  std::vector<Line> lines{{"QUEUE", "READY", "SCHEDULED", "LOCKED", "DEAD", "COMPLETED", "OLDEST",
+                           "HELD", "PAUSED", "LIMITS"}};
   Json all = Json::array();
   for (const auto& [name, status] : queues) {
     const mq::Counts& counts = status.counts;
@@ -184,8 +191,9 @@ void print_statuses(const std::map<std::string, Status>& queues, Form form) {
     object["longest_held_seconds"] = seconds_in(counts.longest_held);
     object["paused"] = status.is_paused;
     line.insert(line.end(), {seconds_text(counts.oldest_age), seconds_text(counts.longest_held),
-                             status.is_paused ? "yes" : "no"});
+                             status.is_paused ? "yes" : "no", limits_text(status.options)});
   }
+  drop_empty_columns(lines);
   form == Form::json ? print_json(all) : print_table(lines);
 }
 

@@ -23,6 +23,7 @@ inline const std::map<std::string, mq::State> states{{"ready", mq::State::ready}
 struct Status {
   mq::Counts counts;
   bool is_paused = false;
+  mq::QueueOptions options;
 };
 
 const std::string& name_of(mq::State state);

@@ -112,6 +112,8 @@ TEST_CASE_METHOD(Reading, "postgres: a result shows as soon as the user's transa
 TEST_CASE_METHOD(Reading, "postgres: a role whose transactions are read-only can look too") {
   server.ask("ALTER ROLE reader SET default_transaction_read_only = on");
   queue.send(mq::Message{"", "job"});
+  CHECK(contains(thrown_by([&] { mq::PostgresBroker{server.address_of("reader")}.open("q"); }),
+                 "add target_session_attrs=any"));
   const std::string address = server.address_of("reader") + "?target_session_attrs=any";
   CHECK(all_of(mq::PostgresBroker{address}.open("q")) == all_of(queue));
 }

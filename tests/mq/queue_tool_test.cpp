@@ -34,6 +34,7 @@ struct QueueTool : UploadFixture {
     CHECK_OUTCOME(tool({"send", "night", "job", "--id", "job"}), 0, "dropped as a duplicate");
     mq::Delivery stuck = queue.receive(0s).value();
     CHECK(contains(tool({"pause", "night"}).out, "at work: 1"));
+    CHECK(contains(tool({"stats", "night"}).out, "yes     5 locked, 70 in 0.5 s\n"));
     const nlohmann::json status = json_from({"stats", "night"}).at(0);
     CHECK((status.at("paused") == true && status.at("longest_held_seconds") > 0));
     CHECK(
@@ -75,6 +76,8 @@ struct QueueTool : UploadFixture {
     CHECK(contains(tool({"schedules", "night"}).out, "T00:00:00Z"));
     CHECK_OUTCOME(tool({"schedules", "night", "--cancel", "daily"}), 0, "");
     CHECK_OUTCOME(tool({"schedules", "night", "--cancel", "daily"}), 1, "no schedule");
+    queue.pause();
+    CHECK_OUTCOME(tool({"send", "night", "later"}), 0, "the queue is paused");
     CHECK_OUTCOME(tool({"delete", "night", "--yes"}), 0, "");
   }
 
@@ -249,7 +252,8 @@ TEST_CASE_METHOD(QueueTool, "queue tool: bad input is named") {
   }
   CHECK_OUTCOME(tool({"send", "q", "--file", "/dev/zero"}), 1, "limit of 1048576 bytes");
   CHECK_OUTCOME(tool({"send", "q", "--file", scratch / ""}), 1, "Is a directory");
-  CHECK_OUTCOME(tool({"set", "q", "--lock-seconds", "0"}), 1, "must be positive");
+  for (const std::string span : {"--lock-seconds", "--rate-seconds"})
+    CHECK_OUTCOME(tool({"set", "q", span, "0"}), 2, span + ": it must be a plain number, at least");
   CHECK_OUTCOME(tool({"peek", "q", "--id", "none"}), 1, "no message has that id");
   CHECK(!contains(tool({"list", "postgresql://app:hidden@127.0.0.1/app"}).err, "hidden"));
   CHECK(queue.counts().ready == 0);

@@ -85,7 +85,10 @@ class PostgresConnection {
                                             address.c_str(), nullptr};
     connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
     if (PQstatus(get()) != CONNECTION_OK || PQsetnonblocking(get(), 1) != 0) {
-      throw BrokerError{describe(PQerrorMessage(get()))};
+      std::string cause = describe(PQerrorMessage(get()));
+      if (cause.find("session is read-only") != std::string::npos)
+        cause += "; if you only want to look, add target_session_attrs=any to the address";
+      throw BrokerError{cause};
     }
     PQsetNoticeProcessor(
         get(), [](void*, const char*) {}, nullptr);
