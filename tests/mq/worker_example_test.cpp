@@ -11,9 +11,15 @@ TEST_CASE_METHOD(PostgresFixture,
   invoices.send(mq::Message{"order 17", "order-17"});
   CHECK(eventually(
       [&] { return invoices.find("order-17").value().result == "invoice for order 17"; }));
-  CHECK(eventually([&] { return receipts.counts().locked > 0; }));
+  // A lock alone does not show that work is done: a job whose handler has not started goes back.
+  CHECK(eventually([&] {
+    const mq::Counts now = receipts.counts();
+    return now.locked > 0 && now.ready + now.locked < 1000;
+  }));
   const Outcome outcome = worker.kill(SIGTERM);
   CHECK((outcome.code == 0 && outcome.out == "all jobs have finished\n"));
   const mq::Counts left = receipts.counts();
+  CAPTURE(left.ready, left.locked, left.scheduled, left.dead);
   CHECK((left.ready > 0 && left.ready < 1000 && left.locked + left.scheduled + left.dead == 0));
+  CHECK(receipts.peek(mq::State::ready, 1).at(0).delivery_count == 0);
 }
