@@ -59,9 +59,11 @@ void print_table(const std::vector<Line>& lines) {
     for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
   }
   for (const Line& line : lines) {
-    for (std::size_t i = 0; i + 1 < line.size(); ++i)
+    std::size_t last = line.size() - 1;
+    while (last > 0 && line[last].empty()) --last;
+    for (std::size_t i = 0; i < last; ++i)
       std::cout << line[i] << std::string(widths[i] - line[i].size() + 2, ' ');
-    std::cout << line.back() << '\n';
+    std::cout << line[last] << '\n';
   }
 }
 
@@ -190,6 +192,9 @@ void print_statuses(const std::map<std::string, Status>& queues, Form form) {
     object["oldest_age_seconds"] = seconds_in(counts.oldest_age);
     object["longest_held_seconds"] = seconds_in(counts.longest_held);
     object["paused"] = status.is_paused;
+    object["max_locked"] = status.options.max_locked;
+    object["rate_limit"] = status.options.rate_limit;
+    object["rate_period_seconds"] = seconds_in(status.options.rate_period);
     line.insert(line.end(), {seconds_text(counts.oldest_age), seconds_text(counts.longest_held),
                              status.is_paused ? "yes" : "no", limits_text(status.options)});
   }

@@ -37,6 +37,11 @@ struct QueueTool : UploadFixture {
     CHECK(contains(tool({"stats", "night"}).out, "yes     5 locked, 70 in 0.5 s\n"));
     const nlohmann::json status = json_from({"stats", "night"}).at(0);
     CHECK((status.at("paused") == true && status.at("longest_held_seconds") > 0));
+    CHECK((status.at("max_locked") == 5 && status.at("rate_limit") == 70 &&
+           status.at("rate_period_seconds") == 0.5));
+    broker.open("unlimited");
+    CHECK(contains(tool({"stats"}).out, " no\n"));
+    broker.remove("unlimited");
     CHECK(
         contains(tool({"stats", "--prometheus"}).out, "activo_queue_paused{queue=\"night\"} 1\n"));
     const nlohmann::json held = json_from({"peek", "night"}).at(0);
