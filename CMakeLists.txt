@@ -31,7 +31,7 @@ include(cmake/activo-compiled.cmake)
 include(cmake/activo-brokers.cmake)
 
 if(ACTIVO_UPLOAD AND NOT ACTIVO_DEVELOP)
-  add_subdirectory(examples/upload/library)
+  add_subdirectory(examples/apps/upload_library)
 endif()
 
 if(ACTIVO_DEVELOP)

@@ -23,8 +23,7 @@ class Activo(ConanFile):
         "LICENSE",
         "cmake/*",
         "include/*",
-        "examples/upload/library/*",
-        "examples/upload/text.hpp",
+        "examples/apps/upload_library/*",
     )
     test_package_folder = "tests/package"
 

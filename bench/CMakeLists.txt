@@ -31,7 +31,7 @@ activo_peer(asio asio.hpp)
 if(asio_include)
   target_sources(benchmarks PRIVATE talking_asio.cpp)
   target_sources(feature_benchmarks PRIVATE features_asio.cpp bank_server.cpp)
-  target_include_directories(feature_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  target_include_directories(feature_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples/apps)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang") # Asio 1.22 looks only for its experimental coroutines.
     target_compile_definitions(feature_benchmarks PRIVATE ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
   endif()
@@ -47,7 +47,7 @@ activo_peer(tbb oneapi/tbb/flow_graph.h tbb)
 
 if(TARGET activo-upload)
   target_sources(benchmarks PRIVATE upload.cpp)
-  target_link_libraries(benchmarks PRIVATE upload_insides)
+  target_link_libraries(benchmarks PRIVATE tool_parts)
   add_dependencies(benchmarks activo-upload)
 endif()
 

@@ -1,6 +1,6 @@
 // How long an urgent call waits behind a real upload to a folder, and how long that upload's steps
 // take.
-#include "library/upload.hpp"
+#include "upload_library/upload.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-// examples/bank_server, as a process, under clients and a ledger that misbehave.
+// examples/apps/bank_server, as a process, under clients and a ledger that misbehave.
 #include <atomic>
 #include <csignal>
 #include <map>

@@ -1,4 +1,4 @@
-set(sources fuzz.cpp queues.cpp typed.cpp uploads.cpp ../../examples/queue/output.cpp)
+set(sources fuzz.cpp queues.cpp typed.cpp uploads.cpp ../../examples/apps/queue/output.cpp)
 # libFuzzer comes with clang. Other builds list the source only for clang-tidy.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT ACTIVO_SANITIZE MATCHES "address")
   add_library(fuzz OBJECT EXCLUDE_FROM_ALL ${sources})
@@ -20,5 +20,5 @@ else()
               -seed=1 -runs=1500)
 endif()
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests
-                                        ${PROJECT_SOURCE_DIR}/examples/queue)
-target_link_libraries(fuzz PRIVATE upload_insides)
+                                        ${PROJECT_SOURCE_DIR}/examples/apps/queue)
+target_link_libraries(fuzz PRIVATE tool_parts)

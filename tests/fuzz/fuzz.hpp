@@ -7,8 +7,8 @@
 #include <sstream>
 #include <string>
 
-#include "library/services.hpp"
 #include "support/process.hpp"
+#include "upload_library/services.hpp"
 
 #define PROMISE(...) ((__VA_ARGS__) ? void() : fuzz::broken(#__VA_ARGS__))
 

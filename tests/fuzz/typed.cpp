@@ -3,9 +3,9 @@
 
 #include "fuzz/fuzz.hpp"
 #include "headers.hpp"
-#include "library/checks.hpp"
 #include "sizes.hpp"
 #include "text_file.hpp"
+#include "upload_library/checks.hpp"
 
 namespace fuzz {
 namespace {

@@ -1,4 +1,4 @@
-// examples/worker, as a process on a real server.
+// examples/apps/worker, as a process on a real server.
 #include "postgres_fixture.hpp"
 
 TEST_CASE_METHOD(PostgresFixture,

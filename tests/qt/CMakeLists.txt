@@ -1,5 +1,5 @@
 find_package(Qt6 QUIET COMPONENTS Widgets)
 activo_test_program(qt_tests window_test.cpp)
-target_include_directories(qt_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples/qt_uploader)
+target_include_directories(qt_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples/apps/qt_uploader)
 target_compile_definitions(qt_tests PRIVATE SCREENSHOT="${PROJECT_BINARY_DIR}/qt_uploader.png")
 target_link_libraries(qt_tests PRIVATE activo::upload Qt6::Widgets)

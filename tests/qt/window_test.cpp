@@ -1,4 +1,4 @@
-// Drives the window of examples/qt_uploader off screen, through its buttons and Qt's own loop.
+// Drives the window of examples/apps/qt_uploader off screen, through its buttons and Qt's own loop.
 #include "support/process.hpp"
 #include "support/support.hpp"
 

@@ -2,7 +2,7 @@ set(tus_folder ${PROJECT_SOURCE_DIR}/tests/tus)
 target_sources(system_tests PRIVATE file_systems_test.cpp folder_test.cpp library_test.cpp
                                     room_test.cpp tampering_test.cpp text_files_test.cpp
                                     tree_test.cpp)
-target_link_libraries(system_tests PRIVATE upload_insides util)
+target_link_libraries(system_tests PRIVATE tool_parts util)
 target_compile_definitions(system_tests PRIVATE ACTIVO_UPLOAD="$<TARGET_FILE:activo-upload>"
                                                 ACTIVO_TUS_FOLDER="${tus_folder}")
 

@@ -5,9 +5,9 @@
 #include <array>
 
 #include "folder_fixture.hpp"
-#include "library/services.hpp"
 #include "sizes.hpp"
 #include "tool.hpp"
+#include "upload_library/services.hpp"
 
 TEST_CASE("upload: sizes are read as people type them") {
   using tool::parse_size;

@@ -2,7 +2,7 @@
 #include <activo/upload.hpp>
 
 #include "folder_fixture.hpp"
-#include "library/precedence.hpp"
+#include "upload_library/precedence.hpp"
 
 namespace {
 

@@ -1,6 +1,6 @@
 // Servers with a balancer, a gateway or a rate limit in front, and files whose inodes do not last.
-#include "library/chunk_limit.hpp"
 #include "tus_fixture.hpp"
+#include "upload_library/chunk_limit.hpp"
 
 TEST_CASE_METHOD(ToServer, "tus: it waits as long as Retry-After asks") {
   play(R"([{"method":"PATCH", "times":1, "status":429, "headers":{"retry-after":"2"}}])");

@@ -9,7 +9,7 @@
 
 #include <curl/curl.h>
 
-#include "../text.hpp"
+#include "text.hpp"
 
 namespace activo_text {
 

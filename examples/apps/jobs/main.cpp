@@ -10,11 +10,11 @@
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
-#include "../queue/brokers.hpp"
+#include "broker_option.hpp"
 #include "job.hpp"
-#include "library/url.hpp"
 #include "plan.hpp"
 #include "tool.hpp"
+#include "upload_library/url.hpp"
 #include "work.hpp"
 
 namespace jobs {

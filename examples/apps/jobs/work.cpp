@@ -11,9 +11,9 @@
 #include <activo/mq/processor.hpp>
 
 #include "job.hpp"
-#include "library/url.hpp"
 #include "patience.hpp"
 #include "tool.hpp"
+#include "upload_library/url.hpp"
 
 namespace jobs {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <activo/upload.hpp>
 
-#include "../text.hpp"
+#include "text.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {

@@ -8,7 +8,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "library/url.hpp"
+#include "upload_library/url.hpp"
 
 namespace tool {
 namespace {

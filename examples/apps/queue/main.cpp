@@ -13,7 +13,7 @@
 
 #include <activo/mq/memory_broker.hpp>
 
-#include "brokers.hpp"
+#include "broker_option.hpp"
 #include "commands.hpp"
 #include "tool.hpp"
 

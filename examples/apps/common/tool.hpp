@@ -10,7 +10,7 @@
 #include <activo/upload.hpp>
 #include <activo/version.hpp>
 
-#include "text.hpp"
+#include "upload_library/text.hpp"
 
 namespace tool {
 
