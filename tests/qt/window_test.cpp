@@ -145,7 +145,7 @@ TEST_CASE_METHOD(OffScreen, "qt: a file that the server has not confirmed is not
   CHECK(row.findChild<QProgressBar*>()->text() == "sent, but not confirmed");
 }
 
-// The README's picture is a copy of the file that this leaves.
+// The picture in docs/upload_library.md is a copy of the file that this leaves.
 TEST_CASE_METHOD(OffScreen, "qt: the window can be drawn with a row in each state") {
   const Words names{"notes.txt", "talk.mp4", "backup.tar", "photos.zip", "report.pdf"};
   for (const std::string& name : names) make(name, name == "notes.txt" ? 100 : 1 << 20);
