@@ -67,6 +67,9 @@ struct Settings {
   /// Keep the state of finished uploads until forget_finished(), so that no file is sent twice if a
   /// batch of files is stopped and started again.
   bool remember_finished = false;
+  /// Keep a lasting record of each file that a destination has accepted, in the state folder, and
+  /// do not send a recorded file again until it changes. A server is not asked if it still has it.
+  bool keep_records = false;
 };
 
 /// The result of an upload. A run lasts from start(), or from a resume() that returns a new future,

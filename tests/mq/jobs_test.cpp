@@ -2,7 +2,7 @@
 
 #include <activo/mq/sqlite_broker.hpp>
 
-#include "upload/fixture.hpp"
+#include "upload/tree_fixture.hpp"
 
 namespace {
 
@@ -183,6 +183,64 @@ TEST_CASE_METHOD(Jobs, "jobs: of two that replace the same file, the later one w
   const Outcome outcome = run({"work", "--workers", "2", "--limit-rate", "8M", "--until-empty"});
   CHECK(lines_of(outcome.out).size() == 2);
   CHECK(same(newer, dest + "/status"));
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a tree arrives as activo-upload would send it") {
+  make_tree(scratch / "tree", 510);  // They take two transactions.
+  CHECK_OUTCOME(run({"add", scratch / "tree", dest}), 1, "use -r for a tree");
+  CHECK_OUTCOME(run({"add", "-r", scratch / "tree", dest}), 0, "");
+  CHECK(status().at("backlog") == 510);
+  CHECK(lines_of(run({"work", "--until-empty"}).out).size() == 510);
+  const auto without_folders_times = [](Listing listing) {
+    for (auto& entry : listing) {
+      if (std::get<std::string>(entry.second) == "(folder)") std::get<0>(entry.second) = {};
+    }
+    return listing;
+  };
+  CHECK((without_folders_times(listing_of(dest + "/tree")) ==
+         without_folders_times(listing_of(scratch / "tree"))));
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: the queue's own files in a tree are passed over") {
+  CHECK_OUTCOME(run({"add", "-r", scratch / ".", dest}), 0, "jobs.db: passed over");
+  CHECK(run({"work", "--until-empty"}).out == dest + "/status\n");
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a list's files are queued, and work says which went where") {
+  fs::create_directory(scratch / "sub");
+  const std::string other = make("sub/status", 10);
+  write_file(scratch / "list", file + "\r\n" + other + "\r\n");
+  CHECK_OUTCOME(run({"add", "--relative", "--files-from", scratch / "list", dest}), 0, "");
+  CHECK_OUTCOME(run({"work", "--until-empty"}), 0, other + ": it arrived at " + dest + other);
+  CHECK((same(file, dest + file) && same(other, dest + other)));
+
+  write_file(scratch / "list", other + '\0');
+  CHECK_OUTCOME(run({"add", "--files-from", scratch / "list", dest}), 2, "use --null");
+  CHECK_OUTCOME(run({"add", "--files-from", scratch / "list", "--null", dest}), 0, "");
+  const auto receipt = nlohmann::json::parse(run({"work", "--until-empty", "--json"}).out);
+  CHECK((receipt.at("file") == other && receipt.at("location") == dest + "/status"));
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: add says from which file on a full queue has refused") {
+  mq::QueueOptions options;
+  options.max_length = 500;
+  mq::SqliteBroker{scratch / "jobs.db"}.open("uploads", options);
+  Words files;
+  for (int i = 0; i < 502; ++i) files.push_back(make(std::to_string(i), 0));
+  CHECK_OUTCOME(run(Words{"add"} + files + Words{dest}), 1, "cannot queue " + files[500] + " and");
+  CHECK(status().at("backlog") == 500);
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a job that another program has written wrongly is not done") {
+  const auto [property, value, error] = GENERATE(
+      table<std::string, std::string, std::string>({{"version", "3", "needs a newer release"},
+                                                    {"name", "../out", "without '..'"},
+                                                    {"destination", {"a\0b", 3}, "zero byte"}}));
+  mq::Message job{file, {}, {{"version", "2"}, {"destination", dest}}};
+  job.properties[property] = value;
+  mq::SqliteBroker{scratch / "jobs.db"}.open("uploads", {1h, 1}).send(job);
+  CHECK_OUTCOME(run({"work", "--until-empty"}), 0, error);
+  CHECK((status().at("dead") == 1 && entries_of(dest).empty()));
 }
 
 TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {

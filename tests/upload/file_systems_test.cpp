@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 #include "folder_fixture.hpp"
-#include "text.hpp"
+#include "upload_library/text.hpp"
 
 TEST_CASE_METHOD(ToFolder,
                  "upload: it resumes where the bytes are the same, whatever else is new") {

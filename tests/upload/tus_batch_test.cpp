@@ -11,10 +11,15 @@ struct Batches : ToServer {
     for (unsigned i = 0; i < 5; ++i) files.push_back(make("file " + std::to_string(i), 3000, i));
   }
 
+  // One at a time, so that a rule of the proxy meets the file that it is meant for.
+  Words in_turn(const Words& options = {}) const {
+    return options + Words{"--parallel", "1"} + files + Words{proxy->url()};
+  }
+
   // Returns what was printed.
   Words stop_after_three(int signal) const {
     play(R"([{"method":"PATCH", "skip":3, "stall":0}])");
-    Process process{command(files + Words{proxy->url()})};
+    Process process{command(in_turn())};
     REQUIRE(eventually([&] { return proxy->requests("PATCH").size() == 4; }));
     Words printed = lines_of(process.kill(signal).out);
     play("[]");
@@ -23,7 +28,7 @@ struct Batches : ToServer {
 
   // Returns what was printed.
   Words check_all_arrive(std::size_t uploads, const Words& options = {}) const {
-    const Outcome outcome = run(options + files + Words{proxy->url()});
+    const Outcome outcome = run(in_turn(options));
     CHECK_OUTCOME(outcome, 0, "");
     Words printed = lines_of(outcome.out);
     for (std::size_t i = 0; i < files.size(); ++i) CHECK(same(files[i], stored(printed.at(i))));
@@ -55,7 +60,7 @@ TEST_CASE_METHOD(Batches, "tus: so does one in which a file has failed") {
 
 TEST_CASE_METHOD(Batches,
                  "tus: a finished file goes again only if the server lacks what it is now") {
-  const Words before = stop_after_three(SIGINT);
+  const Words before = stop_after_three(SIGKILL);
   SECTION("a hard link is no reason") {
     fs::create_hard_link(files[0], scratch / "link");
     check_all_arrive(5);
@@ -84,7 +89,7 @@ TEST_CASE_METHOD(Batches,
 }
 
 TEST_CASE_METHOD(Batches, "tus: --abort deletes no finished file of a batch") {
-  const Words before = stop_after_three(SIGINT);
+  const Words before = stop_after_three(SIGKILL);
   CHECK(run(Words{"--abort"} + files + Words{proxy->url()}).code == 0);
   CHECK(proxy->requests("DELETE").size() == 1);
   CHECK(same(files[2], stored(before.at(2))));
@@ -108,7 +113,7 @@ TEST_CASE_METHOD(ToServer, "tus: a tree that is killed five times arrives identi
   constexpr std::size_t files = 120;
   const std::string tree = scratch / "tree";
   make_tree(tree, files, 1);  // An empty file is whole before its address can be stored.
-  const Words arguments{"-r", "--parallel", "3", "--chunk-size", "128k", tree, proxy->url()};
+  const Words arguments{"-r", "--chunk-size", "128k", tree, proxy->url()};
   std::mt19937 dice{1};
   for (std::size_t kills = 0; kills < 5; ++kills) {
     // The last uploads stall, so that the run cannot end before its kill.
@@ -127,12 +132,13 @@ TEST_CASE_METHOD(ToServer, "tus: a tree that is killed five times arrives identi
   CHECK(lines_of(outcome.out).size() == files);
   CHECK(entries_of(state).empty());
 
-  // A kill just after a POST leaves an upload with no bytes, which the server will expire.
+  // A kill during a POST leaves an upload that lacks its last byte, which the server will expire.
   std::map<std::string, std::string> on_server;
   for (const fs::path& path : entries_of(store)) {
     if (path.has_extension() || fs::file_size(path) == 0) continue;
-    const std::string name =
-        Json::parse(read_file(path.string() + ".json")).at("metadata").at("relativePath");
+    const Json upload = Json::parse(read_file(path.string() + ".json"));
+    if (upload.at("size") != fs::file_size(path)) continue;
+    const std::string name = upload.at("metadata").at("relativePath");
     CHECK(on_server.emplace(name, path).second);
     CHECK(same(scratch / name, path));
     CHECK(contains(outcome.out, path.filename()));

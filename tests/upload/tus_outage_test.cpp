@@ -9,8 +9,8 @@ struct Outage : ToServer {
     for (unsigned i = 10; i < 30; ++i) make("tree/" + std::to_string(i), 100, i);
   }
 
-  Outcome send_tree(const std::string& url) const {
-    return run({"-r", "--retries", "1", tree, url});
+  Outcome send_tree(const std::string& url, const Words& options = {"--parallel", "1"}) const {
+    return run(options + Words{"-r", "--retries", "1", tree, url});
   }
 
   // Returns how often the tool asked the proxy for a connection, with one retry allowed.
@@ -30,9 +30,10 @@ struct Outage : ToServer {
 TEST_CASE_METHOD(Outage, "tus: a batch gives up once on a server that is down") {
   server.reset();
   const std::string url = "http://127.0.0.1:" + std::to_string(port.number()) + "/files/";
-  const Outcome outcome = send_tree(url);
-  CHECK_OUTCOME(outcome, 1, "files that were not tried: 19");
-  CHECK(!contains(outcome.err, "tree/11"));
+  CHECK_OUTCOME(send_tree(url), 1, "files that were not tried: 19");
+  const Outcome outcome = send_tree(url, {});
+  CHECK_OUTCOME(outcome, 1, "files that were not tried: 16");
+  CHECK(!contains(outcome.err, "tree/14"));
   start_server({std::to_string(port.number())});
   CHECK(lines_of(send_tree(url).out).size() == 20);
   CHECK(entries_of(state).empty());

@@ -91,7 +91,8 @@ TEST_CASE_METHOD(Verdicts, "tus: a refusal that is lost is no success") {
 
 TEST_CASE_METHOD(Verdicts, "tus: a batch remembers which of its files are unconfirmed") {
   play(R"([{"method":"PATCH", "times":1, "lose":true}])");
-  const Words batch{"--json", file, make("second", 10), scratch / "late", proxy->url()};
+  const Words batch{"--json",           "--parallel",     "1",         file,
+                    make("second", 10), scratch / "late", proxy->url()};
   const auto verdicts_of = [](const Outcome& outcome) {
     std::vector<bool> verdicts;
     for (const std::string& line : lines_of(outcome.out))

@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "sizes.hpp"
+#include "text_file.hpp"
 
 namespace tool {
 namespace {
@@ -40,6 +41,21 @@ void add_each(CLI::App& app, const std::string& name, const std::string& form,
 }
 
 }  // namespace
+
+void add_file_options(CLI::App& app, Options& options) {
+  app.add_flag("-r,--recursive", options.recursive, "Upload folders, with all that they hold");
+  CLI::Option* const list =
+      app.add_option_function<std::string>(
+             "--files-from", [&](const std::string& path) { options.list = path; },
+             "Also upload the files listed here, or on stdin for -")
+          ->type_name("LIST");
+  app.add_flag("--null", options.list_has_nulls,
+               "A zero byte ends each listed name, as from find -print0")
+      ->needs(list);
+  app.add_flag("--relative", options.relative, "Keep the folders in each name, as in a/b.txt");
+  app.add_flag("--overwrite", options.transfer.overwrite,
+               "Replace a different file of the same name");
+}
 
 void add_transfer_options(CLI::App& app, Options& options) {
   add_size(app, "--chunk-size", options.transfer.chunk_size,
@@ -78,7 +94,7 @@ void add_transfer_options(CLI::App& app, Options& options) {
 
 // CLI11 would read a positional argument such as "[a,b]" as a list. So the paths are not declared
 // to CLI11, but taken from the words that it leaves over.
-void take_paths(std::vector<std::string> words, Options& options, bool needs_a_file) {
+void take_paths(std::vector<std::string> words, Options& options) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
   for (auto word = words.begin(); word != dashes; ++word) {
     // The message leaves out what follows an equals sign, since that may be a secret.
@@ -87,12 +103,19 @@ void take_paths(std::vector<std::string> words, Options& options, bool needs_a_f
     }
   }
   if (dashes != words.end()) words.erase(dashes);
-  if (needs_a_file && words.size() < 2)
+  if (!options.list && words.size() < 2)
     throw CLI::ValidationError{"give at least one FILE and a DEST"};
   if (words.empty()) throw CLI::ValidationError{"give a DEST"};
   options.destination = words.back();
   words.pop_back();
   options.files = std::move(words);
+  if (!options.list) return;
+  try {
+    for (std::string& name : read_file_list(*options.list, options.list_has_nulls))
+      options.files.push_back(std::move(name));
+  } catch (const std::exception& error) {
+    throw CLI::ValidationError{"--files-from", printable(error.what())};
+  }
 }
 
 std::function<std::vector<Header>()> headers_of(const std::vector<HeaderSource>& sources) {

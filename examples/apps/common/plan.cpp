@@ -10,6 +10,7 @@
 #include <cwchar>
 #include <cwctype>
 #include <memory>
+#include <stdexcept>
 #include <unordered_map>
 #include <utility>
 
@@ -63,10 +64,12 @@ class Planner {
  public:
   Planner(const Options& options, Plan& plan) : options_(options), plan_(plan) {}
 
-  void add(const std::string& path) {
+  void add(const std::string& path) try {
+    if (options_.relative) relative_name(path);  // It throws if the path can have no such name.
     const struct stat status = status_of(path);
     if (S_ISREG(status.st_mode)) {
-      add_file({nullptr, path, static_cast<std::uint64_t>(status.st_size)});
+      const Plan::Folder* const folder = kept_folder_of(path);
+      add_file({folder, folder ? leaf_of(path) : path, static_cast<std::uint64_t>(status.st_size)});
     } else if (!S_ISDIR(status.st_mode)) {
       plan_.files.push_back({nullptr, path, 0});  // Its upload will say what is wrong with it.
     } else if (!options_.recursive) {
@@ -74,21 +77,36 @@ class Planner {
     } else if (is_same(status, destination_)) {
       plan_.errors.push_back(path + ": it is the destination itself");
     } else {
+      const Plan::Folder* const parent = kept_folder_of(path);
       std::size_t next = plan_.folders.size();
-      add_folder(path, name_of_tree(path, options_), nullptr, status);
+      add_folder(path, name_of_tree(path, options_), parent, status);
       for (; next < plan_.folders.size(); ++next) walk(plan_.folders[next]);
     }
+  } catch (const std::invalid_argument& error) {
+    plan_.errors.push_back(path + ": " + error.what());
   }
 
  private:
+  // With --relative, adds the folders that `path` leads through, and returns the last of them.
+  const Plan::Folder* kept_folder_of(const std::string& path) {
+    if (!options_.relative) return nullptr;
+    const std::string folder = folder_of(path.substr(0, path.find_last_not_of('/') + 1));
+    if (const auto known = kept_.find(folder); known != kept_.end()) return known->second;
+    std::string name = relative_name(folder);
+    if (name.empty()) return nullptr;
+    add_folder(folder, std::move(name), kept_folder_of(folder), status_of(folder), false);
+    return kept_[folder] = &plan_.folders.back();
+  }
+
   void add_folder(std::string path, std::string name, const Plan::Folder* parent,
-                  const struct stat& status) {
+                  const struct stat& status, bool is_of_tree = true) {
     plan_.folders.push_back({std::move(path),
                              std::move(name),
                              parent,
                              {status.st_dev, status.st_ino},
                              status.st_mode & 0777U,
-                             status.st_mtim});
+                             status.st_mtim,
+                             is_of_tree});
   }
 
   void add_file(Plan::File file) {
@@ -159,6 +177,7 @@ class Planner {
                            ignores_case(options_.destination);
   const struct stat destination_ = status_of(is_server_ ? "" : options_.destination);
   const struct stat state_ = status_of(options_.settings.state_dir);
+  std::unordered_map<std::string, const Plan::Folder*> kept_;  // By path.
   std::unordered_map<std::string, std::size_t> places_;  // To the index of the file that has each.
 };
 
@@ -167,19 +186,34 @@ class Planner {
 Plan::Plan(const Options& options) {
   Planner planner{options, *this};
   for (const std::string& path : options.files) planner.add(path);
+  if (options.list && options.files.empty()) notes.emplace_back("the list names no file");
+}
+
+std::string relative_name(const std::string& path) {
+  std::string name;
+  for (const fs::path& part : fs::path{path}.relative_path()) {
+    if (part == "..")
+      throw std::invalid_argument{"--relative cannot keep a name with '..' in the destination"};
+    if (!part.empty() && part != ".") name += (name.empty() ? "" : "/") + part.string();
+  }
+  return name;
 }
 
 // As for cp, "photos/" is named photos, and "." or "photos/." stands for what the folder holds.
 std::string name_of_tree(std::string path, const Options& options) {
   if (!options.transfer.name.empty()) return options.transfer.name;
   while (path.size() > 1 && path.back() == '/') path.pop_back();
-  const std::string name = leaf_of(path);
+  const std::string name = options.relative ? relative_name(path) : leaf_of(path);
   return name.empty() || name == ".." ? "." : name;
 }
 
 upload::Options options_for(const Plan::File& file, const Options& options) {
   upload::Options result = options.transfer;
-  if (file.folder) result.name = file.folder->name + '/' + file.leaf;
+  if (file.folder) {
+    result.name = file.folder->name + '/' + file.leaf;
+  } else if (options.relative) {
+    result.name = relative_name(file.leaf);  // --abort needs the name of a file that is gone.
+  }
   result.keep_time = options.recursive;
   return result;
 }

@@ -55,7 +55,8 @@ void finish_folders(Plan& plan, const std::string& destination) {
   for (const Plan::Folder& folder : plan.folders) {
     const std::string path = joined(destination, folder.name);
     const std::array<timespec, 2> times{{folder.modified, folder.modified}};
-    if (folder.is_left_out || utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0) continue;
+    if (folder.is_left_out || !folder.is_of_tree) continue;
+    if (utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0) continue;
     plan.notes.emplace_back(errno_error("set the time of", path).what());
   }
   // No upload has synced those times or the empty folders, so that is done here. It is skipped for

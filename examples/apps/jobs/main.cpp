@@ -1,26 +1,21 @@
 // activo-jobs: a queue of uploads, which any number of processes work off together.
-#include <algorithm>
-#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
+#include "add.hpp"
 #include "broker_option.hpp"
 #include "job.hpp"
-#include "plan.hpp"
 #include "tool.hpp"
 #include "upload_library/url.hpp"
 #include "work.hpp"
 
 namespace jobs {
 namespace {
-
-namespace fs = std::filesystem;
 
 mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds, QueueFiles& files) {
   mq::QueueOptions options;
@@ -31,53 +26,6 @@ mq::Queue open_queue(const std::vector<std::string>& places, int lock_seconds, Q
     if (!queue_tool::is_server(place)) files.add(place);
   }
   return broker->open("uploads", options);
-}
-
-// Jobs that replace the same file share a session, so that the one added last is done last.
-mq::Message message_for(const Job& job) {
-  mq::Message message = job.to_message();
-  if (!job.overwrite || tool::is_address(job.destination)) return message;
-  constexpr std::size_t longest_session = 1024;
-  const std::string place =
-      tool::lower_case(fs::canonical(job.destination) / tool::leaf_of(job.file));
-  message.session = place.substr(place.size() - std::min(place.size(), longest_session));
-  return message;
-}
-
-int add(const mq::Queue& queue, const QueueFiles& own, tool::Options options) {
-  upload::check_destination(options.destination);
-  std::string destination = options.destination;
-  if (!tool::is_address(destination)) {
-    destination = fs::absolute(destination).string();
-  } else if (tool::Url{destination}.has_login()) {
-    throw std::runtime_error{
-        "a login in the address would be stored; give work --header and --headers-for instead"};
-  }
-  int exit_code = 0;
-  const auto refuse = [&](const std::string& text) {
-    std::cerr << "activo-jobs: " << tool::printable(text) << '\n';
-    exit_code = 1;
-  };
-  for (const std::string& file : std::exchange(options.files, {})) {
-    try {
-      own.check({file, destination});
-      upload::check_file(file);
-      options.files.push_back(file);
-    } catch (const std::exception& error) {
-      refuse(file + ": " + error.what());
-    }
-  }
-  const tool::Plan plan{options};  // It leaves out a file that would land on another.
-  for (const std::string& error : plan.errors) refuse(error);
-  for (const tool::Plan::File& file : plan.files) {
-    try {
-      queue.send(message_for(
-          {fs::absolute(file.path()).string(), destination, options.transfer.overwrite}));
-    } catch (const std::exception& error) {
-      refuse(file.path() + ": " + error.what());
-    }
-  }
-  return exit_code;
 }
 
 void print_status(const mq::Counts& counts, bool json) {
@@ -150,8 +98,7 @@ int run(int argc, char** argv) {
                  "For a new queue: how long a dead worker keeps a job (60)")
       ->check(CLI::Range(1, 86400));
   CLI::App& to_add = *app.add_subcommand("add", "FILE... DEST: queue uploads")->allow_extras();
-  to_add.add_flag("--overwrite", adding.transfer.overwrite,
-                  "Replace a different file of the same name");
+  tool::add_file_options(to_add, adding);
   CLI::App& to_work = *app.add_subcommand("work", "Do queued uploads, and print where each went");
   to_work
       .add_option_function<std::string>(
@@ -159,6 +106,7 @@ int run(int argc, char** argv) {
           "Uploads at once, by the backlog (1:4)")
       ->type_name("MIN:MAX");
   to_work.add_flag("--until-empty", working.until_empty, "Exit once no job is left");
+  to_work.add_flag("--json", working.sending.json, "Print each finished file as a line of JSON");
   add_seconds(to_work, "--patience", working.patience, 0,
               "How long a job waits for a destination that is away (3600)");
   add_seconds(to_work, "--longest-delay", working.longest_delay, 0.01,

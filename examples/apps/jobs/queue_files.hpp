@@ -5,13 +5,13 @@
 // no job may open one of the files, not even to read it.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "job.hpp"
-#include "options.hpp"
 
 namespace jobs {
 
@@ -21,26 +21,28 @@ class QueueFiles {
   void add(const std::filesystem::path& database) {
     const std::string real = std::filesystem::canonical(database).string();
     for (const char* ending : {"", "-wal", "-shm", "-gate", "-turn", "-spare"})
-      files_.push_back(real + ending);
+      files_.emplace_back(real + ending);
   }
 
-  // Throws if the job would read or replace one of them, under whatever name.
-  void check(const Job& job) const {
-    const std::filesystem::path file = job.file;
-    for (const std::string& own : files_) {
+  // Whether `path` is one of them, under whatever name.
+  bool holds(const std::filesystem::path& path) const {
+    return std::any_of(files_.begin(), files_.end(), [&](const std::filesystem::path& own) {
       std::error_code missing;
-      if (equivalent(file, own, missing)) {
-        throw std::runtime_error{"it is one of the queue's own files, which cannot be uploaded"};
-      }
-      if (!tool::is_address(job.destination) &&
-          equivalent(job.destination / file.filename(), own, missing)) {
-        throw std::runtime_error{"it would land on the queue's own file " + own};
-      }
-    }
+      return equivalent(path, own, missing);
+    });
+  }
+
+  // Throws if the job would read or replace one of them.
+  void check(const Job& job) const {
+    if (holds(job.file))
+      throw std::runtime_error{"it is one of the queue's own files, which cannot be uploaded"};
+    const std::string place = tool::joined(job.destination, job.name_there());
+    if (!tool::is_address(job.destination) && holds(place))
+      throw std::runtime_error{"it would land on the queue's own file " + place};
   }
 
  private:
-  std::vector<std::string> files_;
+  std::vector<std::filesystem::path> files_;
 };
 
 }  // namespace jobs

@@ -11,6 +11,7 @@
 #include <activo/mq/processor.hpp>
 
 #include "job.hpp"
+#include "json.hpp"
 #include "patience.hpp"
 #include "tool.hpp"
 #include "upload_library/url.hpp"
@@ -44,13 +45,16 @@ void complain(const std::string& text) {
   print(std::cerr, "activo-jobs: " + tool::printable(text));
 }
 
-// Prints where the file went. The address that a server gave the file is recorded nowhere else, so
-// it goes to stderr if stdout fails.
-void announce(const Job& job, const upload::Receipt& receipt) {
+// Prints which file went where. The address that a server gave the file is recorded nowhere else,
+// so it goes to stderr unless stdout has taken it together with the file's name.
+void announce(const Job& job, const upload::Receipt& receipt, bool as_json) {
   if (receipt.was_there) complain(job.file + ": " + tool::was_there_note);
   if (!receipt.confirmed) complain(job.file + ": " + tool::unconfirmed_error);
-  if (print(std::cout, receipt.location)) return;
-  complain("a file arrived at " + receipt.location + ", but stdout cannot be written");
+  const bool is_printed =
+      print(std::cout, as_json ? tool::json_of(job.file, receipt) : receipt.location);
+  if (as_json && is_printed) return;
+  complain(job.file + ": it arrived at " + receipt.location +
+           (is_printed ? "" : ", but stdout cannot be written"));
 }
 
 // If a command-line flag would help with the error, throws an error whose text names that flag.
@@ -73,6 +77,7 @@ class Uploads {
         own_(own),
         has_header_file_(std::any_of(options.sending.headers.begin(), options.sending.headers.end(),
                                      std::mem_fn(&tool::HeaderSource::can_change))),
+        prints_json_(options.sending.json),
         header_origins_(options.header_origins),
         transfer_(options.sending.transfer),
         headers_(options.sending.headers),
@@ -88,7 +93,7 @@ class Uploads {
     return run.finally([this, job, run, &delivery] {
       if (!run.error()) {
         if (!run.get().confirmed) has_unconfirmed_ = true;
-        return announce(job, run.get());
+        return announce(job, run.get(), prints_json_);
       }
       defer_if_worth_it(job, delivery, run.error());
       add_advice(run.error(), !header_origins_.empty() && !gets_headers(job));
@@ -117,6 +122,8 @@ class Uploads {
   activo::Task<upload::Receipt> launch(const Job& job, mq::Delivery& delivery) {
     upload::Options options = transfer_;
     options.overwrite = job.overwrite;
+    options.name = job.name;
+    options.keep_time = job.keep_time;
     options.headers = gets_headers(job) ? fresh_headers() : nullptr;
     options.on_note = [file = job.file](const std::string& text) { complain(file + ": " + text); };
     options.state = delivery.checkpoint();
@@ -177,6 +184,7 @@ class Uploads {
   const mq::Queue& queue_;
   const QueueFiles& own_;
   const bool has_header_file_;  // If so, a token that has expired may still be replaced.
+  const bool prints_json_;
   const std::set<std::string> header_origins_;
   const upload::Options transfer_;
   std::atomic<bool> has_unconfirmed_{false};

@@ -18,6 +18,10 @@ namespace {
 // syncs all the waiting files together, so many small files go at a time, whatever --parallel says.
 constexpr std::uint64_t largest_small_file = std::uint64_t{512} * 1024;
 
+// A file whose last answer is not awaited would be unconfirmed, so a stop waits this long for
+// those.
+constexpr std::chrono::seconds longest_wait_for_verdicts{5};
+
 upload::Settings settings_for(const Options& options, const Plan& plan) {
   upload::Settings settings = options.settings;
   settings.remember_finished = plan.files.size() > 1;
@@ -27,6 +31,11 @@ upload::Settings settings_for(const Options& options, const Plan& plan) {
 // With many small files, most of the time is the kernel's work, and a second worker can share that.
 std::size_t workers_for(const Plan& plan, std::size_t most_small) {
   return most_small > 0 && plan.files.size() > 100 ? 2 : 1;
+}
+
+// Whether only the last byte is left, which costs a round trip and next to no bandwidth.
+bool is_closing(activo::Progress progress) {
+  return progress.total > 0 && progress.done + 1 >= progress.total;
 }
 
 }  // namespace
@@ -114,7 +123,11 @@ void Batch::send_all() {
   for (start_more(); !running_.empty() || has_more(); start_more()) {
     const bool space = console_.wait_until(next_draw) == Console::Event::space;
     if (space) paused_ = !paused_;
-    if (space || signals_.received() != 0) steer(space);
+    if (signals_.received() != 0) {
+      cancel_running();
+    } else if (space) {
+      pause_or_resume();
+    }
     report_ended();
     if (!space && activo::Clock::now() < next_draw) continue;
     draw();
@@ -122,8 +135,19 @@ void Batch::send_all() {
   }
 }
 
+bool Batch::has_free_place() const {
+  const std::size_t count = running_.size() - small_;
+  if (count < options_.parallel) return true;
+  if (count >= options_.parallel + options_.closing) return false;
+  const auto is_sending = [](const Running& running) {
+    return !is_closing(running.task.progress());
+  };
+  const auto sending = std::count_if(running_.begin(), running_.end(), is_sending);
+  return static_cast<std::size_t>(sending) < options_.parallel;
+}
+
 void Batch::start_more() {
-  while (has_more() && !paused_ && running_.size() - small_ < options_.parallel) {
+  while (has_more() && !paused_ && has_free_place()) {
     const Plan::File& file = plan_.files[next_];
     const bool is_small = most_small_ > 0 && file.size <= largest_small_file;
     if (is_small && small_ == most_small_) return;
@@ -131,39 +155,50 @@ void Batch::start_more() {
     options.on_note = [status = status_, &file](const std::string& text) {
       status.note(file.path() + ": " + text);
     };
-    running_.push_back(
-        {file, uploader_.start(file.path(), options_.destination, std::move(options)), is_small});
-    activo::when_any(running_.back().task.future()).then([](std::size_t) { Console::wake(); });
+    const auto task = uploader_.start(file.path(), options_.destination, std::move(options));
+    activo::when_any(task.future()).then([](std::size_t) { Console::wake(); });
+    if (options_.closing > 0) {
+      task.on_progress([](activo::Progress progress) {
+        if (is_closing(progress)) Console::wake();
+      });
+    }
+    running_.push_back({next_, file, task, is_small});
     small_ += is_small ? 1 : 0;
     ++next_;
   }
 }
 
-void Batch::steer(bool toggled) const {
+void Batch::cancel_running() {
+  const auto now = activo::Clock::now();
+  if (!stopped_at_) stopped_at_ = now;
+  const bool awaits_verdicts = is_server_ && now - *stopped_at_ < longest_wait_for_verdicts;
   for (const Running& running : running_) {
-    if (signals_.received() != 0) {
-      running.task.cancel();
-    } else if (toggled && paused_) {
+    if (!awaits_verdicts || paused_ || !is_closing(running.task.progress())) running.task.cancel();
+  }
+}
+
+void Batch::pause_or_resume() const {
+  for (const Running& running : running_) {
+    if (paused_) {
       running.task.suspend();
-    } else if (toggled && !running.task.future().ready()) {
+    } else if (!running.task.future().ready()) {
       running.task.resume();
     }
   }
 }
 
-// With --parallel 1, the files are reported in the order in which they were given.
 void Batch::report_ended() {
-  std::vector<Status::Arrival> arrivals;
   for (auto running = running_.begin(); running != running_.end();) {
     const activo::Future<upload::Receipt> outcome = running->task.future();
     if (!outcome.ready()) {
-      if (options_.parallel == 1 || running->is_small) break;
+      if (running->is_small) break;  // They end in order, and there may be thousands.
       ++running;
       continue;
     }
     const Plan::File& file = running->file;
     try {
-      const upload::Receipt& receipt = arrivals.emplace_back(file.path(), outcome.get()).second;
+      const upload::Receipt& receipt = outcome.get();
+      arrivals_.try_emplace(running->index, file.path(), receipt);
       bytes_.done += file.size;
       if (!receipt.confirmed) {
         has_unconfirmed_ = true;
@@ -179,7 +214,16 @@ void Batch::report_ended() {
     small_ -= running->is_small ? 1 : 0;
     running = running_.erase(running);
   }
-  if (!arrivals.empty() && !status_.finished(std::move(arrivals)).get()) failed_ = true;
+  print_arrivals();
+}
+
+// In the order of the plan, since nothing else tells which of a server's addresses is which file's.
+void Batch::print_arrivals() {
+  const auto end = arrivals_.lower_bound(running_.empty() ? next_ : running_.front().index);
+  std::vector<Status::Arrival> due;
+  for (auto arrival = arrivals_.begin(); arrival != end; arrival = arrivals_.erase(arrival))
+    due.push_back(std::move(arrival->second));
+  if (!due.empty() && !status_.finished(std::move(due)).get()) failed_ = true;
 }
 
 void Batch::report_failure(const Plan::File& file, const std::exception& error) {

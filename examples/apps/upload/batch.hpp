@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <fstream>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -34,6 +35,7 @@ class Batch {
 
  private:
   struct Running {
+    std::size_t index;  // In the plan.
     const Plan::File& file;
     activo::Task<upload::Receipt> task;
     bool is_small;
@@ -44,9 +46,12 @@ class Batch {
   }
   void send_all();
   void send_crowded_out();
+  bool has_free_place() const;
   void start_more();
-  void steer(bool toggled) const;
+  void cancel_running();
+  void pause_or_resume() const;
   void report_ended();
+  void print_arrivals();
   void report_failure(const Plan::File& file, const std::exception& error);
   void report_plan();
   void fail(const std::string& text);
@@ -69,11 +74,13 @@ class Batch {
   std::list<Running> running_;  // In the order of the plan.
   std::size_t small_ = 0;       // How many of them are small.
   std::size_t next_ = 0;        // The index in the plan of the next file to start.
+  std::map<std::size_t, Status::Arrival> arrivals_;  // Those not yet printed, by index.
   // `done` counts the files that have arrived, and `total` all the files that have not failed.
   activo::Progress bytes_;
   std::size_t were_there_ = 0;  // How many files of trees were at the destination already.
   // The files that have run out of room, each with its error.
   std::vector<std::pair<Plan::File, std::string>> crowded_out_;
+  std::optional<activo::Clock::time_point> stopped_at_;  // When a signal was first seen.
   bool is_second_round_ = false;
   bool is_server_down_ = false;
   bool has_unfinished_ = false;  // A file that failed may have left a partial file or a state.

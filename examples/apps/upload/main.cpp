@@ -43,7 +43,6 @@ int abort_all(const Options& options, const Plan& plan) {
 int run(const Options& options) {
   upload::check_destination(options.destination);
   Plan plan{options};
-  if (options.files.empty()) plan.notes.emplace_back("the list names no file");
   if (options.abort) return abort_all(options, plan);
   const std::size_t most_small = make_room_for_small_files(options);
   const Signals signals;

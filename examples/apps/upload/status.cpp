@@ -38,16 +38,6 @@ std::string shorten(std::string text, std::size_t room) {
   return text;
 }
 
-// Bytes that are not UTF-8 become U+FFFD, so a name that has any is also given in Base64.
-std::string json_of(const std::string& file, const upload::Receipt& receipt) {
-  nlohmann::ordered_json record{{"file", file},         {"location", receipt.location},
-                                {"size", receipt.size}, {"resumed_from", receipt.resumed_from},
-                                {"sent", receipt.sent}, {"confirmed", receipt.confirmed}};
-  if (!is_utf8(file)) record["file_base64"] = base64(file);
-  if (!is_utf8(receipt.location)) record["location_base64"] = base64(receipt.location);
-  return record.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 }  // namespace
 
 Status::Status(const Options& options) : options_(options), samples_{{activo::Clock::now(), 0}} {}

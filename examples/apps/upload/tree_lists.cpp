@@ -53,7 +53,7 @@ std::set<std::string> names_in(const std::string& list) {
 }
 
 const Plan::Folder* root_of(const Plan::Folder* folder) {
-  while (folder && folder->parent) folder = folder->parent;
+  while (folder && !folder->is_root()) folder = folder->parent;
   return folder;
 }
 
@@ -64,12 +64,13 @@ TreeLists::TreeLists(const Options& options, const Plan& plan) : options_(option
   for (std::size_t i = 0; i < plan.files.size(); ++i)
     spans.try_emplace(root_of(plan.files[i].folder), i, i).first->second.second = i + 1;
   for (const Plan::Folder& folder : plan.folders) {
-    if (!folder.parent) add(folder.path, spans[&folder]);
+    if (folder.is_root()) add(folder.path, spans[&folder]);
   }
   // A whole tree that is missing may only be unmounted, so it is given up only on request.
   if (!options.abort || !options.recursive) return;
-  for (const std::string& path : options.files) {
-    if (std::error_code ignored; !fs::exists(path, ignored)) add(path, {});
+  for (const Plan::File& file : plan.files) {
+    if (std::error_code ignored; !file.folder && !fs::exists(file.leaf, ignored))
+      add(file.leaf, {});
   }
 }
 

@@ -41,6 +41,36 @@ Checkpoint checkpoint_in(const Json& state) {
   return checkpoint;
 }
 
+std::string text_of(const Checkpoint& checkpoint) {
+  Json state{{"version", format_version},
+             {"source", checkpoint.source_version},
+             {"offset", checkpoint.offset},
+             {"url", checkpoint.url}};
+  if (checkpoint.sent) state["sent"] = *checkpoint.sent;
+  if (checkpoint.permissions) state["permissions"] = *checkpoint.permissions;
+  if (checkpoint.fingerprint) {
+    state["fingerprinted"] = checkpoint.fingerprint->length;
+    state["fingerprint"] = checkpoint.fingerprint->value;
+  }
+  if (!checkpoint.cookies.empty()) state["cookies"] = checkpoint.cookies;
+  if (!checkpoint.metadata.empty()) state["metadata"] = checkpoint.metadata;
+  if (checkpoint.has_arrived) state["arrived"] = true;
+  if (checkpoint.is_unconfirmed) state["unconfirmed"] = true;
+  if (!checkpoint.copy_version.empty()) state["copy"] = checkpoint.copy_version;
+  // Only a cookie that breaks its standard can hold bytes that are not UTF-8.
+  return state.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+// Only its owner may look into a new folder, as a state holds an upload's address and cookies.
+void make_state_folder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  if (error) {
+    throw std::runtime_error{"cannot make the state folder " + folder.string() + ": " +
+                             error.message()};
+  }
+}
+
 }  // namespace
 
 std::optional<Checkpoint> Journal::load(const std::function<void(const std::string&)>& notify) {
@@ -60,25 +90,7 @@ std::optional<Checkpoint> Journal::load(const std::function<void(const std::stri
   return std::nullopt;
 }
 
-void Journal::save(const Checkpoint& checkpoint) {
-  Json state{{"version", format_version},
-             {"source", checkpoint.source_version},
-             {"offset", checkpoint.offset},
-             {"url", checkpoint.url}};
-  if (checkpoint.sent) state["sent"] = *checkpoint.sent;
-  if (checkpoint.permissions) state["permissions"] = *checkpoint.permissions;
-  if (checkpoint.fingerprint) {
-    state["fingerprinted"] = checkpoint.fingerprint->length;
-    state["fingerprint"] = checkpoint.fingerprint->value;
-  }
-  if (!checkpoint.cookies.empty()) state["cookies"] = checkpoint.cookies;
-  if (!checkpoint.metadata.empty()) state["metadata"] = checkpoint.metadata;
-  if (checkpoint.has_arrived) state["arrived"] = true;
-  if (checkpoint.is_unconfirmed) state["unconfirmed"] = true;
-  if (!checkpoint.copy_version.empty()) state["copy"] = checkpoint.copy_version;
-  // Only a cookie that breaks its standard can hold bytes that are not UTF-8.
-  write(state.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
-}
+void Journal::save(const Checkpoint& checkpoint) { write(text_of(checkpoint)); }
 
 std::optional<std::string> CallbackJournal::read() {
   if (options_.state.empty()) return std::nullopt;
@@ -116,18 +128,21 @@ FileJournal::~FileJournal() {
 
 void FileJournal::claim() {
   if (lock_) return;
-  const fs::path folder = folder_.path();
-  std::error_code error;
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  if (error) {
-    throw std::runtime_error{"cannot make the state folder " + folder.string() + ": " +
-                             error.message()};
-  }
+  make_state_folder(folder_.path());
   lock_.emplace(File::locked(path(".lock"), 0600));
 }
 
 void FileJournal::finish(const Checkpoint& last) {
   if (!lock_) return;
+  // A run that keeps no records still renews one that is there, or that would name an older copy.
+  const std::string record = record_path();
+  if (!last.is_unconfirmed && (folder_.keeps_records_ || access(record.c_str(), F_OK) == 0)) {
+    if (const std::string bytes = text_of(last); bytes != record_) {
+      make_state_folder(folder_of(record));
+      replace(record, bytes);
+    }
+    if (folder_.keeps_records_) return clear();
+  }
   if (!remembers_finished()) return clear();
   save(last);
   const std::lock_guard lock{folder_.mutex_};
@@ -143,12 +158,17 @@ void FileJournal::clear() {
 bool FileJournal::may_be_behind() const {
   timespec uptime{};
   clock_gettime(CLOCK_BOOTTIME, &uptime);
-  return fs::last_write_time(path()) <
+  return fs::last_write_time(record_ ? record_path() : path()) <
          fs::file_time_type::clock::now() - std::chrono::seconds{uptime.tv_sec};
 }
 
 std::optional<std::string> FileJournal::read() {
-  const std::string state = path();
+  std::optional<std::string> state = bytes_of(path());
+  if (state || !folder_.keeps_records_) return state;
+  return record_ = bytes_of(record_path());
+}
+
+std::optional<std::string> FileJournal::bytes_of(const std::string& state) {
   if (!lock_ && access(state.c_str(), F_OK) != 0) return std::nullopt;
   claim();
   if (!fs::exists(state)) return std::nullopt;
@@ -160,11 +180,11 @@ std::optional<std::string> FileJournal::read() {
 
 // The rename keeps the state whole through a kill. The state is not synced, since a power cut costs
 // a fresh start at the worst.
-void FileJournal::write(const std::string& bytes) try {
+void FileJournal::replace(const std::string& state, const std::string& bytes) try {
   claim();
   const std::string draft = path(".new");
   File{draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW}.write(0, bytes.data(), bytes.size());
-  fs::rename(draft, path());
+  fs::rename(draft, state);
 } catch (const Failure& failure) {
   // A full state folder is no reason to give up what the destination has.
   if (failure.cause() == Cause::no_room) throw std::runtime_error{failure.what()};

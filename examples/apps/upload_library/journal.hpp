@@ -54,6 +54,8 @@ class Journal {
   // Whether this run may rely on a checkpoint that says the file has arrived. If not, such a
   // checkpoint was left by some other batch.
   virtual bool remembers_finished() const { return false; }
+  // Whether load() found no upload under way, and returned the record of an earlier one instead.
+  virtual bool has_loaded_record() const { return false; }
   // Whether a power cut may have undone the latest saves, so that load() returns an older state.
   virtual bool may_be_behind() const { return false; }
 
@@ -75,11 +77,15 @@ class CallbackJournal final : public Journal {
   Options& options_;
 };
 
-// The folder that holds a state for each upload. Any thread may use it.
+// The folder that holds a state for each upload. A record is the last state of an upload that was
+// accepted. The records have a subfolder, where a run that keeps none does not take them for the
+// states of its own batch. Any thread may use it.
 class StateFolder {
  public:
   explicit StateFolder(const Settings& settings)
-      : path_(settings.state_dir), remembers_finished_(settings.remember_finished) {}
+      : path_(settings.state_dir),
+        remembers_finished_(settings.remember_finished),
+        keeps_records_(settings.keep_records) {}
 
   void forget_finished();
 
@@ -90,6 +96,7 @@ class StateFolder {
 
   const std::string path_;
   const bool remembers_finished_;
+  const bool keeps_records_;
   std::mutex mutex_;                   // Guards `finished_`.
   std::vector<std::string> finished_;  // The keys of the finished uploads whose state is kept.
 };
@@ -103,11 +110,15 @@ class FileJournal final : public Journal {
   void finish(const Checkpoint& last) override;
   void clear() override;
   bool remembers_finished() const override { return folder_.remembers_finished_; }
+  bool has_loaded_record() const override { return record_.has_value(); }
   bool may_be_behind() const override;
 
  private:
   std::optional<std::string> read() override;
-  void write(const std::string& bytes) override;
+  void write(const std::string& bytes) override { replace(path(), bytes); }
+  void replace(const std::string& state, const std::string& bytes);
+  std::optional<std::string> bytes_of(const std::string& state);
+  std::string record_path() const { return joined(folder_.path(), "records/" + key_ + ".json"); }
   std::string path(const char* ending = ".json") const {
     return joined(folder_.path(), key_ + ending);
   }
@@ -115,6 +126,7 @@ class FileJournal final : public Journal {
   StateFolder& folder_;
   std::string key_;
   std::optional<File> lock_;
+  std::optional<std::string> record_;  // Its bytes, if read() has returned it.
 };
 
 // Returns the sixteen hex digits that name the job's upload in the state folder. Every release must

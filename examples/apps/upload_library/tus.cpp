@@ -39,16 +39,17 @@ TusConversation::TusConversation(const TusEndpoint& endpoint, ServerFacts& serve
   transfer.journal.claim();
   std::optional<Checkpoint> checkpoint = transfer.load();
   if (!checkpoint) return;
-  // A finished upload is reused only in a batch, and only if it has the metadata that is wanted
-  // now.
-  if (checkpoint->has_arrived &&
-      (!transfer.journal.remembers_finished() || checkpoint->metadata != metadata_checksum()))
-    return;
+  // A finished upload is reused only in a batch or from a record, and only if it has the metadata
+  // that is wanted now.
+  const Journal& journal = transfer.journal;
+  const bool may_reuse = journal.remembers_finished() || journal.has_loaded_record();
+  if (checkpoint->has_arrived && (!may_reuse || checkpoint->metadata != created_with_)) return;
   if (checkpoint->fingerprint && checkpoint->fingerprint->length > size())
     checkpoint->fingerprint.reset();
   const bool needs_proof = checkpoint->fingerprint && !transfer.source.shows_every_write();
   if (checkpoint->source_version == transfer.source.version() && !needs_proof) {
     take_over(*checkpoint);
+    trust_record();
   } else if (checkpoint->fingerprint && transfer.source.has_size_of(checkpoint->source_version)) {
     unproved_ = std::move(checkpoint);
   } else {
@@ -71,6 +72,13 @@ void TusConversation::take_over(const Checkpoint& checkpoint) {
   if (!is_exact && size() > 0) sent_ = size() - 1;
 }
 
+// Many servers move a finished upload away or let it expire, so a record is not checked with them.
+void TusConversation::trust_record() {
+  if (!was_there_ || sent_ != size() || !transfer_.journal.has_loaded_record()) return;
+  knows_offset_ = true;
+  resumed_from_ = offset_ = size();
+}
+
 void TusConversation::prove_next_piece() {
   const Fingerprint& stored = *unproved_->fingerprint;
   if (fingerprint_->length < stored.length) return fingerprint_->extend(transfer_.source);
@@ -79,6 +87,7 @@ void TusConversation::prove_next_piece() {
     // The fingerprint proves nothing about later bytes, so only the version can vouch for those.
     if (unproved_->source_version != transfer_.source.version())
       sent_ = std::min(sent_, stored.length);
+    trust_record();
   } else {
     transfer_.announce_change();
     fingerprint_.emplace();
@@ -91,12 +100,12 @@ std::optional<Request> TusConversation::next_request() {
   if (unproved_) return prove_next_piece(), std::nullopt;
   if (!server_.are_known)
     return ask(endpoint_.request("OPTIONS", endpoint_.url()), &TusConversation::on_options);
-  if (url_.empty()) return ask(creation(), &TusConversation::on_created);
+  if (url_.empty()) return creation();
   if (!knows_offset_) return ask(endpoint_.request("HEAD", url_), &TusConversation::on_offset);
   chunk_ = std::min({transfer_.chunk_size(), server_.chunk_limit.bytes(), size() - offset_});
   if (offset_ + chunk_ == size() && !transfer_.source.recheck_next_piece(offset_))
     return std::nullopt;
-  if (!server_.algorithm.empty() && !sum_next_piece()) return std::nullopt;
+  if (!sum_next_piece()) return std::nullopt;
   return ask(next_chunk(), &TusConversation::on_chunk);
 }
 
@@ -154,7 +163,9 @@ void TusConversation::on_options(const Response& response) {
   server_.are_known = true;
   if (!is_success(response)) return;
   server_.max_size = number_in(response.header("tus-max-size")).value_or(0);
-  if (!lists(response.header("tus-extension"), "checksum")) return;
+  const std::string extensions = response.header("tus-extension");
+  server_.takes_bytes_at_creation = lists(extensions, "creation-with-upload");
+  if (!lists(extensions, "checksum")) return;
   // The list ends with the most preferred, so the last one that the server offers wins.
   for (const char* const name : {"md5", "sha512", "sha1", "sha256"}) {
     if (lists(response.header("tus-checksum-algorithm"), name)) server_.algorithm = name;
@@ -179,29 +190,49 @@ std::string TusConversation::metadata_checksum() const {
   return base64(digest.finish());
 }
 
-Request TusConversation::creation() const {
+// The bytes of a POST that fails cannot be resumed. So it takes one piece at most, and a second
+// POST takes none.
+std::optional<Request> TusConversation::creation() {
   if (server_.max_size != 0 && size() > server_.max_size) {
     throw std::runtime_error{"it has " + std::to_string(size()) +
                              " bytes, and the server takes at most " +
                              std::to_string(server_.max_size)};
   }
+  const bool is_small =
+      size() <= std::min({largest_piece, transfer_.chunk_size(), server_.chunk_limit.bytes()});
+  const bool has_body = server_.takes_bytes_at_creation && is_small && size() > 1 && !has_posted_;
+  chunk_ = has_body ? size() - 1 : 0;
+  if (has_body && !sum_next_piece()) return std::nullopt;
+  has_posted_ = true;
   Request request = endpoint_.request("POST", endpoint_.url());
-  request.headers.insert(request.headers.end(), {{"Upload-Length", std::to_string(size())},
-                                                 {"Upload-Metadata", metadata()},
-                                                 {"Content-Length", "0"}});
-  return request;
+  request.headers.push_back({"Upload-Length", std::to_string(size())});
+  request.headers.push_back({"Upload-Metadata", metadata()});
+  if (has_body) {
+    add_body(request);
+  } else {
+    request.headers.push_back({"Content-Length", "0"});
+  }
+  return ask(std::move(request), &TusConversation::on_created);
 }
 
 void TusConversation::on_created(const Response& response) {
+  // A gateway may object to the body alone. The next POST has none, and shows whether it did.
+  const int status = response.status;
+  if (chunk_ > 0 && status / 100 == 4 && status != 401 && status != 429) {
+    server_.takes_bytes_at_creation = false;
+    return;
+  }
   if (!is_success(response)) endpoint_.throw_refusal("POST", response);
   url_ = endpoint_.resolve(response.header("location"));
   created_with_ = metadata_checksum();
-  record_sent(sent_ = 0);
+  record_sent(sent_ = chunk_);
   if (endpoint_.withholds_credentials(url_)) {
     transfer_.notify("the upload is at another origin, which does not get your headers");
   }
   resumed_from_ = 0;
-  accept(0, response);
+  if (chunk_ == 0) return accept(0, response);
+  if (response.header("upload-offset").empty()) return;  // A HEAD asks for it.
+  accept(furthest_ = offset_in(response, 0, chunk_), response);
 }
 
 void TusConversation::on_offset(const Response& response) {
@@ -234,6 +265,7 @@ void TusConversation::on_offset(const Response& response) {
 
 // Adds one piece to the chunk's checksum. Returns true once that covers the whole chunk.
 bool TusConversation::sum_next_piece() {
+  if (server_.algorithm.empty()) return true;
   if (!digest_) {
     digest_.emplace(server_.algorithm);
     summed_ = 0;
@@ -244,9 +276,7 @@ bool TusConversation::sum_next_piece() {
   return (summed_ += piece.size()) == chunk_;
 }
 
-Request TusConversation::next_chunk() {
-  Request request = endpoint_.request("PATCH", url_);
-  request.headers.push_back({"Upload-Offset", std::to_string(offset_)});
+void TusConversation::add_body(Request& request) {
   request.headers.push_back({"Content-Type", "application/offset+octet-stream"});
   if (auto digest = std::exchange(digest_, std::nullopt)) {
     request.headers.push_back(
@@ -258,6 +288,12 @@ Request TusConversation::next_chunk() {
   request.read_body = [this](std::uint64_t at, char* bytes, std::size_t count) {
     read_body(at, bytes, count);
   };
+}
+
+Request TusConversation::next_chunk() {
+  Request request = endpoint_.request("PATCH", url_);
+  request.headers.push_back({"Upload-Offset", std::to_string(offset_)});
+  add_body(request);
   repeats_last_byte_ = sent_ == size();
   if (const std::uint64_t end = std::min(offset_ + chunk_, size() - 1); sent_ < end)
     record_sent(end);
@@ -269,6 +305,7 @@ void TusConversation::read_body(std::uint64_t start, char* bytes, std::size_t co
   transfer_.source.read(offset_ + start, bytes, count);
   const std::uint64_t end = offset_ + start + count;
   while (fingerprint_ && fingerprint_->length < end) fingerprint_->extend(transfer_.source);
+  if (url_.empty()) return;  // A POST has no progress to keep until it is answered.
   const std::uint64_t sent = end == size() ? end : sent_;
   if (sent != sent_ || (fingerprint_ && recorded_length_ < end)) record_sent(sent);
   unconfirmed_ = start + count;

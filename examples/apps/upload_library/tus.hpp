@@ -22,6 +22,7 @@ struct ServerFacts {
   bool are_known = false;
   std::uint64_t max_size = 0;  // Zero for no limit.
   std::string algorithm{};     // Empty for no checksums.
+  bool takes_bytes_at_creation = false;
   ChunkLimit chunk_limit{};
 };
 
@@ -35,6 +36,10 @@ struct ServerFacts {
 // afterwards, so an offset at the end of the file does not prove success. If the request with the
 // last byte is answered with an error, that byte counts as not sent, so that no later run takes the
 // upload for finished.
+//
+// A small file goes with its POST if the server offers that, but never its last byte. Only the
+// answer to a POST holds the upload's address. If that answer were lost, nobody could ask whether
+// the file had arrived, and it would have to be sent twice or perhaps not at all.
 class TusConversation {
  public:
   TusConversation(const TusEndpoint& endpoint, ServerFacts& server, Transfer transfer);
@@ -66,12 +71,14 @@ class TusConversation {
 
   std::uint64_t size() const { return transfer_.source.size(); }
   void take_over(const Checkpoint& checkpoint);
+  void trust_record();
   void prove_next_piece();
   Request ask(Request request, Handler on_response);
   std::string metadata() const;
   std::string metadata_checksum() const;
-  Request creation() const;
+  std::optional<Request> creation();
   bool sum_next_piece();
+  void add_body(Request& request);
   Request next_chunk();
   void read_body(std::uint64_t start, char* bytes, std::size_t count);
   Checkpoint checkpoint(std::uint64_t sent) const;
@@ -117,6 +124,7 @@ class TusConversation {
   bool repeats_last_byte_ = false;   // An earlier, unanswered request may have delivered it.
   std::optional<Response> refusal_;  // The error that the last byte was answered with, if any.
   std::optional<std::uint64_t> resumed_from_;
+  bool has_posted_ = false;
   int losses_ = 0;
   int idle_chunks_ = 0;
 

@@ -25,7 +25,8 @@ bool Uploader::discard(const std::filesystem::path& file, std::string destinatio
   const auto place = services_->destination_of(job);
   const auto journal = services_->journal_of(job, *place);
   journal->claim();
-  const auto checkpoint = journal->load([](const std::string&) {});
+  auto checkpoint = journal->load([](const std::string&) {});
+  if (journal->has_loaded_record()) checkpoint.reset();
   const bool has_arrived = checkpoint && checkpoint->has_arrived;
   if (!has_arrived) place->discard(checkpoint.value_or(detail::Checkpoint{}));
   journal->clear();

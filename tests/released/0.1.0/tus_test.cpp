@@ -126,7 +126,7 @@ TEST_CASE_METHOD(ToolsAndServer, "released: tus: --retries and --idle-timeout") 
   for (const bool as_a_job : {false, true}) {
     INFO("as a job: " << as_a_job);
     play(R"([{"method":"PATCH", "status":503}])");
-    CHECK(!arrives(as_a_job, {"--retries", "1"}));
+    CHECK(!arrives(as_a_job, {"--retries", "1", "--chunk-size", "2k"}));
     CHECK(seen("PATCH", "upload-offset") == Words{"0", "0"});
 
     // With the default time-out, the stall would last a minute.

@@ -24,8 +24,8 @@ struct HalfDoneOnServer : ToServer {
 
   // Returns the bytes that were sent of each file.
   Ints resume(const std::string& metadata) const {
-    const Json got =
-        receipts_of(run({"--json", "--metadata", metadata, "-r", root + "/photos", proxy->url()}));
+    const Json got = receipts_of(run({"--json", "--parallel", "1", "--metadata", metadata, "-r",
+                                      root + "/photos", proxy->url()}));
     CHECK(same(first, stored(got.at("first.txt").at("location"))));
     CHECK(same(second, stored(got.at("second.txt").at("location"))));
     CHECK(entries_of(state).empty());
