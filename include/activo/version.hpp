@@ -2,5 +2,5 @@
 #pragma once
 
 #define ACTIVO_VERSION_MAJOR 0
-#define ACTIVO_VERSION_MINOR 2
+#define ACTIVO_VERSION_MINOR 3
 #define ACTIVO_VERSION_PATCH 0

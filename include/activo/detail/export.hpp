@@ -8,7 +8,7 @@
 #include <activo: the library needs exceptions, so compile without -fno-exceptions>
 #endif
 
-// Each release has an inline namespace of its own, such as v0_2_0, so that plugins which were built
+// Each release has an inline namespace of its own, such as v0_3_0, so that plugins which were built
 // with different releases can be loaded into one process.
 #define ACTIVO_DETAIL_JOIN(major, minor, patch) v##major##_##minor##_##patch
 #define ACTIVO_DETAIL_NAME(major, minor, patch) ACTIVO_DETAIL_JOIN(major, minor, patch)
