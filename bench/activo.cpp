@@ -91,16 +91,6 @@ Figures pooled() {
   });
 }
 
-Figures task_steps() {
-  Scheduler scheduler{2};
-  const auto step = [steps = hops()](Counter& c, activo::StepContext&) -> activo::Step<long> {
-    if (c.add(1) < steps) return activo::more();
-    return activo::done(c.total);
-  };
-  return per_operation(
-      hops(), [&] { check(make_active<Counter>(scheduler).start(step).future().get() == hops()); });
-}
-
 Figures priorities(const activo::SortStrategy& strategy, long count) {
   Scheduler scheduler{1, strategy};
   const auto checker = make_active<OrderChecker>(scheduler);
@@ -199,7 +189,6 @@ const bool added = [] {
     return post_to_eight<Guest>(scheduler);
   });
   add("ping_pong/activo", ping_pong);
-  add("step/activo", task_steps);
   add("pool/activo", pooled);
   add("priority/activo", [] { return priorities({}, scaled(1'000'000)); });
   add("priority/custom", [] {

@@ -43,7 +43,8 @@ double nanoseconds_for(Work work) {
 
 template <class Work>
 Figures per_operation(long count, Work work) {
-  return {{"value", nanoseconds_for(work) / static_cast<double>(count)}};
+  const auto operations = static_cast<double>(count);
+  return {{"value", nanoseconds_for(work) / operations}, {"operations", operations}};
 }
 
 inline double percentile(std::vector<double> samples, std::size_t percent) {

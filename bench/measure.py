@@ -12,7 +12,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -56,9 +57,15 @@ FEATURES = {
     "feature_within": ("Request, with within", "two messages, and a timer that is cancelled"),
 }
 WAITING = ["one_caller", "many_callers", "snapshot", "bank_server"]
+# The benchmarks whose instructions are counted too.
+COUNTED = [
+    *(f"{work}/activo" for work in FEATURES),
+    *(f"{work}/{way}" for work in ("one_caller", "many_callers") for way in ("limit", "none")),
+]
 SLOW = ["skynet"]
 DATABASES = ["sqlite", "postgres", "processor"]
 
+JS_CLIENT: list[str | Path] = ["node", ROOT / "tests/tus/client.js"]
 CURL_UPLOAD = """
 url=$(curl -fsS -X POST -H "Tus-Resumable: 1.0.0" -H "Upload-Length: $3" -D - "$2" |
       sed -n 's/^location: \\(.*\\)\\r/\\1/ip') &&
@@ -75,6 +82,17 @@ def named(works: Iterable[str]) -> str:
 def warm_memory(sample: Path) -> None:
     """A virtual machine hands idle memory back, and whoever touches it next pays for that."""
     os.remove(shutil.copy(sample, sample.with_name("warm")))
+
+
+@contextmanager
+def listening(script: str, *arguments: str | Path) -> Iterator[str]:
+    """Runs one of the tests' Node programs, and gives its address."""
+    with subprocess.Popen(["node", ROOT / "tests/tus" / script, *arguments], stdout=subprocess.PIPE, text=True) as node:
+        try:
+            assert node.stdout
+            yield node.stdout.readline().strip()
+        finally:
+            node.kill()
 
 
 class Session:
@@ -132,6 +150,20 @@ class Session:
         self.samples[f"{name}:cpu"].append((user + system) * 1e9)
         self.samples[f"{name}:memory"].append(kibibytes * 1024)
         return done.stdout
+
+    def count_instructions(self, name: str) -> None:
+        """The difference between a full run and a brief one leaves out the program's start and end."""
+
+        def totals(*options: str) -> tuple[float, float]:
+            callgrind = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={os.devnull}"]
+            program = [str(self.programs / "feature_benchmarks"), f"--benchmark_filter=^{name}/", "--benchmark_format=json"]
+            done = subprocess.run([*callgrind, *program, *options], capture_output=True, text=True, check=True)
+            instructions = float(re.findall(r"Collected : (\d+)", done.stderr)[0])
+            return instructions, json.loads(done.stdout)["benchmarks"][0]["operations"]
+
+        few = totals("--brief")
+        instructions, operations = few if self.brief else (full - part for full, part in zip(totals(), few))
+        self.samples[f"{name}:instructions"].append(instructions / operations)
 
     def skynet_memory(self) -> None:
         """Each runs in a process of its own, since a peak is never reset."""
@@ -211,27 +243,37 @@ class Session:
                     self.process(f"{work}/{name}", [*command, copy])
                     subprocess.check_call(["diff", "-r", tree, copy / tree.name])
 
+    def take_turns_at(self, store: Path, files: Sequence[Path], commands: dict[str, list[str | Path]]) -> None:
+        """Each command sends the files to the server that has this store, and prints their addresses."""
+        for _ in self.rounds(3):
+            for name, command in commands.items():
+                for file, address in zip(files, self.process(name, command).split(), strict=True):
+                    stored = store / address.rsplit("/", 1)[1]
+                    subprocess.check_call(["cmp", file, stored])
+                    stored.unlink()
+
     def server_uploads(self, sample: Path) -> None:
         store = sample.parent / "store"
         size = sample.stat().st_size
-        serve: list[str | Path] = ["node", ROOT / "tests/tus/server.js", store]
-        with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout
-                url = server.stdout.readline().strip()
-                commands: dict[str, list[str | Path]] = {
-                    "tus/activo": [*self.upload(sample), url],
-                    "tus/js": ["node", ROOT / "tests/tus/client.js", sample, url, str(8 * MIB)],
-                    "one_chunk/activo": [*self.upload(sample), url, "--chunk-size", str(size)],
-                    "one_chunk/curl": ["sh", "-c", CURL_UPLOAD, "sh", sample, url, str(size)],
-                }
-                for _ in self.rounds(3):
-                    for name, command in commands.items():
-                        stored = store / self.process(name, command).strip().rsplit("/", 1)[1]
-                        subprocess.check_call(["cmp", sample, stored])
-                        stored.unlink()
-            finally:
-                server.kill()
+        with listening("server.js", store) as url:
+            self.take_turns_at(store, [sample], {
+                "tus/activo": [*self.upload(sample), url],
+                "tus/js": [*JS_CLIENT, url, str(8 * MIB), sample],
+                "one_chunk/activo": [*self.upload(sample), url, "--chunk-size", str(size)],
+                "one_chunk/curl": ["sh", "-c", CURL_UPLOAD, "sh", sample, url, str(size)],
+            })
+
+    def uploads_over_a_link(self, scratch: Path) -> None:
+        dice = random.Random(1)
+        files = [scratch / f"{index}.txt" for index in range(2 if self.brief else 200)]
+        for file in files:
+            file.write_bytes(dice.randbytes(dice.randrange(8192)))
+        os.sync()
+        with listening("server.js", scratch / "store") as server, listening("link.js", server, "50") as url:
+            self.take_turns_at(scratch / "store", files, {
+                "link/activo": [*self.upload(files[0]), *files[1:], url],
+                "link/js": [*JS_CLIENT, url, str(8 * MIB), *files],
+            })
 
 
 def announce(what: str) -> None:
@@ -250,6 +292,10 @@ def measure_talking(session: Session) -> None:
 def measure_features(session: Session) -> None:
     announce("the features")
     session.library(named([*FEATURES, *WAITING]), 5, program="feature_benchmarks")
+    announce("their instructions")
+    for name in COUNTED:
+        if session.wants(name.split("/")[0]):
+            session.count_instructions(name)
 
 
 def measure_core(session: Session) -> None:
@@ -276,6 +322,8 @@ def measure_uploads(session: Session) -> None:
     session.library("^(urgent_upload/|round_trip/textbook/)", 5)
     session.tree_uploads("tree", 10_000, 7)
     session.tree_uploads("big_tree", 100_000, 3)
+    with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
+        session.uploads_over_a_link(Path(scratch))
     with tempfile.TemporaryDirectory(prefix="activo-bench-") as scratch:
         sample = session.make_sample(Path(scratch))
         session.folder_uploads(sample)

@@ -39,6 +39,10 @@ def size(count: float) -> str:
     return f"{count / 1024:.0f} KiB" if count >= 1024 else f"{count:.0f} B"
 
 
+def number(count: float) -> str:
+    return f"{count:,.0f}"
+
+
 class Comparison(NamedTuple):
     """`ours` against the best of `theirs`."""
 
@@ -50,14 +54,13 @@ class Comparison(NamedTuple):
 
 
 def peers(work: str, *names: str) -> list[str]:
-    return [f"{work}/{name}" for name in names or list(NAMES)[1:]]
+    return [f"{work}/{name}" for name in names]
 
 
 def against_textbook(title: str, work: str, ours: str) -> Comparison:
     return Comparison(title, f"{work}/{ours}", NAMES["textbook"], peers(work, "textbook"))
 
 
-FRAMEWORKS = ("asio", "tbb", "caf")
 BASICS = {"post": "post", "post4": "post, 4 senders", "call": "call", "round_trip": "round trip"}
 
 SIDE_BY_SIDE = {
@@ -75,16 +78,8 @@ CHANGES = ("set_priority", "replace", "drop_oldest")
 
 COMPARISONS = {
     "ratios": [
-        Comparison("post, one sender", "post/activo", "best of Asio, oneTBB, CAF", peers("post", *FRAMEWORKS)),
-        Comparison("post, one sender", "post/activo", "moodycamel", ["post/moodycamel"]),
-        Comparison("post, four senders", "post4/activo", "best of Asio, oneTBB, CAF", peers("post4", *FRAMEWORKS)),
-        Comparison("post, four senders", "post4/activo", "moodycamel", ["post4/moodycamel"]),
-        Comparison("call, pipelined", "call/activo", "best peer", peers("call")),
-        Comparison("round trip, median", "round_trip/activo", "best peer", peers("round_trip")),
-        Comparison("ping-pong hop", "ping_pong/activo", "best peer", peers("ping_pong", *FRAMEWORKS)),
         Comparison("1M over 8 priorities", "priority/activo", "locked priority_queue", ["priority/textbook"]),
         Comparison("the same, custom strategy", "priority/custom", "built-in strategy", ["priority/activo"]),
-        Comparison("step of a task", "step/activo", "our ping-pong hop", ["ping_pong/activo"]),
         Comparison("idle object, with proxy", "idle_object/activo", "Asio strand", ["idle_object/asio"], size),
         Comparison("urgent call behind 1M, p99", "urgent/activo", "step + wake-up", ["urgent/bound"]),
         Comparison("compiling the README's program", "compile/activo", "Asio", ["compile/asio"]),
@@ -98,8 +93,11 @@ COMPARISONS = {
         Comparison("two workers", "alone_skynet2/activo:memory", "CAF", ["alone_skynet2/caf:memory"], size),
     ],
     "waiting": [
-        Comparison("max_in_flight(1), one caller", "one_caller/limit", "no limit", ["one_caller/none"]),
-        Comparison("max_in_flight(1), 100 callers", "many_callers/limit", "no limit", ["many_callers/none"]),
+        *(
+            Comparison(f"max_in_flight(1), {title}{what}", f"{work}/limit{figure}", "no limit", [f"{work}/none{figure}"], unit)
+            for work, title in (("one_caller", "one caller"), ("many_callers", "100 callers"))
+            for what, figure, unit in (("", "", duration), (": instructions", ":instructions", number))
+        ),
         Comparison("objects() beside 1M idle objects", "snapshot/1000000", "beside 1,000", ["snapshot/1000"]),
         Comparison("bank server, a transfer", "bank_server/activo", "Asio's strands", peers("bank_server", "asio1", "asio2")),
     ],
@@ -139,6 +137,7 @@ COMPARISONS = {
         Comparison("tus, 8 MiB chunks: CPU", "tus/activo:cpu", "tus-js-client", ["tus/js:cpu"]),
         Comparison("tus, 8 MiB chunks: memory", "tus/activo:memory", "tus-js-client", ["tus/js:memory"], size),
         Comparison("tus, one chunk: time", "one_chunk/activo", "one curl PATCH", ["one_chunk/curl"]),
+        Comparison("tus, 200 small files at 50 ms", "link/activo", "tus-js-client", ["link/js"]),
         Comparison("urgent call behind an upload, p99", "urgent_upload/activo", "step + wake-up", ["urgent_upload/bound"]),
     ],
     "scale": [
@@ -169,13 +168,14 @@ def works_by_table() -> dict[str, set[str]]:
     works = {
         "peers": {"allocations", *(pattern.split("/")[0] for pattern in SIDE_BY_SIDE.values())},
         "talking": set(TALKING),
-        "workers": {*TALKING, *GAIN_ONLY},
+        "workers": set(GAIN_ONLY),
         "features": set(FEATURES),
     }
     for name, rows in COMPARISONS.items():
         works[name] = {key.split("/")[0] for row in rows for key in (row.ours, *row.theirs)}
     works["backlog"].add("long_migration")
     works["processors"].add("long_idle")
+    works["ratios"].add("round_trip")
     works["uploads"].add("round_trip")
     return works
 
@@ -216,8 +216,8 @@ def compare(comparisons: Sequence[Comparison], medians: Medians) -> str:
     return table(rows)
 
 
-def worker_counts(medians: Medians) -> list[int]:
-    return sorted(int(match[1]) for name in medians if (match := re.fullmatch(r"ring(\d+)/activo", name)))
+def worker_counts(medians: Medians, work: str) -> list[int]:
+    return sorted(int(match[1]) for name in medians if (match := re.fullmatch(rf"{work}(\d+)/activo", name)))
 
 
 def talking_times(medians: Medians, work: str, workers: int) -> Medians:
@@ -228,21 +228,22 @@ def talking_times(medians: Medians, work: str, workers: int) -> Medians:
 
 
 def talking(medians: Medians, workers: int) -> str:
-    rows = [["1 worker" if workers == 1 else f"{workers} workers", "activo", "Asio", "CAF", "Best peer / activo"]]
+    rows = [["1 worker" if workers == 1 else f"{workers} workers", "activo", "Asio", "CAF", "Best peer / activo", "Gain"]]
     ratios = []
     for work, title in TALKING.items():
         times = talking_times(medians, work, workers)
         ratios.append(min(times["asio"], times["caf"]) / times["activo"])
-        rows.append([title, *map(duration, times.values()), f"{ratios[-1]:.2f}"])
-    rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
-    return table(rows)
+        gain = medians[f"{work}1/activo"] / times["activo"]
+        rows.append([title, *map(duration, times.values()), f"{ratios[-1]:.2f}", f"{gain:.2f}"])
+    rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}", ""])
+    return table([row[: -1 if workers == 1 else None] for row in rows])
 
 
 def gains(medians: Medians) -> str:
     """How many times as fast activo is with more workers as it is with one."""
-    more = worker_counts(medians)[1:]
+    more = worker_counts(medians, "dealer")[1:]
     rows = [["activo", "1 worker", *(cell for n in more for cell in (f"{n} workers", "Gain"))]]
-    for work, title in {**TALKING, **GAIN_ONLY}.items():
+    for work, title in GAIN_ONLY.items():
         alone, *times = (medians[f"{work}{n}/activo"] for n in (1, *more))
         rows.append([title, duration(alone), *(cell for t in times for cell in (duration(t), f"{alone / t:.2f}"))])
     return table(rows)
@@ -250,12 +251,12 @@ def gains(medians: Medians) -> str:
 
 def features(medians: Medians) -> str:
     """Asio's time is the better of its strand's defer and post."""
-    rows = [["1 worker", "activo", "Asio's nearest", "Asio", "Asio / activo"]]
+    rows = [["1 worker", "Instructions", "activo", "Asio's nearest", "Asio", "Asio / activo"]]
     for work, (title, equivalent) in FEATURES.items():
         ours = medians[f"{work}/activo"]
         theirs = min((medians[key] for key in peers(work, "asio", "asio_post") if key in medians), default=0)
         beside = [equivalent, duration(theirs), f"{theirs / ours:.2f}"] if theirs else ["", "", ""]
-        rows.append([title, duration(ours), *beside])
+        rows.append([title, number(medians[f"{work}/activo:instructions"]), duration(ours), *beside])
     return table(rows)
 
 
@@ -316,7 +317,7 @@ def main() -> None:
 
     makers: dict[str, Callable[[Medians], str]] = {
         "peers": side_by_side,
-        "talking": lambda found: "\n".join(talking(found, workers) for workers in worker_counts(found)),
+        "talking": lambda found: "\n".join(talking(found, workers) for workers in worker_counts(found, "ring")),
         "workers": gains,
         "features": features,
         **{name: partial(compare, rows) for name, rows in COMPARISONS.items()},

@@ -16,7 +16,8 @@ for_portability=(clang++=clang x86_64-w64-mingw32-g++-posix=g++-mingw-w64-x86-64
   i686-linux-gnu-g++=g++-i686-linux-gnu
   '/usr/lib/llvm-*/include/c++/v1/vector=libc++-dev' qt5/QtCore=qtbase5-dev X11/Xlib.h=libx11-dev)
 for_benchmarks=(benchmark/benchmark.h=libbenchmark-dev asio.hpp=libasio-dev caf/all.hpp=libcaf-dev
-  oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time)
+  oneapi/tbb.h=libtbb-dev concurrentqueue/=libconcurrentqueue-dev python3=python3 /usr/bin/time=time
+  valgrind=valgrind)
 
 jobs=$(getconf _NPROCESSORS_ONLN)
 tests_at_once=$((jobs * 2)) # Many spend their time waiting.
