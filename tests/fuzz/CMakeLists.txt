@@ -1,4 +1,6 @@
-set(sources fuzz.cpp queues.cpp typed.cpp uploads.cpp ../../examples/apps/queue/output.cpp)
+set(apps ${PROJECT_SOURCE_DIR}/examples/apps)
+set(sources fuzz.cpp queues.cpp tools.cpp typed.cpp uploads.cpp ${apps}/queue/output.cpp
+            ${apps}/upload/tree_lists.cpp)
 # libFuzzer comes with clang. Other builds list the source only for clang-tidy.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT ACTIVO_SANITIZE MATCHES "address")
   add_library(fuzz OBJECT EXCLUDE_FROM_ALL ${sources})
@@ -19,6 +21,5 @@ else()
   activo_test("fuzz: the parsers keep their promises" fuzz ${fuzz_flags} -seed_inputs=${seeds}
               -seed=1 -runs=1500)
 endif()
-target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests
-                                        ${PROJECT_SOURCE_DIR}/examples/apps/queue)
+target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz PRIVATE tool_parts)

@@ -18,6 +18,11 @@ namespace fuzz {
 void size(const std::string& text);
 void headers(const std::string& text);
 void upload_name(const std::string& text);
+void cookies(const std::string& text);
+
+// What the tools store: tools.cpp.
+void tree_list(const std::string& text);
+void job(const std::string& text);
 
 // What an upload stores, and what a server answers: uploads.cpp.
 void state(const std::string& text);

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz/fuzz.hpp"
-#include "output.hpp"
+#include "queue/output.hpp"
 
 namespace fuzz {
 namespace {
@@ -54,12 +54,25 @@ bool is_accepted(Action action) {
   return false;
 }
 
-std::string printed(const mq::Entry& entry, queue_tool::Form form) {
-  const std::ostringstream text;
-  std::streambuf* const usual = std::cout.rdbuf(text.rdbuf());
-  queue_tool::print_entries({entry}, form);
-  std::cout.rdbuf(usual);
-  return text.str();
+// Checks that a table of one row and its JSON are plain text, and that the JSON has all of `body`.
+template <class Print>
+void check_printing(const std::string& body, Print print) {
+  const auto printed = [&](queue_tool::Form form) {
+    const std::ostringstream text;
+    std::streambuf* const usual = std::cout.rdbuf(text.rdbuf());
+    print(form);
+    std::cout.rdbuf(usual);
+    return text.str();
+  };
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  const std::string table = printed(queue_tool::Form::table);
+  PROMISE(std::count(table.begin(), table.end(), '\n') == 2);
+  PROMISE(std::count_if(table.begin(), table.end(), std::not_fn(is_plain)) == 2);
+  const std::string line = printed(queue_tool::Form::json);
+  PROMISE(std::all_of(line.begin(), line.end() - 1, is_plain));
+  const nlohmann::json read = nlohmann::json::parse(line).at(0);
+  PROMISE(read.contains("body") ? read.at("body") == body
+                                : read.at("body_base64") == activo_text::base64(body));
 }
 
 }  // namespace
@@ -118,16 +131,21 @@ void peeked_entry(const std::string& text) {
   for (const std::string& part : split(text, '|')) {
     entry.message.properties[entry.message.id] = part;
     entry.reason = std::exchange(entry.last_error, std::exchange(entry.message.id, part));
+    entry.result = std::exchange(entry.holder, part);
   }
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
-  const std::string table = printed(entry, queue_tool::Form::table);
-  PROMISE(std::count(table.begin(), table.end(), '\n') == 2);
-  PROMISE(std::count_if(table.begin(), table.end(), std::not_fn(is_plain)) == 2);
-  const std::string line = printed(entry, queue_tool::Form::json);
-  PROMISE(std::all_of(line.begin(), line.end() - 1, is_plain));
-  const nlohmann::json read = nlohmann::json::parse(line).at(0);
-  PROMISE(read.contains("body") ? read.at("body") == text
-                                : read.at("body_base64") == activo_text::base64(text));
+  // The times are any bytes too, as in a damaged database.
+  std::chrono::system_clock::rep ticks = 0;
+  text.copy(reinterpret_cast<char*>(&ticks), sizeof ticks);
+  entry.sent_at = entry.locked_at =
+      std::chrono::system_clock::time_point{std::chrono::system_clock::duration{ticks}};
+  entry.state = mq::State::locked;
+  check_printing(text, [&](queue_tool::Form form) { queue_tool::print_entries({entry}, form); });
+  mq::Schedule schedule;
+  schedule.name = entry.holder;
+  schedule.next = entry.sent_at;
+  schedule.message = entry.message;
+  check_printing(text,
+                 [&](queue_tool::Form form) { queue_tool::print_schedules({schedule}, form); });
 }
 
 }  // namespace fuzz

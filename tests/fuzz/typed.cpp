@@ -3,9 +3,11 @@
 
 #include "fuzz/fuzz.hpp"
 #include "headers.hpp"
+#include "plan.hpp"
 #include "sizes.hpp"
 #include "text_file.hpp"
 #include "upload_library/checks.hpp"
+#include "upload_library/cookies.hpp"
 
 namespace fuzz {
 namespace {
@@ -80,6 +82,14 @@ void headers(const std::string& text) {
 // A name that is accepted leads to a file inside the destination.
 void upload_name(const std::string& text) {
   activo::upload::Options options;
+  try {
+    // What --relative makes of a path is a name that is accepted, and makes no other of it.
+    options.name = relative_name(text.substr(0, text.find('\0')));
+    PROMISE(relative_name(options.name) == options.name);
+  } catch (const std::invalid_argument&) {
+    PROMISE(text.find("..") != npos);
+  }
+  activo::upload::detail::check_values(options);
   options.name = text;
   try {
     activo::upload::detail::check_values(options);
@@ -89,6 +99,19 @@ void upload_name(const std::string& text) {
   const fs::path path = (fs::path{"/dest"} / text).lexically_normal();
   PROMISE(text.empty() || (starts_with(path, "/dest/") && path.has_filename()));
   PROMISE(text.find('\0') == npos);
+}
+
+// '|' parts a Cookie header from the name of a cookie that the server has set. That cookie is kept
+// unless the user has one of its name, and no other cookie of the server's is lost.
+void cookies(const std::string& text) {
+  const Words parts = split(text, '|');
+  if (parts.size() < 2 || parts[1].find_first_of("\t;= \r\n") != npos) return;
+  const auto keeps = [&](const std::string& header) {
+    const Words lines{"host\tFALSE\t/\tFALSE\t0\t" + parts[1] + "\tvalue"};
+    return activo::upload::detail::without_users_cookies(lines, {{"Cookie", header}}) == lines;
+  };
+  PROMISE(!keeps(parts[0] + "; " + parts[1] + "=mine"));
+  PROMISE(keeps(parts[0]) || parts[0].find(parts[1]) != npos);
 }
 
 }  // namespace fuzz

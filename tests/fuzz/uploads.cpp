@@ -47,8 +47,6 @@ void resume_to_folder(Journal& journal) {
 // No request leaves this process, so the host need not exist.
 constexpr const char* origin = "https://tus.invalid/";
 
-constexpr std::uint64_t chunk_size = 2048;
-
 void check_discreet(const std::string& message) {
   PROMISE(message.find("hush") == npos && message.find("key-1234567890-mum") == npos);
 }
@@ -112,9 +110,10 @@ void tus(const std::string& text) {
   endpoint.set_headers({{"Authorization", "Bearer hush-hush"},
                         {"X-Client", "hush"},
                         {"X-Key", "key-1234567890-mum"}});
-  MemoryJournal journal{parts[0]};
+  MemoryJournal journal{parts[0] == "new" ? "" : parts[0]};
   Job job{"source", "", {}};
-  job.options.chunk_size = chunk_size;
+  // With the state "new" there is none, and the file is one chunk, so that it may go with its POST.
+  job.options.chunk_size = parts[0] == "new" ? source.size() : 2048;
   job.options.on_note = check_discreet;
   ServerFacts server;
   try {
@@ -134,8 +133,10 @@ void tus(const std::string& text) {
         const std::string url = lower_case(request.url);
         PROMISE(starts_with(url, origin) || starts_with(url, "https://tus.invalid:443/"));
       }
-      if (request.method == "PATCH") {
-        PROMISE(confirmed && request.body_size > 0 && request.body_size <= chunk_size);
+      if (request.method == "PATCH") PROMISE(confirmed && request.body_size > 0);
+      if (request.method == "POST") PROMISE(request.body_size < source.size());
+      if (request.body_size > 0) {
+        PROMISE(request.body_size <= job.options.chunk_size);
         PROMISE(conversation.offset() + request.body_size <= source.size());
         std::string body(request.body_size, '\0');
         request.read_body(0, body.data(), body.size());
@@ -147,8 +148,9 @@ void tus(const std::string& text) {
         if (error.cause() != Cause::transient || retries-- == 0) throw;
         check_discreet(error.what());
       }
-      confirmed = request.method == "POST" ? conversation.offset() == 0
-                                           : states(answer, conversation.offset());
+      const bool was_empty_post = request.method == "POST" && request.body_size == 0;
+      confirmed =
+          was_empty_post ? conversation.offset() == 0 : states(answer, conversation.offset());
       if (request.method == "POST" && !conversation.url().empty()) {
         const TusConversation next_run{endpoint, server, {job, source, journal}};
         PROMISE(next_run.url() == conversation.url());
