@@ -223,12 +223,12 @@ TEST_CASE_METHOD(Jobs, "jobs: a list's files are queued, and work says which wen
 
 TEST_CASE_METHOD(Jobs, "jobs: add says from which file on a full queue has refused") {
   mq::QueueOptions options;
-  options.max_length = 500;
+  options.max_length = 3;
   mq::SqliteBroker{scratch / "jobs.db"}.open("uploads", options);
   Words files;
-  for (int i = 0; i < 502; ++i) files.push_back(make(std::to_string(i), 0));
-  CHECK_OUTCOME(run(Words{"add"} + files + Words{dest}), 1, "cannot queue " + files[500] + " and");
-  CHECK(status().at("backlog") == 500);
+  for (int i = 0; i < 5; ++i) files.push_back(make(std::to_string(i), 0));
+  CHECK_OUTCOME(run(Words{"add"} + files + Words{dest}), 1, "cannot queue " + files[3] + " and");
+  CHECK(status().at("backlog") == 3);
 }
 
 TEST_CASE_METHOD(Jobs, "jobs: a job that another program has written wrongly is not done") {
@@ -241,6 +241,12 @@ TEST_CASE_METHOD(Jobs, "jobs: a job that another program has written wrongly is 
   mq::SqliteBroker{scratch / "jobs.db"}.open("uploads", {1h, 1}).send(job);
   CHECK_OUTCOME(run({"work", "--until-empty"}), 0, error);
   CHECK((status().at("dead") == 1 && entries_of(dest).empty()));
+}
+
+TEST_CASE_METHOD(Jobs, "jobs: a worker that finds nothing to do says nothing") {
+  const Outcome outcome = run({"work", "--until-empty"});
+  CHECK(outcome.code == 0);
+  CHECK(outcome.out + outcome.err == std::string{});
 }
 
 TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {

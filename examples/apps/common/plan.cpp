@@ -113,8 +113,9 @@ class Planner {
     if (options_.files.size() > 1 || folds_case_) {
       const auto [first, is_new] = places_.emplace(place_of(file), plan_.files.size());
       if (!is_new) {
-        plan_.errors.push_back(file.path() + ": it has the same name as " +
-                               plan_.files[first->second].path());
+        const std::string other = plan_.files[first->second].path();
+        plan_.errors.push_back(file.path() + ": it has the same name as " + other +
+                               (other == file.path() ? ", being given twice" : ""));
         return;
       }
     }

@@ -16,8 +16,6 @@
 namespace jobs {
 namespace {
 
-constexpr std::size_t jobs_at_once = 500;  // A transaction for each would make a large tree slow.
-
 std::string destination_to_store(const std::string& given) {
   tool::upload::check_destination(given);
   if (!tool::is_address(given)) return std::filesystem::absolute(given).string();
@@ -62,6 +60,9 @@ int add(const mq::Queue& queue, const QueueFiles& own, const tool::Options& opti
   for (const std::string& note : plan.notes) say(note);
   for (const std::string& error : plan.errors) say(error);
   bool has_failed = !plan.errors.empty();
+  // A transaction for each job would make a large tree slow. But a queue with a limit refuses a
+  // whole batch, even if it has room for a part.
+  const std::size_t jobs_at_once = queue.options().max_length == 0 ? 500 : 1;
   std::vector<mq::Message> messages;
   for (const tool::Plan::File& file : plan.files) {
     const tool::upload::Options transfer = tool::options_for(file, options);

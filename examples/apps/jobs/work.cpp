@@ -244,7 +244,8 @@ int work(const mq::Queue& queue, const QueueFiles& own, const WorkOptions& optio
   processor.pause();
   uploads.cancel();
   processor.stop();
-  if (gone.future().ready()) gone.future().get();
+  gone.set_value();  // Unless it has failed. A promise that is left unset would be reported.
+  gone.future().get();
   if (signal != 0) return 128 + signal;
   if (!std::cout) return 1;
   return uploads.has_unconfirmed() ? tool::unconfirmed_exit_code : 0;

@@ -21,6 +21,8 @@ constexpr std::uint64_t largest_small_file = std::uint64_t{512} * 1024;
 // A file whose last answer is not awaited would be unconfirmed, so a stop waits this long for
 // those.
 constexpr std::chrono::seconds longest_wait_for_verdicts{5};
+// A small file that is stopped in its POST would leave bytes on the server that nobody can find.
+constexpr std::chrono::seconds longest_wait_for_small_files{1};
 
 upload::Settings settings_for(const Options& options, const Plan& plan) {
   upload::Settings settings = options.settings;
@@ -171,9 +173,13 @@ void Batch::start_more() {
 void Batch::cancel_running() {
   const auto now = activo::Clock::now();
   if (!stopped_at_) stopped_at_ = now;
-  const bool awaits_verdicts = is_server_ && now - *stopped_at_ < longest_wait_for_verdicts;
+  const auto waited = now - *stopped_at_;
+  const auto may_end = [&](const Running& running) {
+    if (is_closing(running.task.progress())) return waited < longest_wait_for_verdicts;
+    return running.file.size <= largest_small_file && waited < longest_wait_for_small_files;
+  };
   for (const Running& running : running_) {
-    if (!awaits_verdicts || paused_ || !is_closing(running.task.progress())) running.task.cancel();
+    if (!is_server_ || paused_ || !may_end(running)) running.task.cancel();
   }
 }
 

@@ -77,7 +77,7 @@ class Queue {
 
   /// Stores a schedule, or replaces the one of that name. It sends `message` at each multiple of
   /// `period` on the store's clock, and once for all the times that passed while nobody received or
-  /// looked. Its messages are never duplicates. None is sent while the last is ready or locked, or
+  /// looked. Its messages are never duplicates. None is sent while one is ready or locked, or
   /// while the queue is full.
   template <class Rep, class Period>
   void send_every(const std::string& name, std::chrono::duration<Rep, Period> period,
