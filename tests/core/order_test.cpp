@@ -258,6 +258,30 @@ TEST_CASE("a new strategy sorts the queue of an object that is running") {
   CHECK(log.call(&Log::all).get() == Ints{2, 1, 0});
 }
 
+namespace {
+
+// Oldest first, provided that the messages get their ranks in the order of sending.
+struct Numbering {
+  std::int64_t rank(const MessageInfo& /*info*/) { return ++count; }
+  std::int64_t count = 0;
+};
+
+}  // namespace
+
+TEST_CASE("a new strategy ranks the calls that wait for a running object before later ones") {
+  Scheduler scheduler{2, EarliestDeadline{}};
+  const auto log = make_active<Log>(scheduler);
+  const Gate gate;
+  gate.occupy(log);
+  for (int i = 0; i < 3; ++i) log.post(&Log::add, i);
+  make_active<int>(scheduler).call([](int&) {}).get();  // The other worker has passed them.
+  scheduler.set_strategy(GENERATE(as<SortStrategy>{}, FairShare{}, Numbering{}));
+  log.post(&Log::add, 3);
+  CHECK(scheduler.stats().queued == 4);
+  gate.open();
+  CHECK(log.call(&Log::all).get() == Ints{0, 1, 2, 3});
+}
+
 TEST_CASE("no worker stays with its object while a higher priority waits") {
   Scheduler scheduler{2};
   const auto busy = make_active<Log>(scheduler);

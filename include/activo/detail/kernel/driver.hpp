@@ -54,6 +54,7 @@ class Driver : public Port, public Controls {
     const FixedArray<std::unique_ptr<Order>> orders{workers()};
     for (auto& order : orders) order = strategy(Order::Level::scheduler);
     queues_.lock_all();
+    bring_back_asides();
     if (orders[0]) gather_objects();
     for (WorkQueue& queue : queues_) queue.swap_order(orders[queue.index]);
     set_hooks(queues_[0].observer());
@@ -370,6 +371,21 @@ class Driver : public Port, public Controls {
 
     turn.message->discard(turn.error ? *turn.error : nullptr);
     return {turn.error ? FutureState::failed : FutureState::cancelled, Ran::Then::unrun};
+  }
+
+  // Has the running objects give back the messages that they have aside. A new order must get those
+  // with all the others, or it would rank them after messages that are sent later.
+  ACTIVO_DETAIL_RARE void bring_back_asides() noexcept ACTIVO_DETAIL_UNDER_LOCK {
+    struct Collector final : Onlooker {
+      explicit Collector(WorkQueues& all) noexcept : queues(all) {}
+      bool see(Object& /*object*/) noexcept override { return false; }
+      void see_turn(Object& object, std::size_t /*worker*/,
+                    std::uint64_t /*number*/) noexcept override {
+        queues[object.home()].ready.bring_back_all(object);
+      }
+      WorkQueues& queues;
+    } collector{queues_};
+    show_turns(collector);
   }
 
   // Steps 1 and 2 of shutdown.hpp. A later call can only make the phase stricter.

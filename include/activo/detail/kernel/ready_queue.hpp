@@ -102,16 +102,18 @@ class ReadyQueue {
   }
 
   ACTIVO_DETAIL_NOINLINE void bring_back_first(Object& object) noexcept {
-    if (object.sorted_by != version_ && !object.aside.empty()) {
-      Ring<Message> all;
-      object.aside.take_all(all);
-      link_all(all);
-    } else if (Message* const first = object.aside.first(by_order())) {
+    if (Message* const first = object.aside.first(by_order())) {
       object.aside.erase(*first, by_order());
       first->move_to(Stage::ready);
       link(*first);
     }
     object.set(Object::has_aside, !object.aside.empty());
+  }
+
+  ACTIVO_DETAIL_RARE void bring_back_all(Object& object) noexcept {
+    Ring<Message> all;
+    object.aside.take_all(all);
+    link_all(all);
   }
 
   // The functions below rearrange the queue. A message that they take out is still `ready` and
@@ -148,7 +150,6 @@ class ReadyQueue {
   // The object must be running, or have an earlier message that is ready.
   void set_aside(Message& message) noexcept {
     Object& object = *message.object;
-    if (object.aside.empty()) object.sorted_by = version_;
     message.move_to(Stage::aside);
     object.aside.push(message, by_order());
     object.set(Object::has_aside, true);
@@ -168,8 +169,8 @@ class ReadyQueue {
     other.load_ += object.load();
   }
 
-  // Swaps the order for `next`, and sorts the queue again. The messages that a running object has
-  // aside are sorted when its turn ends.
+  // Swaps the order for `next`, and sorts the queue again. The caller must first have called
+  // bring_back_all() for the objects that are running, since those may have no message here.
   ACTIVO_DETAIL_RARE void swap_order(std::unique_ptr<Order>& next) noexcept {
     Ring<Message> all;
     while (front_) {
@@ -179,7 +180,6 @@ class ReadyQueue {
     }
     order_.swap(next);
     levels_.set_in_use(!order_);
-    ++version_;
     link_all(all);
   }
 
@@ -229,7 +229,6 @@ class ReadyQueue {
   Object* latest_ = nullptr;
   std::unique_ptr<Order> order_;
   Levels levels_;
-  std::uint16_t version_ = 0;  // It changes with each change of strategy.
 };
 
 }  // namespace detail

@@ -239,7 +239,6 @@ class Object : public Named, public Spaced {
   Sorted<Message> aside;
   std::uint32_t mail_admitted = 0;  // Messages that were admitted from an inbox.
   std::uint16_t free_turns;
-  std::uint16_t sorted_by = 0;  // The version of the strategy that `aside` is sorted by.
   // How many calls of Port::orphan() are still to come. The last proxy makes one call, and so does
   // the last proxy after each revive(). The calls can arrive late, and in any order.
   std::uint16_t orphanings_due = 1;
