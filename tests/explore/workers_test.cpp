@@ -389,6 +389,37 @@ TEST_CASE("explored: no object leaves the first queue once all are to gather the
   });
 }
 
+// An object that is running at the change stays behind, and so its calls are ranked in two queues.
+TEST_CASE("explored: an object keeps its order as it follows a new strategy to the first queue") {
+  struct Numbering {
+    std::int64_t rank(const MessageInfo& /*info*/) { return ++count; }
+    std::int64_t count = 0;
+  };
+  explore(1200, [](std::uint64_t seed) {
+    Scheduler scheduler{2 + seed % 2};
+    const ObjectOptions options =
+        seed % 3 == 0 ? ObjectOptions{} : ObjectOptions{}.max_in_flight(1);
+    const std::array numbers{make_active<int>(scheduler, options),
+                             make_active<int>(scheduler, options)};
+    const SortStrategy strategy = seed % 4 < 2 ? FairShare{} : SortStrategy{Numbering{}};
+    bool in_order = true;
+    for (int sent = 0; sent < 8; ++sent) {
+      if (sent == 2) scheduler.set_strategy(strategy);
+      const auto work = [&, sent](int& count) {
+        in_order = in_order && count++ == sent;
+        linger();
+        return scheduler.timer(1us * explorer::random(900));
+      };
+      for (const Proxy<int>& number : numbers)
+        explorer::random(2) == 0 ? number.call(work) : number.call(with(tag(0)), work);
+      dawdle(), dawdle();
+      if (explorer::random(4) == 0) linger();
+    }
+    scheduler.shutdown(Shutdown::finish);
+    return in_order;
+  });
+}
+
 TEST_CASE("explored: a drain and wait_idle outlast conversations between workers") {
   explore(1200, [](std::uint64_t seed) {
     Scheduler scheduler{2 + seed % 2};

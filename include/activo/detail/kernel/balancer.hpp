@@ -32,16 +32,34 @@ class Balancer {
 
   // Moves objects until at most `load_to_keep` messages are left in `from`, or none can be moved.
   // The caller holds both locks.
+  //
+  // Each queue's order has ranks of its own. So under a strategy, all that is due of an object goes
+  // to the new order at once, with what was held or aside. Later messages would otherwise pass it.
   ACTIVO_DETAIL_RARE static void pass_objects(
       WorkQueue& from, WorkQueue& to, std::size_t load_to_keep) noexcept ACTIVO_DETAIL_UNDER_LOCK {
+    const bool has_order = from.ready.order() != nullptr;
+    if (has_order) {
+      from.lifetimes.show_waiting([&](Object& object) {
+        if (!object.is_running()) from.tell_features(object, Feature::Change::new_order);
+      });
+    }
     Ring<Message> messages;
     from.ready.take_all(messages);
     for (Message* at = messages.first(); at && from.ready.load() > load_to_keep;
          at = messages.after(*at)) {
       if (at->object->home() == from.index) from.try_pass(*at->object, to);
     }
-    while (Message* const message = messages.pop())
-      (message->object->home() == from.index ? from : to).ready.link(*message);
+    Ring<Message> moved;
+    while (Message* const message = messages.pop()) {
+      const bool stays = message->object->home() == from.index;
+      if (stays || !has_order) {
+        (stays ? from : to).ready.link(*message);
+      } else {
+        moved.push_back(*message);
+        message->object->aside.take_all(moved);
+      }
+    }
+    if (has_order) to.ready.take_over(moved, from.ready);
   }
 
   // The functions below are called with no lock held.
@@ -52,8 +70,10 @@ class Balancer {
     WorkQueue& from = queues_[object.home()];
     if (&from == &to || object.load() > 0) return false;
     WorkQueues::lock_both(from, to);
-    const bool moved = object.home() == from.index && object.load() == 0 &&
-                       queues_.may_move_to(to) && from.try_pass(object, to);
+    const bool is_idle =
+        object.home() == from.index && object.load() == 0 && queues_.may_move_to(to);
+    if (is_idle && from.ready.order() && move_if_holding(object, from, to)) return false;
+    const bool moved = is_idle && from.try_pass(object, to);
     if (moved) paces_[from.index].count_adoption(paces_[to.index]);
     from.mutex.unlock();
     if (!moved) to.mutex.unlock();
@@ -190,6 +210,18 @@ class Balancer {
   // will take.
   static constexpr std::size_t longest_move = 4096;
   static constexpr std::chrono::nanoseconds move_time{100};
+
+  // Under a strategy, the messages that an idle object holds have to go through pass_objects(). The
+  // caller holds both locks. If there are such messages, this unlocks both and returns true.
+  ACTIVO_DETAIL_RARE bool move_if_holding(Object& object, WorkQueue& from,
+                                          WorkQueue& to) noexcept ACTIVO_DETAIL_UNCHECKED {
+    from.tell_features(object, Feature::Change::new_order);
+    if (object.load() == 0) return false;
+    pass_objects(from, to, 0);
+    workers_.unlock(from);
+    workers_.unlock(to);
+    return true;
+  }
 
   static std::uint64_t steps_in(const WorkQueue& queue) noexcept {
     return queue.turns + queue.own_sends;

@@ -169,6 +169,12 @@ class ReadyQueue {
     other.load_ += object.load();
   }
 
+  // Links messages that have been ready or aside in `from`. Both queues have an order.
+  ACTIVO_DETAIL_RARE void take_over(Ring<Message>& all, ReadyQueue& from) noexcept {
+    for (Message* at = all.first(); at; at = all.after(*at)) from.order_->on_move(*at, *order_);
+    link_all(all);
+  }
+
   // Swaps the order for `next`, and sorts the queue again. The caller must first have called
   // bring_back_all() for the objects that are running, since those may have no message here.
   ACTIVO_DETAIL_RARE void swap_order(std::unique_ptr<Order>& next) noexcept {

@@ -124,6 +124,14 @@ class Ranking final : public Order {
     if (rank) ranks_.erase(message);
   }
 
+  void on_move(Message& message, Order& other) noexcept override {
+    const std::int64_t* const found = ranks_.find(message);
+    if (!found) return;
+    const std::int64_t rank = *found;
+    ranks_.erase(message);
+    static_cast<Ranking&>(other).ranks_.set(message, rank);
+  }
+
   const std::shared_ptr<Ranker> ranker_;
   Ranks<Unused> ranks_;
   Sorted<Message> messages_;

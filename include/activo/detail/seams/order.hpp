@@ -40,6 +40,9 @@ class Order {
   virtual void on_leave(Message& /*message*/, bool /*starts*/) noexcept {}
   // The message, which is in no container, is about to get another priority.
   virtual void on_new_priority(Message& /*message*/) noexcept {}
+  // The message, which is in no container, is about to be pushed to `other`. That is the same
+  // strategy's order in another work queue.
+  virtual void on_move(Message& message, Order& /*other*/) noexcept { on_leave(message, false); }
 
   const std::uint8_t hears;
 
