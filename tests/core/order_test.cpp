@@ -282,6 +282,17 @@ TEST_CASE("a new strategy ranks the calls that wait for a running object before 
   CHECK(log.call(&Log::all).get() == Ints{0, 1, 2, 3});
 }
 
+TEST_CASE("a ranking strategy that is set again ranks all waiting calls anew") {
+  const SortStrategy strategy = Numbering{};
+  Scheduler scheduler{simulated, strategy};
+  const auto log = make_active<Log>(scheduler);
+  log.post(&Log::add, 0);
+  log.post(with(tag(7)), &Log::add, 1);  // Unlike a plain call, it has room for its rank.
+  if (GENERATE(false, true)) scheduler.set_strategy(PriorityAndFIFO{});
+  scheduler.set_strategy(strategy);
+  CHECK(log.call(&Log::all).get() == Ints{0, 1});
+}
+
 TEST_CASE("no worker stays with its object while a higher priority waits") {
   Scheduler scheduler{2};
   const auto busy = make_active<Log>(scheduler);

@@ -184,6 +184,8 @@ class ReadyQueue {
       message.object->aside.take_all(all);
       all.push_back(message);
     }
+    // Only some messages carry their ranks, so none may keep one for the same strategy's next use.
+    for (Message* at = all.first(); at && order_; at = all.after(*at)) order_->on_leave(*at, false);
     order_.swap(next);
     levels_.set_in_use(!order_);
     link_all(all);
