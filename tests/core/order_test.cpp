@@ -293,6 +293,33 @@ TEST_CASE("a ranking strategy that is set again ranks all waiting calls anew") {
   CHECK(log.call(&Log::all).get() == Ints{0, 1});
 }
 
+TEST_CASE("a new strategy orders the calls that were held on different workers") {
+  Scheduler scheduler{2};
+  std::atomic<bool> is_open{false};
+  const bool rises = GENERATE(false, true);
+  Ints order;
+  std::vector<Proxy<int>> numbers;
+  for (int i = 0; i < 6; ++i) {
+    const int place = rises ? i : 5 - i;
+    numbers.push_back(make_active<int>(scheduler));
+    numbers.back().post(with(tag(place), when([&](const int&) { return is_open.load(); })),
+                        [&order, place](int&) { order.push_back(place); });
+    scheduler.wait_idle();
+  }
+  const Gate gate;
+  gate.occupy(make_active<int>(scheduler));
+  is_open = true;
+  scheduler.suspend();
+  scheduler.set_strategy([](const MessageInfo& a, const MessageInfo& b) { return a.tag < b.tag; });
+  for (const Proxy<int>& number : numbers) number.recheck();
+  const Future<void> last = make_active<int>(scheduler).call(with(tag(6)), [](int&) {});
+  scheduler.resume();
+  last.wait();
+  gate.open();
+  scheduler.wait_idle();
+  CHECK(order == Ints{0, 1, 2, 3, 4, 5});
+}
+
 TEST_CASE("no worker stays with its object while a higher priority waits") {
   Scheduler scheduler{2};
   const auto busy = make_active<Log>(scheduler);

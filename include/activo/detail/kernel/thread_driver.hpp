@@ -79,7 +79,14 @@ class ThreadDriver final : public Driver<> {
   }
 
   ACTIVO_DETAIL_RARE void gather_objects() noexcept override ACTIVO_DETAIL_UNDER_LOCK {
-    for (std::size_t i = 1; i < workers(); ++i) Balancer::pass_objects(queues_[i], queues_[0], 0);
+    for (std::size_t i = 1; i < workers(); ++i) {
+      WorkQueue& queue = queues_[i];
+      Balancer::pass_objects(queue, queues_[0], 0);
+      // A message that is held or asleep can become ready with no send that would gather it.
+      queue.lifetimes.show_waiting([&](Object& object) ACTIVO_DETAIL_UNCHECKED {
+        if (object.load() == 0) queue.try_pass(object, queues_[0]);
+      });
+    }
   }
 
   // Sending
