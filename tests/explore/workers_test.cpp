@@ -342,6 +342,56 @@ TEST_CASE("explored: a higher priority is not missed as it moves, or as the sche
   });
 }
 
+TEST_CASE("explored: a call that became urgent in a suspension starts first after it") {
+  explore(600, [](std::uint64_t seed) {
+    Scheduler scheduler{3};
+    const auto numbers = make_numbers(scheduler, 6);
+    // Two workers stay blocked, so the third runs all the calls.
+    Countdown blocked{3};
+    Countdown sent{1};
+    Countdown done{2};
+    const std::size_t spared = explorer::random(3);
+    for (std::size_t i = 0; i < 3; ++i)
+      numbers[i].post([&, i](int&) { blocked.arrive(), (i == spared ? sent : done).wait(); });
+    blocked.wait();
+    std::vector<int> order;
+    const auto note = [&](int&, int which) { order.push_back(which), done.arrive(); };
+    const std::size_t first = explorer::random(3);
+    numbers[3 + first].post(note, 1);
+    const Future<void> urgent = numbers[3 + (first + 1 + explorer::random(2)) % 3].call(note, 0);
+    scheduler.suspend();
+    sent.arrive();
+    urgent.set_priority(Priority::high);
+    linger();
+    if (seed % 3 != 0) scheduler.resume(), done.wait();
+    scheduler.shutdown();
+    return order == std::vector<int>{0, 1};
+  });
+}
+
+TEST_CASE("explored: a suspension that comes and goes hides no urgent call from a worker") {
+  explore(1200, [](std::uint64_t /*seed*/) {
+    Scheduler scheduler{2};
+    const auto numbers = make_numbers(scheduler, 4);
+    Countdown blocked{2};
+    Countdown sent{1};
+    Countdown done{2};
+    const std::size_t spared = explorer::random(2);
+    for (std::size_t i = 0; i < 2; ++i)
+      numbers[i].post([&, i](int&) { blocked.arrive(), (i == spared ? sent : done).wait(); });
+    blocked.wait();
+    std::vector<int> order;
+    const auto note = [&](int&, int which) { order.push_back(which), done.arrive(); };
+    numbers[2 + spared].post(note, 1);
+    numbers[3 - spared].post(with(Priority::high), note, 0);
+    sent.arrive();
+    for (int i = 0; i < 3; ++i) dawdle(), scheduler.suspend(), scheduler.resume();
+    done.wait();
+    scheduler.shutdown();
+    return order == std::vector<int>{0, 1};
+  });
+}
+
 TEST_CASE("explored: a call does not pass an urgent one that was sent just before it") {
   explore(400, [](std::uint64_t /*seed*/) {
     Scheduler scheduler{2};

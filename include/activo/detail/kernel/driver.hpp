@@ -141,6 +141,7 @@ class Driver : public Port, public Controls {
 
   // Unlocks a queue, and makes sure that some thread will come for the work in it.
   virtual void unlock_and_wake(WorkQueue& queue) noexcept ACTIVO_DETAIL_UNLOCKS = 0;
+  virtual void unlock_all_and_wake() noexcept ACTIVO_DETAIL_UNLOCKS = 0;
 
   // Moves all the objects that have work and can move to the first queue, under all locks.
   virtual void gather_objects() noexcept ACTIVO_DETAIL_UNDER_LOCK {}
@@ -177,7 +178,7 @@ class Driver : public Port, public Controls {
   // Calls settle(), and then unlocks each queue.
   ACTIVO_DETAIL_RARE void unlock_all() noexcept ACTIVO_DETAIL_UNLOCKS ACTIVO_DETAIL_UNCHECKED {
     settle();
-    for (WorkQueue& queue : queues_) unlock_and_wake(queue);
+    unlock_all_and_wake();
   }
 
   // Takes the next steps of a shutdown, and releases wait_idle() if the scheduler is idle. The

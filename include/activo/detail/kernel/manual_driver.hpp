@@ -210,6 +210,8 @@ class ManualDriver final : public Driver<>, public ManualControls, private Owned
     if (news) news->tell();
   }
 
+  void unlock_all_and_wake() noexcept override ACTIVO_DETAIL_UNLOCKS { unlock_and_wake(queue()); }
+
   void unlock_and_call_back(WorkQueue& only) noexcept ACTIVO_DETAIL_UNLOCKS {
     if (is_stopping()) changed_.notify_all();  // For wait_for_work().
     // While a thread is driving, the application needs no wake-up. The exception is nested driving:

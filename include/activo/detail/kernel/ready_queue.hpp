@@ -78,6 +78,9 @@ class ReadyQueue {
     return !front_ || front_->object->can_start() ? front_ : first_slowly();
   }
 
+  // Like first(), but quick to return null if all that waits is for the object that is running.
+  Message* first_spare() noexcept { return spare_load() > 0 ? first() : nullptr; }
+
   // Begins the turn of the message that first() has returned. The turn counts for the load.
   ACTIVO_DETAIL_INLINE void start(Message& message, Object& object) noexcept {
     ACTIVO_DETAIL_ASSERT(&message == front_ && object.can_start());

@@ -262,6 +262,8 @@ class ThreadDriver final : public Driver<> {
     workers_.unlock(queue);
   }
 
+  void unlock_all_and_wake() noexcept override ACTIVO_DETAIL_UNLOCKS { workers_.unlock_all(); }
+
   void hand_over() noexcept override {
     if (workers_.is_single) return;
     if (balancer_.mark_stuck(queues_[context().worker])) workers_.parking.summon(true);

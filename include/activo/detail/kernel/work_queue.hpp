@@ -106,8 +106,7 @@ class WorkQueue final : public Home {
     return has(is_paused) ? nullptr : ready.first();
   }
 
-  // Like first(), but quick to return null if all that waits is for the object that is running.
-  Message* first_spare() noexcept { return ready.spare_load() > 0 ? first() : nullptr; }
+  Message* first_spare() noexcept { return has(is_paused) ? nullptr : ready.first_spare(); }
 
   bool has_spare_work() noexcept { return has_chores() || first_spare(); }
 

@@ -73,6 +73,16 @@ class WorkerSet {
     if (has_work || (parking.would_miss(timer) && owner.signal.is_busy())) parking.summon();
   }
 
+  // Unlocks every queue. The floor is raised for all of them first. Otherwise, as a suspension
+  // ends, the first queue's worker could pass a higher priority that waits in a later queue.
+  ACTIVO_DETAIL_RARE void unlock_all() noexcept ACTIVO_DETAIL_UNLOCKS ACTIVO_DETAIL_UNCHECKED {
+    for (WorkQueue& queue : queues) {
+      const Message* const spare = is_single ? nullptr : queue.first_spare();
+      if (spare) queue.end_idleness(), floor.raise_to(spare->priority);
+    }
+    for (WorkQueue& queue : queues) unlock(queue);
+  }
+
   // Whether a busy worker may simply unlock its own queue's mutex, in place of unlock(). The queue
   // must have no new timer, and no new message above `priority`.
   ACTIVO_DETAIL_INLINE bool may_unlock_quietly(Priority priority) const noexcept {
@@ -122,7 +132,8 @@ class WorkerSet {
         if (&queue != &current && queue.seems_idle()) continue;
         queue.mutex.lock();
         queue.collect();
-        const Message* const first = queue.first_spare();
+        // A suspension hides nothing here, because it may be over before the look is.
+        const Message* const first = queue.ready.first_spare();
         if (first && (first->priority > priority ||
                       (first->priority == priority && queue.index == me.index))) {
           priority = first->priority;
