@@ -144,6 +144,29 @@ TEST_CASE("a scheduler whose work is all cancelled can be destroyed") {
   CHECK(life.over());
 }
 
+TEST_CASE("a call in flight that ends after the shutdown leaves no work in the scheduler") {
+  Scheduler scheduler;
+  Life life;
+  Promise<void> promise;
+  auto log = make_active<Log>(scheduler, life.token());
+  detail::Object& object = detail::Access::inside(log).object();
+  const Future<void> call = log.call([&](Log&) {
+    // As a coroutine does that waits for another library. The object then outlives the shutdown.
+    object.need_extras();
+    object.port().begin_errand(object);
+    return promise.future().shielded();
+  });
+  log = {};
+  scheduler.wait_idle();
+  scheduler.shutdown(Shutdown::cancel);
+  promise.set_value();
+  CHECK(call.ready());
+  CHECK(!life.over());
+  object.port().end_errand(object);
+  CHECK(life.over());
+  scheduler.wait_idle();  // No worker is left, so this would wait for any such work for ever.
+}
+
 TEST_CASE("a send that races with destruction is given an outcome or refused") {
   for (int round = 0; round < 200; ++round) {
     std::optional<Scheduler> scheduler{std::in_place, 1 + round % 3};

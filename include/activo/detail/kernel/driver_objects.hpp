@@ -157,7 +157,9 @@ void Driver<Unused>::end_flight(Flight& flight) noexcept {
   if (flight.is_listed) queue.unlist(flight);
   flight.object = {};
   if (is_awaited && object->extras()->findings) object->extras()->findings->doubt();
-  const bool has_work = queue.reconsider(*object) || flight.permit || is_awaited;
+  // Once the scheduler has stopped, no worker would take a candidate off its list.
+  const bool has_work =
+      !shutdown_.has_stopped() && (queue.reconsider(*object) || flight.permit || is_awaited);
   has_work ? unlock_and_wake(queue) : queue.mutex.unlock();
   if (is_awaited && is_stopping()) revise(nullptr, &Findings::doubt);
 }
