@@ -137,6 +137,18 @@ TEST_CASE("timers fire in order, at their exact times") {
   CHECK(scheduler.now() - start == 2h);
 }
 
+TEST_CASE("advance does not turn back a clock that a finish has moved past its end") {
+  Scheduler scheduler{simulated};
+  const auto start = scheduler.now();
+  const auto finishes = make_active<Log>(scheduler).call([&](Log&) {
+    scheduler.shutdown(Shutdown::finish);
+    return scheduler.timer(1h);
+  });
+  scheduler.advance(1s);
+  CHECK(finishes.state() == FutureState::succeeded);
+  CHECK(scheduler.now() - start == 1h);
+}
+
 TEST_CASE("retries back off by doubling, with bounded jitter, the same way each time") {
   const auto waits = [] {
     Scheduler scheduler{simulated};

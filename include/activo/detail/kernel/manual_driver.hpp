@@ -87,7 +87,8 @@ class ManualDriver final : public Driver<>, public ManualControls, private Owned
       }
       if (state && state->ended()) break;
       const Clock::time_point timer = next_timer().value_or(never);
-      if (timer != never || end != never) set_now(std::clamp(timer, now(), end));
+      // A finish that a call has begun may have moved the clock past `end`.
+      if (timer != never || end != never) set_now((std::max)(now(), (std::min)(timer, end)));
       if (timer == never || timer > end) break;
     }
     return ran;
