@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "activo/detail/features/foreign_await.hpp"
+#include "activo/detail/features/leftovers.hpp"
 #include "activo/detail/features/lending.hpp"
 #include "activo/proxy.hpp"
 
@@ -45,7 +46,9 @@ class Coroutine final : public Value<T>,
     enter();
   }
 
-  Link* input(std::size_t index) noexcept override { return index == 0 ? &link_ : nullptr; }
+  Link* input(std::size_t index) noexcept override {
+    return index == 0 ? &link_ : index == 1 ? &errand_link_ : nullptr;
+  }
   bool borrows_arguments() const noexcept override { return true; }
   bool may_change_inputs() const noexcept override { return true; }
   State* state() noexcept override { return this; }
@@ -143,21 +146,22 @@ class Coroutine final : public Value<T>,
 
   // A shutdown does not let the coroutine sleep.
   ACTIVO_DETAIL_RARE void refuse_wait(State& awaited) {
-    if (!awaited.interrupt(true)) throw Cancelled{};
+    Ref<State> left = Leftovers::of(awaited, *this, *home_);
+    if (!left) throw Cancelled{};
     leave();
-    outwait(Ref<State>::share(&awaited));
+    must_throw = true;
+    outwait(std::move(left));
   }
 
-  // Work that has been interrupted may still use the frame. So the wait for it becomes an errand,
+  // Work that has been asked to end may still use the frame. So the wait for it becomes an errand,
   // which no shutdown cuts short. The frame may be gone by the time this function returns.
   ACTIVO_DETAIL_RARE void outwait(Ref<State> awaited) noexcept {
     const Deferral deferral;
     due = at_once;
-    link_.fire_directly = nullptr;
     is_waiting_.store(false, std::memory_order_relaxed);
     home_->port().begin_errand(*home_);
     this->pin();
-    this->follow(link_, std::move(awaited), [](Link& fired, Ref<State> ended) noexcept {
+    this->follow(errand_link_, std::move(awaited), [](Link& fired, Ref<State> ended) noexcept {
       ended = {};
       static_cast<Coroutine&>(*fired.owner).come_back();
     });
@@ -302,16 +306,17 @@ class Coroutine final : public Value<T>,
   void abort(std::exception_ptr&& /*error*/) noexcept override {
     const OnTurnOf shown{place()};
     stopped_ = true;
-    if (Ref<State> awaited = this->source_of(link_);
-        awaited && awaited->interrupt(true) && this->cut_pending(link_, *awaited))
-      return outwait(std::move(awaited));
-    this->cut(link_);
-    resume();
+    Ref<State> left = this->cut(link_);
+    if (left) left = Leftovers::of(*left, *this, *home_);
+    if (!left) return resume();
+    must_throw = true;
+    outwait(std::move(left));
   }
 
   void dispose() noexcept override { this->unpin(); }
 
   Link link_;
+  Link errand_link_;  // For outwait(). Once cut, `link_` may still be in another thread's queue.
   std::coroutine_handle<> frame_;
   Ref<Object> home_;
   // While the coroutine runs inside run(), the flag that has the message sleep after its turn.
@@ -351,11 +356,13 @@ struct Awaiter {
     // After a shutdown, it may have been resumed away from its object.
     const bool must_unwind =
         extras ? static_cast<bool>(extras->failure) : waiter && waiter->is_cut_off();
-    if (must_unwind || state.status() != FutureState::succeeded) throw_outcome(extras);
+    if (must_unwind || (waiter && waiter->must_throw) || state.status() != FutureState::succeeded)
+      throw_outcome(extras);
     return static_cast<U>(state.copy_or_take());
   }
 
   [[noreturn]] ACTIVO_DETAIL_RARE void throw_outcome(const Extras* extras) const {
+    if (waiter) waiter->must_throw = false;
     if (extras && extras->failure) std::rethrow_exception(extras->failure);
     if (future.state() == FutureState::failed) std::rethrow_exception(future.error());
     // The future is cancelled, or else a shutdown has resumed the coroutine before it has ended.

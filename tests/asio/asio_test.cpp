@@ -222,10 +222,15 @@ TEST_CASE_METHOD(Linked, "a coroutine's frame outlasts the operation that it awa
   Life life;
   const auto log = make_active<Log>(scheduler);
   const auto pool = make_pool<Log>(scheduler, 1);
+  const auto read_into = [&](std::array<char, 64>& lent) -> Future<std::size_t> {
+    co_return co_await server.async_read_some(asio::buffer(lent), as_future);
+  };
+  const bool is_nested = GENERATE(true, false);
   const auto body = [&](Log&) -> Future<std::size_t> {
     const Life::Token frame = life.token();
     std::array<char, 64> own{};
     if (!is_first_wait) co_await scheduler.timer(0s);
+    if (is_nested) co_return co_await read_into(own);
     co_return co_await server.async_read_some(asio::buffer(own), as_future);
   };
   const auto call = is_in_pool ? pool.call(body) : log.call(body);

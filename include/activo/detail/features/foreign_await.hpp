@@ -36,6 +36,8 @@ class ForeignWaiter {
   // Such a wait is about to throw Cancelled.
   virtual void note_cancelled() noexcept = 0;
 
+  bool must_throw = false;  // A shutdown has ended that wait, so even a success gives no value.
+
  protected:
   ~ForeignWaiter() = default;
 };

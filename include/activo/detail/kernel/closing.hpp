@@ -14,6 +14,8 @@
 //      for such a change, as guards do after asking a last time.
 //   5. What is left waits for something that cannot be cancelled. Such coroutines are unwound, and
 //      such calls in flight are no longer waited for.
+//
+// In `cancelling`, only the messages that may sleep through that phase are left for step 2.
 #pragma once
 
 #include <atomic>
@@ -156,7 +158,7 @@ class Closing {
     Object& object = extras.object;
     if (extras.findings && extras.findings->is_asking) return Next::wait;
     const Phase phase = object.is_closed() ? object.phase() : Phase::open;
-    if (phase == Phase::finishing || phase == Phase::draining) {
+    if (phase != Phase::open) {
       const Answer answer = extras.findings->answer_after(extras.turns);
       if (answer == Answer::goes_on) return Next::wait;
       if (phase == Phase::finishing && is_sure_to_go_on(extras)) return Next::wait;
@@ -166,6 +168,9 @@ class Closing {
         extras.phase.store(Phase::draining, std::memory_order_relaxed);
         return begin(queue, extras), Next::wait;
       }
+      // An errand may be waiting for such a sleeper.
+      if (cut(queue, extras, [](Timed& one) { return one.lasts_through == Phase::cancelling; }))
+        return Next::wait;
       if (extras.errands > 0 || give_up_held(queue, extras) || answer == Answer::cycle ||
           cut_all(queue, extras) || drop_flights(queue, extras)) {
         return Next::wait;

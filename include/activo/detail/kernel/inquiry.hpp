@@ -3,6 +3,7 @@
 // A drain waits for calls that will run by themselves, on any scheduler, and for whatever time
 // those take. It cancels its own work's other waits, but only once no such call is left, since one
 // might yet set a promise or open a guard. A finish also waits for times and for the outside.
+// A cancel waits as a drain does, but not for the times and tasks of work that it could not cancel.
 //
 // A worker makes the inquiry as a chore, with no lock held. It stops at the first piece of work
 // that goes on. All that it has read is in its Watch, which tells the shutdown when to ask again.
@@ -143,8 +144,10 @@ class Inquiry {
     // The marks of the walk.
     static constexpr unsigned in_call = 1;    // A call outside the scope waits for the state.
     static constexpr unsigned untouched = 2;  // The state is not this shutdown's to cancel.
+    static constexpr unsigned hurried = 4;    // In `cancelling`, the cancel has not reached it.
 
     bool finishes() const noexcept { return survey.phase == Phase::finishing; }
+    bool cancels() const noexcept { return survey.phase == Phase::cancelling; }
 
     bool goes_on(State& work, Survey::Kind kind) {
       if (kind == Survey::Kind::timer) return leads_to_borrower(work) && !is_held(work);
@@ -200,10 +203,13 @@ class Inquiry {
       const bool is_inside = scope_.contains(place);
       const bool has_started = place.host && state.status() == FutureState::running;
       // It has an entry of its own, and this work goes on when that does.
-      if (!is_first && is_inside && has_started && has_input(state)) return Need::stuck;
+      const bool has_entry = is_inside && has_started && (!cancels() || state.borrows_arguments());
+      if (!is_first && has_entry && has_input(state)) return Need::stuck;
 
-      unsigned marks = walk_.marks() | (has_started && !is_inside ? in_call : 0);
-      const bool is_shared = walk_.is_shared();
+      const bool may_hurry = cancels() && (walk_.marks() & in_call) == 0;
+      const bool is_shared = walk_.is_shared() || (may_hurry && is_shield(walk_.follower()));
+      const unsigned marks = walk_.marks() | (has_started && !is_inside ? in_call : 0) |
+                             (may_hurry && is_shared ? hurried : 0);
       const IdleWait at_follower{&state, walk_.follower(), walk_.link()};
       const bool may_cancel = (marks & untouched) == 0 && walk_.link();
       // The clean-up of a finally() is not waited for until its source has ended.
@@ -212,13 +218,15 @@ class Inquiry {
         if (is_shared && may_cancel) idle_waits_.push(at_follower);
         if (inputs == Walk::Inputs::seen) return Need::stuck;
         if (state.needs_any_input()) choices_.push(&state);
-        Host* const clock = (marks & in_call) != 0 ? state.time_limit() : nullptr;
+        Host* const clock = waits_for_time(marks) ? state.time_limit() : nullptr;
         return clock ? need_of_worker(state, Ref<Host>::share(clock)) : Need::nothing;
       }
 
       Obstacle obstacle;
       if (!state.is_claimed() && !state.input(0)) obstacle.kind = Obstacle::Kind::outside;
-      walk_.pins.adopt([&] { return state.describe(obstacle, watch_), obstacle.behind; });
+      // Of the work that runs by itself, only a task is unclaimed and has no message.
+      if ((marks & hurried) == 0 || obstacle.kind != Obstacle::Kind::outside || state.message())
+        walk_.pins.adopt([&] { return state.describe(obstacle, watch_), obstacle.behind; });
       const Need need =
           obstacle.behind ? Need::nothing : need_of(state, obstacle, marks, is_inside);
       if (obstacle.behind) {
@@ -226,8 +234,7 @@ class Inquiry {
         note_other_holders(state, *obstacle.behind);
       }
       // What is inside, or in another shutdown, is given up by that shutdown's own steps.
-      const bool is_idle = !is_inside && need != Need::moving &&
-
+      const bool is_idle = !is_inside && need != Need::moving && !is_running_call(state) &&
                            !(need == Need::stuck && obstacle.object);
       if (may_cancel && is_idle) {
         // A post that waits for room is never lost, and a promise stays its owner's to end. But a
@@ -244,6 +251,18 @@ class Inquiry {
       return need;
     }
 
+    static bool waits_for_time(unsigned marks) noexcept {
+      return (marks & (in_call | hurried)) == in_call;
+    }
+
+    static bool is_shield(const State* state) noexcept {
+      return state && !state->has_started() && !state->passes_cancel_on();
+    }
+
+    static bool is_running_call(State& state) noexcept {
+      return state.message() && state.has_started() && state.needs_turn();
+    }
+
     static bool has_input(State& state) noexcept {
       std::size_t i = 0;
       while (state.input(i) && !state.input(i)->source.load()) ++i;
@@ -252,16 +271,15 @@ class Inquiry {
 
     Need need_of(State& state, const Obstacle& obstacle, unsigned marks, bool is_inside) {
       using Kind = Obstacle::Kind;
-      const bool is_in_call = (marks & in_call) != 0;
       switch (obstacle.kind) {
         case Kind::none:
         case Kind::turn:
           return need_of_worker(state, state.scheduler());
         case Kind::time:
-          return finishes() || is_in_call ? need_of_worker(state, state.scheduler())
-                                          : Need::outside;
-
+          return finishes() || waits_for_time(marks) ? need_of_worker(state, state.scheduler())
+                                                     : Need::outside;
         case Kind::errand:
+          if (cancels()) return Need::stuck;
           return is_inside && !scope_.object && !finishes() ? Need::stuck : Need::moving;
         case Kind::outside:
           return Need::outside;
@@ -275,7 +293,7 @@ class Inquiry {
       if (!std::exchange(inquiry_.watches_threads_, true)) BlockedThread<Unused>::watch_all(watch_);
 
       const bool is_other = host && host.get() != scope_.host;
-      if (is_other && !host->runs_by_itself()) return Need::outside;
+      if (is_other && !host->runs_by_itself() && !is_running_call(state)) return Need::outside;
       return BlockedThread<Unused>::is_held_up(state, scope_.place(), finishes()) ? Need::stuck
                                                                                   : Need::moving;
     }
@@ -284,7 +302,7 @@ class Inquiry {
     Need need_of_object(const Obstacle& obstacle) {
       Object& object = *obstacle.object;
       const Phase phase = object.phase();
-      if (phase == Phase::cancelling) return Need::moving;
+      if (phase == Phase::cancelling && obstacle.kind != Obstacle::Kind::end) return Need::moving;
       const bool needs_change = obstacle.kind == Obstacle::Kind::change;
       if (phase == Phase::open || (needs_change && phase == Phase::finishing && !finishes())) {
         return Need::outside;

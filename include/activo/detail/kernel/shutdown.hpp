@@ -64,6 +64,7 @@ class ShutdownSteps {
         Closing::survey(*at, false, survey);
       }
     }
+    if (survey.phase == Phase::cancelling) return;
     for (const Stall* stall = stalls_.front(); stall && !survey.is_busy; stall = stall->next) {
       survey.add(stall->awaited, Survey::Kind::worker);
     }
@@ -85,7 +86,7 @@ class ShutdownSteps {
     const Answer answer = findings.answer_after(count_turns(queues));
     if (answer == Answer::goes_on) return false;
     if (phase == Phase::finishing && is_sure_to_go_on(queues)) return false;
-    if (answer == Answer::unknown && phase != Phase::cancelling && has_waiting_work(queues)) {
+    if (answer == Answer::unknown && has_waiting_work(queues, phase)) {
       findings.start_asking();
       queues[0].set(WorkQueue::has_inquiry, true);
       return false;
@@ -122,13 +123,13 @@ class ShutdownSteps {
     return turns;
   }
 
-  bool has_waiting_work(WorkQueues& queues) const noexcept {
+  bool has_waiting_work(WorkQueues& queues, Phase phase) const noexcept {
     for (WorkQueue& queue : queues) {
       for (Extras* at = queue.lifetimes.with_extras.front(); at; at = at->next) {
         if (Closing::has_waiting_work(*at)) return true;
       }
     }
-    return stalls_.front() != nullptr;
+    return stalls_.front() != nullptr && phase != Phase::cancelling;
   }
 
   // Calls `step` for each object that has extras and is not running. Returns whether any of those
