@@ -241,6 +241,24 @@ TEST_CASE("explored: a clean-up runs once after limited work, whoever cancels or
   });
 }
 
+TEST_CASE("explored: an object's drain ends with its scheduler, though news of its work is late") {
+  using namespace lifetimes;
+  explore(2000, [](std::uint64_t) {
+    Scheduler elsewhere;
+    Scheduler scheduler;
+    const auto helper = make_active<int>(elsewhere);
+    const auto subject = make_active<int>(scheduler);
+    const auto work = [](int&) { dawdle(); };
+    subject.call([&](int&) { return helper.call(work); });
+    const Future<void> end = subject.shutdown();
+    // A suspension has the drain ask again, from this thread.
+    const Thread meddler{[&] { dawdle(), elsewhere.suspend(), elsewhere.resume(); }};
+    scheduler.shutdown();
+    meddler.join();
+    return end.ready();
+  });
+}
+
 TEST_CASE("explored: a periodic call whose ticks return futures ends, however it is stopped") {
   using namespace lifetimes;
   explore(250, [](std::uint64_t seed) {

@@ -160,7 +160,8 @@ class Closing {
     const Phase phase = object.is_closed() ? object.phase() : Phase::open;
     if (phase != Phase::open) {
       const Answer answer = extras.findings->answer_after(extras.turns);
-      if (answer == Answer::goes_on) return Next::wait;
+      // The watch may ring only after the work is over, and the scheduler may stop before that.
+      if (answer == Answer::goes_on && has_waiting_work(extras)) return Next::wait;
       if (phase == Phase::finishing && is_sure_to_go_on(extras)) return Next::wait;
       if (answer == Answer::unknown && has_waiting_work(extras)) return Next::inquire;
       if (phase == Phase::finishing) {
