@@ -80,6 +80,20 @@ TEST_CASE("a coroutine sees a cancel that what it awaits did not take") {
   CHECK(saw.get());
 }
 
+TEST_CASE("cancel() returns although two coroutines await each other") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler);
+  Future<void> first;
+  Future<void> second;
+  first = log.call([&](Log&) -> Future<void> { co_await second; });
+  second = log.call([&](Log&) -> Future<void> { co_await first; });
+  scheduler.wait_idle();
+  CHECK(!first.cancel());
+  scheduler.shutdown();
+  CHECK(first.state() == FutureState::cancelled);
+  CHECK(second.state() == FutureState::cancelled);
+}
+
 TEST_CASE("coroutines run outside objects and inside, for any number of waits") {
   Scheduler scheduler{2};
   const auto log = make_active<Log>(scheduler);

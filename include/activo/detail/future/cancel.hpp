@@ -26,6 +26,8 @@ class Cancellation {
     Effect first = cancel(last, leads_to_finally(last));
     while (!upstream_.empty()) {
       const Source next = upstream_.pop();
+      // Coroutines may await each other. Any other way into such a cycle stops at a shared state.
+      if (next.state.get() == &last) continue;
       const Effect effect =
           next.state->ended() ? Effect::asked : cancel(*next.state, next.has_finally);
       if (first == Effect::left_to_input) first = effect;
