@@ -143,6 +143,19 @@ TEST_CASE_METHOD(Homes, "a method that waits for another library keeps its objec
   CHECK(life.over());
 }
 
+TEST_CASE_METHOD(Homes, "a drain that leaves a coroutine waiting gives its key to no other call") {
+  const auto pool = make_pool<Log>(scheduler, 2);
+  const auto first = pool.call(with(key(1)), [&](Log&) -> Future<void> { co_await foreign; });
+  const auto same_key = pool.call(with(key(1)), &Log::all);
+  const auto other_key = pool.call(with(key(2)), &Log::all);
+  scheduler.shutdown();
+  CHECK(!first.ready());
+  CHECK(same_key.state() == FutureState::cancelled);
+  CHECK(other_key.state() == FutureState::succeeded);
+  foreign.waiter().resume();
+  CHECK(first.state() == FutureState::cancelled);
+}
+
 TEST_CASE("another library may resume a method just as its scheduler stops") {
   for (int round = 0; round < 300; ++round) {
     Homes homes;

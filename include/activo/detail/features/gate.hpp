@@ -147,12 +147,8 @@ class Gate : public Feature {
     if (change != Change::recheck) release_all(home, 0);
   }
 
-  // A scheduler's drain does not wait for an errand, whose slot therefore never comes back. The
-  // waiting calls are cancelled, once no sleeping coroutine is left that could free another slot.
   bool give_up(Home& home) noexcept final {
-    const Extras& extras = *object_.extras();
-    return object_.phase() == Phase::draining && extras.errands > 0 && extras.sleeping == 0 &&
-           release_all(home, Message::doomed);
+    return is_left_to_errands(object_) && release_all(home, Message::doomed);
   }
 
   void describe(Message& message, Obstacle& obstacle) noexcept final {

@@ -41,14 +41,15 @@ class Keys final : public Feature {
     bool is_behind = false;     // An earlier call with its key has not ended.
   };
 
-  Keys() noexcept
-      : Feature(keys_id, hears_sent | hears_due | hears_turn | hears_start | hears_end) {}
+  explicit Keys(const Object& pool) noexcept
+      : Feature(keys_id, hears_sent | hears_due | hears_turn | hears_start | hears_end),
+        pool_(pool) {}
 
   static void add_to(Object& object) {
     Atomic<bool>& has_keys = static_cast<PoolObject<Unused>&>(object).has_keys;
     if (has_keys.load(std::memory_order_acquire)) return;
     const Locked home{object};
-    if (!object.extras()->find(keys_id)) home->add_feature(object, std::make_unique<Keys>());
+    if (!object.extras()->find(keys_id)) home->add_feature(object, std::make_unique<Keys>(object));
     has_keys.store(true, std::memory_order_release);
   }
 
@@ -130,6 +131,19 @@ class Keys final : public Feature {
       let_go(second.call), home.make_ready(second.call);
   }
 
+  bool give_up(Home& home) noexcept override {
+    if (held == 0 || !is_left_to_errands(pool_)) return false;
+    for (auto& [key, line] : lines_) {
+      for (Ticket* at = line.later.first(); at; at = line.later.after(*at)) {
+        if (at->call.stage() != Message::Stage::held) continue;
+        let_go(at->call);
+        at->call.mark(Message::doomed);
+        home.push_ready(at->call);
+      }
+    }
+    return true;
+  }
+
   // The line in which the message waits for an earlier one, if any. A call that has not been
   // admitted yet will be behind any that has its key.
   const Line* line_before(Message& message) const noexcept {
@@ -158,6 +172,7 @@ class Keys final : public Feature {
     return true;
   }
 
+  const Object& pool_;
   Lines lines_;
   std::size_t backlog_ = 0;  // How many calls are behind another.
 };

@@ -18,6 +18,14 @@ inline Ref<Object> object_with_permits(State& work) noexcept {
   return found;
 }
 
+// For Feature::give_up(): whether to cancel the messages that wait for a permit. A scheduler's
+// drain does not wait for an errand, whose permit therefore never comes back. A sleeper may still
+// free one.
+inline bool is_left_to_errands(const Object& object) noexcept {
+  const Extras& extras = *object.extras();
+  return object.phase() == Phase::draining && extras.errands > 0 && extras.sleeping == 0;
+}
+
 // Fails the work by which `holder` waits for its own permit, if there is any. The caller holds no
 // lock. `watch`, if any, hears of changes beyond a permit. Defined in features/cycles.hpp.
 ACTIVO_DETAIL_ON_USE
