@@ -273,6 +273,32 @@ TEST_CASE_METHOD(Linked, "an object's drain cancels a read, and the coroutine ca
   CHECK(asio::read(client, asio::buffer(bytes, 3)) == 3);
 }
 
+TEST_CASE_METHOD(Linked, "an object's shutdown waits while the call that it awaits ends a read") {
+  Life life;
+  Scheduler elsewhere;
+  const Promise<void> unset;
+  const auto reader = make_active<Log>(elsewhere);
+  const auto log = make_active<Log>(scheduler);
+  const auto call = log.call([&](Log&) -> Future<void> {
+    const Life::Token frame = life.token();
+    co_await reader.call([&](Log& own) -> Future<void> {
+      for (int i = 0; i < 3; ++i) {
+        try {
+          if (i < 2) co_await read_into_frame(server);
+          if (i == 2) co_await unset.future();
+        } catch (const Cancelled&) {
+          own.add(life.over() ? 0 : 1);
+        }
+      }
+    });
+  });
+  scheduler.wait_idle();
+  elsewhere.wait_idle();
+  result(log.shutdown(GENERATE(Shutdown::drain, Shutdown::cancel)));
+  CHECK(call.ready());
+  CHECK(reader.call(&Log::all).get() == Ints{1, 1, 1});
+}
+
 TEST_CASE_METHOD(Linked, "a cancelled read that never lands keeps no scheduler from stopping") {
   stop();
   const auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1));

@@ -101,7 +101,7 @@ class AsioOperation final : public Value<T>, public Pooled<AsioOperation<T, Exec
  private:
   bool is_pause() const noexcept override { return true; }
   void describe(Obstacle& obstacle, Watch& /*watch*/) override {
-    obstacle.kind = Obstacle::Kind::outside;
+    obstacle.kind = this->cancel_requested() ? Obstacle::Kind::errand : Obstacle::Kind::outside;
   }
 
   bool withdraw() noexcept override { return interrupt(false), false; }

@@ -80,15 +80,12 @@ class Leftovers final : public Value<void>, public Timed, public Pooled<Leftover
   static bool is_work(State& state) {
     if (state.is_pause()) return false;
     if (state.input(0) || state.message()) return true;
-    return state.place().host && obstacle_of(state) != Obstacle::Kind::end;
-  }
-
-  static Obstacle::Kind obstacle_of(State& state) {
+    if (!state.place().host) return false;
     Obstacle obstacle;
     Watch unused;
     Pins pins;
     pins.adopt([&] { return state.describe(obstacle, unused), obstacle.behind; });
-    return obstacle.kind;
+    return obstacle.kind != Obstacle::Kind::end;
   }
 
   // Whether `state` is a coroutine that the same shutdown unwinds, or the call of one. A cancel
@@ -108,7 +105,7 @@ class Leftovers final : public Value<void>, public Timed, public Pooled<Leftover
     const Deferral deferral;
     const bool is_sent = kept_->port().send_until_stopped(*this);
     for (std::size_t i = 0; i < work.size(); ++i) follow(links_[i], std::move(work[i]), &on_input);
-    if (!is_sent) give_up(false), dispose();
+    if (!is_sent) give_up(), dispose();
   }
 
   Link* input(std::size_t index) noexcept override {
@@ -139,23 +136,22 @@ class Leftovers final : public Value<void>, public Timed, public Pooled<Leftover
   }
 
   Ran run(Object& /*runner*/, Turn* /*turn*/) noexcept override { return FutureState::pending; }
-  void abort(std::exception_ptr&& /*error*/) noexcept override { give_up(kept_->is_closed()); }
+  void abort(std::exception_ptr&& /*error*/) noexcept override { give_up(); }
   void dispose() noexcept override { unpin(); }
 
   // No shutdown waits for the message any longer.
-  void give_up(bool is_end_awaited) noexcept {
+  void give_up() noexcept {
     for (Link& link : links_) {
       const Ref<State> source = source_of(link);
-      if (source && !must_outwait(*source, is_end_awaited) && cut_pending(link, *source))
-        count_down();
+      if (source && !must_outwait(*source) && cut_pending(link, *source)) count_down();
     }
     count_down();
   }
 
   // Whether stuck work is in the middle of code. A scheduler can stop and leave the coroutine
   // waiting for that. An object's end cannot, and may be just what the work is waiting for. So it
-  // waits only for the outside, and for the object's own coroutines.
-  bool must_outwait(State& work, bool is_end_awaited) noexcept try {
+  // waits only for interrupted operations, and for the object's own coroutines.
+  bool must_outwait(State& work) noexcept try {
     bool must = false;
     for (Walk walk{work}; State* const state = walk.next();) {
       if (state == &waiter_) return false;
@@ -163,10 +159,9 @@ class Leftovers final : public Value<void>, public Timed, public Pooled<Leftover
       const bool is_last = walk.enter(0, state->mirrors_input()) == Walk::Inputs::none;
       if (must || !state->has_started()) continue;
       if (state->borrows_arguments()) {
-        must = !is_end_awaited || state->place().object == object ||
-               obstacle_of(*state) == Obstacle::Kind::errand;
+        must = !is_in_the_way || state->place().object == object;
       } else {
-        must = is_last && (state->is_pause() || (!is_end_awaited && is_work(*state)));
+        must = is_last && (state->is_pause() || (!is_in_the_way && is_work(*state)));
       }
     }
     return must;

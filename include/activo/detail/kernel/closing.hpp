@@ -170,8 +170,10 @@ class Closing {
         return begin(queue, extras), Next::wait;
       }
       // An errand may be waiting for such a sleeper.
-      if (cut(queue, extras, [](Timed& one) { return one.lasts_through == Phase::cancelling; }))
-        return Next::wait;
+      const auto lasts = [](Timed& one) {
+        return one.is_in_the_way = one.lasts_through == Phase::cancelling;
+      };
+      if (answer != Answer::cycle && cut(queue, extras, lasts)) return Next::wait;
       if (extras.errands > 0 || give_up_held(queue, extras) || answer == Answer::cycle ||
           cut_all(queue, extras) || drop_flights(queue, extras)) {
         return Next::wait;

@@ -126,12 +126,13 @@ class Inquiry {
       bool any = false;
       for (const auto [source, follower, link] : idle_waits_) {
         State& state = follower ? *follower : *source;
+        const bool was_asked = source->cancel_requested();
         if (state.withdraw()) {
           const Deferral deferral;
           state.end(FutureState::cancelled);
           for (std::size_t i = 0; Link* const input = state.input(i); ++i) state.cut(*input);
         } else if (follower && !state.ended() && !state.stop_waiting_for(*link, *source)) {
-          continue;
+          if (source->cancel_requested() == was_asked) continue;
         }
         any = true;
       }
@@ -279,13 +280,19 @@ class Inquiry {
           return finishes() || waits_for_time(marks) ? need_of_worker(state, state.scheduler())
                                                      : Need::outside;
         case Kind::errand:
-          if (cancels()) return Need::stuck;
-          return is_inside && !scope_.object && !finishes() ? Need::stuck : Need::moving;
+          return waits_for_errand(state, marks, is_inside) ? Need::moving : Need::stuck;
         case Kind::outside:
           return Need::outside;
         default:
           return is_inside ? Need::stuck : need_of_object(obstacle);
       }
+    }
+
+    // An object's shutdown waits for errands. A scheduler's drain waits only for those of another
+    // scheduler's objects, and its cancel for none.
+    bool waits_for_errand(const State& state, unsigned marks, bool is_inside) const noexcept {
+      if (is_inside || !state.place().host) return scope_.object || finishes();
+      return !cancels() || (scope_.object && (marks & hurried) == 0);
     }
 
     // The state needs only that `host`, if there is one, goes on.

@@ -247,8 +247,9 @@ class Timed : public Detailed, public TimerNode {
   Phase lasts_through = Phase::finishing;
   // Whether it is discarded if a phase ends its sleep. Otherwise it runs.
   bool is_lost_if_woken = true;
-  bool expires = false;    // Whether the kernel enforces the deadline.
-  bool is_sorted = false;  // For TimerQueue.
+  bool expires = false;        // Whether the kernel enforces the deadline.
+  bool is_in_the_way = false;  // Its object's own shutdown has found it stuck, and has woken it.
+  bool is_sorted = false;      // For TimerQueue.
 
  protected:
   Timed(Object* to, Priority level) noexcept : Detailed(to, level, timed) {}
