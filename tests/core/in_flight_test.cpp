@@ -319,3 +319,25 @@ TEST_CASE("a cycle of two shutdowns is found, whichever of them closes it") {
   gate.open();
   CHECK(when_all(gone, also_gone).wait_for(30s));
 }
+
+TEST_CASE_METHOD(AnyScheduler, "two drains that wait for each other, and for promises, both end") {
+  const bool both_have_promise = GENERATE(true, false);
+  const Promise<void> unset;
+  const auto first = make_active<Log>(scheduler);
+  const auto second = make_active<Log>(scheduler);
+  std::vector<Future<void>> calls;
+  for (const auto* log : {&first, &second}) {
+    const Proxy<Log>& other = log == &first ? second : first;
+    calls.push_back(
+        log->call([&](Log&) { return other.call(with(when(&Log::is_open)), &Log::add, 1); }));
+    if (log == &first || both_have_promise)
+      calls.push_back(log->call([&](Log&) { return unset.future(); }));
+  }
+  scheduler.wait_idle();
+  scheduler.suspend();
+  if (GENERATE(false, true)) second.post(&Log::add, 0);  // The first drain finds it busy.
+  const auto ends = when_all(first.shutdown(), second.shutdown());
+  scheduler.resume();
+  result(ends);
+  for (const auto& call : calls) CHECK(is_cancelled(call));
+}

@@ -53,7 +53,12 @@ class Inquiry {
     // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
     for (std::size_t i = 0; i < others_.size(); ++i) {
       Examination other{*this, others_[i].scope};
-      if (other.goes_on(true) || other.has_waits_to_cancel()) return Answer::goes_on;
+      if (other.goes_on(true)) return Answer::goes_on;
+      // If both have waits to cancel, neither may leave the first move to the other.
+      if (!other.has_waits_to_cancel() || own.has_waits_to_cancel()) continue;
+      // It may be waiting for this shutdown, which was busy when it last looked.
+      others_[i].scope.host->note_cycle(others_[i].scope.object);
+      return Answer::goes_on;
     }
     if (!others_.empty() && !is_awaited_) return Answer::goes_on;
 
