@@ -141,6 +141,29 @@ TEST_CASE_METHOD(Lending, "a shutdown unwinds an inner coroutine before the one 
   CHECK(had_frame);
 }
 
+TEST_CASE_METHOD(Lending, "a drain ends although the clean-up awaits a coroutine that is stuck") {
+  std::atomic<bool> had_frame{false};
+  const auto stuck = [&]() -> Future<void> {
+    try {
+      co_await lender.shutdown();
+    } catch (const Cancelled&) {
+      had_frame = !frame.over();
+    }
+  };
+  const auto call = lender.call([&](Log&) -> Future<void> {
+    const Life::Token local = frame.token();
+    try {
+      co_await lender.shutdown();
+    } catch (const Cancelled&) {  // The clean-up follows.
+    }
+    co_await stuck();
+  });
+  scheduler.wait_idle();
+  stop(Shutdown::drain);
+  CHECK(is_cancelled(call));
+  CHECK(had_frame);
+}
+
 TEST_CASE_METHOD(Lending, "a cancelling shutdown waits for no work that may never end") {
   const int form = GENERATE(range(0, 7));
   Scheduler undriven{manual};

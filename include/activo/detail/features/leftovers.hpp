@@ -139,32 +139,49 @@ class Leftovers final : public Value<void>, public Timed, public Pooled<Leftover
   void abort(std::exception_ptr&& /*error*/) noexcept override { give_up(); }
   void dispose() noexcept override { unpin(); }
 
-  // No shutdown waits for the message any longer.
+  // Lets go of the inputs that the coroutine need not outwait, and of the message.
   void give_up() noexcept {
     for (Link& link : links_) {
       const Ref<State> source = source_of(link);
       if (source && !must_outwait(*source) && cut_pending(link, *source)) count_down();
     }
-    count_down();
+    if (!is_in_the_way || !sleep_again()) count_down();
+  }
+
+  // The object's shutdown has to go on watching the inputs that are left. Relaxed: the lock orders
+  // the load against count_down().
+  bool sleep_again() noexcept {
+    const Locked home{*kept_};
+    if (left_.load(std::memory_order_relaxed) == 1) return false;
+    is_in_the_way = false;
+    due = never;
+    unmark(doomed);
+    pin();
+    home->admit(*this);
+    return true;
   }
 
   // Whether stuck work is in the middle of code. A scheduler can stop and leave the coroutine
-  // waiting for that. An object's end cannot, and may be just what the work is waiting for. So it
-  // waits only for interrupted operations, and for the object's own coroutines.
+  // waiting for that. An object cannot end before its coroutine, so if the work is in the way of
+  // that end, only the object's own coroutines are waited for.
   bool must_outwait(State& work) noexcept try {
-    bool must = false;
+    bool has_own = false;
+    bool has_begun = false;
+    bool needs_end = is_in_the_way;
     for (Walk walk{work}; State* const state = walk.next();) {
       if (state == &waiter_) return false;
       if (state->ended()) continue;
       const bool is_last = walk.enter(0, state->mirrors_input()) == Walk::Inputs::none;
-      if (must || !state->has_started()) continue;
-      if (state->borrows_arguments()) {
-        must = !is_in_the_way || state->place().object == object;
-      } else {
-        must = is_last && (state->is_pause() || (!is_in_the_way && is_work(*state)));
+      if (!state->has_started()) continue;
+      const bool is_own = state->place().object == object;
+      has_own = has_own || (is_own && state->borrows_arguments());
+      if (state->borrows_arguments() || (is_last && (state->is_pause() || is_work(*state)))) {
+        has_begun = true;
+      } else if (is_last && is_own) {
+        needs_end = true;
       }
     }
-    return must;
+    return has_own || (has_begun && !needs_end);
   } catch (const std::bad_alloc&) {
     return true;
   }

@@ -169,13 +169,9 @@ class Closing {
         extras.phase.store(Phase::draining, std::memory_order_relaxed);
         return begin(queue, extras), Next::wait;
       }
-      // An errand may be waiting for such a sleeper.
-      const auto lasts = [](Timed& one) {
-        return one.is_in_the_way = one.lasts_through == Phase::cancelling;
-      };
-      if (answer != Answer::cycle && cut(queue, extras, lasts)) return Next::wait;
-      if (extras.errands > 0 || give_up_held(queue, extras) || answer == Answer::cycle ||
-          cut_all(queue, extras) || drop_flights(queue, extras)) {
+      const auto is_in_the_way = [](Timed& sleeper) { return sleeper.is_in_the_way = true; };
+      if (awaits_outside(extras) || give_up_held(queue, extras) || answer == Answer::cycle ||
+          cut(queue, extras, is_in_the_way) || drop_flights(queue, extras)) {
         return Next::wait;
       }
     }
@@ -185,6 +181,14 @@ class Closing {
       if (at->held > 0) return Next::wait;
     }
     return Next::destroy;
+  }
+
+  // Each message that may sleep through any phase stands for one errand, which step 5 can end.
+  static bool awaits_outside(Extras& extras) noexcept {
+    std::size_t inside = 0;
+    for_sleepers(extras,
+                 [&](Timed& one) { inside += one.lasts_through == Phase::cancelling ? 1 : 0; });
+    return extras.errands > inside;
   }
 
   // `visit` may wake the sleeper that it is given.
