@@ -341,3 +341,16 @@ TEST_CASE_METHOD(AnyScheduler, "two drains that wait for each other, and for pro
   result(ends);
   for (const auto& call : calls) CHECK(is_cancelled(call));
 }
+
+TEST_CASE(
+    "a drain cancels a wait that has one slot of a pool, while a blocked call has the other") {
+  Scheduler scheduler{3};
+  const Promise<void> unset;
+  const auto pool = make_pool<Log>(scheduler, 3, ObjectOptions{}.max_in_flight(2));
+  const auto waiting = pool.call([&](Log&) { return unset.future(); });
+  scheduler.wait_idle();
+  const auto blocked = pool.call([&](Log&) { return pool.call(&Log::is_open).get(); });
+  scheduler.shutdown();
+  CHECK(is_cancelled(waiting));
+  CHECK(!blocked.get());
+}

@@ -71,13 +71,15 @@ class BlockedThread {
   }
 
   // Whether `work` needs a thread that is blocked until the shutdown of `scope` has gone on. With
-  // `timers_run`, a wait for a time in that scope ends by itself.
-  ACTIVO_DETAIL_RARE static bool is_held_up(State& work, Place scope, bool timers_run) {
+  // `timers_run`, a wait for a time in that scope ends by itself. `permit` is one that `work` waits
+  // for.
+  ACTIVO_DETAIL_RARE static bool is_held_up(State& work, Place scope, bool timers_run,
+                                            AwaitedPermit permit = {}) {
     const std::lock_guard lock{registry().mutex};
     Search search{scope, timers_run};
-    if (!search.needs_full_site(work, {})) return false;
+    if (!search.needs_full_site(work, permit)) return false;
     search.run(nullptr);
-    return search.needs_full_site(work, {});
+    return search.needs_full_site(work, permit);
   }
 
   // Has `watch` go off when a thread blocks, or announce() is called.

@@ -279,8 +279,10 @@ class Inquiry {
       using Kind = Obstacle::Kind;
       switch (obstacle.kind) {
         case Kind::none:
-        case Kind::turn:
-          return need_of_worker(state, state.scheduler());
+        case Kind::turn: {
+          const Need need = need_of_worker(state, state.scheduler());
+          return need == Need::moving && needs_holders(state) ? Need::stuck : need;
+        }
         case Kind::time:
           return finishes() || waits_for_time(marks) ? need_of_worker(state, state.scheduler())
                                                      : Need::outside;
@@ -291,6 +293,22 @@ class Inquiry {
         default:
           return is_inside ? Need::stuck : need_of_object(obstacle);
       }
+    }
+
+    // Whether `waiting` needs a permit that no running call will give back, since those are held
+    // up. The walk then goes on to the calls in flight that have the others.
+    bool needs_holders(State& waiting) {
+      AwaitedPermits permits{walk_.pins};
+      waiting.find_permits(permits, nullptr);
+      for (const AwaitedPermit& one : permits.all) {
+        if (!one.holder &&
+            !BlockedThread<Unused>::is_held_up(waiting, scope_.place(), finishes(), one))
+          return false;
+      }
+      for (const AwaitedPermit& one : permits.all) {
+        if (one.holder && seen_holders_.insert(one.permit).second) holders_.push(one.holder);
+      }
+      return !permits.all.empty();
     }
 
     // An object's shutdown waits for errands. A scheduler's drain waits only for those of another
