@@ -3,6 +3,7 @@
 #include <random>
 
 #include "faulty_broker.hpp"
+#include "support/stderr.hpp"
 
 namespace {
 
@@ -144,6 +145,21 @@ TEST_CASE_METHOD(Simulation, "mq: a simulation may be shut down under its proces
   scheduler.on_error({});
   CHECK((unseen == 0 && tally(queue) == (how == Shutdown::finish ? "0/0/0/0" : "1/0/0/0")));
   for (const mq::Entry& left : queue.peek(mq::State::ready, 1)) CHECK(left.delivery_count == 0);
+}
+
+TEST_CASE_METHOD(Simulation, "mq: a simulation may be shut down in its processor's own step") {
+  const mq::Queue queue = broker.open("q");
+  options.on_settled = [&](const mq::Settlement&) { scheduler.shutdown(Shutdown::cancel); };
+  const auto handler = [&](mq::Delivery& job) {
+    return scheduler.timer(job.message().body == "short" ? 1s : 1h);
+  };
+  queue.send({mq::Message{"short"}, mq::Message{"long"}});
+  const std::string printed = stderr_of([&] {
+    const mq::Processor processor{scheduler, queue, handler, options};
+    scheduler.advance(2s);
+  });
+  CHECK(printed.empty());
+  CHECK(tally(queue) == "1/0/0/0");
 }
 
 TEST_CASE("mq: whatever is done to simulated processors, no job is lost and no error is unseen") {

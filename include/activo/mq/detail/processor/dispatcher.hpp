@@ -118,8 +118,9 @@ class Dispatcher {
       try {
         if (time == never) return ready_future();
         if (time <= now()) return wake(self()), ready_future();
-        alarm_ =
-            this_call::scheduler().timer(time - now()).then([weak = self().weak()] { wake(weak); });
+        const Future<void> timer = this_call::scheduler().timer(time - now());
+        if (timer.error()) return ready_future();  // A simulation has been shut down in this step.
+        alarm_ = timer.then([weak = self().weak()] { wake(weak); });
         return jobs_.size() > 0 ? alarm_ : ready_future();
       } catch (const std::bad_alloc&) {
       }
