@@ -162,6 +162,22 @@ TEST_CASE_METHOD(Simulation, "mq: a simulation may be shut down in its processor
   CHECK(tally(queue) == "1/0/0/0");
 }
 
+TEST_CASE_METHOD(Simulation, "mq: stopping ends if the simulation is shut down meanwhile") {
+  const mq::Queue queue = broker.open("q");
+  const Shutdown how = GENERATE(Shutdown::drain, Shutdown::finish, Shutdown::cancel);
+  const bool has_limit = GENERATE(false, true);
+  const std::string printed = stderr_of([&] {
+    mq::Processor processor{scheduler, queue, [&](mq::Delivery&) { return scheduler.timer(1h); },
+                            options};
+    queue.send(mq::Message{});
+    scheduler.wait_idle();
+    scheduler.timer(1s).then([&] { scheduler.shutdown(how); });
+    has_limit ? void(processor.stop_for(std::chrono::hours::max())) : processor.stop();
+  });
+  CHECK(printed.empty());
+  CHECK(tally(queue) == (how == Shutdown::finish ? "0/0/0/0" : "1/0/0/0"));
+}
+
 TEST_CASE("mq: whatever is done to simulated processors, no job is lost and no error is unseen") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);

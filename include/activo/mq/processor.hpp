@@ -66,7 +66,7 @@ class Processor {
   void stop() {
     controls_->stopping = true;
     if (!detail::Dispatcher::wake(dispatcher_) || is_own_call()) return;
-    const Future<void> stopped = controls_->stopped.future();
+    const Future<void> stopped = or_shutdown(controls_->stopped.future());
     if (!detail::is_in_call()) return wait(stopped, detail::century);
     // The call is refused if the dispatcher has ended meanwhile.
     const auto work =
@@ -90,7 +90,7 @@ class Processor {
     if (is_own_call()) return false;
     // The broker may be slow to take messages back. The caller has a deadline, so the broker gets
     // only five seconds more.
-    if (may_wait) wait(result, detail::bounded(limit) + std::chrono::seconds{5});
+    if (may_wait) wait(or_shutdown(result), detail::bounded(limit) + std::chrono::seconds{5});
     return result.ready() && result.get();
   }
 
@@ -145,9 +145,19 @@ class Processor {
 
   bool is_own_call() const { return this_call::object_name() == controls_->name; }
 
-  // If the handlers' scheduler is one that this thread drives, it does so meanwhile.
+  // Ends when `answer` does, or when the shutdown of a simulation has left no dispatcher to give
+  // it. That shutdown cancels a call which can never start.
   template <class T>
-  void wait(const Future<T>& future, Clock::duration limit) const {
+  Future<void> or_shutdown(const Future<T>& answer) const {
+    const auto ignore = [](const auto&... /*any*/) {};
+    if (home_) return when_any(answer).then(ignore);
+    const Future<void> held =
+        dispatcher_.call(with(when([](const detail::Dispatcher&) { return false; })), ignore);
+    return when_any(answer, held.recover(ignore)).then(ignore);
+  }
+
+  // If the handlers' scheduler is one that this thread drives, it does so meanwhile.
+  void wait(const Future<void>& future, Clock::duration limit) const {
     if (!home_ || controls_->handlers.has_threads())
       return limit >= detail::century ? future.wait() : void(future.wait_for(limit));
     const Clock::time_point end = Clock::now() + limit;
