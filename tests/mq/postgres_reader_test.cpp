@@ -109,6 +109,23 @@ TEST_CASE_METHOD(Reading, "postgres: a result shows as soon as the user's transa
   CHECK(queue.find("job").value().result == "result");
 }
 
+TEST_CASE_METHOD(Reading, "postgres: a job that an open transaction has completed is not dead") {
+  const mq::Queue seen = mq::PostgresBroker{server.address_of("reader")}.open("q");
+  queue.send(mq::Message{"", "job"});
+  queue.receive(0s).value().abandon();
+  mq::Delivery last = queue.receive(0s).value();
+  user.run("BEGIN");
+  user.complete(broker, last, "result");
+  set_clock(1h + 70s);
+  CHECK(found("job") == "locked");
+  CHECK(all_of(seen) == all_of(queue));
+  user.run("ROLLBACK");
+  CHECK(found("job") == "dead|the lock expired");
+  user.run("BEGIN; SELECT activo_find('q', 'job')");
+  CHECK(user.run("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND "
+                 "pid = pg_backend_pid()") == "0");
+}
+
 TEST_CASE_METHOD(Reading, "postgres: a role whose transactions are read-only can look too") {
   server.ask("ALTER ROLE reader SET default_transaction_read_only = on");
   queue.send(mq::Message{"", "job"});

@@ -41,6 +41,14 @@ BEGIN
     UNION SELECT abs(number) FROM activo_messages WHERE queue = q AND stage - 1 <> 0 AND due <= t);
 END $$;
 
+-- Whether another's open transaction has completed the message.
+CREATE FUNCTION activo_is_completing(c activo_queues, n int8) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+  IF NOT pg_try_advisory_xact_lock_shared(c.identity + 67 + n) THEN RETURN true; END IF;
+  RAISE SQLSTATE 'AQ003';  -- Releases the lock.
+EXCEPTION WHEN SQLSTATE 'AQ003' THEN RETURN false;
+END $$;
+
 -- The row as activo_move_on() would leave it. One that it would delete is in stage 6.
 CREATE FUNCTION activo_moved_on(c activo_queues, m activo_messages, t int8) RETURNS activo_messages
 LANGUAGE plpgsql STABLE AS $$
@@ -52,7 +60,10 @@ BEGIN
   END IF;
   IF m.stage = 5 THEN m.stage := 7; m.due := m.due + c.keep_completed; END IF;
   IF (m.due <= t) IS NOT TRUE THEN RETURN m; END IF;
-  IF m.stage = 1 THEN m.error := 'the lock expired'; END IF;
+  IF m.stage = 1 THEN
+    IF activo_is_completing(c, m.number) THEN RETURN m; END IF;
+    m.error := 'the lock expired';
+  END IF;
   IF m.stage > 5 THEN
     m.stage := 6;
   ELSIF m.stage = 1 AND NOT m.together AND m.deliveries >= c.max_deliveries THEN
