@@ -109,6 +109,27 @@ TEST_CASE_METHOD(Reading, "postgres: a result shows as soon as the user's transa
   CHECK(queue.find("job").value().result == "result");
 }
 
+// The commit comes between the two statements of a look, after the work that was due.
+TEST_CASE_METHOD(Reading,
+                 "postgres: a job is not missing while its completion is being committed") {
+  queue.send(mq::Message{"", "job", {}, {}, "s"});
+  mq::Delivery job = queue.receive(0s).value();
+  user.run(R"(ALTER FUNCTION activo_catch_up RENAME TO catch_up;
+    CREATE FUNCTION activo_catch_up(int8, int8, int8, INOUT asked int8, OUT moved int8)
+    LANGUAGE plpgsql AS 'BEGIN
+      SELECT * INTO asked, moved FROM catch_up($1, $2, $3, $4);
+      PERFORM pg_advisory_xact_lock_shared(7);
+    END')");
+  user.run("BEGIN; SELECT pg_advisory_xact_lock(7)");
+  user.complete(broker, job, "result");
+  auto entry = std::async(std::launch::async, [&] { return queue.find("job"); });
+  auto counts = std::async(std::launch::async, [&] { return queue.counts(); });
+  server.await_waiters(2);
+  user.run("COMMIT");
+  CHECK(entry.get().value_or(mq::Entry{}).result == "result");
+  CHECK(counts.get().completed == 1);
+}
+
 TEST_CASE_METHOD(Reading, "postgres: a job that an open transaction has completed is not dead") {
   const mq::Queue seen = mq::PostgresBroker{server.address_of("reader")}.open("q");
   queue.send(mq::Message{"", "job"});

@@ -133,7 +133,7 @@ BEGIN
     -- A message that has a receipt still looks locked, but has left the queue.
     PERFORM activo_add_length(c, ready + locked + scheduled - (
       SELECT count(*) FROM activo_messages WHERE number < 0 AND queue + 0 = c.id))
-    FROM activo_count(c.id);
+    FROM activo_count(c);
   END IF;
   UPDATE activo_queues SET lock_duration = v[1], max_deliveries = v[2], max_length = v[3],
     max_body_size = v[4], duplicate_window = v[5], max_locked = v[6], rate_limit = v[7],

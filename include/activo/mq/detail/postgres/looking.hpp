@@ -98,25 +98,27 @@ BEGIN
       AND m.number + 0 > after AND seen.stage = ANY (stages) ORDER BY m.number LIMIT most;
 END $$;
 
--- The newest message with this id, or no row.
-CREATE FUNCTION activo_with_id(c activo_queues, is_stale bool, wanted bytea)
-RETURNS SETOF activo_messages LANGUAGE plpgsql AS $$
+-- The newest message with this id, or no row. Even just after activo_catch_up(), a user's commit
+-- may have left it due. The function is STABLE so that one snapshot shows the row and its receipt.
+CREATE FUNCTION activo_with_id(c activo_queues, wanted bytea, t int8)
+RETURNS SETOF activo_messages LANGUAGE plpgsql STABLE AS $$
 DECLARE m activo_messages;
 BEGIN
   FOR m IN SELECT * FROM activo_messages WHERE queue = c.id AND id = wanted AND id <> ''
            ORDER BY number + 0 DESC
   LOOP
-    IF is_stale THEN m := activo_moved_on(c, m, activo_now()); END IF;
-    CONTINUE WHEN m.stage IN (5, 6);
+    m := activo_moved_on(c, m, t);
+    CONTINUE WHEN m.stage = 6;
     RETURN NEXT m;
     RETURN;
   END LOOP;
 END $$;
 
-CREATE FUNCTION activo_entry(who int8, known int8, patience int8, is_stale bool, wanted bytea)
+CREATE FUNCTION activo_entry(who int8, known int8, patience int8, wanted bytea)
 RETURNS SETOF activo_messages LANGUAGE plpgsql AS $$
+DECLARE c activo_queues := activo_enter(who, known, patience); t int8 := activo_now();
 BEGIN
-  RETURN QUERY SELECT * FROM activo_with_id(activo_enter(who, known, patience), is_stale, wanted);
+  RETURN QUERY SELECT * FROM activo_with_id(c, wanted, t);
 END $$;
 
 -- Bytes as text. If they are not valid as that, those outside ASCII are escaped.
@@ -129,7 +131,7 @@ END $$;
 
 CREATE FUNCTION activo_find(queue text, id text)
 RETURNS TABLE (state text, checkpoint bytea, result bytea, last_error text) LANGUAGE plpgsql AS $$
-DECLARE c activo_queues;
+DECLARE c activo_queues; t int8 := activo_now();
 BEGIN
   SELECT * INTO c FROM activo_queues WHERE name = queue AND name NOT LIKE '%#%';
   IF NOT FOUND THEN
@@ -141,12 +143,13 @@ BEGIN
   RETURN QUERY SELECT CASE m.stage WHEN 1 THEN 'locked' WHEN 2 THEN 'scheduled' WHEN 4 THEN 'dead'
                                    WHEN 7 THEN 'completed' ELSE 'ready' END,
       nullif(m.checkpoint, ''), nullif(m.result, ''), activo_text(m.error)
-    FROM activo_with_id(c, true, convert_to(activo_find.id, 'UTF8')) m;
+    FROM activo_with_id(c, convert_to(activo_find.id, 'UTF8'), t) m;
 END $$;
 
 -- `waiting` is the time since which a ready message has waited, and `held` the same for a lock.
-CREATE FUNCTION activo_count(q int8, OUT ready int8, OUT locked int8, OUT scheduled int8,
+CREATE FUNCTION activo_count(c activo_queues, OUT ready int8, OUT locked int8, OUT scheduled int8,
   OUT dead int8, OUT waiting int8, OUT completed int8, OUT held int8) LANGUAGE plpgsql AS $$
+DECLARE q int8 := c.id;
 BEGIN
   SELECT a.n + b.behind, l.n, b.scheduled, b.dead, a.since, b.completed, l.since
   INTO ready, locked, scheduled, dead, waiting, completed, held FROM
@@ -156,7 +159,8 @@ BEGIN
      WHERE queue = q AND stage = 1) l,
     (SELECT count(*) FILTER (WHERE stage = 2) AS scheduled,
             count(*) FILTER (WHERE stage = 3) AS behind, count(*) FILTER (WHERE stage = 4) AS dead,
-            count(*) FILTER (WHERE stage = 7) AS completed
+            count(*) FILTER (WHERE stage = 7 OR stage = 5 AND number > 0 AND c.keep_completed > 0)
+              AS completed
      FROM activo_messages WHERE queue = q AND stage > 1 AND stage + 0 > 1) b;
 END $$;
 
@@ -187,7 +191,7 @@ BEGIN
   IF is_stale THEN
     SELECT * INTO n FROM activo_count_moved_on(c, activo_now());
   ELSE
-    SELECT * INTO n FROM activo_count(c.id);
+    SELECT * INTO n FROM activo_count(c);
   END IF;
   RETURN QUERY SELECT n.ready, n.locked, n.scheduled, n.dead, activo_now() - n.waiting, n.completed,
     activo_now() - n.held;

@@ -115,8 +115,8 @@ class PostgresStore final : public ManagedStore {
   }
 
   std::optional<Entry> find(const std::string& id) override {
-    const Rows rows = queue_.run(ACTIVO_DETAIL_ENTRY "FROM activo_entry($1, $2, $3, $4, $5)",
-                                 prepare_to_look(), id);
+    queue_.catch_up();
+    const Rows rows = queue_.run(ACTIVO_DETAIL_ENTRY "FROM activo_entry($1, $2, $3, $4)", id);
     return rows.size() == 0 ? std::nullopt : std::optional{entry_in(rows, 0)};
   }
 
