@@ -147,6 +147,17 @@ TEST_CASE_METHOD(Reading, "postgres: a job that an open transaction has complete
                  "pid = pg_backend_pid()") == "0");
 }
 
+TEST_CASE_METHOD(PostgresFixture, "postgres: activo_find does not age what an old snapshot shows") {
+  const mq::Queue queue = broker.open("q", {50ms, 1});
+  queue.send(mq::Message{"", "job"});
+  user.run("BEGIN ISOLATION LEVEL REPEATABLE READ");
+  const mq::Delivery job = queue.receive(0s).value();
+  // Whether the lock is renewed from here on, the snapshot cannot show.
+  REQUIRE(eventually(
+      [&] { return user.run("SELECT due < activo_now() FROM activo_messages") == "t"; }));
+  CHECK(user.run("SELECT state FROM activo_find('q', 'job')") == "locked");
+}
+
 TEST_CASE_METHOD(Reading, "postgres: a role whose transactions are read-only can look too") {
   server.ask("ALTER ROLE reader SET default_transaction_read_only = on");
   queue.send(mq::Message{"", "job"});

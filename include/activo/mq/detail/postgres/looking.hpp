@@ -58,7 +58,10 @@ BEGIN
     SELECT result, due INTO receipt FROM activo_messages WHERE number = -m.number;
     IF FOUND THEN m.stage := 5; m.result := receipt.result; m.due := receipt.due; END IF;
   END IF;
-  IF m.stage = 5 THEN m.stage := 7; m.due := m.due + c.keep_completed; END IF;
+  IF m.stage = 5 THEN
+    m.stage := CASE c.keep_completed WHEN 0 THEN 6 ELSE 7 END;
+    m.due := m.due + c.keep_completed;
+  END IF;
   IF (m.due <= t) IS NOT TRUE THEN RETURN m; END IF;
   IF m.stage = 1 THEN
     IF activo_is_completing(c, m.number) THEN RETURN m; END IF;
@@ -139,6 +142,10 @@ BEGIN
   ELSIF position('activo partition ' IN c.label) = 1 THEN
     RAISE invalid_parameter_value USING MESSAGE =
       'activo_find: the queue is one partition of several, so ask through a PartitionedBroker';
+  END IF;
+  -- An old snapshot shows no later claim or renewal, so time must stand still for it too.
+  IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+    t := least(t, (date_part('epoch', transaction_timestamp()) * 1000)::int8);
   END IF;
   RETURN QUERY SELECT CASE m.stage WHEN 1 THEN 'locked' WHEN 2 THEN 'scheduled' WHEN 4 THEN 'dead'
                                    WHEN 7 THEN 'completed' ELSE 'ready' END,
