@@ -19,6 +19,7 @@ class Transactions {
     check_a_processor();
     check_a_removal_after_a_rollback();
     check_results();
+    check_a_removal_after_a_commit();
     check_a_release_after_a_rollback();
   }
 
@@ -76,6 +77,41 @@ class Transactions {
       CHECK((kept.state == mq::State::completed && kept.result == "done"));
       CHECK(mq::detail::checks::drain(queue) == "next");
     }
+  }
+
+  // Nothing looks at the queue between a commit and the removal.
+  void check_a_removal_after_a_commit() {
+    mq::QueueOptions options{60s, 10, 2};
+    options.keep_completed = 1h;
+    const mq::Queue queue = broker_->open("kept", options);
+    const auto complete_next = [&](bool renews) {
+      mq::Delivery job = queue.receive(0s).value();
+      const std::int64_t number = queue.find("id").value().number;
+      user_.run(user_.sqlite ? "SELECT 1" : "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+      if (renews) job.renew();
+      user_.complete(*broker_, job);
+      if (!user_.sqlite) user_.run("COMMIT");
+      return number;
+    };
+    const mq::Message job{"job", "id", {}, {}, "s"};
+    for (const bool renews : {false, true}) {
+      CAPTURE(renews);
+      queue.send({job, in_session("next")});
+      CHECK(queue.remove(complete_next(renews)));
+      CHECK(!queue.find("id"));
+      CHECK(drain(queue) == "next");
+    }
+    // An older message has the id too, and its removal must not let a duplicate in.
+    options.duplicate_window = 0s;
+    queue.set_options(options);
+    queue.send(job);
+    const std::int64_t older = complete_next(false);
+    options.duplicate_window = 1h;
+    queue.set_options(options);
+    queue.send(job);
+    complete_next(false);
+    CHECK(queue.remove(older));
+    CHECK(!queue.send_if_new(job));
   }
 
   // The second delivery commits, so the message is gone by the time that the first is settled.

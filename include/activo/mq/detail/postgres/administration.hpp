@@ -32,12 +32,15 @@ BEGIN
     SELECT session FROM activo_messages WHERE number = ANY (numbers)));
   FOREACH n IN ARRAY numbers LOOP
     m := activo_lock_row(c, n, false);
+    IF m.stage = 5 AND c.keep_completed > 0 AND 7 = ANY (stages) THEN
+      DELETE FROM activo_messages WHERE number = -n;
+      m.stage := 7;
+    END IF;
     CONTINUE WHEN (m.stage = ANY (stages)) IS NOT TRUE;
     IF m.id <> '' THEN
       DELETE FROM activo_seen WHERE queue = c.id AND id = m.id AND NOT EXISTS (
         SELECT FROM activo_messages
-        WHERE queue = c.id AND id = m.id AND id <> '' AND number + 0 > n
-          AND stage + 0 NOT IN (5, 6));
+        WHERE queue = c.id AND id = m.id AND id <> '' AND number + 0 > n);
     END IF;
     IF m.stage = 1 THEN
       UPDATE activo_messages SET stage = 6, session = NULL, id = '', head = '', body = '',
