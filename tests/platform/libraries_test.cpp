@@ -11,3 +11,9 @@ TEST_CASE("two shared libraries behave as one") {
   running.cancel();
   CHECK(running.get());
 }
+
+TEST_CASE("a wait drives the simulations of two shared libraries") {
+  const auto first = make_first_simulation();
+  const auto second = make_second_simulation();
+  CHECK(when_all(first->timer(1h), second->timer(1h)).wait_for(2h));
+}

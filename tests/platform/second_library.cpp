@@ -14,3 +14,7 @@ activo::Future<bool> wait_for_cancel(const activo::Proxy<Shared>& object) {
 activo::Future<activo::Proxy<Shared>> ask_for_self(const activo::Proxy<Shared>& object) {
   return object.call([](Shared&) { return activo::this_call::self<Shared>(); });
 }
+
+std::unique_ptr<activo::Scheduler> make_second_simulation() {
+  return std::make_unique<activo::Scheduler>(activo::simulated);
+}

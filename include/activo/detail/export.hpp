@@ -25,6 +25,8 @@
 #endif
 
 // SHARED marks what should exist once in a process, even where shared libraries hide their symbols.
+// In a class template, mark the class: under -fvisibility-inlines-hidden, g++ ignores the mark on a
+// member.
 // UNSHARED marks what each shared library must have for itself.
 #if defined(__GNUC__) && !defined(_WIN32)
 #define ACTIVO_DETAIL_SHARED __attribute__((visibility("default")))

@@ -26,7 +26,7 @@ namespace detail {
 // A thread that is about to sleep. It is in a process-wide list for as long as this object lives.
 // No thread can leave the list during a search, so the sites that it occupies stay alive.
 ACTIVO_DETAIL_ON_USE
-class BlockedThread {
+class ACTIVO_DETAIL_SHARED BlockedThread {
  public:
   struct Seat {
     const void* site;
@@ -214,7 +214,7 @@ class BlockedThread {
 
   using Suspect = typename Search::Suspect;
 
-  ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_RARE static Registry& registry() noexcept {
+  ACTIVO_DETAIL_RARE static Registry& registry() noexcept {
     alignas(Registry) static std::array<char, sizeof(Registry)> memory;
     // It is never destroyed, because the destructors of static objects may wait too.
     static Registry& all = *new (memory.data()) Registry;

@@ -23,7 +23,7 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 ACTIVO_DETAIL_ON_USE
-class OwnedScheduler {
+class ACTIVO_DETAIL_SHARED OwnedScheduler {
   using Blocked = BlockedThread<Unused>;
   using Seats = typename Blocked::Seats;
 
@@ -112,7 +112,7 @@ class OwnedScheduler {
     List<OwnedScheduler> schedulers;
   };
 
-  ACTIVO_DETAIL_SHARED static Owned& owned_by(std::uint64_t thread) noexcept {
+  static Owned& owned_by(std::uint64_t thread) noexcept {
     static std::array<Owned, 61> lists;
     return lists[static_cast<std::size_t>(thread % lists.size())];
   }
