@@ -8,3 +8,5 @@ activo::Proxy<Shared> make_shared_object() {
 std::unique_ptr<activo::Scheduler> make_first_simulation() {
   return std::make_unique<activo::Scheduler>(activo::simulated);
 }
+
+ErrorTypes first_error_types() { return error_types(); }

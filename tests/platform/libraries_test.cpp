@@ -17,3 +17,8 @@ TEST_CASE("a wait drives the simulations of two shared libraries") {
   const auto second = make_second_simulation();
   CHECK(when_all(first->timer(1h), second->timer(1h)).wait_for(2h));
 }
+
+// libc++ catches an exception only by the very type_info that it was thrown with.
+TEST_CASE("two shared libraries have the same types for a store's errors") {
+  CHECK(first_error_types() == second_error_types());
+}

@@ -18,3 +18,5 @@ activo::Future<activo::Proxy<Shared>> ask_for_self(const activo::Proxy<Shared>& 
 std::unique_ptr<activo::Scheduler> make_second_simulation() {
   return std::make_unique<activo::Scheduler>(activo::simulated);
 }
+
+ErrorTypes second_error_types() { return error_types(); }

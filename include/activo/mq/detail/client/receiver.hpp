@@ -29,7 +29,7 @@ using Action = Store::Action;
 using Change = Store::Change;
 
 // The error of a change that cannot be made until the transaction of a complete_in has ended.
-class InOpenTransaction : public BrokerError {
+class ACTIVO_DETAIL_SHARED InOpenTransaction : public BrokerError {
  public:
   InOpenTransaction()
       : BrokerError(
@@ -38,10 +38,10 @@ class InOpenTransaction : public BrokerError {
 
 // A store's answer to a change whose message has been removed or released, so that no complete_in
 // has committed for it. LockedMessage::note_answer takes it away again, so no user sees it.
-class GoneWithoutCommit : public LockLost {};
+class ACTIVO_DETAIL_SHARED GoneWithoutCommit : public LockLost {};
 
 // Another process has kept the store to itself for a while. A receive with time left tries again.
-class StoreBusy : public BrokerError {
+class ACTIVO_DETAIL_SHARED StoreBusy : public BrokerError {
  public:
   using BrokerError::BrokerError;
 };
