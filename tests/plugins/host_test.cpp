@@ -7,9 +7,11 @@
 
 #include "plugin.hpp"
 #include "support/support.hpp"
+#include "visitor.hpp"
 
 namespace {
 
+template <class Offer = Plugin>
 class Loaded {
  public:
   explicit Loaded(const std::string& path) : library_(dlopen(path.c_str(), RTLD_NOW)) {
@@ -19,11 +21,13 @@ class Loaded {
   Loaded& operator=(const Loaded&) = delete;
   ~Loaded() { dlclose(library_); }
 
-  const Plugin* operator->() const { return static_cast<Plugin*>(dlsym(library_, "plugin")); }
+  const Offer* operator->() const { return static_cast<Offer*>(dlsym(library_, "plugin")); }
 
  private:
   void* library_;
 };
+
+bool is_visitor_gone() { return dlopen(VISITOR, RTLD_NOW | RTLD_NOLOAD) == nullptr; }
 
 long heap_in_use() {
   const auto info = mallinfo2();
@@ -84,4 +88,21 @@ TEST_CASE("this_call works in a plugin of the same release, and no other shares 
   CHECK(counter.call([&](Counter&) { return same->self(); }).get() == counter);
   CHECK(!counter.call([&](Counter&) { return other->is_in_a_call(); }).get());
   CHECK(counter.call([&](Counter&) { return other->work_alone(); }).get() == 999);
+}
+
+TEST_CASE("a thread can wait after a plugin that ran on it has been unloaded") {
+  const bool simulates = GENERATE(false, true);
+  Scheduler scheduler{1};
+  Scheduler timers{1};
+  const auto worker = make_active<Counter>(scheduler);
+  {
+    const Loaded<Visitor> plugin{VISITOR};
+    const auto visit = simulates ? plugin->simulate : plugin->run_continuation;
+    CHECK(visit() == 7);
+    CHECK(worker.call([&](Counter&) { return visit(); }).get() == 7);
+  }
+  REQUIRE(is_visitor_gone());
+  const auto wait = [&] { return timers.timer(20ms).then([] { return 7; }).get(); };
+  CHECK(wait() == 7);
+  CHECK(worker.call([&](Counter&) { return wait(); }).get() == 7);
 }

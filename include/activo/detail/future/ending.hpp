@@ -150,9 +150,10 @@ struct Ending {
 ACTIVO_DETAIL_NOINLINE ACTIVO_DETAIL_COMPILED void Deferral::run_first(
     Chain<Link>& queue) noexcept {
   Context& here = context();
+  // Code that is in use stays, because this copy may be a plugin's, and be unloaded.
+  if (!here.waiter && !here.continuation) here.code = &future_code;
   RunningContinuation running{queue, here.continuation};
   here.continuation = &running;
-  here.code = &future_code;
   const bool was_guest = std::exchange(here.is_guest, true);
   const bool was_deferring = std::exchange(here.deferring, true);
   const Host* const reported_to = here.reports_to;

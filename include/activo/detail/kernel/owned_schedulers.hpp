@@ -22,6 +22,11 @@ namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
+// Sets Context::waiter and Context::code, which the thread keeps after its scheduler has gone. So a
+// plugin, which may be unloaded, calls the program's copy of this function.
+template <class Unused>
+ACTIVO_DETAIL_SHARED ACTIVO_DETAIL_NOINLINE void become_waiter() noexcept;
+
 ACTIVO_DETAIL_ON_USE
 class ACTIVO_DETAIL_SHARED OwnedScheduler {
   using Blocked = BlockedThread<Unused>;
@@ -195,8 +200,7 @@ class ACTIVO_DETAIL_SHARED OwnedScheduler {
   }
 
   void enlist() noexcept {
-    context().waiter = &wait;
-    context().code = &future_code;
+    become_waiter<Unused>();
     is_listed_ = true;
     Owned& owned = owned_by(thread_serial());
     const std::lock_guard lock{owned.mutex};
@@ -258,6 +262,12 @@ class ACTIVO_DETAIL_SHARED OwnedScheduler {
   Atomic<std::uint64_t> owner_{thread_serial()};
   Atomic<bool> was_driven_{false};
 };
+
+template <class Unused>
+void become_waiter() noexcept {
+  context().waiter = &OwnedScheduler<Unused>::wait;
+  context().code = &future_code;
+}
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

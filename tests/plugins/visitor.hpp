@@ -1,0 +1,18 @@
+// What a plugin with hidden symbols offers its host. It works on the host's threads and schedulers.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "plugin.hpp"
+
+struct Visitor {
+  int (*run_continuation)();  // Returns 7.
+  int (*simulate)();          // The same, on a simulated scheduler of its own.
+  std::size_t (*count_objects)(const activo::Scheduler& scheduler);
+  // Returns how many of three jobs a processor has completed.
+  std::size_t (*process)(activo::Scheduler& simulation);
+  // Starts a periodic coroutine, and returns the object that its first tick resumes on.
+  activo::Future<std::string> (*tick)(const activo::Proxy<Counter>& counter,
+                                      const activo::Future<int>& signal);
+};
