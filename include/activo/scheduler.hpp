@@ -114,7 +114,6 @@ class Scheduler {
     controls_.abandon();
     impl_->owner.store(nullptr, std::memory_order_relaxed);
     delete timers_.load(std::memory_order_acquire);  // Pairs with the exchange in TimerObjects.
-    delete census_.load(std::memory_order_acquire);  // Pairs with the exchange in Census.
   }
 
   /// Changes the strategy, and sorts the waiting messages again.
@@ -163,7 +162,7 @@ class Scheduler {
   /// turn, and idle objects do not slow it.
   ACTIVO_DETAIL_ON_USE
   std::vector<detail::Later<ObjectStats, Unused>> objects() const {
-    return detail::Census<Unused>::in(census_).take(controls_);
+    return detail::Census<Unused>::take(controls_, seen_turns_);
   }
 
   // The functions below are for a manual or simulated scheduler, and throw std::logic_error on any
@@ -244,7 +243,7 @@ class Scheduler {
   detail::Controls& controls_;
   detail::ManualControls* manual_;  // Null if the scheduler has threads.
   detail::Atomic<detail::Attachment*> timers_{nullptr};
-  mutable detail::Atomic<detail::Attachment*> census_{nullptr};
+  mutable detail::SeenTurns seen_turns_;
 };
 
 template <class T>

@@ -72,7 +72,8 @@ class Trace {
       }
     }
     // A call in flight has no message that waits, so it shows as a count.
-    for (const ObjectStats& object : detail::Census<>{}.take(controls_)) {
+    detail::SeenTurns none;
+    for (const ObjectStats& object : detail::Census<>::take(controls_, none)) {
       if (object.in_flight == 0) continue;
       out << std::exchange(separator, ",\n") << R"({"name":")" << escaped(object.name)
           << R"(","pid":1,"tid":1,"cat":"in_flight","ph":"i","s":"p","ts":)" << micros(now - start_)

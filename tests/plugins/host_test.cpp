@@ -106,3 +106,11 @@ TEST_CASE("a thread can wait after a plugin that ran on it has been unloaded") {
   CHECK(wait() == 7);
   CHECK(worker.call([&](Counter&) { return wait(); }).get() == 7);
 }
+
+TEST_CASE("a scheduler outlives a plugin that has listed its objects") {
+  Scheduler scheduler{manual};
+  make_active<Counter>(scheduler).post([](Counter&) {});
+  CHECK(Loaded<Visitor> { VISITOR } -> count_objects(scheduler) == 1);
+  REQUIRE(is_visitor_gone());
+  CHECK(scheduler.objects().size() == 1);
+}

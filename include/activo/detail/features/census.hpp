@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -21,36 +20,29 @@ inline namespace ACTIVO_DETAIL_RELEASE {
 namespace detail {
 
 ACTIVO_DETAIL_ON_USE
-class Census final : public Attachment {
+class Census {
   using Stats = Later<ObjectStats, Unused>;
   // When each turn was first seen, by its worker and its number.
   using Turns = std::map<std::pair<Later<std::size_t, Unused>, std::uint64_t>, Clock::time_point>;
 
  public:
-  // The acq_rel that sets `slot` pairs with the acquire load.
-  static Census& in(Atomic<Attachment*>& slot) {
-    Attachment* known = slot.load(std::memory_order_acquire);
-    if (known) return static_cast<Census&>(*known);
-    auto made = std::make_unique<Census>();
-    const bool is_first =
-        slot.compare_exchange_strong(known, made.get(), std::memory_order_acq_rel);
-    return is_first ? *made.release() : static_cast<Census&>(*known);
-  }
-
   // Any thread may call this.
-  std::vector<Stats> take(Controls& controls) {
+  static std::vector<Stats> take(Controls& controls, Later<SeenTurns, Unused>& seen) {
     // The callback of on_wake may run in show_objects(), so the mutex is not held meanwhile.
-    std::unique_lock lock{mutex_};
-    Snapshot snapshot{turns_};
+    std::unique_lock lock{seen.mutex};
+    Snapshot snapshot{turns_in(seen)};
     lock.unlock();
     controls.show_objects(snapshot);
     if (snapshot.is_incomplete) throw std::bad_alloc{};
     lock.lock();
-    for (auto& [turn, since] : snapshot.turns) {
-      if (const auto known = turns_.find(turn); known != turns_.end())
-        since = (std::min)(since, known->second);
+    const Turns latest = turns_in(seen);
+    seen.turns.reserve(snapshot.turns.size());
+    seen.turns.clear();
+    for (const auto& [turn, since] : snapshot.turns) {
+      const auto known = latest.find(turn);
+      seen.turns.push_back({turn.first, turn.second,
+                            known == latest.end() ? since : (std::min)(since, known->second)});
     }
-    turns_.swap(snapshot.turns);
     lock.unlock();
 
     std::vector<Stats> all;
@@ -139,8 +131,11 @@ class Census final : public Attachment {
     stats.in_flight += extras.errands - (std::min)(extras.errands, with_permits);
   }
 
-  Later<Mutex, Unused> mutex_;  // Guards the turns.
-  Turns turns_;
+  static Turns turns_in(const Later<SeenTurns, Unused>& seen) {
+    Turns turns;
+    for (const auto& one : seen.turns) turns[{one.worker, one.number}] = one.since;
+    return turns;
+  }
 };
 
 }  // namespace detail

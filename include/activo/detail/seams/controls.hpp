@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "activo/detail/seams/order.hpp"
 #include "activo/detail/seams/port.hpp"
@@ -74,6 +75,19 @@ class Controls {
 // What a Scheduler owns for a feature.
 struct Attachment {
   virtual ~Attachment() = default;
+};
+
+// What a Scheduler keeps between snapshots of its objects. It is plain data, because the plugin
+// that takes one may be unloaded before the Scheduler is destroyed.
+struct SeenTurns {
+  struct Seen {
+    std::size_t worker;
+    std::uint64_t number;
+    Clock::time_point since;
+  };
+
+  Mutex mutex;  // Guards the turns.
+  std::vector<Seen> turns;
 };
 
 struct Kernel {
