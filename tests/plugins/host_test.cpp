@@ -114,3 +114,11 @@ TEST_CASE("a scheduler outlives a plugin that has listed its objects") {
   REQUIRE(is_visitor_gone());
   CHECK(scheduler.objects().size() == 1);
 }
+
+TEST_CASE("a plugin's processor runs in its host's simulation") {
+  const Loaded<Visitor> plugin{VISITOR};
+  Scheduler simulation{simulated};
+  const Errors errors{simulation};
+  CHECK(plugin->process(simulation) == 3);
+  CHECK(errors.texts().empty());
+}

@@ -217,11 +217,12 @@ class Dispatcher {
     const Future<Clock::time_point> ended =
         job.run.end().then([clock = controls_->clock](std::size_t) { return clock.now(); });
     // `alive` keeps the job while the work goes on. With a weak proxy as the target, the end of a
-    // simulation is no failure.
+    // simulation is no failure. In a plugin, self() is sure to work only in a call that returns a
+    // future.
     ended.then(self().weak(), [&job, alive = self()](Dispatcher& own, Clock::time_point time) {
       job.awaits_news = false;
       own.jobs_.move(job, time);
-      own.step_at(time);
+      return own.step_at(time);
     });
     job.ended = ended;
     job.awaits_news = true;
