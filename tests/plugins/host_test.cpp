@@ -122,3 +122,14 @@ TEST_CASE("a plugin's processor runs in its host's simulation") {
   CHECK(plugin->process(simulation) == 3);
   CHECK(errors.texts().empty());
 }
+
+TEST_CASE("a plugin's periodic coroutine resumes on its host's object") {
+  const Loaded<Visitor> plugin{VISITOR};
+  Scheduler simulation{simulated};
+  const auto counter = make_active<Counter>(simulation, ObjectOptions{}.name("home"));
+  const Promise<int> signal;
+  const Future<std::string> home = plugin->tick(counter, signal.future());
+  simulation.advance(90min);
+  signal.set_value(0);
+  CHECK(home.get() == "home");
+}

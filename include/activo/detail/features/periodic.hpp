@@ -53,8 +53,10 @@ class PeriodicCall : public Head, public Value<void> {
     if (!claim_to_run()) return dispose(), Ran{FutureState::pending, Ran::Then::unrun};
     Ref<State> returned;
     context().call = this;
-    const FutureState status =
-        cancel_requested() ? FutureState::cancelled : store([&] { returned = tick(); });
+    const FutureState status = cancel_requested() ? FutureState::cancelled : store([&] {
+      const OnTurnOf shown{kept_->place()};
+      returned = tick();
+    });
     context().call = nullptr;
     if (returned) {
       was_waiting_ = true;
