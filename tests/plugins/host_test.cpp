@@ -123,6 +123,12 @@ TEST_CASE("a plugin's processor runs in its host's simulation") {
   CHECK(errors.texts().empty());
 }
 
+TEST_CASE("a plugin's processor does not wait for its host's object that stops it") {
+  const Loaded<Visitor> plugin{VISITOR};
+  Scheduler scheduler{2};
+  CHECK(plugin->stop_in_call(scheduler, make_active<Counter>(scheduler)) == 0);
+}
+
 TEST_CASE("a plugin's periodic coroutine resumes on its host's object") {
   const Loaded<Visitor> plugin{VISITOR};
   Scheduler simulation{simulated};

@@ -37,6 +37,23 @@ std::size_t process(activo::Scheduler& simulation) {
   return queue.counts().completed;
 }
 
+std::size_t stop_in_call(activo::Scheduler& scheduler, const activo::Proxy<Counter>& counter) {
+  const mq::Queue queue = mq::MemoryBroker{}.open("q");
+  const activo::Promise<void> started;
+  const activo::Promise<void> released;
+  const activo::Promise<void> stopped;
+  mq::Processor processor{scheduler, queue, [&](mq::Delivery&) {
+                            started.set_value();
+                            return released.future().then(counter, [](Counter&) {});
+                          }};
+  queue.send(mq::Message{});
+  started.future().wait();
+  counter.post([&](Counter&) { released.set_value(), processor.stop(), stopped.set_value(); });
+  stopped.future().wait();
+  processor.stop();
+  return queue.counts().ready + queue.counts().locked;
+}
+
 activo::Future<void> tell_home(activo::Future<int> signal,
                                const activo::Promise<std::string>& home) {
   co_await signal;
@@ -53,4 +70,4 @@ activo::Future<std::string> tick(const activo::Proxy<Counter>& counter,
 }  // namespace
 
 extern "C" __attribute__((visibility("default")))
-const Visitor plugin{run_continuation, simulate, count_objects, process, tick};
+const Visitor plugin{run_continuation, simulate, count_objects, process, stop_in_call, tick};

@@ -12,6 +12,8 @@ struct Visitor {
   std::size_t (*count_objects)(const activo::Scheduler& scheduler);
   // Returns how many of three jobs a processor has completed.
   std::size_t (*process)(activo::Scheduler& simulation);
+  // Stops a processor in a call on the object that its job needs. Returns how many jobs are left.
+  std::size_t (*stop_in_call)(activo::Scheduler& scheduler, const activo::Proxy<Counter>& counter);
   // Starts a periodic coroutine, and returns the object that its first tick resumes on.
   activo::Future<std::string> (*tick)(const activo::Proxy<Counter>& counter,
                                       const activo::Future<int>& signal);

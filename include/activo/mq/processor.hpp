@@ -67,11 +67,11 @@ class Processor {
     controls_->stopping = true;
     if (!detail::Dispatcher::wake(dispatcher_) || is_own_call()) return;
     const Future<void> stopped = or_shutdown(controls_->stopped.future());
-    if (!detail::is_in_call()) return wait(stopped, detail::century);
+    if (!caller().is_in_call()) return wait(stopped, detail::century);
     // The call is refused if the dispatcher has ended meanwhile.
     const auto work =
         dispatcher_.call(&detail::Dispatcher::all_work).recover([](const std::exception_ptr&) {});
-    if (detail::wait_unless_needed(work)) detail::wait_unless_needed(stopped);
+    if (caller().wait_unless_needed(work)) caller().wait_unless_needed(stopped);
   }
 
   /// As stop(), but work that still runs after `limit` is cancelled, and its message goes back with
@@ -86,7 +86,8 @@ class Processor {
     while (wanted < known && !controls_->cancel_at.compare_exchange_weak(known, wanted)) {
     }
     const Future<bool> result = controls_->given_back.future();
-    const bool may_wait = detail::Dispatcher::wake(dispatcher_) && (home_ || !detail::is_in_call());
+    const bool may_wait =
+        detail::Dispatcher::wake(dispatcher_) && (home_ || !caller().is_in_call());
     if (is_own_call()) return false;
     // The broker may be slow to take messages back. The caller has a deadline, so the broker gets
     // only five seconds more.
@@ -143,6 +144,7 @@ class Processor {
     detail::Dispatcher::wake(dispatcher_);
   }
 
+  detail::Caller caller() const noexcept { return detail::Caller{controls_->handlers}; }
   bool is_own_call() const { return this_call::object_name() == controls_->name; }
 
   // Ends when `answer` does, or when the shutdown of a simulation has left no dispatcher to give
@@ -172,7 +174,7 @@ class Processor {
                            .call([](detail::Slot&) {})
                            .recover([](const std::exception_ptr&) {});
     try {
-      return detail::wait_briefly(probe), false;
+      return caller().wait_briefly(probe), false;
     } catch (const Deadlock&) {
       return true;
     }

@@ -28,6 +28,10 @@ class SchedulerView {
   bool is_simulated() const noexcept { return host_->is_simulated(); }
   bool has_threads() const noexcept { return host_->has_threads(); }
   bool is_stopping() const noexcept { return host_->is_stopping(); }
+  // The calling thread's Context in the copy of activo that has made the scheduler.
+  const activo::detail::Context& context_of_caller() const noexcept {
+    return host_->context_of_caller();
+  }
   bool operator==(const SchedulerView& other) const noexcept {
     return host_.get() == other.host_.get();
   }
