@@ -13,7 +13,8 @@ target_include_directories(other_release BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_D
 add_library(visitor MODULE visitor.cpp)
 target_link_libraries(visitor PRIVATE activo::activo)
 target_compile_options(visitor PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
-set_target_properties(visitor PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+set_target_properties(visitor PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden
+                                         VISIBILITY_INLINES_HIDDEN ON)
 
 add_library(plugin_host OBJECT host_test.cpp)
 target_include_directories(plugin_host PRIVATE ${PROJECT_SOURCE_DIR}/tests)

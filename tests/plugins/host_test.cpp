@@ -130,11 +130,11 @@ TEST_CASE("a plugin's processor does not wait for its host's object that stops i
 }
 
 TEST_CASE("a plugin's periodic coroutine resumes on its host's object") {
-  const Loaded<Visitor> plugin{VISITOR};
+  const Loaded plugin{SAME_RELEASE};
   Scheduler simulation{simulated};
   const auto counter = make_active<Counter>(simulation, ObjectOptions{}.name("home"));
   const Promise<int> signal;
-  const Future<std::string> home = plugin->tick(counter, signal.future());
+  const Future<std::string> home = plugin->tick_at_home(counter, signal.future());
   simulation.advance(90min);
   signal.set_value(0);
   CHECK(home.get() == "home");

@@ -1,6 +1,8 @@
 // A plugin for dlopen, with its own copy of activo.
 #include "plugin.hpp"
 
+#include <chrono>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -22,12 +24,27 @@ activo::Future<bool> resumes_on_same_thread(Counter& /*counter*/, activo::Future
   co_return std::this_thread::get_id() == worker;
 }
 
+activo::Future<void> tell_home(activo::Future<int> signal,
+                               const activo::Promise<std::string>& home) {
+  co_await signal;
+  home.set_value(activo::this_call::object_name());
+}
+
+activo::Future<std::string> tick_at_home(const activo::Proxy<Counter>& counter,
+                                         const activo::Future<int>& signal) {
+  const auto home = std::make_shared<activo::Promise<std::string>>();
+  counter.every(std::chrono::hours{1}, [=](Counter&) { return tell_home(signal, *home); });
+  return home->future();
+}
+
 }  // namespace
 
 extern "C" __attribute__((visibility("default")))
-const Plugin plugin{work_alone, [] { return !activo::this_call::object_name().empty(); },
+const Plugin plugin{work_alone,
+                    [] { return !activo::this_call::object_name().empty(); },
                     [](const activo::Future<int>& future) { return future.get(); },
                     [] { return activo::this_call::self<Counter>(); },
                     [](const activo::Proxy<Counter>& counter, const activo::Future<int>& signal) {
                       return counter.call(resumes_on_same_thread, signal);
-                    }};
+                    },
+                    tick_at_home};

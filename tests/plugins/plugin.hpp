@@ -1,6 +1,8 @@
 // What the plugin offers its host.
 #pragma once
 
+#include <string>
+
 #include <activo/activo.hpp>
 
 struct Counter {
@@ -17,4 +19,7 @@ struct Plugin {
   // The future says whether a method was on its object's turn after it had awaited `signal`.
   activo::Future<bool> (*await_at_home)(const activo::Proxy<Counter>& counter,
                                         const activo::Future<int>& signal);
+  // Starts a periodic coroutine, and returns the object that its first tick resumes on.
+  activo::Future<std::string> (*tick_at_home)(const activo::Proxy<Counter>& counter,
+                                              const activo::Future<int>& signal);
 };

@@ -1,10 +1,8 @@
 #include "visitor.hpp"
 
 #include <chrono>
-#include <memory>
 #include <vector>
 
-#include <activo/coroutine.hpp>
 #include <activo/mq/mq.hpp>
 
 namespace {
@@ -54,20 +52,7 @@ std::size_t stop_in_call(activo::Scheduler& scheduler, const activo::Proxy<Count
   return queue.counts().ready + queue.counts().locked;
 }
 
-activo::Future<void> tell_home(activo::Future<int> signal,
-                               const activo::Promise<std::string>& home) {
-  co_await signal;
-  home.set_value(activo::this_call::object_name());
-}
-
-activo::Future<std::string> tick(const activo::Proxy<Counter>& counter,
-                                 const activo::Future<int>& signal) {
-  const auto home = std::make_shared<activo::Promise<std::string>>();
-  counter.every(hours{1}, [=](Counter&) { return tell_home(signal, *home); });
-  return home->future();
-}
-
 }  // namespace
 
 extern "C" __attribute__((visibility("default")))
-const Visitor plugin{run_continuation, simulate, count_objects, process, stop_in_call, tick};
+const Visitor plugin{run_continuation, simulate, count_objects, process, stop_in_call};

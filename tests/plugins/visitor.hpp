@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 
 #include "plugin.hpp"
 
@@ -14,7 +13,4 @@ struct Visitor {
   std::size_t (*process)(activo::Scheduler& simulation);
   // Stops a processor in a call on the object that its job needs. Returns how many jobs are left.
   std::size_t (*stop_in_call)(activo::Scheduler& scheduler, const activo::Proxy<Counter>& counter);
-  // Starts a periodic coroutine, and returns the object that its first tick resumes on.
-  activo::Future<std::string> (*tick)(const activo::Proxy<Counter>& counter,
-                                      const activo::Future<int>& signal);
 };
