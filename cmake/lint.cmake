@@ -48,13 +48,14 @@ activo_lint_as_one(lint_tools activo_upload tool_parts activo-upload activo-jobs
                    after_macros)
 activo_lint_as_one(lint_core core_tests library_tests first_library second_library stress harness)
 activo_lint_as_one(lint_systems system_tests fault_tests released_0.1.0_queues
-                   released_0.2.0_queues)
+                   released_0.2.0_queues released_0.3.0_queues)
 activo_lint_as_one(lint_qt qt_tests qt_uploader)
 activo_lint_as_one(lint_explorer explore_tests)
 activo_lint_as_one(lint_sharing sharing_tests)
 activo_lint_as_one(lint_coroutines coroutine_tests released_0.1.0_coroutines
-                   released_0.2.0_coroutines resource_tests plugin_host same_release debuggee)
-activo_lint_as_one(lint_asio asio_tests bank_server feature_benchmarks)
+                   released_0.2.0_coroutines released_0.3.0_coroutines resource_tests plugin_host
+                   same_release debuggee)
+activo_lint_as_one(lint_asio asio_tests bank_server feature_benchmarks released_0.3.0_asio)
 foreach(unit lint_coroutines lint_asio)
   target_compile_features(${unit} PRIVATE cxx_std_20)
 endforeach()
@@ -63,4 +64,5 @@ activo_lint_as_one_apart(lint_programs released ${examples} misuse mq_worker wor
                          worker_unit_test package_user
                          package_uploader released_0.1.0_core released_0.1.0_writer
                          released_0.2.0_core released_0.2.0_upload released_0.2.0_writer
-                         static_lifetime exit_in_call padded_guard)
+                         released_0.3.0_core released_0.3.0_separate released_0.3.0_upload
+                         released_0.3.0_writer static_lifetime exit_in_call padded_guard)
