@@ -33,7 +33,7 @@ activo_test_program(core_tests ${core_sources})
 target_link_libraries(core_tests PRIVATE ${compiled})
 
 file(GLOB crossing_sources CONFIGURE_DEPENDS stress/crossing/*.cpp)
-# Compiles the pairs of features into `target`, with coroutines if the compiler has them.
+# Compiles the combinations of features into `target`, with coroutines if the compiler has them.
 function(activo_add_crossing target)
   target_sources(${target} PRIVATE ${crossing_sources})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON)

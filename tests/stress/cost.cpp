@@ -9,9 +9,8 @@
 #include <iostream>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "stress/crossing/pairs.hpp"
+#include "stress/crossing/combination.hpp"
 #include "stress/meter.hpp"
 
 namespace crossing {
@@ -24,7 +23,7 @@ struct Cost {
 };
 
 struct Trial {
-  std::vector<const Feature*> features;
+  Combination features;
   Shape shape;
   std::uint64_t seed;
 };
@@ -81,20 +80,20 @@ const Feature& simulated_scheduler() {
   });
 }
 
-bool is_measured(const Pair& pair, bool is_quick) {
-  const Traits traits = pair.first->is | pair.second->is;
+bool is_measured(const Combination& pair, bool is_quick) {
+  const Traits traits = pair[0]->is | pair[1]->is;
   if ((traits & trait::threads) != 0) return false;  // Their work cannot be counted exactly.
   // Nested waits would be suspects beside every feature, and that would double the time.
   return !is_quick || (traits & trait::nests_waits) == 0 || (traits & trait::scheduler) != 0;
 }
 
 // Returns how many of the pair's shapes cost too much.
-int check(const Pair& pair, long size, bool only_suspects) {
-  Trial trial{{pair.first, pair.second}, Shape::backlog, 0};
+int check(const Combination& pair, long size, bool only_suspects) {
+  Trial trial{pair, Shape::backlog, 0};
   const Recipe recipe = recipe_for(trial.features);
   if (!recipe.make_scheduler) trial.features.push_back(&simulated_scheduler());
-  stress::replay =
-      "To replay it, run ACTIVO_PAIR='" + pair.name() + "' stress_cost " + std::to_string(size);
+  stress::replay = "To replay it, run ACTIVO_FEATURES='" + name_of(pair) + "' stress_cost " +
+                   std::to_string(size);
   int faults = 0;
   for (const auto& [shape, name] : {std::pair{Shape::backlog, "backlog"},
                                     std::pair{Shape::fan, "fan"},
@@ -118,7 +117,7 @@ int main(int argc, char** argv) {
   const long size = is_quick ? 240 : std::stol(argv[1]);
   int pairs = 0;
   int faults = 0;
-  for (const crossing::Pair& pair : crossing::chosen_pairs()) {
+  for (const crossing::Combination& pair : crossing::pairs_with(crossing::chosen_features())) {
     if (!crossing::is_measured(pair, is_quick)) continue;
     ++pairs;
     faults += crossing::check(pair, size, is_quick);

@@ -1,7 +1,12 @@
-// stress [SECONDS]: plays random rounds (round.hpp) and pairs of features (crossing/pairs.hpp).
-// With no time given, it plays a few rounds and every pair, on fixed seeds.
-// stress PART PARTS: plays one share of those. The parts are numbered from 1.
+// stress [SECONDS]: plays random rounds (round.hpp) and combinations of two, three and four
+// features (crossing/combination.hpp). With no time given, it plays a few rounds, every pair and a
+// sample of the larger combinations, on fixed seeds. stress PART PARTS: plays one share of those.
+// The parts are numbered from 1.
+//
+// With ACTIVO_FEATURES, it plays only combinations that have those features. With ACTIVO_SEED as
+// well, it plays exactly those, in that order.
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <functional>
@@ -10,7 +15,7 @@
 #include <random>
 #include <vector>
 
-#include "stress/crossing/pairs.hpp"
+#include "stress/crossing/combination.hpp"
 #include "stress/expect.hpp"
 #include "stress/round.hpp"
 #include "support/seeds.hpp"
@@ -34,8 +39,8 @@ void play_one_round(std::uint64_t seed) {
   watch_for_a_hang([&] { play_round(seed, size); });
 }
 
-void play_one_pair(const crossing::Pair& pair, std::uint64_t seed) {
-  watch_for_a_hang([&] { crossing::play_pair(pair, seed); });
+void play_one_combination(const crossing::Combination& combination, std::uint64_t seed) {
+  watch_for_a_hang([&] { crossing::play(combination, seed); });
 }
 
 }  // namespace
@@ -43,20 +48,23 @@ void play_one_pair(const crossing::Pair& pair, std::uint64_t seed) {
 
 int main(int argc, char** argv) {
   using Clock = std::chrono::steady_clock;
-  const std::vector<crossing::Pair> pairs = crossing::chosen_pairs();
+  const crossing::Combination chosen = crossing::chosen_features();
+  const std::vector<crossing::Combination> pairs = crossing::pairs_with(chosen);
   // A replay plays only what has failed.
-  const bool has_rounds = !crossing::is_pair_chosen();
-  const bool has_pairs = crossing::is_pair_chosen() || !chosen_seed();
+  const bool has_rounds = chosen.empty();
+  const bool has_plays = !chosen.empty() || !chosen_seed();
   const bool soaks = argc == 2;
-  const std::uint64_t first = soaks ? std::random_device{}() : 1;
+  const std::uint64_t first = chosen_seed().value_or(soaks ? std::random_device{}() : 1);
   std::uint64_t rounds = 0;
   std::uint64_t plays = 0;
   const auto round_at = [&](std::uint64_t number) {
     stress::play_one_round(chosen_seed().value_or(number));
     ++rounds;
   };
-  const auto pair_at = [&](std::uint64_t number) {
-    stress::play_one_pair(pairs[number % pairs.size()], chosen_seed().value_or(number));
+  const auto play_at = [&](const crossing::Combination& base, std::size_t size,
+                           std::uint64_t number) {
+    stress::play_one_combination(chosen_seed() ? chosen : crossing::draw(base, size, number),
+                                 chosen_seed().value_or(number));
     ++plays;
   };
 
@@ -64,15 +72,26 @@ int main(int argc, char** argv) {
     const auto end = Clock::now() + std::chrono::seconds{std::stol(argv[1])};
     while (Clock::now() < end) {
       if (has_rounds) round_at(first + rounds);
-      for (int i = 0; has_pairs && i < 4; ++i) pair_at(first + plays);
+      if (!has_plays) continue;
+      // The larger combinations are far more numerous, so they get more of the time.
+      for (const std::size_t size : {2U, 3U, 3U, 3U, 4U, 4U, 4U, 4U}) {
+        play_at(chosen, size, first + plays);
+      }
     }
   } else {
     const std::uint64_t part = argc > 2 ? std::stoull(argv[1]) : 1;
     const std::uint64_t parts = argc > 2 ? std::stoull(argv[2]) : 1;
+    constexpr std::uint64_t sample = 1500;
     for (auto n = part; has_rounds && n <= 300; n += parts) round_at(n);
-    for (auto n = part; has_pairs && n <= pairs.size(); n += parts) pair_at(n);
+    // Two of three pairs get further features, which costs little.
+    for (auto n = part; has_plays && n <= pairs.size(); n += parts) {
+      play_at(pairs[n - 1], 2 + n % 3, n);
+    }
+    for (auto n = part; has_plays && n <= sample; n += parts) {
+      play_at(chosen, 3 + n % 2, pairs.size() + n);
+    }
   }
-  std::cout << rounds << " rounds, and " << plays << " plays of " << pairs.size() << " pairs of "
+  std::cout << rounds << " rounds and " << plays << " combinations of "
             << crossing::all_features().size() << " features, from seed " << first
-            << " kept every invariant\n";
+            << ", kept every invariant\n";
 }

@@ -103,7 +103,7 @@ Features coroutine_features() {
       {"coroutine that awaits calls", returns_future, returns_future, as_coroutines<await_calls>},
       {"coroutine that awaits a shield", returns_future, returns_future,
        as_coroutines<await_behind_a_shield>},
-      {"coroutine that awaits the job", 0, 0, follow_with_a_coroutine},
+      {"coroutine that awaits the job", holds_up, 0, follow_with_a_coroutine},
   };
 }
 

@@ -50,6 +50,10 @@ inline constexpr Traits cancels = 1U << 26U;
 inline constexpr Traits periodic = 1U << 27U;
 inline constexpr Traits no_threads = 1U << 28U;
 inline constexpr Traits limit = 1U << 29U;
+// The features that hold work up or end it have one of these.
+inline constexpr Traits holds_up = 1U << 30U;  // For those that have none of the others.
+inline constexpr Traits affects_waits = holds_up | capacity | origin | way | returns_future |
+                                        ending | time_limit | pool | cancels | limit;
 }  // namespace trait
 
 // What the features do at one stage of a play, in the order in which they were added.

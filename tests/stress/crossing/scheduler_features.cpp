@@ -148,7 +148,7 @@ Features scheduler_features() {
       {"set_strategy", reorders, 0, change_the_strategy},
       {"suspend and resume", 0, 0, suspend_midway},
       // A sender that waits for a suspended scheduler waits for ever, as documented.
-      {"sending while suspended", 0, blocks_sender, send_while_suspended},
+      {"sending while suspended", holds_up, blocks_sender, send_while_suspended},
       {"trace", 0, 0, record_a_trace},
       {"scheduler drains", ending, ending, stop_the_scheduler<Shutdown::drain>},
       {"scheduler finishes", ending, ending, stop_the_scheduler<Shutdown::finish>},

@@ -88,9 +88,10 @@ Features task_features() {
       {"task that starts suspended", task | reorders | upsets_priority, pool, start_suspended},
       {"on_partial", task, pool, handle_partials},
       {"retry", task, pool, retry_steps},
-      {"more_when", task, pool, wait_for_the_signal},
-      {"more_after", task, pool, sleep_between_steps},
-      {"task suspended and resumed", task | reorders | upsets_priority, pool, suspend_and_resume},
+      {"more_when", task | holds_up, pool, wait_for_the_signal},
+      {"more_after", task | holds_up, pool, sleep_between_steps},
+      {"task suspended and resumed", task | holds_up | reorders | upsets_priority, pool,
+       suspend_and_resume},
       {"task cancelled and resumed", task | reorders | upsets_priority | cancels, pool,
        cancel_and_resume},
   };
