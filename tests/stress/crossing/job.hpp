@@ -38,7 +38,7 @@ struct Job {
   std::optional<int> key;  // No other job has the same negative one.
   std::optional<int> replaces;
   bool is_guarded = false;
-  bool interleaves = false;  // This is given only to a call with no guard, key or replace.
+  bool interleaves = false;  // This is not given to a call with `replace`.
   int attempts = 1;
   bool starts_suspended = false;
 

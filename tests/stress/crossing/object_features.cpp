@@ -63,7 +63,7 @@ void limit_the_flights(Recipe& recipe) {
   recipe.object.max_in_flight(Limit);
   // A shutdown may end a call before the future that it has returned.
   recipe.on_returned.add([flights](Play& play, const Job& job, const Future<long>& future) {
-    if (job.interleaves || play.has(trait::ending)) return;
+    if ((job.interleaves && !job.replaces) || play.has(trait::ending)) return;
     const std::lock_guard lock{flights->mutex};
     auto& open = flights->returned[job.target];
     const auto has_ended = [](const Future<long>& earlier) { return earlier.ready(); };

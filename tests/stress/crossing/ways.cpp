@@ -79,17 +79,27 @@ auto with_options(const Job& job, Send send) {
                         job.tag == 0 && !job.replaces;
   if (const Pool<Subject>& pool = job.target->pool) {
     if (job.key && job.replaces) return send(pool, with(latest, key(*job.key)));
-    if (job.key) return send(pool, with(general, key(*job.key)));
     if (job.replaces) return send(pool, latest);
+    if (job.key && job.interleaves) return send(pool, with(general, key(*job.key), interleave));
+    if (job.key) return send(pool, with(general, key(*job.key)));
+    if (job.interleaves) return send(pool, with(general, interleave));
     return is_plain && !job.priority ? send(pool, with()) : send(pool, general);
   }
   const Proxy<Subject>& proxy = job.target->proxy;
   if (job.is_guarded && job.replaces) return send(proxy, with(latest, when(&Subject::is_open)));
-  if (job.is_guarded) return send(proxy, with(general, when(&Subject::is_open)));
   if (job.replaces) return send(proxy, latest);
+  const auto guarded = with(general, when(&Subject::is_open));
+  if (job.is_guarded && job.interleaves) return send(proxy, with(guarded, interleave));
+  if (job.is_guarded) return send(proxy, guarded);
   if (job.interleaves) return send(proxy, with(general, interleave));
   if (!is_plain) return send(proxy, general);
   return job.priority ? send(proxy, with(*job.priority)) : send(proxy, with());
+}
+
+// Calls `use` with `options`, and with `interleave` as well if the job has that.
+template <class Options, class Use>
+auto maybe_interleaved(const Job& job, const Options& options, Use use) {
+  return job.interleaves ? use(with(options, interleave)) : use(options);
 }
 
 // Calls `send(handle, options, work)`.
@@ -150,10 +160,10 @@ Future<long> send_periodic(Play& play, Job& job) {
     return play.recipe.returned ? handle.every(moment, options, WorkWithFuture{witness})
                                 : handle.every(moment, options, Work{witness});
   };
-  const auto options = periodic_options(job);
-  const Future<void> ticking =
-      job.is_guarded ? every(job.target->proxy, with(options, when(&Subject::is_open)))
-                     : job.target->visit([&](const auto& to) { return every(to, options); });
+  const auto ticking = maybe_interleaved(job, periodic_options(job), [&](const auto& options) {
+    return job.is_guarded ? every(job.target->proxy, with(options, when(&Subject::is_open)))
+                          : job.target->visit([&](const auto& to) { return every(to, options); });
+  });
   return ticking.then([] { return 0L; }).recover([&job](const std::exception_ptr& error) {
     try {
       std::rethrow_exception(error);
@@ -172,9 +182,11 @@ Future<long> send_task(Play& play, Job& job) {
     return job.starts_suspended ? job.target->proxy.start(with(options, suspended), step)
                                 : job.target->proxy.start(options, step);
   };
-  const auto options = with(general_options(job), retry(job.attempts, moment));
-  job.task =
-      job.is_guarded ? start_with(with(options, when(&Subject::is_open))) : start_with(options);
+  const auto retried = with(general_options(job), retry(job.attempts, moment));
+  job.task = maybe_interleaved(job, retried, [&](const auto& options) {
+    return job.is_guarded ? start_with(with(options, when(&Subject::is_open)))
+                          : start_with(options);
+  });
   return job.task.future();
 }
 
