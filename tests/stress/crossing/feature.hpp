@@ -2,6 +2,7 @@
 // other features it cannot be combined with.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -14,44 +15,47 @@ namespace crossing {
 class Play;
 struct Witness;
 
-using Traits = unsigned;
+using Traits = std::uint64_t;
 
 namespace trait {
 // A play has one choice of each of these.
-inline constexpr Traits scheduler = 1U << 0U;
-inline constexpr Traits strategy = 1U << 1U;
-inline constexpr Traits own_strategy = 1U << 2U;
-inline constexpr Traits capacity = 1U << 3U;
-inline constexpr Traits origin = 1U << 4U;
-inline constexpr Traits way = 1U << 5U;  // Any way of sending but `call` and `start`.
-inline constexpr Traits returns_future = 1U << 6U;
-inline constexpr Traits ending = 1U << 7U;
-inline constexpr Traits time_limit = 1U << 8U;
+inline constexpr Traits scheduler = 1ULL << 0U;
+inline constexpr Traits strategy = 1ULL << 1U;
+inline constexpr Traits own_strategy = 1ULL << 2U;
+inline constexpr Traits capacity = 1ULL << 3U;
+inline constexpr Traits origin = 1ULL << 4U;
+inline constexpr Traits way = 1ULL << 5U;  // Any way of sending but `call` and `start`.
+inline constexpr Traits returns_future = 1ULL << 6U;
+inline constexpr Traits time_limit = 1ULL << 7U;
 // Features that exclude each other name these.
-inline constexpr Traits threads = 1U << 9U;
-inline constexpr Traits real_time = 1U << 10U;
-inline constexpr Traits pool = 1U << 11U;
-inline constexpr Traits task = 1U << 12U;
-inline constexpr Traits option = 1U << 13U;
-inline constexpr Traits call_option = 1U << 14U;  // One that `every` does not take.
-inline constexpr Traits blocks_sender = 1U << 15U;
-inline constexpr Traits many_objects = 1U << 16U;
-inline constexpr Traits never_built = 1U << 17U;
-inline constexpr Traits weak = 1U << 18U;
+inline constexpr Traits threads = 1ULL << 8U;
+inline constexpr Traits real_time = 1ULL << 9U;
+inline constexpr Traits pool = 1ULL << 10U;
+inline constexpr Traits task = 1ULL << 11U;
+inline constexpr Traits option = 1ULL << 12U;
+inline constexpr Traits call_option = 1ULL << 13U;  // One that `every` does not take.
+inline constexpr Traits blocks_sender = 1ULL << 14U;
+inline constexpr Traits many_objects = 1ULL << 15U;
+inline constexpr Traits never_built = 1ULL << 16U;
+inline constexpr Traits stops_objects = 1ULL << 17U;
+inline constexpr Traits drops_proxies = 1ULL << 18U;
+inline constexpr Traits stops_scheduler = 1ULL << 19U;
+inline constexpr Traits weak = 1ULL << 20U;
 // A play and its checks ask for these.
-inline constexpr Traits reorders = 1U << 19U;
-inline constexpr Traits upsets_priority = 1U << 20U;  // Jobs may not run by their own priorities.
-inline constexpr Traits derived = 1U << 21U;
-inline constexpr Traits built_later = 1U << 22U;
-inline constexpr Traits manual_drive = 1U << 23U;
-inline constexpr Traits in_continuations = 1U << 24U;
-inline constexpr Traits nests_waits = 1U << 25U;
-inline constexpr Traits cancels = 1U << 26U;
-inline constexpr Traits periodic = 1U << 27U;
-inline constexpr Traits no_threads = 1U << 28U;
-inline constexpr Traits limit = 1U << 29U;
+inline constexpr Traits reorders = 1ULL << 21U;
+inline constexpr Traits upsets_priority = 1ULL << 22U;  // Jobs may not run by their own priorities.
+inline constexpr Traits derived = 1ULL << 23U;
+inline constexpr Traits built_later = 1ULL << 24U;
+inline constexpr Traits manual_drive = 1ULL << 25U;
+inline constexpr Traits in_continuations = 1ULL << 26U;
+inline constexpr Traits nests_waits = 1ULL << 27U;
+inline constexpr Traits cancels = 1ULL << 28U;
+inline constexpr Traits periodic = 1ULL << 29U;
+inline constexpr Traits no_threads = 1ULL << 30U;
+inline constexpr Traits limit = 1ULL << 31U;
+inline constexpr Traits ending = stops_objects | drops_proxies | stops_scheduler;
 // The features that hold work up or end it have one of these.
-inline constexpr Traits holds_up = 1U << 30U;  // For those that have none of the others.
+inline constexpr Traits holds_up = 1ULL << 32U;  // For those that have none of the others.
 inline constexpr Traits affects_waits = holds_up | capacity | origin | way | returns_future |
                                         ending | time_limit | pool | cancels | limit;
 }  // namespace trait

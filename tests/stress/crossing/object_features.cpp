@@ -133,10 +133,10 @@ Features object_features() {
       {"max_in_flight(1)", limit, limit, limit_the_flights<1>},
       {"max_in_flight(3)", limit, limit, limit_the_flights<3>},
       {"interleave", limit | reorders | upsets_priority, limit, let_some_interleave},
-      {"object drains", ending, ending, stop_the_objects<Shutdown::drain>},
-      {"object finishes", ending, ending, stop_the_objects<Shutdown::finish>},
-      {"object cancels", ending, ending, stop_the_objects<Shutdown::cancel>},
-      {"last proxy dropped", ending, ending, drop_the_proxies},
+      {"object drains", stops_objects, drops_proxies, stop_the_objects<Shutdown::drain>},
+      {"object finishes", stops_objects, drops_proxies, stop_the_objects<Shutdown::finish>},
+      {"object cancels", stops_objects, drops_proxies, stop_the_objects<Shutdown::cancel>},
+      {"last proxy dropped", drops_proxies, 0, drop_the_proxies},
   };
 }
 

@@ -222,7 +222,7 @@ void Play::wait_for_the_work() {
 }
 
 void Play::allow_for(Shutdown how) {
-  is_cancelling = how == Shutdown::cancel;
+  is_cancelling = is_cancelling || how == Shutdown::cancel;
   for (Job& job : jobs) {
     const bool is_lost = how == Shutdown::drain    ? job.is_lost_in_drain
                          : how == Shutdown::finish ? job.is_lost_in_finish

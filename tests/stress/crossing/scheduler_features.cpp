@@ -150,9 +150,10 @@ Features scheduler_features() {
       // A sender that waits for a suspended scheduler waits for ever, as documented.
       {"sending while suspended", holds_up, blocks_sender, send_while_suspended},
       {"trace", 0, 0, record_a_trace},
-      {"scheduler drains", ending, ending, stop_the_scheduler<Shutdown::drain>},
-      {"scheduler finishes", ending, ending, stop_the_scheduler<Shutdown::finish>},
-      {"scheduler cancels", ending, ending, stop_the_scheduler<Shutdown::cancel>},
+      {"scheduler drains", stops_scheduler, stops_scheduler, stop_the_scheduler<Shutdown::drain>},
+      {"scheduler finishes", stops_scheduler, stops_scheduler,
+       stop_the_scheduler<Shutdown::finish>},
+      {"scheduler cancels", stops_scheduler, stops_scheduler, stop_the_scheduler<Shutdown::cancel>},
   };
 }
 
