@@ -37,6 +37,19 @@ class Loop {
     return future;
   }
 
+  // Succeeds with the error that async_get has handed over for `source`, if any.
+  Future<std::exception_ptr> fetch_error(const Play& play, const Future<long>& source) {
+    Promise<std::exception_ptr> promise;
+    Future<std::exception_ptr> future = promise.future();
+    auto handler = [promise = std::move(promise)](const std::exception_ptr& error, long) {
+      if (error && outcome_of(error) != outcome::cancelled) ledger.note_read(error);
+      promise.set_value(error);
+    };
+    async_get(source, asio::bind_executor(io_, std::move(handler)));
+    source.finally(Callback{[this, &play] { poll_soon(play); }});
+    return future;
+  }
+
  private:
   void poll_soon(const Play& play) {
     play.far_helper.post([this](Subject&) { io_.poll(); });
@@ -75,6 +88,19 @@ void through_asio(Recipe& recipe) {
   };
 }
 
+void follow_with_async_get(Recipe& recipe) {
+  const auto loop = std::make_shared<Loop>();
+  recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
+  recipe.links.add([loop](Play& play, Link& link) {
+    link.when = Link::Runs::on_success;
+    link.result =
+        loop->fetch_error(play, link.source).then([&link](const std::exception_ptr& error) {
+          if (error) read_and_throw_again(error);
+          return link.run();
+        });
+  });
+}
+
 }  // namespace
 
 Features asio_features() {
@@ -82,6 +108,7 @@ Features asio_features() {
   return {
       {"a chain through Asio", returns_future | threads, returns_future | no_threads,
        through_asio<chain_through_asio>},
+      {"async_get", threads, no_threads, follow_with_async_get},
 #ifdef __cpp_impl_coroutine
       {"coroutine that awaits Asio", returns_future | threads, returns_future | no_threads,
        through_asio<await_asio>},

@@ -55,6 +55,8 @@ void Play::audit_work() const {
   const bool may_tear = is_cancelling || has(trait::cancels | trait::task);
   for (const Job& job : jobs) {
     expect(may_tear || job.halves.get() % 2 == 0, "no drain cuts short a call that could end");
+    expect(is_cancelling || has(trait::task) || job.clean_ups.get() == 0,
+           "a shielded clean-up runs to its end");
     if (!job.is_unread) audit(job);
   }
   for (const Link& link : links_) {
@@ -65,7 +67,8 @@ void Play::audit_work() const {
 void Play::audit_stats() const {
   std::uint64_t runs = 0;
   std::uint64_t surely_turned_away = 0;
-  std::uint64_t perhaps_turned_away = 0;
+  std::uint64_t perhaps_turned_away =
+      has(trait::capacity) ? static_cast<std::uint64_t>(inner_calls.get()) : 0;
   for (const Job& job : jobs) {
     runs += static_cast<std::uint64_t>(job.runs.get());
     if (job.runs.get() > 0 || job.may_be_turned_away == 0) continue;

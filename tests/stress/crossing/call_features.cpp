@@ -195,6 +195,37 @@ void forward_when_room(Recipe& recipe) {
   recipe.prepare.add([](Play&, Job& job) { job.may_when_cancelling = outcome::stopped; });
 }
 
+// Ends with the job's number, unless `inner` is cancelled.
+Future<long> follow_inner_call(const Future<long>& inner, const std::shared_ptr<Witness>& witness,
+                               bool interleaves) {
+  return inner
+      .recover([witness, interleaves](const std::exception_ptr& error) {
+        return witness->play.check_inner_failure(error, interleaves), 0L;
+      })
+      .then(OnValue{[witness](long) { return witness->job.number; }});
+}
+
+template <bool Interleaves>
+void return_an_inner_call(Recipe& recipe) {
+  recipe.returned = [](Play& play, Subject&, const std::shared_ptr<Witness>& witness) {
+    return follow_inner_call(play.call_inside(*witness, Interleaves), witness, Interleaves);
+  };
+}
+
+// The relay has a limit of its own, so any cycle passes through two objects.
+void return_a_call_back(Recipe& recipe) {
+  const auto relay = std::make_shared<Proxy<Subject>>();
+  recipe.set_up.add([relay](Play& play) {
+    *relay = make_active<Subject>(*play.scheduler, ObjectOptions{}.max_in_flight(1));
+  });
+  recipe.returned = [relay](Play&, Subject&, const std::shared_ptr<Witness>& witness) {
+    const auto call_back = [witness](Subject&) {
+      return witness->play.call_inside(*witness, false);
+    };
+    return follow_inner_call(relay->call(call_back), witness, false);
+  };
+}
+
 void wait_for_own_object(Recipe& recipe) {
   recipe.on_turn.add([](Play& play, Job& job, Subject&) {
     if (job.number % Job::period != 1) return;
@@ -242,6 +273,12 @@ Features call_features() {
       {"a call that waits for its own object", holds_up, pool, wait_for_own_object},
       {"a pipeline", returns_future, returns_future, forward_when_room},
       {"a returned chain of calls", returns_future, returns_future, return_a_chain_of_calls},
+      {"a returned call on its own object", returns_future | calls_itself, returns_future,
+       return_an_inner_call<false>},
+      {"a returned call that interleaves", returns_future | calls_itself, returns_future,
+       return_an_inner_call<true>},
+      {"a returned call that calls back", returns_future | calls_itself, returns_future,
+       return_a_call_back},
       // The signal comes only once all is sent, and a call in flight may keep others from starting.
       {"a returned promise with on_cancel", returns_future, returns_future | blocks_sender,
        return_a_promise},

@@ -59,10 +59,39 @@ Future<long> await_behind_a_shield(Play& play, Subject& subject, std::shared_ptr
   co_return witness->job.number;
 }
 
+template <bool Interleaves>
+Future<long> await_own_object(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
+  co_await play.helper.call(touch, 0L);
+  try {
+    co_await play.call_inside(*witness, Interleaves);
+  } catch (...) {
+    play.check_inner_failure(std::current_exception(), Interleaves);
+  }
+  subject.touch();
+  co_return witness->job.number;
+}
+
+// Whatever cancels its first wait, the second runs, unless a shutdown cancels all.
+Future<long> clean_up_after_a_cancel(Play& play, Subject& subject,
+                                     std::shared_ptr<Witness> witness) {
+  try {
+    co_await play.signal;
+  } catch (const Cancelled&) {
+    expect(this_call::cancellation_requested(), "a coroutine knows that it has been cancelled");
+  }
+  subject.touch();
+  witness->job.clean_ups.add();
+  co_await play.call_elsewhere().shielded();
+  witness->job.clean_ups.add(-1);
+  subject.touch();
+  co_return witness->job.number;
+}
+
 template <Future<long> (*Method)(Play&, Subject&, std::shared_ptr<Witness>)>
 void as_coroutines(Recipe& recipe) {
   recipe.returned = Method;
-  if (Method == await_calls) recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
+  if (Method == await_calls || Method == clean_up_after_a_cancel)
+    recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
   recipe.prepare.add([](Play&, Job& job) {
     if (Method == await_timers) job.lose_in_drain();
     // From a timer or a call that it starts too late.
@@ -103,6 +132,12 @@ Features coroutine_features() {
       {"coroutine that awaits calls", returns_future, returns_future, as_coroutines<await_calls>},
       {"coroutine that awaits a shield", returns_future, returns_future,
        as_coroutines<await_behind_a_shield>},
+      {"coroutine that awaits its own object", returns_future | calls_itself, returns_future,
+       as_coroutines<await_own_object<false>>},
+      {"coroutine that awaits a call that interleaves", returns_future | calls_itself,
+       returns_future, as_coroutines<await_own_object<true>>},
+      {"coroutine that cleans up", returns_future, returns_future | blocks_sender,
+       as_coroutines<clean_up_after_a_cancel>},
       {"coroutine that awaits the job", holds_up, 0, follow_with_a_coroutine},
   };
 }

@@ -53,6 +53,8 @@ inline constexpr Traits cancels = 1ULL << 28U;
 inline constexpr Traits periodic = 1ULL << 29U;
 inline constexpr Traits no_threads = 1ULL << 30U;
 inline constexpr Traits limit = 1ULL << 31U;
+inline constexpr Traits calls_itself = 1ULL << 33U;
+inline constexpr Traits drops_calls = 1ULL << 34U;
 inline constexpr Traits ending = stops_objects | drops_proxies | stops_scheduler;
 // The features that hold work up or end it have one of these.
 inline constexpr Traits holds_up = 1ULL << 32U;  // For those that have none of the others.

@@ -65,7 +65,8 @@ struct Job {
   Task<long, long> task;
   Count runs;
   Count partials;
-  Count halves;  // Its work has two halves, with waits for other calls in between.
+  Count halves;     // Its work has two halves, with waits for other calls in between.
+  Count clean_ups;  // Those that have begun and not ended.
   bool must_not_run = false;
 };
 

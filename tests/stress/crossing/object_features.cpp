@@ -17,7 +17,11 @@ void nothing_more(Recipe& /*recipe*/) {}
 template <Overflow How, Outcomes May>
 void limit_the_capacity(Recipe& recipe) {
   recipe.object.capacity(3, How);
-  recipe.prepare.add([](Play&, Job& job) { job.may_be_turned_away |= May; });
+  recipe.prepare.add([](Play& play, Job& job) {
+    job.may_be_turned_away |= May;
+    // An inner call may drop the job, or be dropped itself.
+    if (How == Overflow::drop_oldest && play.has(trait::calls_itself)) job.may |= May;
+  });
 }
 
 // Only its own time limit turns a blocked sender's call away.
@@ -121,7 +125,7 @@ Features object_features() {
       {"a constructor that throws", built_later | never_built, pool, fail_to_build},
       {"reject", capacity, capacity, limit_the_capacity<Overflow::reject, outcome::full>},
       {"block", capacity | blocks_sender, capacity, block_senders},
-      {"drop_oldest", capacity, capacity,
+      {"drop_oldest", capacity | drops_calls, capacity,
        limit_the_capacity<Overflow::drop_oldest, outcome::cancelled>},
       {"own comparing strategy", own_strategy | reorders, own_strategy,
        [](Recipe& recipe) { recipe.object.strategy(PriorityAndLIFO{}); }},

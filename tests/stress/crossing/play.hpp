@@ -35,6 +35,7 @@ struct Witness : Counted {
 
   Play& play;
   Job& job;
+  Target target;  // Only if the job calls its own object. A pool has no this_call::self.
   std::optional<Promise<long>> told;  // For a post. The destructor says whether the job ran.
 };
 
@@ -56,6 +57,9 @@ class Play {
   void set_up_elsewhere();
   // A call that runs by itself: on another scheduler, if this one has threads.
   Future<long> call_elsewhere() const;
+  // A call that a job sends to its own object. The job passes any failure to check_inner_failure().
+  Future<long> call_inside(const Witness& witness, bool interleaves);
+  void check_inner_failure(const std::exception_ptr& error, bool interleaves) const;
   // Succeeds with zero after `span`.
   Future<long> timer(Clock::duration span) const;
   // Waits for the future, and drives the scheduler if it has no threads.
@@ -78,6 +82,7 @@ class Play {
   std::vector<Future<long>> also_awaited;
   bool are_all_sent = false;  // For schedulers with no threads.
   Count witnesses;
+  Count inner_calls;           // Those that the jobs have sent to their own objects.
   bool is_cancelling = false;  // A shutdown with Shutdown::cancel has begun.
 
  private:

@@ -1,4 +1,5 @@
 // The kinds of scheduler, their strategies, and what can be done to a scheduler while it works.
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <sstream>
@@ -36,9 +37,19 @@ void look_inside(Recipe& recipe) {
   });
   recipe.midway.add([](Play& play) {
     std::size_t held = 0;
-    for (const ObjectStats& object : play.scheduler->objects()) held += object.held;
-    expect(play.has(trait::threads) || held == play.scheduler->stats().held,
-           "objects() has each call that is held");
+    std::size_t in_flight = 0;
+    for (const ObjectStats& object : play.scheduler->objects()) {
+      held += object.held;
+      in_flight += object.in_flight;
+    }
+    if (play.has(trait::threads)) return;
+    expect(held == play.scheduler->stats().held, "objects() has each call that is held");
+    const auto is_in_flight = [](const Job& job) {
+      return job.runs.get() > 0 && !job.future.ready();
+    };
+    const auto calls = std::count_if(play.jobs.begin(), play.jobs.end(), is_in_flight);
+    expect(play.recipe.way || static_cast<std::size_t>(calls) <= in_flight,
+           "objects() has each call that is in flight");
   });
 }
 
