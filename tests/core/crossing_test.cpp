@@ -1,4 +1,4 @@
-// Faults that show only where two features meet. tests/stress/crossing plays every such pair.
+// Faults that show only where several features meet. tests/stress/crossing searches for such.
 #include <chrono>
 #include <stdexcept>
 
@@ -71,4 +71,19 @@ TEST_CASE("a wait moves the clocks of several simulated schedulers in step") {
   CHECK(ticks.call([](int& count) { return count; }).get() == 2);
   timer.get();
   CHECK(ticks.call([](int& count) { return count; }).get() == 3);
+}
+
+TEST_CASE("an object with no proxy keeps a guarded call while its limit holds back another") {
+  Scheduler scheduler{simulated};
+  const Promise<void> answer;
+  auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1));
+  log.post([&](Log&) { return answer.future(); });
+  const Future<void> guarded = log.call(with(interleave, when(&Log::is_open)), &Log::add, 1);
+  log.post(&Log::set_open, true);
+  log = {};
+  scheduler.wait_idle();
+  CHECK(guarded.state() == FutureState::pending);
+  answer.set_value();
+  scheduler.wait_idle();
+  CHECK(guarded.state() == FutureState::succeeded);
 }

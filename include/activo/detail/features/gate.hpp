@@ -37,7 +37,7 @@ class Gate : public Feature {
     ~Slot() = default;
   };
 
-  bool has_backlog() const noexcept { return is_full() && !waiting_.empty(); }
+  bool has_backlog() const noexcept final { return is_full() && !waiting_.empty(); }
 
   // The first of the slots that are in use.
   const Slot* oldest() const noexcept { return used_.front(); }

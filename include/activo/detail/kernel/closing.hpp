@@ -176,7 +176,11 @@ class Closing {
       }
     }
     if (extras.errands > 0 || extras.sleeping > extras.sleeping_lightly) return Next::wait;
-    if (cut_all(queue, extras) || give_up_held(queue, extras)) return Next::wait;
+    if (cut_all(queue, extras)) return Next::wait;
+    for (const Feature* at = extras.features; at; at = at->next) {
+      if (at->has_backlog()) return Next::wait;  // Those messages may yet change the object.
+    }
+    if (give_up_held(queue, extras)) return Next::wait;
     for (const Feature* at = extras.features; at; at = at->next) {
       if (at->held > 0) return Next::wait;
     }

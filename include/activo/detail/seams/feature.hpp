@@ -61,6 +61,8 @@ class Feature {
 
   // Nothing is left that could change the object. Returns whether that has made messages ready.
   virtual bool give_up(Home& /*home*/) noexcept { return false; }
+  // Whether it holds messages that will run once a call in flight has ended.
+  virtual bool has_backlog() const noexcept { return false; }
   // Says what keeps the message from running, if this feature does.
   virtual void describe(Message& /*message*/, Obstacle& /*obstacle*/) noexcept {}
   // Adds the permits of which `message` waits for one, and returns whether there are such. With
