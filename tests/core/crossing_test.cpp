@@ -87,3 +87,52 @@ TEST_CASE("an object with no proxy keeps a guarded call while its limit holds ba
   scheduler.wait_idle();
   CHECK(guarded.state() == FutureState::succeeded);
 }
+
+TEST_CASE("an interleaving call's wait for room behind one's own limit is a Deadlock") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1).capacity(1));
+  const auto check = [&](const auto& options) {
+    const Future<void> first = log.call([&](Log&) {
+      log.post(options, &Log::add, 1);
+      return log.post_when_room(with(options, interleave), &Log::add, 2);
+    });
+    scheduler.wait_idle();
+    REQUIRE(first.ready());
+    CHECK_THROWS_AS(first.get(), Deadlock);
+  };
+  SECTION("with no guard") { check(with()); }
+  SECTION("with a guard") { check(with(when(&Log::is_open))); }
+}
+
+TEST_CASE("a wait for room is no Deadlock if only another guard's calls are behind the limit") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1).capacity(1));
+  const auto check = [&](const auto& options) {
+    const Future<void> first = log.call([&](Log&) {
+      log.post(with(when(&Log::is_open)), &Log::add, 1);
+      log.post(with(options, interleave, after(1s)), &Log::add, 2);
+      return log.post_when_room(options, &Log::add, 3);
+    });
+    CHECK_NOTHROW(first.get());
+  };
+  SECTION("with no guard") { check(with()); }
+  SECTION("with a guard") {
+    check(with(interleave, when([](const Log&) { return true; })));
+  }
+}
+
+TEST_CASE("a wait for room that is partly behind a key and partly behind a limit is a Deadlock") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 2, ObjectOptions{}.max_in_flight(1).capacity(2));
+  for (const int first_key : {1, 2}) {
+    CAPTURE(first_key);
+    const Future<void> first = pool.call(with(key(first_key)), [&](Log&) {
+      pool.post(with(key(2)), &Log::add, 1);
+      pool.post(with(key(first_key == 1 ? 2 : 3)), &Log::add, 2);
+      return pool.post_when_room(&Log::add, 3);
+    });
+    scheduler.wait_idle();
+    REQUIRE(first.ready());
+    CHECK_THROWS_AS(first.get(), Deadlock);
+  }
+}

@@ -36,7 +36,7 @@ ACTIVO_DETAIL_RARE ACTIVO_DETAIL_COMPILED void CallFuture::find_permits(Message&
                                                                         Permits& found,
                                                                         Watch* watch) {
   const Ref<Object> object = object_of(call, state);
-  if (object) object->port().find_permits(*object, state, &call, 0, found, watch);
+  if (object) object->port().find_permits(*object, state, &call, false, found, watch);
 }
 
 ACTIVO_DETAIL_NOINLINE ACTIVO_DETAIL_COMPILED void CallFuture::abort(

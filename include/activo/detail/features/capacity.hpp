@@ -104,9 +104,6 @@ class Capacity final : public Feature, public Route {
     waiters.push(room, ByPriorityAndAge{});
   }
 
-  // Any thread may call this.
-  std::size_t limit() const noexcept { return limit_; }
-
  private:
   // Sorts the calls that may be dropped: by priority, and then by when they came. A call that found
   // room came at its sequence number. One that had to wait came just after the newest call of that
@@ -119,6 +116,7 @@ class Capacity final : public Feature, public Route {
 
     GuardKey key;
     std::size_t used = 0;
+    std::size_t held_back = 0;  // Those of the calls with a slot that wait for a permit.
     Sorted<Message> waiters{};  // Their rooms.
     // Under IfFull::drop, the calls that have a slot. The first is the next to be dropped.
     std::map<Arrival, Later<Message*, Unused>> calls{};
@@ -365,6 +363,21 @@ class Capacity final : public Feature, public Route {
     }
     Message* const room = --lane.used < limit_ ? lane.waiters.first(ByPriorityAndAge{}) : nullptr;
     if (room) let_in(home, static_cast<Waiter&>(*room));
+  }
+
+  void on_permit_wait(Message& call, bool waits) noexcept override {
+    Lane& lane = *lane_of(call);
+    waits ? ++lane.held_back : --lane.held_back;
+  }
+
+  // The wait needs a permit if the calls that do are enough to fill the lane.
+  bool find_permits_for_room(Message& call, Permits& found) override {
+    const Lane& lane = *lane_of(call);
+    if (lane.held_back < limit_) return false;
+    if (found.knows(&lane)) return true;
+    for (Feature* at = object_.extras()->features; at; at = at->next)
+      at->add_awaited_permits(found, lane.held_back == lane.used);
+    return true;
   }
 
   void on_new_priority(Home& /*home*/, Message& call, Priority priority) noexcept override {

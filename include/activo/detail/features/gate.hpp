@@ -101,7 +101,7 @@ class Gate : public Feature {
 
   void unlink(Home& home, Message& message) noexcept override {
     waiting_.erase(message, home.order_of(object_));
-    if (message.has(Message::counted)) --counted_;
+    if (note_permit_wait(message, false)) --counted_;
     let_go(message);
   }
 
@@ -117,7 +117,7 @@ class Gate : public Feature {
     home.watch_deadline(message);
     hold(message);
     waiting_.push(message, home.order_of(object_));
-    if (message.has(Message::counted)) ++counted_;
+    if (note_permit_wait(message, true)) ++counted_;
     if (message.has(Message::counted) || object_.width() > 1) watch_.doubt(home);
   }
 
@@ -128,6 +128,7 @@ class Gate : public Feature {
     counted_ = 0;
     const bool has_any = !all.empty();
     while (Message* const message = all.pop()) {
+      note_permit_wait(*message, false);
       let_go(*message);
       message->mark(marks);
       home.make_ready(*message);
@@ -156,11 +157,19 @@ class Gate : public Feature {
       obstacle.behind = oldest()->holder;
   }
 
-  bool find_permits(Message* message, std::size_t count, Permits& found) final {
-    if (!is_full() || !(message ? concerns(*message) : counted_ >= count)) return false;
-    if (found.knows(this)) return true;
-    for (const Slot* slot = oldest(); slot; slot = slot->next) found.add(*slot);
+  bool find_permits(Message* message, Permits& found) final {
+    if (!is_full() || (message && !concerns(*message))) return false;
+    if (!found.knows(this)) add_used(found);
     return true;
+  }
+
+  // A slot that is free has no holder, so it shows that the calls are about to go on.
+  void add_awaited_permits(Permits& found, bool /*is_all*/) final {
+    if (counted_ > 0) is_full() ? add_used(found) : found.add(*free_.front());
+  }
+
+  void add_used(Permits& found) const {
+    for (const Slot* slot = oldest(); slot; slot = slot->next) found.add(*slot);
   }
 
   Object& object_;

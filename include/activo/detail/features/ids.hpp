@@ -1,7 +1,7 @@
 // The number of each feature of an object. The kernel calls an object's features in this order.
 #pragma once
 
-#include "activo/detail/seams/message.hpp"
+#include "activo/detail/seams/object.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -25,6 +25,14 @@ inline constexpr FeatureId lender_id = 10;
 inline constexpr FeatureId inherit_id = 11;
 inline constexpr FeatureId views_id = 12;
 inline constexpr FeatureId trace_id = 13;
+
+// Tells the capacity that a message starts or stops waiting for a permit, if the message counts
+// towards that. Returns whether it does.
+inline bool note_permit_wait(Message& message, bool waits) noexcept {
+  if (!message.has(Message::counted)) return false;
+  message.object->extras()->find(capacity_id)->on_permit_wait(message, waits);
+  return true;
+}
 
 }  // namespace detail
 }  // namespace ACTIVO_DETAIL_RELEASE

@@ -83,7 +83,10 @@ class Keys final : public Feature {
     Line& line = *(ticket->line = &added.position->second);
     line.keys = this;
     ticket->is_behind = !added.inserted;
-    if (ticket->is_behind) line.later.push_back(*ticket), ++line.length, ++backlog_;
+    if (!ticket->is_behind) return;
+    line.later.push_back(*ticket);
+    ++line.length;
+    note_permit_wait(message, true);
   }
 
   bool takes(Home& /*home*/, Message& message) noexcept override {
@@ -115,10 +118,11 @@ class Keys final : public Feature {
     grant(*ticket->worker, *line);
   }
 
-  void step_out(Ticket& ticket, Line& line) noexcept {
+  static void step_out(Ticket& ticket, Line& line) noexcept {
     ticket.unlink();
     ticket.is_behind = false;
-    --line.length, --backlog_;
+    --line.length;
+    note_permit_wait(ticket.call, false);
   }
 
   // The first call of the line has ended.
@@ -159,22 +163,20 @@ class Keys final : public Feature {
   }
 
   // While the first of a line has not started, the others wait for whatever that waits for.
-  bool find_permits(Message* message, std::size_t count, Permits& found) override {
-    if (message) {
-      const Line* const line = line_before(*message);
-      return line && line->has_started && (found.add(*line), true);
-    }
-    if (backlog_ == 0 || backlog_ < count) return false;
-    if (found.knows(this)) return true;
+  bool find_permits(Message* message, Permits& found) override {
+    const Line* const line = message ? line_before(*message) : nullptr;
+    return line && line->has_started && (found.add(*line), true);
+  }
+
+  // With `is_all`, a first call that has not started waits at a gate, which adds its own permits.
+  void add_awaited_permits(Permits& found, bool is_all) override {
     for (const auto& [key, line] : lines_) {
-      if (line.length > 0) found.add(line);
+      if (line.length > 0 && (line.has_started || !is_all)) found.add(line);
     }
-    return true;
   }
 
   const Object& pool_;
   Lines lines_;
-  std::size_t backlog_ = 0;  // How many calls are behind another.
 };
 
 template <class Base>

@@ -108,11 +108,9 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
     return changes;
   }
 
-  // The wait needs a permit if every slot is taken by a call that does. The count is over all
-  // lanes, so it says nothing about a lane of calls that are exempt.
+  // `call` may be gone, but the port uses it only if the wait has not been decided.
   void find_permits(Permits& found, Watch* watch) override {
-    if (!is_for_exempt_ || object->lends_turns())
-      object->port().find_permits(*object, *this, nullptr, capacity_.limit(), found, watch);
+    object->port().find_permits(*object, *this, &call, true, found, watch);
   }
 
   void describe(Obstacle& obstacle, Watch& watch) override {
@@ -158,7 +156,6 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
       blocks_sender || !running_object() || running_object()->dead ? nullptr : running_object());
   Flight flight_;
   const bool call_has_future_;
-  const bool is_for_exempt_ = call.is_exempt();
   Atomic<bool> first_has_come_{false};
 };
 

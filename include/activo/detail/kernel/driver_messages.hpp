@@ -41,15 +41,17 @@ ACTIVO_DETAIL_RARE void Driver<Unused>::describe(Message& call, const State& fut
 
 template <class Unused>
 ACTIVO_DETAIL_RARE void Driver<Unused>::find_permits(Object& object, const State& work,
-                                                     Message* message, std::size_t count,
+                                                     Message* message, bool for_room,
                                                      Permits& found, Watch* watch) {
   if (!object.has_permits()) return;
   WorkQueue& home = queues_.lock_home(object);
   const UnlockAtEnd looking{home.mutex};
   if (watch) home.watch_for_idle(object, *watch);
   if (work.is_claimed() || work.cancel_requested() || work.ended()) return;
-  Feature* at = object.extras()->features;
-  while (at && !at->find_permits(message, count, found)) at = at->next;
+  for (Feature* at = object.extras()->features; at; at = at->next) {
+    if (for_room ? at->find_permits_for_room(*message, found) : at->find_permits(message, found))
+      return;
+  }
 }
 
 template <class Unused>

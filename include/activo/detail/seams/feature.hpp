@@ -65,11 +65,16 @@ class Feature {
   virtual bool has_backlog() const noexcept { return false; }
   // Says what keeps the message from running, if this feature does.
   virtual void describe(Message& /*message*/, Obstacle& /*obstacle*/) noexcept {}
-  // Adds the permits of which `message` waits for one, and returns whether there are such. With
-  // null, adds those that the held messages wait for, if at least `count` do.
-  virtual bool find_permits(Message* /*message*/, std::size_t /*count*/, Permits& /*found*/) {
-    return false;
-  }
+  // Adds the permits of which `message` waits for one, and returns whether there are such. Null
+  // stands for any message that is not exempt.
+  virtual bool find_permits(Message* /*message*/, Permits& /*found*/) { return false; }
+  // The same for a call that waits for room.
+  virtual bool find_permits_for_room(Message& /*call*/, Permits& /*found*/) { return false; }
+  // Adds the permits that the `counted` calls wait for here. With `is_all`, each such call of the
+  // object waits for a permit.
+  virtual void add_awaited_permits(Permits& /*found*/, bool /*is_all*/) {}
+  // For the feature that has marked the call as `counted`: it starts or stops waiting for a permit.
+  virtual void on_permit_wait(Message& /*call*/, bool /*waits*/) noexcept {}
 
   virtual void add_counts(SchedulerStats& stats) const noexcept { stats.queued += held; }
 

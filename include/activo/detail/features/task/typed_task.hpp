@@ -39,7 +39,7 @@ class Run final : public Value<Result>, public Pooled<Run<Result>> {
   // Whatever else the run waits for, its next step will need a permit.
   void find_permits(Permits& found, Watch* watch) override {
     const Ref<Object> object = interleaves_ ? Ref<Object>{} : object_with_permits(*this);
-    if (object) object->port().find_permits(*object, *this, nullptr, 0, found, watch);
+    if (object) object->port().find_permits(*object, *this, nullptr, false, found, watch);
   }
 
   bool set_priority(Priority level, bool only_if_higher) override {
