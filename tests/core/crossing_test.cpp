@@ -136,3 +136,22 @@ TEST_CASE("a wait for room that is partly behind a key and partly behind a limit
     CHECK_THROWS_AS(first.get(), Deadlock);
   }
 }
+
+TEST_CASE("a pool's call that blocks for room gives way once its limit holds the calls back") {
+  Scheduler scheduler{2};
+  const auto other = make_active<Log>(scheduler);
+  const auto options = ObjectOptions{}.max_in_flight(1).capacity(1, Overflow::block);
+  const auto pool = make_pool<Log>(scheduler, 2, options);
+  // The other worker mostly comes upon the first post only after the second has blocked.
+  for (int round = 0; round < 200; ++round) {
+    const Gate gate;
+    gate.occupy(other);
+    const Future<bool> sent = pool.call([&](Log&) {
+      pool.post(&Log::add, 1);
+      gate.open();
+      return pool.post(&Log::add, 2);
+    });
+    CHECK(sent.get());
+    scheduler.wait_idle();
+  }
+}

@@ -143,12 +143,13 @@ ACTIVO_DETAIL_NOINLINE inline void WorkQueue::send_to_sleep(Timed& message) noex
 
 // A message of the object has gone.
 inline void WorkQueue::note_less_work(Object& object) noexcept {
-  if (object.load() > 0) return;
+  // The turns that are left may be those of a pool's calls that are blocked, and are the watchers.
+  if (object.load() + object.free_turns > object.width()) return;
   if ((object.hooks & Object::is_watched) != 0) {
     object.set(Object::is_watched, false);
     if (Notice* const notice = object.extras()->idle.take()) tell(*notice);
   }
-  reconsider(object);
+  if (object.load() == 0) reconsider(object);
 }
 
 }  // namespace detail

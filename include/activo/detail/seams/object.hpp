@@ -95,7 +95,7 @@ struct Extras {
   std::size_t sleeping_lightly = 0;  // Those of the sleepers that do not keep the object alive.
   List<Flight> flights;
   std::size_t errands = 0;
-  Event idle;
+  Event idle;  // No message is left that waits only for a worker or a turn.
   Listing listing{*this};
   // For the object's own shutdown, which sets them as it begins.
   State* end = nullptr;  // Its future. This is a handle.
@@ -113,7 +113,7 @@ class Object : public Named, public Spaced {
 
   // The bits of `hooks` besides those of Feature.
   static constexpr std::uint8_t has_aside = 1U << 5U;
-  static constexpr std::uint8_t is_watched = 1U << 6U;  // Something waits for it to be idle.
+  static constexpr std::uint8_t is_watched = 1U << 6U;  // Something waits for `Extras::idle`.
   // The object has no proxy, or is closed. It is destroyed once it has no work.
   static constexpr std::uint8_t ending = 1U << 7U;
 
