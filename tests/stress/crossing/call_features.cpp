@@ -195,35 +195,45 @@ void forward_when_room(Recipe& recipe) {
   recipe.prepare.add([](Play&, Job& job) { job.may_when_cancelling = outcome::stopped; });
 }
 
-// Ends with the job's number, unless `inner` is cancelled.
-Future<long> follow_inner_call(const Future<long>& inner, const std::shared_ptr<Witness>& witness,
-                               bool interleaves) {
-  return inner
-      .recover([witness, interleaves](const std::exception_ptr& error) {
-        return witness->play.check_inner_failure(error, interleaves), 0L;
+// Ends with the job's number, unless the inner call is cancelled.
+Future<long> call_inside(const std::shared_ptr<Witness>& witness) {
+  return send_inner_call(*witness)
+      .recover([witness](const std::exception_ptr& error) {
+        return check_inner_failure(*witness, error), 0L;
       })
       .then(OnValue{[witness](long) { return witness->job.number; }});
 }
 
-template <bool Interleaves>
 void return_an_inner_call(Recipe& recipe) {
-  recipe.returned = [](Play& play, Subject&, const std::shared_ptr<Witness>& witness) {
-    return follow_inner_call(play.call_inside(*witness, Interleaves), witness, Interleaves);
+  prepare_inner_calls(recipe);
+  recipe.returned = [](Play&, Subject&, const std::shared_ptr<Witness>& witness) {
+    return call_inside(witness);
   };
 }
 
-// The relay has a limit of its own, so any cycle passes through two objects.
+// The relay has a limit and a shutdown of its own, so a cycle passes through two objects.
 void return_a_call_back(Recipe& recipe) {
+  prepare_inner_calls(recipe);
   const auto relay = std::make_shared<Proxy<Subject>>();
   recipe.set_up.add([relay](Play& play) {
     *relay = make_active<Subject>(*play.scheduler, ObjectOptions{}.max_in_flight(1));
   });
-  recipe.returned = [relay](Play&, Subject&, const std::shared_ptr<Witness>& witness) {
-    const auto call_back = [witness](Subject&) {
-      return witness->play.call_inside(*witness, false);
-    };
-    return follow_inner_call(relay->call(call_back), witness, false);
+  recipe.returned = [relay](Play& play, Subject&, const std::shared_ptr<Witness>& witness) {
+    return relay->call([witness](Subject&) { return call_inside(witness); })
+        .recover([&play, number = witness->job.number](const std::exception_ptr& error) {
+          const Outcomes may = (play.has(trait::pool | trait::limit) ? outcome::deadlocked : 0) |
+                               (play.has(trait::ending) ? outcome::stopped : 0);
+          expect((outcome_of(error) & may) != 0, "a relay's call fails only in a documented way");
+          return ledger.note_read(error), number;
+        });
   };
+  recipe.after_ending.add([relay](Play& play) {
+    if (!play.has(trait::stops_objects)) return;
+    // One shutdown may give up a cycle through the other before that has become a Deadlock.
+    for (Job& job : play.jobs)
+      job.may |= play.has(trait::pool | trait::limit) ? outcome::cancelled : 0;
+    play.also_awaited.push_back(relay->shutdown(Shutdown::finish).then([] { return 0L; }));
+  });
 }
 
 void wait_for_own_object(Recipe& recipe) {
@@ -274,9 +284,7 @@ Features call_features() {
       {"a pipeline", returns_future, returns_future, forward_when_room},
       {"a returned chain of calls", returns_future, returns_future, return_a_chain_of_calls},
       {"a returned call on its own object", returns_future | calls_itself, returns_future,
-       return_an_inner_call<false>},
-      {"a returned call that interleaves", returns_future | calls_itself, returns_future,
-       return_an_inner_call<true>},
+       return_an_inner_call},
       {"a returned call that calls back", returns_future | calls_itself, returns_future,
        return_a_call_back},
       // The signal comes only once all is sent, and a call in flight may keep others from starting.

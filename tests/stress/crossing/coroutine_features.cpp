@@ -59,13 +59,12 @@ Future<long> await_behind_a_shield(Play& play, Subject& subject, std::shared_ptr
   co_return witness->job.number;
 }
 
-template <bool Interleaves>
 Future<long> await_own_object(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
   co_await play.helper.call(touch, 0L);
   try {
-    co_await play.call_inside(*witness, Interleaves);
+    co_await send_inner_call(*witness);
   } catch (...) {
-    play.check_inner_failure(std::current_exception(), Interleaves);
+    check_inner_failure(*witness, std::current_exception());
   }
   subject.touch();
   co_return witness->job.number;
@@ -90,6 +89,7 @@ Future<long> clean_up_after_a_cancel(Play& play, Subject& subject,
 template <Future<long> (*Method)(Play&, Subject&, std::shared_ptr<Witness>)>
 void as_coroutines(Recipe& recipe) {
   recipe.returned = Method;
+  if (Method == await_own_object) prepare_inner_calls(recipe);
   if (Method == await_calls || Method == clean_up_after_a_cancel)
     recipe.set_up.add([](Play& play) { play.set_up_elsewhere(); });
   recipe.prepare.add([](Play&, Job& job) {
@@ -133,9 +133,7 @@ Features coroutine_features() {
       {"coroutine that awaits a shield", returns_future, returns_future,
        as_coroutines<await_behind_a_shield>},
       {"coroutine that awaits its own object", returns_future | calls_itself, returns_future,
-       as_coroutines<await_own_object<false>>},
-      {"coroutine that awaits a call that interleaves", returns_future | calls_itself,
-       returns_future, as_coroutines<await_own_object<true>>},
+       as_coroutines<await_own_object>},
       {"coroutine that cleans up", returns_future, returns_future | blocks_sender,
        as_coroutines<clean_up_after_a_cancel>},
       {"coroutine that awaits the job", holds_up, 0, follow_with_a_coroutine},

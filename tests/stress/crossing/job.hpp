@@ -9,6 +9,9 @@
 
 namespace crossing {
 
+// How a job calls its own object, if it does.
+enum class Inner { plain, when_room, keyed, delayed, within, when_all, when_any };
+
 // A call, a post, a periodic call or a task. Its result is its number.
 struct Job {
   // Jobs whose numbers differ by this get the same rolls, so that a larger play has the same mix.
@@ -45,7 +48,9 @@ struct Job {
   // What it is to do.
   bool throws = false;
   bool is_unread = false;  // The audit leaves its futures alone, so its failure must be reported.
-  long turns = 1;          // How many steps or ticks it has.
+  Inner inner = Inner::plain;
+  bool inner_interleaves = false;
+  long turns = 1;  // How many steps or ticks it has.
   Clock::time_point not_before{};
   long* line = nullptr;  // The number of the last job that this one must follow.
 

@@ -10,6 +10,11 @@ std::size_t messages_in(const SchedulerStats& stats) {
   return stats.queued + stats.held + stats.sleeping + stats.running;
 }
 
+void note_report(const std::exception_ptr& error) {
+  expect(outcome_of(error) != outcome::cancelled, "the error handler never hears of Cancelled");
+  ledger.note_report(error);
+}
+
 }  // namespace
 
 Witness::Witness(Play& of, Job& about) : play(of), job(about) {
@@ -32,10 +37,7 @@ Play::Play(const Recipe& to_follow, Shape shape, long size, std::uint64_t seed)
       shape_(shape),
       size_(size),
       seed_(seed) {
-  scheduler->on_error([](const std::exception_ptr& error) {
-    expect(outcome_of(error) != outcome::cancelled, "the error handler never hears of Cancelled");
-    ledger.note_report(error);
-  });
+  scheduler->on_error(note_report);
   // Until its first drive, a manual scheduler has no driver that could be in a deadlock.
   if (!has(trait::threads)) scheduler->run_one();
 }
@@ -183,29 +185,14 @@ void Play::steer(std::size_t half) {
 
 void Play::set_up_elsewhere() {
   if (far_helper) return;
-  if (has(trait::threads)) far_scheduler = std::make_unique<Scheduler>();
+  if (has(trait::threads)) {
+    far_scheduler = std::make_unique<Scheduler>();
+    far_scheduler->on_error(note_report);
+  }
   far_helper = far_scheduler ? make_active<Subject>(*far_scheduler) : helper;
 }
 
 Future<long> Play::call_elsewhere() const { return far_helper.call(touch, 0L); }
-
-Future<long> Play::call_inside(const Witness& witness, bool interleaves) {
-  inner_calls.add();
-  return witness.target.visit([&](const auto& to) {
-    return interleaves ? to.call(with(interleave), touch, 0L) : to.call(touch, 0L);
-  });
-}
-
-void Play::check_inner_failure(const std::exception_ptr& error, bool interleaves) const {
-  Outcomes may = 0;
-  if (has(trait::pool) || (has(trait::limit) && !interleaves)) may |= outcome::deadlocked;
-  if (has(trait::capacity) && !has(trait::blocks_sender | trait::drops_calls)) may |= outcome::full;
-  if (has(trait::drops_calls | trait::cancels | trait::ending)) may |= outcome::cancelled;
-  if (has(trait::ending)) may |= outcome::stopped;
-  const Outcomes got = outcome_of(error);
-  expect((got & may) != 0, "a call on the job's own object fails only in a documented way");
-  if (got != outcome::cancelled) ledger.note_read(error);
-}
 
 Future<long> Play::timer(Clock::duration span) const {
   return scheduler->timer(span).then([] { return 0L; });

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -57,9 +58,6 @@ class Play {
   void set_up_elsewhere();
   // A call that runs by itself: on another scheduler, if this one has threads.
   Future<long> call_elsewhere() const;
-  // A call that a job sends to its own object. The job passes any failure to check_inner_failure().
-  Future<long> call_inside(const Witness& witness, bool interleaves);
-  void check_inner_failure(const std::exception_ptr& error, bool interleaves) const;
   // Succeeds with zero after `span`.
   Future<long> timer(Clock::duration span) const;
   // Waits for the future, and drives the scheduler if it has no threads.
@@ -112,5 +110,11 @@ Future<long> send_post(Play& play, Job& job);
 Future<long> send_post_when_room(Play& play, Job& job);
 Future<long> send_periodic(Play& play, Job& job);
 Future<long> send_task(Play& play, Job& job);
+
+// These are in inner_calls.cpp. They are for jobs that wait for calls on their own objects.
+void prepare_inner_calls(Recipe& recipe);
+Future<long> send_inner_call(const Witness& witness);
+// The job passes any failure of that call to this, and goes on.
+void check_inner_failure(const Witness& witness, const std::exception_ptr& error);
 
 }  // namespace crossing

@@ -40,7 +40,7 @@ void look_inside(Recipe& recipe) {
     std::size_t in_flight = 0;
     for (const ObjectStats& object : play.scheduler->objects()) {
       held += object.held;
-      in_flight += object.in_flight;
+      in_flight += object.in_flight + object.queued;  // A coroutine may be about to resume.
     }
     if (play.has(trait::threads)) return;
     expect(held == play.scheduler->stats().held, "objects() has each call that is held");
