@@ -1,6 +1,7 @@
 if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
   activo_test_program(coroutine_tests coroutine_test.cpp coroutine_home_test.cpp
-                      coroutine_drain_test.cpp coroutine_frame_test.cpp coroutine_limit_test.cpp)
+                      coroutine_drain_test.cpp coroutine_frame_test.cpp coroutine_limit_test.cpp
+                      coroutine_crossing_test.cpp)
   target_compile_features(coroutine_tests PRIVATE cxx_std_20)
   target_link_libraries(coroutine_tests PRIVATE ${compiled})
 endif()

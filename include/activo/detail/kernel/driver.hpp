@@ -186,7 +186,8 @@ class Driver : public Port, public Controls {
   ACTIVO_DETAIL_RARE void settle() noexcept ACTIVO_DETAIL_UNDER_LOCK {
     while (is_stopping() && shutdown_.advance(queues_, *this)) begin(Phase::draining);
     if (shutdown_.has_stopped()) changed_.notify_all();
-    if (!idle_wanted_ || !queues_.are_idle(now())) return;
+    // A coroutine that ends after the stop may leave chores, which no worker will do.
+    if (!idle_wanted_ || !(shutdown_.has_stopped() || queues_.are_idle(now()))) return;
     idle_wanted_ = false;
     ++times_idle_;
     changed_.notify_all();
