@@ -155,3 +155,15 @@ TEST_CASE("a pool's call that blocks for room gives way once its limit holds the
     scheduler.wait_idle();
   }
 }
+
+TEST_CASE("a finish leaves a wait with within behind one's own limit to time out") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.max_in_flight(1));
+  const Future<void> first =
+      log.call([&](Log&) { return log.call(&Log::add, 1).within(scheduler, 1s); });
+  const Future<void> second = log.call([&](Log&) { return scheduler.timer(1s); });
+  SECTION("of the object") { log.shutdown(Shutdown::finish).get(); }
+  SECTION("of the scheduler") { scheduler.shutdown(Shutdown::finish); }
+  CHECK_THROWS_AS(first.get(), Timeout);
+  CHECK_NOTHROW(second.get());
+}

@@ -20,7 +20,7 @@ struct Findings {
     unknown,
     goes_on,  // Some of the work will make progress, or is to be waited for all the same.
     stuck,    // No work will go on until the shutdown gives something up.
-    cycle,    // The same, and it waits for a call that another shutdown will give up.
+    cycle,    // The same, and it waits for a time limit, or a call that another shutdown gives up.
   };
 
   // The answer that still holds after `turns` turns. Work that goes on does so whatever else runs.

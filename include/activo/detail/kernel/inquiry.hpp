@@ -64,7 +64,8 @@ class Inquiry {
 
     // The walk has relied on the survey, which a turn may have outdated before the watch was set.
     if (own.is_outdated() || watch_.has_rung() || own.cancel_waits()) return Answer::unknown;
-    if (!can_release) return Answer::stuck;
+    // A finish gives up what it can, and leaves the rest of a cycle to its time limit.
+    if (!can_release) return own.meets_time_limit ? Answer::cycle : Answer::stuck;
     // They may have last looked before the cycle was closed.
     for (const Other& other : others_) other.scope.host->note_cycle(other.scope.object);
     return Answer::cycle;
@@ -145,6 +146,7 @@ class Inquiry {
     }
 
     Survey survey;
+    bool meets_time_limit = false;  // Set only in a finish.
 
    private:
     // The marks of the walk.
@@ -224,6 +226,7 @@ class Inquiry {
         if (is_shared && may_cancel) idle_waits_.push(at_follower);
         if (inputs == Walk::Inputs::seen) return Need::stuck;
         if (state.needs_any_input()) choices_.push(&state);
+        if (finishes() && state.time_limit()) meets_time_limit = true;
         Host* const clock = waits_for_time(marks) ? state.time_limit() : nullptr;
         return clock ? need_of_worker(state, Ref<Host>::share(clock)) : Need::nothing;
       }
