@@ -167,3 +167,28 @@ TEST_CASE("a finish leaves a wait with within behind one's own limit to time out
   CHECK_THROWS_AS(first.get(), Timeout);
   CHECK_NOTHROW(second.get());
 }
+
+TEST_CASE("an interleaving call behind a key waits for the limit that the key's first waits for") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, GENERATE(1U, 2U), ObjectOptions{}.max_in_flight(1));
+  const auto send_both = [&](Log&) {
+    pool.post(with(key(1)), &Log::add, 1);
+    return pool.call(with(key(1), interleave), &Log::add, 2);
+  };
+  SECTION("so a wait of the limit's holder is a Deadlock") {
+    const Future<void> first = pool.call(send_both);
+    scheduler.wait_idle();
+    REQUIRE(first.ready());
+    CHECK_THROWS_AS(first.get(), Deadlock);
+  }
+  SECTION("so a drain gives up the promise that the limit's holder waits for") {
+    const Promise<void> never_set;
+    const Future<void> first = pool.call([&](Log&) { return never_set.future(); });
+    const Future<void> second = pool.call(with(interleave), send_both);
+    const Future<void> gone = pool.shutdown();
+    scheduler.wait_idle();
+    CHECK(first.state() == FutureState::cancelled);
+    CHECK(second.state() == FutureState::succeeded);
+    CHECK(gone.ready());
+  }
+}

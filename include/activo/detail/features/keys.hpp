@@ -66,6 +66,7 @@ class Keys final : public Feature {
     Keys* keys = nullptr;
     Ring<Ticket> later;  // In the order sent.
     std::size_t length = 0;
+    Message* first = nullptr;  // Valid until it has started.
     bool has_started = false;  // These two are about the first call.
     bool has_had_turn = false;
   };
@@ -83,7 +84,7 @@ class Keys final : public Feature {
     Line& line = *(ticket->line = &added.position->second);
     line.keys = this;
     ticket->is_behind = !added.inserted;
-    if (!ticket->is_behind) return;
+    if (!ticket->is_behind) return void(line.first = &message);
     line.later.push_back(*ticket);
     ++line.length;
     note_permit_wait(message, true);
@@ -130,6 +131,7 @@ class Keys final : public Feature {
     if (line.later.empty()) return void(lines_.erase(std::size_t{line.key}));
     Ticket& second = line.later.front();
     step_out(second, line);
+    line.first = &second.call;
     line.has_started = line.has_had_turn = false;
     if (second.call.stage() == Message::Stage::held)
       let_go(second.call), home.make_ready(second.call);
@@ -159,13 +161,19 @@ class Keys final : public Feature {
   }
 
   void describe(Message& message, Obstacle& obstacle) noexcept override {
-    if (const Line* const line = line_before(message)) obstacle.behind = line->holder;
+    const Line* const line = line_before(message);
+    if (line) obstacle.behind = line->holder;
+    for (Feature* at = next; line && !line->has_started && at; at = at->next)
+      at->describe(*line->first, obstacle);
   }
 
   // While the first of a line has not started, the others wait for whatever that waits for.
   bool find_permits(Message* message, Permits& found) override {
     const Line* const line = message ? line_before(*message) : nullptr;
-    return line && line->has_started && (found.add(*line), true);
+    if (!line || line->has_started) return line && (found.add(*line), true);
+    Feature* at = next;
+    while (at && !at->find_permits(line->first, found)) at = at->next;
+    return at != nullptr;
   }
 
   // With `is_all`, a first call that has not started waits at a gate, which adds its own permits.
