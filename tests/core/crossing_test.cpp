@@ -192,3 +192,16 @@ TEST_CASE("an interleaving call behind a key waits for the limit that the key's 
     CHECK(gone.ready());
   }
 }
+
+TEST_CASE("a wait for room is a Deadlock once earlier waiters have filled it behind one's key") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 2, ObjectOptions{}.capacity(1));
+  const Future<void> first = pool.call(with(key(1)), [&](Log&) {
+    pool.post(&Log::add, 1);
+    pool.post_when_room(with(key(1)), &Log::add, 2);
+    return pool.post_when_room(&Log::add, 3);
+  });
+  scheduler.wait_idle();
+  REQUIRE(first.ready());
+  CHECK_THROWS_AS(first.get(), Deadlock);
+}

@@ -365,9 +365,10 @@ class Capacity final : public Feature, public Route {
     if (room) let_in(home, static_cast<Waiter&>(*room));
   }
 
-  void on_permit_wait(Message& call, bool waits) noexcept override {
+  bool on_permit_wait(Message& call, bool waits) noexcept override {
     Lane& lane = *lane_of(call);
     waits ? ++lane.held_back : --lane.held_back;
+    return lane.held_back >= limit_ && !lane.waiters.empty();
   }
 
   // The wait needs a permit if the calls that do are enough to fill the lane.

@@ -101,7 +101,8 @@ class Gate : public Feature {
 
   void unlink(Home& home, Message& message) noexcept override {
     waiting_.erase(message, home.order_of(object_));
-    if (note_permit_wait(message, false)) --counted_;
+    note_permit_wait(message, false);
+    if (message.has(Message::counted)) --counted_;
     let_go(message);
   }
 
@@ -117,7 +118,8 @@ class Gate : public Feature {
     home.watch_deadline(message);
     hold(message);
     waiting_.push(message, home.order_of(object_));
-    if (note_permit_wait(message, true)) ++counted_;
+    note_permit_wait(message, true);
+    if (message.has(Message::counted)) ++counted_;
     if (message.has(Message::counted) || object_.width() > 1) watch_.doubt(home);
   }
 

@@ -27,11 +27,10 @@ inline constexpr FeatureId views_id = 12;
 inline constexpr FeatureId trace_id = 13;
 
 // Tells the capacity that a message starts or stops waiting for a permit, if the message counts
-// towards that. Returns whether it does.
+// towards that. Returns whether a wait for room now needs a permit.
 inline bool note_permit_wait(Message& message, bool waits) noexcept {
-  if (!message.has(Message::counted)) return false;
-  message.object->extras()->find(capacity_id)->on_permit_wait(message, waits);
-  return true;
+  return message.has(Message::counted) &&
+         message.object->extras()->find(capacity_id)->on_permit_wait(message, waits);
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "activo/detail/call/head.hpp"
@@ -36,9 +37,10 @@ class Keys final : public Feature {
     const std::size_t key;
     // Under the home's lock.
     typename Lines::node_type spare;
-    Line* line = nullptr;       // Set from the call's admission until its turn.
-    Context* worker = nullptr;  // Whose turn the call is about to have.
-    bool is_behind = false;     // An earlier call with its key has not ended.
+    Line* line = nullptr;          // Set from the call's admission until its turn.
+    Context* worker = nullptr;     // Whose turn the call is about to have.
+    bool is_behind = false;        // An earlier call with its key has not ended.
+    bool may_close_cycle = false;  // It has taken the last room, which the key's holder may await.
   };
 
   explicit Keys(const Object& pool) noexcept
@@ -71,6 +73,22 @@ class Keys final : public Feature {
     bool has_had_turn = false;
   };
 
+  // Looks for a cycle that no new link has closed, once the home is unlocked.
+  class Search final : public Notice {
+   public:
+    explicit Search(State& holder) noexcept : holder_(holder) { holder.pin(); }
+
+   private:
+    ACTIVO_DETAIL_RARE bool tell() noexcept override {
+      break_cycles<Unused>(holder_);
+      holder_.unpin();
+      delete this;
+      return true;
+    }
+
+    State& holder_;
+  };
+
   static Ticket* ticket_of(Message& message) noexcept {
     Ticket* ticket = nullptr;
     message.read_option(keys_id, &ticket);
@@ -87,12 +105,17 @@ class Keys final : public Feature {
     if (!ticket->is_behind) return void(line.first = &message);
     line.later.push_back(*ticket);
     ++line.length;
-    note_permit_wait(message, true);
+    ticket->may_close_cycle = note_permit_wait(message, true);
   }
 
-  bool takes(Home& /*home*/, Message& message) noexcept override {
-    const Ticket* const ticket = ticket_of(message);
-    return ticket && ticket->is_behind && (hold(message), true);
+  bool takes(Home& home, Message& message) noexcept override {
+    Ticket* const ticket = ticket_of(message);
+    if (!ticket || !ticket->is_behind) return false;
+    hold(message);
+    if (std::exchange(ticket->may_close_cycle, false) && ticket->line->holder) {
+      if (auto* const search = new (std::nothrow) Search{*ticket->line->holder}) home.tell(*search);
+    }
+    return true;
   }
 
   void unlink(Home& /*home*/, Message& message) noexcept override { let_go(message); }

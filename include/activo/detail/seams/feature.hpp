@@ -74,7 +74,8 @@ class Feature {
   // object waits for a permit.
   virtual void add_awaited_permits(Permits& /*found*/, bool /*is_all*/) {}
   // For the feature that has marked the call as `counted`: it starts or stops waiting for a permit.
-  virtual void on_permit_wait(Message& /*call*/, bool /*waits*/) noexcept {}
+  // Returns whether a wait for room now needs a permit.
+  virtual bool on_permit_wait(Message& /*call*/, bool /*waits*/) noexcept { return false; }
 
   virtual void add_counts(SchedulerStats& stats) const noexcept { stats.queued += held; }
 
