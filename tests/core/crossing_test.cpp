@@ -205,3 +205,23 @@ TEST_CASE("a wait for room is a Deadlock once earlier waiters have filled it beh
   REQUIRE(first.ready());
   CHECK_THROWS_AS(first.get(), Deadlock);
 }
+
+TEST_CASE("a wait for room is a Deadlock once only calls behind one's own key fill the capacity") {
+  Scheduler scheduler{manual};
+  const auto pool = make_pool<Log>(scheduler, 2, ObjectOptions{}.capacity(1, Overflow::block));
+  const Promise<void> go;
+  const Promise<void> answer;
+  const Future<void> first = pool.call(with(key(1)), [&](Log&) {
+    return go.future().then([&] { return pool.post_when_room(&Log::add, 3); });
+  });
+  scheduler.wait_idle();
+  pool.post(with(key(2)), [&](Log&) { return answer.future(); });
+  scheduler.wait_idle();
+  pool.post(with(key(1)), &Log::add, 1);
+  pool.post(with(key(2)), &Log::add, 2);  // The driver cannot wait, so this goes past the limit.
+  go.set_value();
+  answer.set_value();
+  scheduler.wait_idle();
+  REQUIRE(first.ready());
+  CHECK_THROWS_AS(first.get(), Deadlock);
+}

@@ -89,6 +89,12 @@ class Keys final : public Feature {
     State& holder_;
   };
 
+  // Returns false if no call in flight has the key.
+  static bool search_from(Home& home, const Line& line) noexcept {
+    auto* const search = line.holder ? new (std::nothrow) Search{*line.holder} : nullptr;
+    return search && (home.tell(*search), true);
+  }
+
   static Ticket* ticket_of(Message& message) noexcept {
     Ticket* ticket = nullptr;
     message.read_option(keys_id, &ticket);
@@ -112,9 +118,7 @@ class Keys final : public Feature {
     Ticket* const ticket = ticket_of(message);
     if (!ticket || !ticket->is_behind) return false;
     hold(message);
-    if (std::exchange(ticket->may_close_cycle, false) && ticket->line->holder) {
-      if (auto* const search = new (std::nothrow) Search{*ticket->line->holder}) home.tell(*search);
-    }
+    if (std::exchange(ticket->may_close_cycle, false)) search_from(home, *ticket->line);
     return true;
   }
 
@@ -137,23 +141,27 @@ class Keys final : public Feature {
     Ticket* const ticket = ticket_of(message);
     Line* const line = ticket ? std::exchange(ticket->line, nullptr) : nullptr;
     if (!line) return;
-    if (!starts) return ticket->is_behind ? step_out(*ticket, *line) : advance(home, *line);
+    if (!starts) return ticket->is_behind ? step_out(home, *ticket, *line) : advance(home, *line);
     line->has_started = true;
     grant(*ticket->worker, *line);
   }
 
-  static void step_out(Ticket& ticket, Line& line) noexcept {
+  void step_out(Home& home, Ticket& ticket, Line& line) noexcept {
     ticket.unlink();
     ticket.is_behind = false;
     --line.length;
-    note_permit_wait(ticket.call, false);
+    if (!note_permit_wait(ticket.call, false) || line.length > 0) return;
+    // The capacity is exceeded, so a wait for room goes on, and now depends on fewer keys.
+    for (const auto& [key, other] : lines_) {
+      if (other.length > 0 && search_from(home, other)) return;
+    }
   }
 
   // The first call of the line has ended.
   void advance(Home& home, Line& line) noexcept {
     if (line.later.empty()) return void(lines_.erase(std::size_t{line.key}));
     Ticket& second = line.later.front();
-    step_out(second, line);
+    step_out(home, second, line);
     line.first = &second.call;
     line.has_started = line.has_had_turn = false;
     if (second.call.stage() == Message::Stage::held)
