@@ -28,4 +28,28 @@ TEST_CASE("a scheduler is idle after a limited object's coroutine has outlasted 
   scheduler.wait_idle();
 }
 
+TEST_CASE("a cycle through a limit is found while the key's first call waits for an instance") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 2, ObjectOptions{}.max_in_flight(1));
+  const Promise<void> go;
+  const Promise<void> answer;
+  const auto await_own_pool = [&](Log&) -> Future<void> {
+    co_await go.future();
+    co_await pool.call(with(key(1)), &Log::add, 2);
+  };
+  const auto await_answer = [&](Log&) -> Future<void> { co_await answer.future(); };
+  const Future<void> first = pool.call(with(interleave), await_own_pool);
+  pool.post(with(interleave), await_answer);
+  const Future<void> second = pool.call(await_own_pool);
+  pool.post(with(key(1)), &Log::add, 1);
+  scheduler.wait_idle();
+  answer.set_value();
+  scheduler.wait_idle();
+  go.set_value();
+  scheduler.wait_idle();
+  REQUIRE(second.ready());
+  CHECK_THROWS_AS(second.get(), Deadlock);
+  CHECK_NOTHROW(first.get());
+}
+
 }  // namespace coroutine_crossing

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "activo/detail/features/cycles.hpp"
+#include "activo/detail/features/ids.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -147,6 +148,8 @@ class GateWatch final : public Notice {
       if (holders.size() == most) continue;
       // A key has no GateWatch that would take over, so this one has to see past it.
       break_cycles<Later<void, Gate>>(*holders[0], meets_key ? &*watch_ : nullptr);
+      if (State* const other = meets_key ? pin_holder_of_limit(pins) : nullptr)
+        break_cycles<Later<void, Gate>>(*other, &*watch_);
       return Stage::watching_all;
     }
   } catch (const std::bad_alloc&) {
@@ -164,6 +167,15 @@ class GateWatch final : public Notice {
       holders.push(&pins.add(*slot->holder));
     }
     return true;
+  }
+
+  // A key's first call may wait at this gate, and need a full limit too. The calls behind that key
+  // never reach the limit, whose own watch then sees no backlog.
+  State* pin_holder_of_limit(Pins& pins) {
+    const Locked home{object_};
+    Feature* const limit = gate_.id == limit_id ? nullptr : object_.extras()->find(limit_id);
+    AwaitedPermits slots{pins};
+    return limit && limit->find_permits(nullptr, slots) ? slots.all[0].holder : nullptr;
   }
 
   // Watches all that `holder` waits for. Returns whether any of that may wait for a permit.
