@@ -52,4 +52,31 @@ TEST_CASE("a cycle through a limit is found while the key's first call waits for
   CHECK_NOTHROW(first.get());
 }
 
+TEST_CASE("a cycle through a pool's instances is found once its limit is no longer full") {
+  Scheduler scheduler{simulated};
+  const auto pool = make_pool<Log>(scheduler, 2, ObjectOptions{}.max_in_flight(2));
+  const Promise<void> instance_freed;
+  const Promise<void> go;
+  const Promise<void> limit_freed;
+  Future<void> last;
+  const auto await_last = [&](Log&) -> Future<void> {
+    co_await go.future();
+    co_await last;
+  };
+  const auto keep_instance = [&](Log&) -> Future<void> { co_await instance_freed.future(); };
+  pool.post([&](Log&) { return limit_freed.future(); });
+  const Future<void> first = pool.call(with(interleave), await_last);
+  pool.post(with(interleave), keep_instance);
+  const Future<void> second = pool.call(await_last);
+  last = pool.call(&Log::add, 1);
+  for (const Promise<void>* const next : {&instance_freed, &go, &limit_freed}) {
+    scheduler.wait_idle();
+    next->set_value();
+  }
+  scheduler.wait_idle();
+  REQUIRE(last.ready());
+  CHECK_THROWS_AS(first.get(), Deadlock);
+  CHECK_THROWS_AS(second.get(), Deadlock);
+}
+
 }  // namespace coroutine_crossing

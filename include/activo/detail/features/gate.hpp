@@ -25,7 +25,7 @@ class Gate : public Feature {
         : Permit(of.id, is_lasting, text), gate(of) {}
 
     void release(Home& home) noexcept final {
-      if (!is_in_turn) gate.put_back(*this), gate.offer(home);
+      if (!is_in_turn) gate.put_back(home, *this), gate.offer(home);
     }
 
     Gate& gate;
@@ -81,7 +81,7 @@ class Gate : public Feature {
   // For after_turn(). `slot` is the turn's, if it had one.
   ACTIVO_DETAIL_INLINE void leave(Home& home, const Turn& turn, Slot* slot) noexcept {
     if (slot) slot->is_in_turn = false;
-    if (slot && !slot->holder) put_back(*slot);
+    if (slot && !slot->holder) put_back(home, *slot);
     if (turn.message) is_checked_ = false;
     if (waiting_.empty()) return;
     if (!is_full()) return offer(home);
@@ -107,7 +107,11 @@ class Gate : public Feature {
   }
 
  private:
-  void put_back(Slot& slot) noexcept {
+  void put_back(Home& home, Slot& slot) noexcept {
+    // A search follows only the first gate that is full, so it may have missed a later one's cycle.
+    for (Feature* at = is_full() ? next : nullptr; at; at = at->next) {
+      if (at->id == members_id) static_cast<Gate*>(at)->watch_.doubt(home);
+    }
     used_.erase(slot);
     free_.push(slot);
   }
