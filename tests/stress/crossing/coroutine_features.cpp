@@ -12,11 +12,14 @@
 namespace crossing {
 namespace {
 
-// Another library's awaitable. A call on the helper resumes it.
-struct ResumedByHelper {
+// Another library's awaitable. A call on a new object resumes it. The helper may be blocked in
+// sending a job, and activo cannot see a cycle through another library.
+struct ResumedByACall {
   bool await_ready() const noexcept { return false; }
   void await_suspend(std::coroutine_handle<> coroutine) const {
-    play.helper.call([](Subject&) { return 0L; }).finally(Callback{[coroutine] { coroutine(); }});
+    make_active<Subject>(*play.scheduler).call(touch, 0L).finally(Callback{[coroutine] {
+      coroutine();
+    }});
   }
   void await_resume() const noexcept {}
   Play& play;
@@ -37,7 +40,7 @@ Future<long> await_the_signal(Play& play, Subject& subject, std::shared_ptr<Witn
 }
 
 Future<long> await_another_library(Play& play, Subject& subject, std::shared_ptr<Witness> witness) {
-  co_await ResumedByHelper{play};
+  co_await ResumedByACall{play};
   subject.touch();
   co_return witness->job.number;
 }

@@ -23,6 +23,7 @@ Future<long> send_inner_with(const Witness& witness, const Options& options) {
   if (job.inner == Inner::when_any)
     return when_any(std::vector{call(), call()}).then([](std::size_t) { return 0L; });
   if (job.inner == Inner::when_room) {
+    play.inner_calls.add();
     return witness.target
         .visit([&](const auto& to) { return to.post_when_room(options, touch, 0L); })
         .then([] { return 0L; });
