@@ -225,3 +225,17 @@ TEST_CASE("a wait for room is a Deadlock once only calls behind one's own key fi
   REQUIRE(first.ready());
   CHECK_THROWS_AS(first.get(), Deadlock);
 }
+
+TEST_CASE("a finish gives up the delayed calls that fill the room which its work waits for") {
+  Scheduler scheduler{simulated};
+  const auto log = make_active<Log>(scheduler, ObjectOptions{}.capacity(1));
+  Future<void> delayed;
+  const Future<void> first = log.call([&](Log&) {
+    delayed = log.call(with(after(1s)), &Log::add, 1);
+    return log.post_when_room(&Log::add, 2);
+  });
+  const Future<void> gone = log.shutdown(Shutdown::finish);
+  REQUIRE(gone.wait_for(2s));
+  CHECK(first.state() == FutureState::succeeded);
+  CHECK(delayed.state() == FutureState::cancelled);
+}

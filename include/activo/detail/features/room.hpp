@@ -119,7 +119,9 @@ class Room final : public Timed, public Value<void>, public Notice, public Poole
     const Feature* holding = object->extras()->features;
     while (holding && holding->held == 0) holding = holding->next;
     obstacle.kind = Obstacle::Kind::turn;
-    if (outcome == Outcome::waiting && object->load() == 0 && holding)
+    // In a finish, a delayed call that nothing waits for keeps its slot until it is given up.
+    const bool is_stuck = holding || object->phase() == Phase::finishing;
+    if (outcome == Outcome::waiting && object->load() == 0 && is_stuck)
       obstacle = {Obstacle::Kind::backlog, kept_};
   }
 
