@@ -110,7 +110,9 @@ class Gate : public Feature {
   void put_back(Home& home, Slot& slot) noexcept {
     // A search follows only the first gate that is full, so it may have missed a later one's cycle.
     for (Feature* at = is_full() ? next : nullptr; at; at = at->next) {
-      if (at->id == members_id) static_cast<Gate*>(at)->watch_.doubt(home);
+      if (at->id != members_id) continue;
+      static_cast<Gate*>(at)->watch_.doubt(home);
+      if (Notice* const blocked = object_.extras()->idle.take()) home.tell(*blocked);
     }
     used_.erase(slot);
     free_.push(slot);
