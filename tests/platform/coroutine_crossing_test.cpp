@@ -79,4 +79,23 @@ TEST_CASE("a cycle through a pool's instances is found once its limit is no long
   CHECK_THROWS_AS(second.get(), Deadlock);
 }
 
+TEST_CASE("a call that began before its pool's first coroutine gets Deadlock for its instance") {
+  Scheduler scheduler{GENERATE(2U, 3U)};
+  const auto pool = make_pool<Log>(scheduler, 2);
+  const Gate gate;
+  const Promise<void> kept;
+  Future<void> last;
+  const Future<void> first = pool.call([&](Log&) { gate.pass(), last.wait(); });
+  gate.wait_entered();
+  const auto await_last = [&](Log&) -> Future<void> {
+    last = pool.call(&Log::add, 1);
+    co_await last;
+  };
+  pool.post([&](Log& log) { await_last(log), kept.set_value(); });
+  kept.future().wait();
+  gate.open();
+  CHECK_THROWS_AS(first.get(), Deadlock);
+  scheduler.wait_idle();
+}
+
 }  // namespace coroutine_crossing

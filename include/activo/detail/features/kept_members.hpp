@@ -23,8 +23,10 @@ class KeptMembers final : public Gate<Unused> {
 
   // Its holder is the oldest of its coroutines.
   struct Member final : Slot {
-    Member(Base& of, Object& runner) noexcept
-        : Slot(of, false, "a call on its own pool, which has no free instance"), instance(runner) {}
+    Member(Base& of, Object& lent) noexcept
+        : Slot(of, false, "a call on its own pool, which has no free instance"), instance(lent) {
+      this->runner = &lent;
+    }
 
     Object& instance;
     List<Use> uses;
@@ -111,7 +113,7 @@ class KeptMembers final : public Gate<Unused> {
     } else {
       grant(*turn.context, *member);
     }
-    if (member) turn.runner = &member->instance;
+    if (member) turn.runner = turn.context->runner = &member->instance;
   }
 
   void after_turn(Home& home, const Turn* turn, Ran /*ran*/) noexcept override {

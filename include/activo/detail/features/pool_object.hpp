@@ -59,8 +59,8 @@ class PoolObject final : public Lending {
 
    private:
     void on_turn(Home& /*home*/, Turn& turn) noexcept override {
-      turn.runner =
-          lends_by_worker() ? idle_[turn.context->worker] : turn.context->runner = idle_[--count_];
+      turn.runner = turn.context->runner =
+          idle_[lends_by_worker() ? turn.context->worker : --count_];
     }
 
     void after_turn(Home& /*home*/, const Turn* turn, Ran /*ran*/) noexcept override {

@@ -172,7 +172,7 @@ struct Context {
   // the one whose future has set off the running continuation. It may be gone.
   const Host* reports_to = nullptr;
   Permit* permit = nullptr;  // The first that the running call has, if any.
-  Object* runner = nullptr;  // Where a feature that lends turns may note Turn::runner.
+  Object* runner = nullptr;  // Where a feature that lends turns notes Turn::runner.
   RunningContinuation* continuation = nullptr;
   const State* call = nullptr;  // The future of the running call or step.
   Chain<Link> deferred{};  // Continuations that are due, and wait for the running code to finish.

@@ -20,6 +20,7 @@ struct AwaitedPermit {
   const Permit* permit = nullptr;
   State* holder = nullptr;  // The call that has it, if that is in flight.
   const char* awaited_in_vain = nullptr;
+  const void* runner = nullptr;
 };
 
 class AwaitedPermits : public Permits {
@@ -29,8 +30,8 @@ class AwaitedPermits : public Permits {
   bool knows(const void* /*group*/) noexcept override { return false; }
 
   void add(const Permit& permit) final {
-    all.push(
-        {&permit, permit.holder ? &pins_.add(*permit.holder) : nullptr, permit.awaited_in_vain});
+    all.push({&permit, permit.holder ? &pins_.add(*permit.holder) : nullptr, permit.awaited_in_vain,
+              permit.runner});
   }
 
   Stack<AwaitedPermit> all;

@@ -24,6 +24,9 @@ class Permit {
   // What its holder would wait for in vain, as in "a later call with its own key".
   const char* const awaited_in_vain;
   State* holder = nullptr;  // The work that has the permit between turns.
+  // The Context::runner that it stands for, if any. A turn that began before the permit was made
+  // has only that.
+  const void* runner = nullptr;
   // The next permit of the same call. They are linked by falling `feature`.
   Permit* also = nullptr;
 

@@ -17,7 +17,7 @@
 #include "activo/detail/base/stack.hpp"
 #include "activo/detail/future/needs.hpp"
 #include "activo/detail/future/wait.hpp"
-#include "activo/detail/seams/port.hpp"
+#include "activo/detail/seams/object.hpp"
 
 namespace activo {
 inline namespace ACTIVO_DETAIL_RELEASE {
@@ -45,6 +45,8 @@ class ACTIVO_DETAIL_SHARED BlockedThread {
       if (site) seats_.push({site});
     }
     for (const Permit* at = permit_; at; at = at->also) seats_.push({at});
+    if (at_.object && static_cast<const Object*>(at_.object)->lends_turns())
+      seats_.push({here.runner});
     if (wait && wait->watch()) bell_ = wait->watch()->bell();
   }
   BlockedThread(const BlockedThread&) = delete;
@@ -159,7 +161,8 @@ class ACTIVO_DETAIL_SHARED BlockedThread {
       // The thread that waits for a state with a time limit ends that itself, unless its clock is
       // simulated.
       if (clock) return clock->is_simulated() && is_full(clock, one);
-      if (is_full(&state, one) || is_full(awaited.permit, one)) return true;
+      if (is_full(&state, one) || is_full(awaited.permit, one) || is_full(awaited.runner, one))
+        return true;
       if (!place.host || !state.needs_turn()) return false;
       return is_full(place.object, [&] { return place.object->width(); }) ||
              is_full(place.host, [&] { return place.host->workers(); });
