@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   } else {
     const std::uint64_t part = argc > 2 ? std::stoull(argv[1]) : 1;
     const std::uint64_t parts = argc > 2 ? std::stoull(argv[2]) : 1;
-    constexpr std::uint64_t sample = 1500;
+    constexpr std::uint64_t sample = 1000;
     for (auto n = part; has_rounds && n <= 300; n += parts) round_at(n);
     // Two of three pairs get further features, which costs little.
     for (auto n = part; has_plays && n <= pairs.size(); n += parts) {
