@@ -146,6 +146,19 @@ TEST_CASE_METHOD(ToServer, "tus: a tree that is killed five times arrives identi
   CHECK(on_server.size() == files);
 }
 
+TEST_CASE_METHOD(ToServer, "tus: a stopped tree that has shrunk to one file is still a batch") {
+  fs::create_directory(scratch / "tree");
+  file = make("tree/small", 10);
+  const std::string refused = make("tree/refused", mebibyte);
+  const Words arguments{"-r", scratch / "tree", proxy->url()};
+  play(R"([{"method":"PATCH", "over":10, "status":403}])");
+  const Outcome first = run(arguments);
+  fs::remove(refused);
+  const Outcome second = run(arguments);
+  check_arrived(second);
+  CHECK(second.out == first.out);
+}
+
 TEST_CASE_METHOD(ToServer, "tus: the upload of a file that has left its tree is discarded") {
   fs::create_directory(scratch / "tree");
   file = make("tree/data.bin", mebibyte);

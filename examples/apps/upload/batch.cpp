@@ -26,7 +26,8 @@ constexpr std::chrono::seconds longest_wait_for_small_files{1};
 
 upload::Settings settings_for(const Options& options, const Plan& plan) {
   upload::Settings settings = options.settings;
-  settings.remember_finished = plan.files.size() > 1;
+  // A tree or a list may have lost all its other files since the run that was stopped.
+  settings.remember_finished = plan.files.size() > 1 || options.recursive || options.list;
   return settings;
 }
 
