@@ -372,7 +372,7 @@ class Capacity final : public Feature, public Route {
   }
 
   // The wait needs a permit if the calls that do are enough to fill the lane.
-  bool find_permits_for_room(Message& call, Permits& found) override {
+  bool find_permits_to_admit(Message& call, Permits& found) override {
     const Lane& lane = *lane_of(call);
     if (lane.held_back < limit_) return false;
     if (found.knows(&lane)) return true;

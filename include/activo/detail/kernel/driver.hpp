@@ -447,7 +447,7 @@ class Driver : public Port, public Controls {
   bool set_priority(Message& call, const State& future, Priority level,
                     bool only_if_higher) noexcept final;
   void describe(Message& call, const State& future, Obstacle& obstacle, Watch& watch) final;
-  void find_permits(Object& object, const State& work, Message* message, bool for_room,
+  void find_permits(Object& object, const State& work, Message* message, bool to_admit,
                     Permits& found, Watch* watch) final;
   bool confirm(Message& message, bool starts) noexcept final;
   bool refuses_for_good() const noexcept;

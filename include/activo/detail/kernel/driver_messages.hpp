@@ -41,7 +41,7 @@ ACTIVO_DETAIL_RARE void Driver<Unused>::describe(Message& call, const State& fut
 
 template <class Unused>
 ACTIVO_DETAIL_RARE void Driver<Unused>::find_permits(Object& object, const State& work,
-                                                     Message* message, bool for_room,
+                                                     Message* message, bool to_admit,
                                                      Permits& found, Watch* watch) {
   if (!object.has_permits()) return;
   WorkQueue& home = queues_.lock_home(object);
@@ -49,7 +49,7 @@ ACTIVO_DETAIL_RARE void Driver<Unused>::find_permits(Object& object, const State
   if (watch) home.watch_for_idle(object, *watch);
   if (work.is_claimed() || work.cancel_requested() || work.ended()) return;
   for (Feature* at = object.extras()->features; at; at = at->next) {
-    if (for_room ? at->find_permits_for_room(*message, found) : at->find_permits(message, found))
+    if (to_admit ? at->find_permits_to_admit(*message, found) : at->find_permits(message, found))
       return;
   }
 }

@@ -69,7 +69,7 @@ class Feature {
   // stands for any message that is not exempt.
   virtual bool find_permits(Message* /*message*/, Permits& /*found*/) { return false; }
   // The same for a call that waits for room.
-  virtual bool find_permits_for_room(Message& /*call*/, Permits& /*found*/) { return false; }
+  virtual bool find_permits_to_admit(Message& /*call*/, Permits& /*found*/) { return false; }
   // Adds the permits that the `counted` calls wait for here. With `is_all`, each such call of the
   // object waits for a permit.
   virtual void add_awaited_permits(Permits& /*found*/, bool /*is_all*/) {}

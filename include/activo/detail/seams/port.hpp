@@ -81,9 +81,9 @@ class Port : public Route, public Host {
                         Watch& watch) ACTIVO_DETAIL_NO_LOCK = 0;
 
   // For Work::find_permits() of `work`, which needs a turn on `object`. `message` is for
-  // Feature::find_permits(), or if it waits for room, Feature::find_permits_for_room(). The search
+  // Feature::find_permits(), or if it waits for room, Feature::find_permits_to_admit(). The search
   // for deadlocks calls this under its own lock, so it runs no callback.
-  virtual void find_permits(Object& object, const State& work, Message* message, bool for_room,
+  virtual void find_permits(Object& object, const State& work, Message* message, bool to_admit,
                             Permits& found, Watch* watch) ACTIVO_DETAIL_NO_LOCK = 0;
 
   // For a turn that `must_confirm`: the message is about to start, or else to fail. Returns false
