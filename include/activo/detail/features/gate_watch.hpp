@@ -174,8 +174,8 @@ class GateWatch final : public Notice {
   State* pin_holder_of_limit(Pins& pins) {
     const Locked home{object_};
     Feature* const limit = gate_.id == limit_id ? nullptr : object_.extras()->find(limit_id);
-    AwaitedPermits slots{pins};
-    return limit && limit->find_permits(nullptr, slots) ? slots.all[0].holder : nullptr;
+    AwaitedPermits used{pins};
+    return limit && limit->find_permits(nullptr, used) ? used.all[0].holder : nullptr;
   }
 
   // Watches all that `holder` waits for. Returns whether any of that may wait for a permit.
