@@ -182,3 +182,26 @@ TEST_CASE_METHOD(NestedWaits, "one of an object's waits for room may wait for an
   log.shutdown(Shutdown::cancel);
   CHECK(has_ended);
 }
+
+TEST_CASE(
+    "a wait inside a continuation runs one that any call in flight in its way is chained to") {
+  Scheduler scheduler;
+  const bool waits_for_room = GENERATE(true, false);
+  const auto object =
+      make_active<int>(scheduler, ObjectOptions{}.max_in_flight(2).capacity(1, Overflow::block), 0);
+  const Promise<void> start;
+  const Promise<void> older;
+  const Promise<void> newer;
+  for (const Future<void>& answer : {older.future(), newer.future()}) {
+    object.post([answer](int&) { return answer; });
+    scheduler.wait_idle();
+  }
+  const Future<int> held = object.call([](int& n) { return ++n; });
+  // What the first of these sets off is queued behind the second.
+  start.future().then([&] { newer.set_value(); });
+  const Future<int> last = start.future().then(
+      [&] { return waits_for_room ? object.call([](int& n) { return n; }).get() : held.get(); });
+  start.set_value();
+  CHECK(last.get() == 1);
+  older.set_value();
+}

@@ -13,6 +13,7 @@
 
 #include "activo/detail/base/stack.hpp"
 #include "activo/detail/base/time.hpp"
+#include "activo/detail/future/needs.hpp"
 #include "activo/detail/future/nested_wait.hpp"
 #include "activo/detail/future/watch.hpp"
 
@@ -92,6 +93,22 @@ class Wait {
   const bool gives_way;
 
  private:
+  // Work that is in the way of the awaited future, though no link leads to it. Each is visited
+  // once.
+  struct Hidden {
+    void add(State* state) {
+      if (state && seen.insert(state).second) todo.push(state);
+    }
+
+    State* next_of(Walk& walk) {
+      State* const state = walk.next();
+      return state || todo.empty() ? state : (walk.go_to(*todo.pop()), walk.next());
+    }
+
+    Addresses seen;
+    Stack<State*> todo;
+  };
+
   void rest() {
     if (awaited.ended() || clock_now() >= rest_until_) return;
     watch_.emplace().add(awaited, false);
@@ -114,7 +131,8 @@ class Wait {
     Addresses due;
     Stack<State*> overdue;
     Walk walk{awaited};
-    for (unsigned count = 1; State* const state = walk.next(); ++count) {
+    Hidden hidden;
+    for (unsigned count = 1; State* const state = hidden.next_of(walk); ++count) {
       // A walk over very many futures must not outlast the wait.
       if (count % 4096 == 0 && !has_queued && (awaited.ended() || clock_now() >= limit_)) break;
       if (state->ended()) {
@@ -129,20 +147,37 @@ class Wait {
         if (asks_for_copy && &host->context_of_caller() != &context()) other_copy_ = host;
         asks_for_copy = false;
       }
-      if (walk.enter() == Walk::Inputs::none && has_queued) enter_hidden(*state, walk);
+      if (walk.enter() == Walk::Inputs::none && has_queued) find_hidden(*state, walk.pins, hidden);
     }
     for (State* const state : overdue) state->on_alarm();
     return NestedWait::run(std::move(due)) || !overdue.empty();
   }
 
+  // Passes over a group of permits that an earlier state has needed too.
+  struct UnseenPermits final : AwaitedPermits {
+    UnseenPermits(Pins& pins, const Addresses& known) noexcept
+        : AwaitedPermits(pins), seen(known) {}
+
+    bool knows(const void* asked) noexcept override {
+      return seen.find(group = asked) != seen.end();
+    }
+
+    const Addresses& seen;
+    const void* group = nullptr;
+  };
+
   // This takes a scheduler's lock, so it is done only where a continuation may depend on it.
-  void enter_hidden(State& state, Walk& walk) {
+  void find_hidden(State& state, Pins& pins, Hidden& hidden) {
     const Ref<Host> host = state.scheduler();
     if (!host) return;
     std::optional<Watch> unused;
     Watch& watch = watch_ ? *watch_ : unused.emplace();
-    State* const input = walk.pins.adopt([&] { return host->pin_hidden_input(state, watch); });
-    if (input) walk.go_to(*input);
+    hidden.add(pins.adopt([&] { return host->pin_hidden_input(state, watch); }));
+    // Any one of the calls that have the permits may be the one whose end is queued.
+    UnseenPermits permits{pins, hidden.seen};
+    state.find_permits(permits, &watch);
+    for (const AwaitedPermit& permit : permits.all) hidden.add(permit.holder);
+    if (permits.group) hidden.seen.insert(permits.group);
   }
 
   std::optional<Watch> watch_;
