@@ -52,7 +52,8 @@ TEST_CASE_METHOD(ToServer, "tus: a cookie does not go to another port of the sam
 
 TEST_CASE_METHOD(ToServer, "tus: chunks that take a gateway too long become smaller") {
   play(R"([{"method":"PATCH", "over":50000, "status":504}])");
-  const Outcome outcome = run({"--retries", "1", file, make("next", 100'000), proxy->url()});
+  const Outcome outcome =
+      run({"--parallel", "1", "--retries", "1", file, make("next", 100'000), proxy->url()});
   CHECK_OUTCOME(outcome, 0, "a chunk took too long (504); going on with 32.0 KiB");
   CHECK(same(file, stored(lines_of(outcome.out).at(0))));
 

@@ -58,7 +58,6 @@ TEST_CASE_METHOD(StoredForServer, "released: tus: a tree's list and an unconfirm
   const std::string unfinished = stored(made.at("second.txt").at("location"));
   fs::resize_file(unfinished, 1999);
   fs::remove(second);
-  v0_2::write_numbers(root + "/photos/new.txt", 1, 9);  // So the run is still a batch.
   const std::string list = stored_bytes("tree/" + name_of_list(folder_then, url_then));
   CHECK(list == std::string{"activo-tree 1"} + '\0' + "first.txt" + '\0' + "sub/second.txt" + '\0');
   write_file(state + '/' + name_of_list(root, proxy->url()), list);
