@@ -26,6 +26,7 @@ else()
 endif()
 activo_needs(has_jobs_packages "activo-jobs and activo-queue" SQLite3 PostgreSQL)
 if(has_upload_packages AND has_jobs_packages)
+  add_compile_options(${quick_to_compile}) # These two only hand work to a database or the library.
   add_subdirectory(jobs)
   add_subdirectory(queue)
 endif()
