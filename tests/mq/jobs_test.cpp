@@ -246,7 +246,7 @@ TEST_CASE_METHOD(Jobs, "jobs: a job that another program has written wrongly is 
 TEST_CASE_METHOD(Jobs, "jobs: a worker that finds nothing to do says nothing") {
   const Outcome outcome = run({"work", "--until-empty"});
   CHECK(outcome.code == 0);
-  CHECK(outcome.out + outcome.err == std::string{});
+  CHECK((outcome.out + outcome.err).empty());
 }
 
 TEST_CASE_METHOD(Jobs, "jobs: bad input is named") {
